@@ -1,0 +1,16 @@
+#include "bindings/common.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace pufast;
+  module.doc() = "The CPU kernels of pufast. Private: use pufast.ops.";
+  module.def("active_isa", [] { return isa_name(active_isa()); });
+  module.def("select_isa", &select_isa);
+  module.def("supported_isas", [] {
+    std::vector<std::string> names;
+    for (Isa isa : supported_isas()) names.push_back(isa_name(isa));
+    return names;
+  });
+  bindings::bind_matrix(module);
+  bindings::bind_passes(module);
+  bindings::bind_kernels(module);
+}

@@ -1,0 +1,71 @@
+"""What a device offers to the solvers.
+
+Per-row vectors (labels, weights, curvatures, scores) are contiguous float64 arrays that stay on
+the device. Coefficients, gradients and Gram matrices are on the host. A coefficient vector has one
+entry for each column and then the intercept.
+"""
+
+from typing import Any, Protocol
+
+from pufast._objectives import RowObjective
+from pufast._typing import Array, Floats, Table
+
+
+class Matrix(Protocol):
+    """The fused passes over one table. ``_reference/passes.py`` gives their formulas."""
+
+    shape: tuple[int, int]
+
+    def scores(self, coef: Floats) -> Array:
+        """Each row's score, computed in double precision."""
+
+    def evaluate(
+        self,
+        objective: RowObjective,
+        coef: Floats,
+        label: Array,
+        weight: Array | None = None,
+        curvature: Array | None = None,
+        native_precision: bool = False,
+    ) -> tuple[Floats, Floats]:
+        """The three weighted sums of parts, and the gradient of their mix.
+
+        ``coef`` and the gradient have one row for each score. ``curvature``, of shape
+        (objective.n_curvatures, n_rows), is overwritten. ``native_precision`` allows float32
+        arithmetic on float32 data. A NaN or an infinity in the table always reaches the gradient.
+        """
+
+    def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
+        """The Hessian with these row curvatures, times a vector shaped as ``coef``."""
+
+    def gram(self, weight: Array) -> Floats:
+        """The sum over rows of weight times the outer product of [row, 1]."""
+
+    def column_moments(self, weight: Array | None = None) -> Floats:
+        """Four weighted sums for each column: x, x², NaNs, and values other than 0 and 1."""
+
+
+class Backend(Protocol):
+    """One device, and the threads that may be used."""
+
+    name: str
+    threads: int
+    xp: Any
+    """``numpy`` or ``cupy``."""
+    sparse: Any
+    """``scipy.sparse`` or ``cupyx.scipy.sparse``."""
+
+    def to_device(self, array: Any) -> Any:
+        """A dense array or a CSR matrix on this device, copied only if it is elsewhere."""
+
+    def to_host(self, array: Any) -> Any:
+        """A NumPy array or a SciPy matrix, copied only if it is on a GPU."""
+
+    def matrix(self, table: Table, centre: Floats | None = None) -> Matrix:
+        """The passes over a table. ``centre`` is subtracted from dense rows as they are read.
+
+        Its entries must be exact in the table's type.
+        """
+
+    def pack(self, table: Table, most: int) -> Table | None:
+        """A dense table as CSR, or None if that would not pay or needs over ``most`` entries."""

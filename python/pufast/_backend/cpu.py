@@ -1,0 +1,95 @@
+"""The CPU back end: thin calls into the compiled core."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from pufast import _core
+from pufast._objectives import RowObjective
+from pufast._typing import Array, Floats, Table
+
+
+def core_matrix(table: Table, centre: Floats | None = None) -> _core.Matrix:
+    """The compiled core's checked view of a table."""
+    if isinstance(table, np.ndarray):
+        if not table.flags.aligned or table.itemsize not in table.strides:
+            table = np.require(table, requirements="CA")
+        return _core.Matrix(table, centre)
+    return _core.Matrix(
+        np.require(table.data, requirements="CA"),
+        np.require(table.indices, np.int32, "CA"),
+        np.require(table.indptr, np.int64, "CA"),
+        table.shape[1],
+    )
+
+
+class CpuMatrix:
+    def __init__(self, table: Table, centre: Floats | None, threads: int) -> None:
+        self.shape: tuple[int, int] = table.shape
+        self._view = core_matrix(table, centre)
+        self._threads = threads
+
+    def scores(self, coef: Floats) -> Array:
+        return _core.scores(self._view, coef, self._threads)
+
+    def evaluate(
+        self,
+        objective: RowObjective,
+        coef: Floats,
+        label: Array,
+        weight: Array | None = None,
+        curvature: Array | None = None,
+        native_precision: bool = False,
+    ) -> tuple[Floats, Floats]:
+        return _core.evaluate(
+            self._view,
+            objective.code,
+            objective.mix,
+            objective.smoothing,
+            objective.offset,
+            coef,
+            label,
+            weight,
+            curvature,
+            native_precision,
+            self._threads,
+        )
+
+    def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
+        return _core.hessian_product(self._view, curvature, vector, self._threads)
+
+    def gram(self, weight: Array) -> Floats:
+        return _core.gram(self._view, weight, self._threads)
+
+    def column_moments(self, weight: Array | None = None) -> Floats:
+        return _core.column_moments(self._view, weight, self._threads)
+
+
+class CpuBackend:
+    name = "cpu"
+    xp: Any = np
+    sparse: Any = scipy.sparse
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+
+    def to_device(self, array: Any) -> Any:
+        return self.to_host(array)
+
+    def to_host(self, array: Any) -> Any:
+        return array.get() if type(array).__module__.startswith("cupy") else array
+
+    def matrix(self, table: Table, centre: Floats | None = None) -> CpuMatrix:
+        return CpuMatrix(table, centre, self.threads)
+
+    def pack(self, table: Table, most: int) -> Table | None:
+        arrays = _core.pack(core_matrix(table), most, self.threads)
+        if arrays is None:
+            return None
+        # Assigned, because the constructor would widen the indices to match the row pointers.
+        packed = scipy.sparse.csr_matrix(table.shape, dtype=table.dtype)
+        packed.data, packed.indices, indptr = arrays
+        packed.indptr = indptr.astype(np.int32)
+        packed.has_canonical_format = True
+        return packed

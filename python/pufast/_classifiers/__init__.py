@@ -1,0 +1,1 @@
+"""The PU classifiers, a file each."""

@@ -1,0 +1,1 @@
+"""What a method fits: linear scores, kernel features, or an outside classifier."""

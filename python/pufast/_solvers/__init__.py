@@ -1,0 +1,1 @@
+"""One solver for each algorithm. They see passes, never a method or a device."""

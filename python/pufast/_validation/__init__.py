@@ -1,0 +1,1 @@
+"""Checks and conversions, made once at the door of each public function."""
