@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -40,6 +41,8 @@ _FIELDS = {
 }
 _LABELS = {"<=50k": 0, "<=50k.": 0, ">50k": 1, ">50k.": 1}
 _MISSING = ("", "na", "n/a", "nan", "null")
+# "77.000" is refused: it is 77 or 77,000, depending on who saved the file.
+_NUMBER = re.compile(r"\d+(\.00?)?|\d(\.\d+)?e\+?\d+")
 _WIDTH = len(_FIELDS) + 1
 
 FEATURE_NAMES = (
@@ -79,9 +82,10 @@ def read_adult_file(path: Path) -> tuple[Floats, NDArray[np.int64]]:
 
 
 def _whole_number(text: str) -> int | None:
-    # "77.000" is refused: it is 77 or 77,000, depending on who saved the file.
-    digits = text.removesuffix(".0").removesuffix(".00")
-    return int(digits) if digits.isdecimal() and len(digits) < 16 else None
+    if not _NUMBER.fullmatch(text):
+        return None
+    value = float(text)
+    return int(value) if value.is_integer() and value < 2**53 else None
 
 
 def _records(path: Path) -> tuple[list[int], list[list[str]]]:
@@ -98,7 +102,7 @@ def _records(path: Path) -> tuple[list[int], list[list[str]]]:
         for row in reader:
             line, end = end + 1, reader.line_num
             content = "".join(row).strip()
-            if not content or content.startswith(("|", "#")):
+            if not content or content.startswith("|"):
                 continue
             if not rows and row[0].strip().lower() == "age":
                 _check_header(path, line, row)
