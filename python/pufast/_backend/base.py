@@ -7,6 +7,7 @@ entry for each column and then the intercept.
 
 from typing import Any, Protocol
 
+from pufast._backend.kernels import Kernels
 from pufast._objectives import RowObjective
 from pufast._typing import Array, Floats, Table
 
@@ -54,6 +55,10 @@ class Backend(Protocol):
     """``numpy`` or ``cupy``."""
     sparse: Any
     """``scipy.sparse`` or ``cupyx.scipy.sparse``."""
+
+    @property
+    def kernels(self) -> Kernels:
+        """RBF kernels and the steps of kernel mean matching."""
 
     def to_device(self, array: Any) -> Any:
         """A dense array or a CSR matrix on this device, copied only if it is elsewhere."""

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from pufast import _core
+from pufast._memory import spare_bytes
 from pufast._objectives import RowObjective
 from pufast._typing import Array, Floats, Table
 
@@ -66,6 +67,48 @@ class CpuMatrix:
         return _core.column_moments(self._view, weight, self._threads)
 
 
+class CpuKernels:
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+
+    def distances(self, x: Table, y: Table, scale: Floats | None = None) -> Array:
+        return _core.distances(core_matrix(x), core_matrix(y), scale, self._threads)
+
+    def rbf(
+        self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None = None
+    ) -> Array:
+        single = np.dtype(dtype) == np.float32
+        return _core.rbf(core_matrix(x), core_matrix(y), gamma, single, scale, self._threads)
+
+    def matvec(
+        self,
+        x: Table,
+        y: Table,
+        weights: Array,
+        gamma: float,
+        dtype: Any,
+        scale: Floats | None = None,
+    ) -> Array:
+        single = np.dtype(dtype) == np.float32
+        return _core.matvec(
+            core_matrix(x), core_matrix(y), weights, gamma, single, scale, self._threads
+        )
+
+    def product(self, a: Array, b: Array, out: Array) -> None:
+        _core.product(core_matrix(a), core_matrix(b), out, self._threads)
+
+    def symmetric_product(self, gram: Array, vector: Array) -> Array:
+        return _core.symmetric_product(core_matrix(gram), vector, self._threads)
+
+    def project(
+        self, values: Array, step: Array, weight: Array, upper: float, low: float, high: float
+    ) -> tuple[Array, Array]:
+        return _core.project(values, step, weight, upper, low, high)
+
+    def storage_limit(self) -> int:
+        return min(2**31, spare_bytes() // 2)
+
+
 class CpuBackend:
     name = "cpu"
     xp: Any = np
@@ -73,6 +116,7 @@ class CpuBackend:
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
+        self.kernels = CpuKernels(threads)
 
     def to_device(self, array: Any) -> Any:
         return self.to_host(array)

@@ -20,7 +20,7 @@ class Kernels(Protocol):
     def rbf(
         self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None = None
     ) -> Array:
-        """exp(-gamma * distances), of ``dtype`` in C order. Values under 1e-18 may be 0."""
+        """exp(-gamma * distances), of ``dtype`` in C order. The tiniest values may be 0."""
 
     def matvec(
         self,

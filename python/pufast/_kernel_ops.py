@@ -1,0 +1,89 @@
+"""The public RBF operations."""
+
+from typing import Any
+
+import numpy as np
+
+from pufast._backend import Backend, deliver, select_backend
+from pufast._typing import Array, Table
+from pufast._validation.arrays import as_table, as_vector, refuse_non_finite
+from pufast._validation.params import check_number
+
+
+def _tables(backend: Backend, X: Any, Y: Any) -> tuple[Table, Table]:
+    x = as_table(backend, X, "X")
+    y = x if Y is X else as_table(backend, Y, "Y")
+    if x.shape[1] != y.shape[1]:
+        raise ValueError(
+            f"X has {x.shape[1]} columns, but Y has {y.shape[1]}. Give both the same columns."
+        )
+    refuse_non_finite(backend, x, "X", names=getattr(X, "columns", None))
+    if y is not x:
+        refuse_non_finite(backend, y, "Y", names=getattr(Y, "columns", None))
+    return x, y
+
+
+def rbf_kernel(X: Any, Y: Any, *, gamma: float) -> Array:
+    """The matrix of exp(-gamma * |X[i] - Y[j]|²).
+
+    Parameters
+    ----------
+    X, Y : arrays or sparse matrices of shapes (n, d) and (m, d)
+        Finite values. Accuracy does not depend on how far they are from the origin.
+    gamma : float
+        Positive.
+
+    Returns
+    -------
+    array of shape (n, m)
+        float32 if X and Y both are, otherwise float64.
+
+    Examples
+    --------
+    >>> rbf_kernel([[0.0], [1.0]], [[1.0]], gamma=0.5).round(3).tolist()
+    [[0.607], [1.0]]
+    """
+    gamma = check_number("gamma", gamma)
+    backend = select_backend("auto", None, X, Y)
+    x, y = _tables(backend, X, Y)
+    return deliver(backend, backend.kernels.rbf(x, y, gamma, np.result_type(x.dtype, y.dtype)), X)
+
+
+def rbf_matvec(X: Any, Y: Any, weights: Any, *, gamma: float) -> Array:
+    """``rbf_kernel(X, Y, gamma=gamma) @ weights``, without storing the matrix.
+
+    Parameters
+    ----------
+    X, Y : arrays or sparse matrices of shapes (n, d) and (m, d)
+        Finite values.
+    weights : array of shape (m,)
+        Finite, of either sign.
+    gamma : float
+        Positive.
+
+    Returns
+    -------
+    array of shape (n,)
+        float32 if X and Y both are, otherwise float64.
+
+    Examples
+    --------
+    >>> rbf_matvec([[0.0]], [[0.0], [1.0]], [1.0, 2.0], gamma=0.5).round(3).tolist()
+    [2.213]
+    """
+    gamma = check_number("gamma", gamma)
+    backend = select_backend("auto", None, X, Y, weights)
+    x, y = _tables(backend, X, Y)
+    shape = tuple(weights.shape) if hasattr(weights, "shape") else np.shape(weights)
+    if shape != (y.shape[0],):
+        raise ValueError(
+            f"weights has shape {shape}, but Y has {y.shape[0]} rows. Give one value for each."
+        )
+    vector = as_vector(backend, weights, y.shape[0], "weights")
+    finite = backend.xp.isfinite(vector)
+    if not bool(finite.all()):
+        row = int(finite.argmin())
+        raise ValueError(f"weights is {float(vector[row])} at row {row}. Give finite values.")
+    dtype = np.result_type(x.dtype, y.dtype)
+    sums = backend.kernels.matvec(x, y, vector, gamma, dtype)
+    return deliver(backend, sums.astype(dtype, copy=False), X)

@@ -1,0 +1,101 @@
+"""Drawing rows to centre kernels on, and the bandwidth that their distances suggest.
+
+What is drawn is small, and is kept on the host.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from pufast._backend import Backend
+from pufast._typing import Array, Floats, Table
+
+MEDIAN_ROWS = 256
+"""The rows whose distances give the median."""
+
+
+def working_type(rows: int, columns: int) -> Any:
+    """The precision of a stored kernel matrix: float64 until its size begins to cost."""
+    return np.float64 if rows * columns <= 2**20 else np.float32
+
+
+def row_blocks(table: Table, size: int) -> Any:
+    """Each block of ``size`` rows, with its slice. Only sparse blocks are copies."""
+    if table.shape[0] <= size:
+        yield slice(None), table
+        return
+    for start in range(0, table.shape[0], size):
+        rows = slice(start, min(start + size, table.shape[0]))
+        yield rows, table[rows]
+
+
+def draw_positions(
+    backend: Backend, size: int, count: int, rng: np.random.Generator, weight: Array | None = None
+) -> tuple[Any, Floats]:
+    """At most ``count`` distinct positions in random order, and the weight that each stands for.
+
+    Heavy rows are the likeliest, and rows of weight 0 are never drawn. Weighted sums over the
+    draw estimate those over all rows without bias, and equal them if every row is drawn.
+    """
+    if weight is None:
+        positions = rng.choice(size, min(count, size), replace=False)
+        return positions, np.full(len(positions), size / len(positions))
+    mass = backend.to_host(weight)
+    positions, least = np.flatnonzero(mass > 0), 0.0
+    if len(positions) > count:  # priority sampling (Duffield, Lund and Thorup 2007)
+        priority = mass[positions] / (1 - rng.random(len(positions)))
+        order = np.argpartition(-priority, count)
+        positions, least = positions[np.sort(order[:count])], priority[order[count]]
+    positions = rng.permutation(positions)
+    return positions, np.maximum(mass[positions], least)
+
+
+def take_rows(backend: Backend, table: Table, positions: Any) -> Table:
+    """A copy of some rows, on the device."""
+    rows = table[backend.to_device(positions)]
+    return rows if backend.sparse.issparse(rows) else backend.xp.ascontiguousarray(rows)
+
+
+def draw_rows(
+    backend: Backend, table: Table, count: int, rng: np.random.Generator, weight: Array | None
+) -> tuple[Table, Floats]:
+    """`draw_positions`, as rows on the host."""
+    positions, mass = draw_positions(backend, table.shape[0], count, rng, weight)
+    return backend.to_host(take_rows(backend, table, positions)), mass
+
+
+def stack_rows(first: Table, second: Table) -> Table:
+    """Two host tables as one, sparse if either is."""
+    if scipy.sparse.issparse(first) or scipy.sparse.issparse(second):
+        parts = [scipy.sparse.csr_matrix(first), scipy.sparse.csr_matrix(second)]
+        return scipy.sparse.vstack(parts, format="csr")
+    return np.vstack([first, second])
+
+
+def distances_among(backend: Backend, rows: Table, scale: Floats | None) -> Floats:
+    """The squared distances among host rows, on the host."""
+    on_device = backend.to_device(rows)
+    return backend.to_host(backend.kernels.distances(on_device, on_device, scale))
+
+
+def median_gamma(distances: Floats, mass: Floats) -> float:
+    """One over the weighted median of the squared distances that are not 0; 1 if all are."""
+    count = min(len(mass), 2 * MEDIAN_ROWS)
+    distances, mass = distances[:count, :count], mass[:count] / mass[:count].max()
+    apart = np.triu(distances > 0)
+    if not apart.any():
+        return 1.0
+    values = distances[apart]
+    if (mass == 1).all():
+        median = np.partition(values, (len(values) - 1) // 2)[(len(values) - 1) // 2]
+    else:
+        order = np.argsort(values)
+        below = np.cumsum(np.outer(mass, mass)[apart][order])
+        median = values[order[np.searchsorted(below, below[-1] * (0.5 - 1e-12))]]
+    if not 1e-290 < median < 1e290:
+        raise ValueError(
+            f"The median squared distance between rows is {median:g}, which leaves no room to "
+            "compute a kernel. Rescale the columns."
+        )
+    return float(1 / median)
