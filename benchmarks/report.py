@@ -1,0 +1,162 @@
+"""Run the benchmarks and write docs/benchmarks.md and its plots.
+
+Figures are kept in benchmarks/results.json, so a run of some cases leaves the others as they were.
+"""
+
+import argparse
+import dataclasses
+import importlib
+import json
+import sys
+import textwrap
+import traceback
+
+import harness
+from harness import ROOT, Plot, Row, Table, Target
+
+MODULES = ("fits", "methods", "scale", "threads", "accuracy")
+PACKAGES = ("numpy", "scipy", "scikit-learn", "torch", "glum", "pulearn", "pu-toolbox")
+PACKAGES += ("cvxopt", "skada", "densratio", "pykeops")
+
+INTRODUCTION = """\
+# Benchmarks
+
+`./run bench` measures everything here and writes this page. `./run bench WORD` reruns only the
+cases whose names contain the word, and `./run bench --list` names them. Cases on real data read it
+from the folder in `PUFAST_DATA`, by default `../shared/data`.
+
+A time is the best of several runs after a warm-up; work that takes seconds runs once or twice.
+pufast runs with its default threads. Each peer runs at its best thread count and solver, on input
+that was scaled for it outside its time. Memory is the peak that a call adds to the resident size of
+a separate process. A target counts as met only if the answer is also as good as its case asks."""
+
+
+def encode(item):
+    return {"type": type(item).__name__, **dataclasses.asdict(item)}
+
+
+def decode(fields):
+    fields = dict(fields)
+    kind = {"Row": Row, "Table": Table, "Plot": Plot}[fields.pop("type")]
+    if fields.get("target"):
+        fields["target"] = Target(**fields["target"])
+    return kind(**fields)
+
+
+def draw(plot, folder):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(4.8 * len(plot.panels), 3.9), layout="constrained")
+    panels = figure.subplots(1, len(plot.panels), squeeze=False)[0]
+    for axes, (ylabel, curves) in zip(panels, plot.panels.items(), strict=True):
+        for name, (xs, ys) in curves.items():
+            axes.loglog(xs, ys, marker="o", markersize=4, label=name)
+        axes.set(xlabel=plot.xlabel, ylabel=ylabel)
+        axes.grid(alpha=0.3)
+        axes.legend(fontsize="small")
+    figure.suptitle(plot.title)
+    figure.savefig(folder / f"{plot.name}.png", dpi=100)
+
+
+def draw_speedups(rows, folder):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9.6, 1.2 + 0.28 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    places, ratios = range(len(rows)), [row.ratio for row in rows]
+    colours = ["tab:blue" if row.met else "tab:orange" for row in rows]
+    axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color=colours)
+    axes.plot([row.target.factor for row in rows], places, "k|", markersize=14)
+    axes.set_yticks(places, [row.work.replace("`", "") for row in rows], fontsize="small")
+    axes.set(xscale="log", ylim=(len(rows) - 0.4, -0.6))
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.set_xlabel("Speed over the peer (tick: the target; orange: missed)")
+    figure.savefig(folder / "speedups.png", dpi=100)
+
+
+def write_page(suites, results, docs):
+    """Write the page and its plots for those cases of ``suites`` that have results."""
+    images = docs / "img"
+    images.mkdir(parents=True, exist_ok=True)
+    sections, rows, machines = [], [], {}
+    for module, suite in suites.items():
+        names = [name for name in suite.cases if f"{module}.{name}" in results]
+        if not names:
+            continue
+        items, methods = [], []
+        for name in names:
+            result = results[f"{module}.{name}"]
+            items += map(decode, result["items"])
+            machines.setdefault(result["machine"], []).append(f"`{name}`")
+            method = f"- `{name}`: " + " ".join(suite.method(name).split())
+            methods.append(
+                textwrap.fill(method, 100, subsequent_indent="  ", break_on_hyphens=False)
+            )
+        sections += [f"## {suite.title}", harness.markdown(items)]
+        for plot in (item for item in items if isinstance(item, Plot)):
+            draw(plot, images)
+            sections.append(f"![{plot.title}](img/{plot.name}.png)")
+        sections.append("\n".join(methods))
+        rows += [item for item in items if isinstance(item, Row) and item.met is not None]
+
+    summary = [
+        f"Measured on: {machine}" + (f" ({', '.join(names)})." if len(machines) > 1 else ".")
+        for machine, names in machines.items()
+    ]
+    summary.append(f"Targets of time and memory met: {sum(r.met for r in rows)} of {len(rows)}.")
+    if speedups := [row for row in rows if row.target.kind == "faster" and row.unit == "s"]:
+        draw_speedups(speedups, images)
+        summary.append("![Speed over the fastest peer](img/speedups.png)")
+    page = "\n\n".join(filter(None, [INTRODUCTION, *summary, *sections]))
+    (docs / "benchmarks.md").write_text(page + "\n", encoding="utf-8")
+
+
+def run_case(module, name):
+    return importlib.import_module(module).suite.run_case(name)
+
+
+def update(suites, chosen, store, docs):
+    """Run the chosen cases, each in a new process. Returns the names of those that failed."""
+    results = json.loads(store.read_text(encoding="utf-8")) if store.exists() else {}
+    known = [f"{module}.{name}" for module, suite in suites.items() for name in suite.cases]
+    failed = []
+    for case in chosen:
+        try:
+            items = harness.in_child(run_case, *case.split("."))
+        except Exception as error:
+            traceback.print_exc()
+            failed.append(case)
+            items = [Row(f"`{case}`", None, quality=f"failed with {type(error).__name__}")]
+        machine = harness.describe_machine(PACKAGES)
+        results[case] = {"machine": machine, "items": [encode(item) for item in items]}
+        kept = {name: results[name] for name in known if name in results}
+        text = json.dumps(kept, indent=1, ensure_ascii=False, default=lambda array: array.tolist())
+        store.write_text(text + "\n", encoding="utf-8")
+    write_page(suites, results, docs)
+    return failed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="run only the cases whose names contain one")
+    parser.add_argument("--list", action="store_true", help="name the cases and stop")
+    parser.add_argument("--page", action="store_true", help="write the page from stored figures")
+    options = parser.parse_args()
+    suites = {module: importlib.import_module(module).suite for module in MODULES}
+    cases = [f"{module}.{name}" for module, suite in suites.items() for name in suite.cases]
+    for word in options.words:
+        if not any(word in case for case in cases):
+            parser.error(f"no case has {word!r} in its name. --list names them all.")
+    chosen = [case for case in cases if any(word in case for word in options.words or [""])]
+    if options.list:
+        print("\n".join(chosen))
+        return
+    store = ROOT / "benchmarks" / "results.json"
+    failed = update(suites, [] if options.page else chosen, store, ROOT / "docs")
+    print(f"Wrote {ROOT / 'docs' / 'benchmarks.md'}")
+    if failed:
+        sys.exit("These cases failed: " + ", ".join(failed))
+
+
+if __name__ == "__main__":
+    main()
