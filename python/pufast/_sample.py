@@ -1,0 +1,104 @@
+"""The labeled and unlabeled rows, and how they were drawn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pufast._objectives import RowObjective
+from pufast._typing import Array, Floats
+
+SCENARIOS = ("censoring", "case-control")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """L is the labeled rows, U the others, and M the sample of the whole population.
+
+    M is every row under censoring and U alone under case-control. Sizes are sums of weights.
+    """
+
+    label: Array
+    weight: Array | None
+    censoring: bool
+
+    def __post_init__(self) -> None:
+        for size, rows in ((self.labeled, "labeled"), (self.unlabeled, "unlabeled")):
+            if size <= 0:
+                raise ValueError(
+                    f"sample_weight is zero on every {rows} row, which leaves one class and no "
+                    f"{rows} row. Give some of them a positive weight."
+                )
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.weight is None else values * self.weight
+
+    def reweighted(self, factor: Array) -> "Sample":
+        return Sample(self.label, self.weighted(factor), self.censoring)
+
+    @cached_property
+    def labeled(self) -> float:
+        return float(self.weighted(self.label).sum())
+
+    @cached_property
+    def unlabeled(self) -> float:
+        if self.weight is None:
+            return len(self.label) - self.labeled
+        return float(self.weighted(1 - self.label).sum())
+
+    @property
+    def total(self) -> float:
+        return self.labeled + self.unlabeled
+
+    @property
+    def population(self) -> float:
+        return self.total if self.censoring else self.unlabeled
+
+    @cached_property
+    def population_weight(self) -> Array | None:
+        """Each row's weight in M, or None if all are 1."""
+        return self.weight if self.censoring else self.weighted(1 - self.label)
+
+    @cached_property
+    def rows_per_weight(self) -> float:
+        """1 where weights count repeats. Weights that average less still stand for whole rows."""
+        if self.weight is None:
+            return 1.0
+        return max(1.0, int((self.weight > 0).sum()) / self.total)
+
+    def label_frequency(self, prior: float) -> float:
+        """c, the labeled share of all the positives in the table."""
+        if self.censoring:
+            return min(1.0, self.labeled / (prior * self.total))
+        return self.labeled / (self.labeled + prior * self.unlabeled)
+
+    def prior_from_frequency(self, frequency: float) -> float:
+        return self.prior_from_hidden(self.labeled * (1 - frequency) / (frequency * self.unlabeled))
+
+    def prior_from_hidden(self, share: float) -> float:
+        """The prior, given the share of positives in U."""
+        return (self.labeled + share * self.unlabeled) / self.total if self.censoring else share
+
+    def check_prior(self, prior: float) -> float:
+        share = self.labeled / self.total
+        if self.censoring and prior < share * (1 - 1e-9):
+            raise ValueError(
+                f"prior={prior:g} is below the labeled share, {share:.4g}: every labeled row is a "
+                "positive, so that is impossible. Raise it, or set scenario='case-control' if the "
+                "positives were sampled apart from the unlabeled rows."
+            )
+        return prior
+
+    def negative_risk(self, loss: str, prior: float) -> RowObjective:
+        """N, the estimate of the negatives' loss: that of M less the positives' share of it."""
+        each = 1 / self.population
+        return RowObjective(loss, (0.0, self.censoring * each - prior / self.labeled, each))
+
+    def positive_risk(self, loss: str, prior: float) -> RowObjective:
+        return RowObjective(loss, (prior / self.labeled, 0.0, 0.0))
+
+    def unbiased_risk(self, loss: str, prior: float) -> RowObjective:
+        return RowObjective(loss, (prior / self.labeled, *self.negative_risk(loss, prior).mix[1:]))
+
+    def risks(self, parts: Floats, prior: float) -> tuple[float, float]:
+        """The positives' risk and N, from the sums of parts of a pass."""
+        mix = self.unbiased_risk("logistic", prior).mix
+        return float(mix[0] * parts[0]), float(parts[1:] @ mix[1:])

@@ -1,0 +1,73 @@
+"""A matrix seen in standardised coordinates."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pufast._backend import Backend, Matrix
+from pufast._objectives import RowObjective
+from pufast._typing import Array, Floats, Table
+
+
+@dataclass(frozen=True)
+class Design:
+    """The passes over ``(table - centre - offset) * scale``, which is never formed.
+
+    The kernels subtract ``centre`` from dense rows. ``offset`` and ``scale`` are applied to the
+    small vectors on either side of a pass, so sparse rows stay sparse. ``theta`` has one row for
+    each score, with the intercept last.
+    """
+
+    backend: Backend
+    table: Table
+    centre: Floats | None
+    offset: Floats
+    scale: Floats
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return self.backend.matrix(self.table, self.centre)
+
+    def take(self, rows: Array) -> "Design":
+        return replace(self, table=self.table[rows])
+
+    def coefficients(self, theta: Floats) -> Floats:
+        """The same scores, as coefficients of ``table - centre``."""
+        coef = np.empty(theta.shape)
+        np.multiply(theta[..., :-1], self.scale, out=coef[..., :-1])
+        coef[..., -1] = theta[..., -1] - coef[..., :-1] @ self.offset
+        return coef
+
+    def _standardize(self, sums: Floats) -> Floats:
+        """Turns sums of the matrix's rows into sums of standardised rows, in place."""
+        sums[:, :-1] -= sums[:, -1:] * self.offset
+        sums[:, :-1] *= self.scale
+        return sums
+
+    def scores(self, theta: Floats) -> Array:
+        return self.matrix.scores(self.coefficients(theta))
+
+    def evaluate(
+        self,
+        objective: RowObjective,
+        theta: Floats,
+        label: Array,
+        weight: Array | None,
+        curvature: Array | None = None,
+    ) -> tuple[Floats, Floats]:
+        coef = self.coefficients(theta)
+        parts, gradient = self.matrix.evaluate(objective, coef, label, weight, curvature)
+        return parts, self._standardize(gradient)
+
+    def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
+        return self._standardize(self.matrix.hessian_product(curvature, self.coefficients(vector)))
+
+    def gram(self, weight: Array) -> Floats:
+        return self._standardize(self._standardize(self.matrix.gram(weight)).T)
+
+    def gram_diagonal(self, weight: Array) -> Floats:
+        first, second = self.matrix.column_moments(weight)[:2]
+        total = float(weight.sum())
+        squares = second - self.offset * (2 * first - self.offset * total)
+        return np.append(np.maximum(squares, 0) * self.scale**2, total)

@@ -1,0 +1,108 @@
+"""Two ways to find Newton's direction: a factorised Hessian, or conjugate gradients."""
+
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from pufast._solvers.problem import Point, Problem
+from pufast._typing import Floats
+
+
+class Directions(Protocol):
+    def propose(self, problem: Problem, point: Point, tolerance: float) -> Floats:
+        """A direction of descent, scaled so that a step of 1 is the first to try."""
+
+    def observe(self, before: Point, after: Point, step: float) -> None:
+        """Learn from the step that was taken."""
+
+
+def directions_for(problem: Problem) -> Directions:
+    """A factorisation where it costs no more than some passes, so never for wide data."""
+    size, table = problem.penalty.size, problem.design.table
+    if size <= 300 or (size <= 2048 and size**3 <= 200 * table.size):
+        return Factorised()
+    return ConjugateGradients()
+
+
+class Factorised:
+    """Cholesky of the Hessian, kept and corrected by BFGS for as long as that converges fast."""
+
+    def __init__(self) -> None:
+        self._factor: Floats | None = None
+        self._moving = np.empty(0, np.intp)
+        self._pairs: list[tuple[Floats, Floats]] = []
+        self._damping = 0.0
+
+    def _factorise(self, problem: Problem, point: Point) -> Floats:
+        hessian = problem.hessian(point)
+        self._moving = np.arange(len(hessian))
+        if problem.free is not None:
+            self._moving = np.flatnonzero(problem.free)
+            hessian = hessian[np.ix_(self._moving, self._moving)]
+        # The floor bounds a step where the risk is flat, and vanishes at the optimum.
+        floor = 1e-4 * float(np.abs(point.gradient).max()) + 1e-14
+        diagonal = hessian.diagonal().copy()
+        damping = max(floor, self._damping / 16)
+        while np.isfinite(damping):
+            np.fill_diagonal(hessian, diagonal + damping)
+            factor, failed = dpotrf(hessian, lower=1, clean=0)
+            if not failed:
+                break
+            damping = max(4 * damping, 1e-6 * float(np.median(np.abs(diagonal))))
+        self._damping, self._pairs = damping if damping > floor else 0.0, []
+        return np.asarray(factor)
+
+    def propose(self, problem: Problem, point: Point, tolerance: float) -> Floats:
+        if self._factor is None:
+            self._factor = self._factorise(problem, point)
+        vector = -point.gradient.ravel()[self._moving]
+        shares = []
+        for move, change in reversed(self._pairs):
+            shares.append(move @ vector)
+            vector -= shares[-1] * change
+        vector = dpotrs(self._factor, vector, lower=1)[0]
+        for move, change in self._pairs:
+            vector += (shares.pop() - change @ vector) * move
+        direction = np.zeros(point.theta.size)
+        direction[self._moving] = vector
+        return direction.reshape(point.theta.shape)
+
+    def observe(self, before: Point, after: Point, step: float) -> None:
+        move = (after.theta - before.theta).ravel()[self._moving]
+        change = (after.gradient - before.gradient).ravel()[self._moving]
+        bend = float(move @ change)
+        fast = np.linalg.norm(after.gradient) < 0.25 * np.linalg.norm(before.gradient)
+        if step == 1 and fast and bend > 0:
+            self._pairs.append((move / np.sqrt(bend), change / np.sqrt(bend)))
+        else:
+            self._factor = None
+
+
+class ConjugateGradients:
+    """Truncated and diagonally preconditioned. It only ever multiplies by the Hessian."""
+
+    def propose(self, problem: Problem, point: Point, tolerance: float) -> Floats:
+        inverse = 1 / problem.hessian_diagonal(point)
+        residual = -point.gradient
+        norm = float(np.linalg.norm(residual))
+        enough = max(norm * min(0.3, np.sqrt(norm / problem.share)), tolerance / 2)
+        direction, search = np.zeros_like(residual), residual * inverse
+        fit = np.vdot(residual, search)
+        for count in range(250):
+            product = problem.hessian_product(point, search)
+            bend = np.vdot(search, product)
+            if not bend > 0:
+                return direction if count else search
+            direction += fit / bend * search
+            residual -= fit / bend * product
+            if np.linalg.norm(residual) <= enough:
+                break
+            scaled = residual * inverse
+            fit, previous = np.vdot(residual, scaled), fit
+            search *= fit / previous
+            search += scaled
+        return direction
+
+    def observe(self, before: Point, after: Point, step: float) -> None:
+        """Each direction starts afresh, so there is nothing to keep."""

@@ -1,0 +1,70 @@
+"""The likelihood of the labels under a posterior f = sigma(z) and a propensity e = sigma(u)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pufast._objectives import RowObjective
+from pufast._sample import Sample
+from pufast._solvers.design import Design
+from pufast._solvers.newton import Control, minimize
+from pufast._solvers.problem import Constraint, Point, Problem
+from pufast._solvers.tether import Tether
+from pufast._typing import Floats
+
+# Under case-control the labels fix e only up to a factor, but that factor decides how soon the
+# logistic curve levels off. These mean propensities are tried, and the likeliest is kept.
+_MEAN_PROPENSITIES = (0.5, 0.2, 0.05)
+# When e sees every feature, this much more penalty falls on what is not a multiple of z. With
+# less, e takes over the classifier's work wherever the classes are nearly separable.
+_TETHER = 256
+
+
+def _logit(p: float) -> float:
+    p = min(max(p, 1e-6), 1 - 1e-3)
+    return float(np.log(p / (1 - p)))
+
+
+def maximize_likelihood(
+    design: Design,
+    sample: Sample,
+    penalty: Floats,
+    free: Floats | None,
+    start: Floats,
+    prior: float,
+    hold_prior: bool,
+    control: Control,
+) -> Point:
+    """Fit z and u, the two rows of theta, from the coefficients ``start`` and a constant e.
+
+    With ``hold_prior`` the population's mean of f is held to ``prior``, which otherwise only sets
+    the start. With no ``free`` mask u sees all that z sees, and is tethered to a multiple of it.
+    """
+    each, share = 1 / sample.population, sample.labeled / sample.total
+    mean = RowObjective("sigmoid", (0.0, sample.censoring * each, each))
+    hold = Constraint(mean, -np.inf, np.inf, prior, 0.0, 30 * share / prior**2)
+    likelihood = RowObjective("censoring-likelihood", (1 / sample.total, 0.0, 0.0))
+    tether = Tether(_TETHER * penalty[1], 1 / (sample.total * sample.rows_per_weight))
+    problem = Problem(
+        design,
+        likelihood,
+        sample.label,
+        sample.weight,
+        penalty,
+        min(share, prior),
+        free,
+        hold if hold_prior else None,
+        tether if free is None else None,
+    )
+    theta = np.array([start, np.zeros_like(start)])
+    if sample.censoring:
+        theta[1, -1] = _logit(sample.label_frequency(prior))
+        return minimize(problem, theta, control)
+
+    points = []
+    for frequency in _MEAN_PROPENSITIES:
+        offset = float(np.log(sample.labeled / (sample.unlabeled * prior * frequency)))
+        objective = replace(likelihood, kind="case-control-likelihood", offset=offset)
+        theta[1, -1] = _logit(frequency)
+        points.append(minimize(replace(problem, objective=objective), theta.copy(), control))
+    return min(points, key=lambda point: point.value)

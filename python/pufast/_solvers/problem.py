@@ -1,0 +1,115 @@
+"""What Newton's method minimises: a penalised risk, perhaps with a term for a constraint."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pufast._objectives import RowObjective
+from pufast._solvers.design import Design
+from pufast._solvers.tether import Tether, TetherAt
+from pufast._typing import Array, Floats
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """Adds the largest ``t * (mixed parts - target)`` over t in [low, high] to a risk.
+
+    With t in [0, 1] that is max(0, ·), and with t unbounded an equality. The method of multipliers
+    rounds it off by keeping t near ``multiplier``, the more loosely the greater the ``stiffness``.
+    It is a function of the first score.
+    """
+
+    objective: RowObjective
+    low: float
+    high: float
+    target: float = 0.0
+    multiplier: float = 0.0
+    stiffness: float = 1.0
+
+
+@dataclass
+class Point:
+    """A problem's value and derivatives at ``theta``."""
+
+    theta: Floats
+    value: float
+    gradient: Floats
+    parts: Floats
+    curvature: Array
+    multiplier: float = 0.0
+    """The constraint's best t here."""
+    outer: Floats | None = None
+    """The Hessian also holds this vector's outer product."""
+    tether: TetherAt | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A row objective summed over a design, plus ``sum(penalty * theta**2) / 2``."""
+
+    design: Design
+    objective: RowObjective
+    label: Array
+    weight: Array | None
+    penalty: Floats
+    share: float
+    """About how much of the risk comes from positives. Gradients are as small as it is."""
+    free: Floats | None = None
+    """1 for each entry of theta that may move, and 0 for the others."""
+    constraint: Constraint | None = None
+    tether: Tether | None = None
+
+    def _risk(self, objective: RowObjective, theta: Floats) -> Point:
+        curvature = self.design.backend.xp.empty((objective.n_curvatures, len(self.label)))
+        parts, gradient = self.design.evaluate(objective, theta, self.label, self.weight, curvature)
+        return Point(theta, float(parts @ objective.mix), gradient, parts, curvature)
+
+    def at(self, theta: Floats) -> Point:
+        point = self._risk(self.objective, theta)
+        pull = self.penalty * theta
+        point.value += float(np.vdot(pull, theta)) / 2
+        point.gradient += pull
+        if self.tether is not None:
+            point.tether = self.tether.at(theta)
+            point.value += point.tether.value
+            point.gradient += point.tether.gradient
+        if (bound := self.constraint) is not None:
+            term = self._risk(bound.objective, theta[:1])
+            excess = term.value - bound.target
+            t = min(max(bound.multiplier + bound.stiffness * excess, bound.low), bound.high)
+            point.multiplier = t
+            point.value += t * excess - (t - bound.multiplier) ** 2 / (2 * bound.stiffness)
+            point.gradient[:1] += t * term.gradient
+            term.curvature *= t
+            point.curvature[:1] += term.curvature
+            if bound.low < t < bound.high:
+                point.outer = np.zeros_like(theta)
+                point.outer[:1] = np.sqrt(bound.stiffness) * term.gradient
+        if self.free is not None:
+            point.gradient *= self.free
+        return point
+
+    def hessian(self, point: Point) -> Floats:
+        blocks = [self.design.gram(weight) for weight in point.curvature]
+        hessian = blocks[0] if len(blocks) == 1 else np.block([blocks[:2], blocks[1:]])
+        hessian[np.diag_indices_from(hessian)] += self.penalty.ravel()
+        if point.outer is not None:
+            hessian += np.outer(point.outer, point.outer)
+        if point.tether is not None:
+            hessian += point.tether.hessian()
+        return hessian
+
+    def hessian_product(self, point: Point, vector: Floats) -> Floats:
+        product = self.design.hessian_product(point.curvature, vector)
+        product += self.penalty * vector
+        if point.outer is not None:
+            product += np.vdot(point.outer, vector) * point.outer
+        if point.tether is not None:
+            product += point.tether.product(vector)
+        return product if self.free is None else product * self.free
+
+    def hessian_diagonal(self, point: Point) -> Floats:
+        """Positive even where the Hessian is not definite, for use as a preconditioner."""
+        rows = [self.design.gram_diagonal(abs(weight)) for weight in point.curvature[::2]]
+        tethered = 0.0 if point.tether is None else point.tether.diagonal()
+        return np.maximum(np.array(rows) + self.penalty + tethered, 1e-12)
