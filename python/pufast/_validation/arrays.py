@@ -23,7 +23,7 @@ def as_table(backend: Backend, X: Any, name: str = "X") -> Table:
     if scipy.sparse.issparse(X):
         _check_structure(X, name)
     elif isinstance(X, np.ma.MaskedArray):
-        X = X.astype(X.dtype if X.dtype in _FLOATS else float).filled(np.nan)
+        X = np.ma.filled(X.astype(X.dtype if X.dtype in _FLOATS else float), np.nan)
     elif hasattr(X, "iloc") and X.ndim == 2:
         X = _numeric_frame(X, name)
     X = check_array(X, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, input_name=name)
@@ -115,7 +115,7 @@ def as_vector(backend: Backend, values: Any, size: int, name: str, each: str = "
         vector = np.asarray(values)
         if vector.dtype.kind in "cmM":
             raise TypeError(f"its type is {vector.dtype}")
-        vector = np.require(vector, np.float64, "CA")
+        vector = np.require(vector, np.float64, ["C", "A"])
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers, but {error}.") from None
     if vector.shape != (size,):

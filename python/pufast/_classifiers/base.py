@@ -1,0 +1,272 @@
+"""What all PU classifiers share: their arguments, their door, and prediction."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from pufast import _prior
+from pufast._backend import Backend, deliver, use_backend
+from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
+from pufast._links import agree_with_sign, sigmoid
+from pufast._models.external import ExternalScorer
+from pufast._models.learners import Fit
+from pufast._models.scorers import KernelScorer, LinearScorer, Scorer
+from pufast._ranking import roc_auc
+from pufast._sample import Sample
+from pufast._solvers.newton import Control
+from pufast._task import Settings, Task
+from pufast._typing import Array
+from pufast._validation.arrays import as_table, as_weights
+from pufast._validation.labels import encode_labels
+from pufast._validation.params import check_auto, check_count, check_number
+
+Self = TypeVar("Self", bound="PUClassifier")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PUClassifier(ClassifierMixin, BaseEstimator):
+    """A method supplies `_solve`. Its scores are positive for the positive class."""
+
+    prior: Any = "auto"
+    label_frequency: float | None = None
+    scenario: str = "censoring"
+    model: str = "linear"
+    gamma: float | str = "auto"
+    n_components: int = 256
+    alpha: float | str = "auto"
+    standardize: bool = True
+    pos_label: Any = None
+    cv: Any = 5
+    tol: float = 1e-6
+    max_iter: int = 200
+    device: str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool | int = False
+
+    _for_biased_labels: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if cls.__doc__:
+            cls.__doc__ = cls.__doc__.replace("(shared parameters)", SHARED_PARAMETERS)
+            cls.__doc__ = cls.__doc__.replace("(shared attributes)", SHARED_ATTRIBUTES)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    # What a method supplies
+
+    def _check_own_arguments(self) -> None:
+        """Checks the arguments that the method adds, before any work is done."""
+
+    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+        """The fit and the score to cut it at. Also sets the method's own attributes."""
+        raise NotImplementedError
+
+    def _probability(self, xp: Any, z: Array) -> Array:
+        return sigmoid(xp, z)
+
+    # What a method may use
+
+    def _warn_unused(self, names: tuple[str, ...], reason: str) -> None:
+        defaults = {field.name: field.default for field in fields(self)}
+        for name in names:
+            if not np.array_equal(getattr(self, name), defaults[name]):  # type: ignore[arg-type]
+                message = f"{name} has no effect {reason}. Leave it at its default."
+                warnings.warn(message, UserWarning, stacklevel=2)
+
+    def _given_prior(self, sample: Sample) -> float | None:
+        if self.label_frequency is not None:
+            prior = sample.prior_from_frequency(self.label_frequency)
+            if not 0 < prior < 1:
+                raise ValueError(
+                    f"label_frequency={self.label_frequency:g} with {sample.labeled:g} labeled "
+                    f"rows of {sample.total:g} means a prior of {prior:.4g}, outside (0, 1). Give "
+                    f"a value above {sample.labeled / sample.total:.4g}"
+                    + ("." if sample.censoring else " and below 1.")
+                )
+            return prior
+        return None if isinstance(self.prior, str) else sample.check_prior(float(self.prior))
+
+    def _needed_prior(self, task: Task) -> float:
+        prior = self._given_prior(task.sample)
+        if prior is None:
+            prior = _prior.estimate(task, self.prior).prior
+            if self._for_biased_labels:
+                warnings.warn(
+                    f"{type(self).__name__} is meant for biased labels, but its estimated prior, "
+                    f"{prior:.3g}, assumes that positives were labeled at random. Give prior or "
+                    "label_frequency if you know either.",
+                    UserWarning,
+                    stacklevel=2,
+                )
+        return prior
+
+    def _chosen_alpha(self, task: Task, rows: float) -> Any:
+        """The user's alpha, or the automatic one for a risk as noisy as that of ``rows`` rows."""
+        if task.settings.estimator is not None:
+            return None
+        return task.auto_alpha(rows) if isinstance(self.alpha, str) else float(self.alpha)
+
+    # Fitting
+
+    def _settings(self) -> Settings:
+        estimated = isinstance(self.prior, str) and self.prior in _prior.METHODS
+        if not (estimated or isinstance(self.prior, _prior.PriorEstimate)):
+            check_number("prior", self.prior, 0, 1, also="'auto' to estimate it")
+        if self.label_frequency is not None:
+            check_number("label_frequency", self.label_frequency, 0, 1, "(]")
+            if self.prior != "auto":
+                raise ValueError(
+                    "prior and label_frequency each determine the other. Give only one of them."
+                )
+        check_auto("alpha", self.alpha, "[)")
+        tol, max_iter = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
+        settings = Settings(
+            self.scenario,
+            self.model,
+            self.gamma,
+            self.n_components,
+            self.standardize,
+            self.pos_label,
+            self.cv,
+            self.random_state,
+            getattr(self, "estimator", None),
+            Control(tol, max_iter, bool(self.verbose)),
+        )
+        self._check_own_arguments()
+        if settings.estimator is not None:
+            self._warn_unused(("model", "alpha", "tol", "max_iter"), "beside estimator")
+        if self.model != "rbf":
+            self._warn_unused(("gamma", "n_components"), "unless model='rbf'")
+        return settings
+
+    def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Learn from known positives and unlabeled rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
+            NaN is a missing value.
+        y : array of shape (n_rows,)
+            1 for a known positive, 0 for an unlabeled row; or any two values, with ``pos_label``.
+        sample_weight : array of shape (n_rows,), optional
+            Counts as repeated rows in every mean.
+        groups : array of shape (n_rows,), optional
+            Rows of one group stay together in every internal split.
+        """
+        return self._fit(X, y, sample_weight, groups)
+
+    def _fit(self: Self, X: Any, y: Any, sample_weight: Any, groups: Any, **per_row: Any) -> Self:
+        settings, before = self._settings(), dict(vars(self))
+        try:
+            for name in before:
+                if name.endswith("_") and not name.startswith("_"):
+                    delattr(self, name)
+            with use_backend(self.device, self.n_jobs, X) as backend:
+                task = Task(backend, settings, X, y, sample_weight, groups)
+                validate_data(self, X, skip_check_array=True)
+                self.n_features_in_ = task.table.shape[1]
+                fit, cut = self._solve(task, **per_row)
+                self._keep(task, fit.scorer(cut))
+                called = task.sample.weighted(fit.scores() > cut)
+                share = float(called.sum()) / task.sample.total
+        except BaseException:  # a fit that fails or is interrupted leaves the last one whole
+            self.__dict__ = before
+            raise
+        task.control.warn_if_failed(type(self).__name__)
+        if not 0 < share < 1 - 1e-12:
+            warnings.warn(
+                f"{type(self).__name__} predicts one class only: every training row is "
+                f"{'positive' if share else 'negative'}. Check the prior and the scenario, lower "
+                "alpha, or rank the rows by decision_function.",
+                UserWarning,
+                stacklevel=3,
+            )
+        return self
+
+    def _keep(self, task: Task, scorer: Scorer) -> None:
+        self._scorer = scorer
+        self.classes_ = task.classes.values
+        self.pos_label_ = self.classes_[task.classes.positive]
+        self.n_iter_ = max(1, task.control.n_iter)
+        self._sign = 1.0 if task.classes.positive else -1.0
+        if isinstance(scorer, LinearScorer):
+            self.coef_ = self._sign * scorer.coef[None, :-1]
+            self.intercept_ = self._sign * scorer.coef[-1:]
+        elif isinstance(scorer, KernelScorer):
+            self.gamma_ = scorer.features.gamma
+        elif isinstance(scorer, ExternalScorer):
+            self.estimator_ = scorer.estimator
+
+    # Predicting
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "_scorer"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _score_rows(self, X: Any, scorer: Scorer, finish: Callable[[Backend, Array], Any]) -> Any:
+        with use_backend(self.device, self.n_jobs, X) as backend:
+            names = getattr(X, "columns", None)
+            named = names is not None or hasattr(self, "feature_names_in_")
+            table = as_table(backend, X)
+            if named or table.shape[1] != self.n_features_in_:
+                validate_data(self, X if named else table, reset=False, skip_check_array=True)
+            return finish(backend, scorer(backend, table, names))
+
+    def decision_function(self, X: Any) -> Any:
+        """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
+        self._check_fitted()
+        return self._score_rows(X, self._scorer, lambda on, z: deliver(on, self._sign * z, X))
+
+    def predict(self, X: Any) -> Any:
+        """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
+
+        def finish(backend: Backend, z: Array) -> Any:
+            second = (self._sign * z > 0).astype(np.intp)
+            if self.classes_.dtype.kind not in "biuf":
+                return self.classes_[backend.to_host(second)]
+            return deliver(backend, backend.to_device(self.classes_)[second], X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._scorer, finish)
+
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each true class, in the order of ``classes_``.
+
+        Where ``calibrated_`` is false, it is only a monotone score with 0.5 at the cut.
+        """
+
+        def finish(backend: Backend, z: Array) -> Any:
+            xp, column = backend.xp, int(self._sign > 0)
+            both = xp.empty((len(z), 2))
+            both[:, column] = positive = agree_with_sign(xp, self._probability(xp, z), z)
+            both[:, 1 - column] = 1 - positive
+            return deliver(backend, both, X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._scorer, finish)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The ROC AUC of labeled against unlabeled rows.
+
+        Unlike accuracy on these labels, it does not reward calling hidden positives negative.
+        """
+
+        def finish(backend: Backend, z: Array) -> float:
+            _, label = encode_labels(backend, y, len(z), self.pos_label_)
+            sample = Sample(label, as_weights(backend, sample_weight, len(z)), censoring=True)
+            return roc_auc(backend.xp, z, sample.weighted(label), sample.weighted(1 - label))
+
+        self._check_fitted()
+        return float(self._score_rows(X, self._scorer, finish))

@@ -1,0 +1,53 @@
+"""The part of each classifier's docstring that is the same for all."""
+
+SHARED_PARAMETERS = """prior : float or str, default="auto"
+        P(y=1) in the population. "auto", or a method of `estimate_prior`, estimates it where it
+        is needed.
+    label_frequency : float, optional
+        The share of the table's positives that are labeled, in place of ``prior``.
+    scenario : {"censoring", "case-control"}, default="censoring"
+        One table in which some positives are marked, or positives and unlabeled rows sampled
+        apart.
+    model : {"linear", "rbf"}, default="linear"
+        Linear in the columns, or in Nyström features of a Gaussian kernel.
+    gamma : float or "auto", default="auto"
+        The kernel is exp(-gamma * distance²). "auto" follows the median distance.
+    n_components : int, default=256
+        The number of kernel centres.
+    alpha : float or "auto", default="auto"
+        The penalty is alpha * ‖w‖² / 2, on a mean risk. "auto" follows the columns' variance and
+        the number of rows.
+    standardize : bool, default=True
+        Whether ``alpha`` and ``gamma`` apply to numeric columns of unit variance. 0/1 columns are
+        left alone, and sparse data stays sparse.
+    pos_label : optional
+        The known positives' value in y. 0/1, -1/1 and False/True need none.
+    cv : int or splitter, default=5
+        Governs every internal split, with the ``groups`` given to ``fit``.
+    tol : float, default=1e-6
+        A solve stops when no gradient entry on standardised columns exceeds it.
+    max_iter : int, default=200
+        The most steps in any one solve.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        "auto" is where the data is.
+    n_jobs : int, optional
+        Threads. The default is every core that is allowed.
+    random_state : int, Generator or RandomState, optional
+        The same seed and thread count give the same bits.
+    verbose : bool, default=False
+        Print each step to standard error."""
+
+SHARED_ATTRIBUTES = """classes_ : array of shape (2,)
+        The two values of y, sorted.
+    pos_label_ : scalar
+        The one that marks the positives.
+    prior_, alpha_ : float
+        The values used.
+    calibrated_ : bool
+        Whether ``predict_proba`` estimates a probability, or only ranks and cuts.
+    coef_, intercept_ : arrays of shape (1, n_columns) and (1,)
+        ``decision_function`` in the user's units. Only with ``model="linear"``.
+    gamma_ : float
+        The value used. Only with ``model="rbf"``.
+    n_iter_ : int
+        The steps of all solves together."""

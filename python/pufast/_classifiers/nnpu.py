@@ -1,0 +1,121 @@
+"""Non-negative PU learning."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pufast._classifiers.risk import (
+    RiskClassifier,
+    effective_rows,
+    minimize_unbiased,
+    unbiased_problem,
+)
+from pufast._models.learners import Fit
+from pufast._solvers.minibatch import Schedule, descend
+from pufast._solvers.newton import minimize
+from pufast._solvers.problem import Constraint, Point, Problem
+from pufast._task import Task
+from pufast._validation.params import check_count, check_number
+
+_RAISES, _RAISE = 4, 10**0.5
+# Separable classes put N a little below 0 by chance, and there more penalty does harm.
+_FAR_BELOW = 0.5
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NNPUClassifier(RiskClassifier):
+    """Minimise the unbiased PU risk, with its estimate N of the negatives' loss kept from below 0.
+
+    Assumes that positives were labeled at random (Kiryo et al. 2017). In full batch and with a
+    convex loss the result is the exact optimum. N far below 0 is the sign of too weak a penalty, so
+    ``alpha="auto"`` first raises alpha, up to a hundredfold, until the unbiased optimum has
+    N ≥ -prior / 2.
+
+    Parameters
+    ----------
+    loss : {"logistic", "squared", "double-hinge", "sigmoid", "ramp"}, default="logistic"
+        As in `UPUClassifier`.
+    batch_size : int, optional
+        Descend by Adam in minibatches of this size, for at most ``max_iter`` epochs.
+    beta : float, default=0
+        A minibatch with N < -beta takes the correction step, which raises N.
+    discount : float, default=1
+        The correction step descends on -discount * N.
+    learning_rate : float, default=0.05
+        Adam's first rate. Each epoch that does not lower the risk halves it.
+    (shared parameters)
+
+    Attributes
+    ----------
+    risk_ : float
+        The clipped training risk, without the penalty.
+    (shared attributes)
+
+    Examples
+    --------
+    >>> from pufast import NNPUClassifier
+    >>> X, y = [[-2], [-1], [-1], [1], [2], [2]], [0, 0, 0, 0, 1, 1]
+    >>> NNPUClassifier(prior=0.5).fit(X, y).predict(X)
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    batch_size: int | None = None
+    beta: float = 0.0
+    discount: float = 1.0
+    learning_rate: float = 0.05
+
+    def _check_own_arguments(self) -> None:
+        super()._check_own_arguments()
+        check_number("beta", self.beta, ends="[)")
+        check_number("discount", self.discount, 0, 1, "[]")
+        check_number("learning_rate", self.learning_rate, 0, 1e6)
+        if self.batch_size is None:
+            self._warn_unused(("beta", "discount", "learning_rate"), "without batch_size")
+        else:
+            check_count("batch_size", self.batch_size, least=2)
+
+    def _unbiased_optimum(self, task: Task, prior: float) -> tuple[Problem, Point]:
+        """With the automatic alpha, this raises ``alpha_`` while N is far below 0 there."""
+        start, raises_left = None, _RAISES if self.alpha == "auto" else 0
+        while True:
+            problem = unbiased_problem(task, task.sample, self.loss, prior, self.alpha_)
+            task.control.failure = None  # only the last of these solves counts
+            point = minimize_unbiased(task, problem, start)
+            if not raises_left or task.sample.risks(point.parts, prior)[1] >= -_FAR_BELOW * prior:
+                return problem, point
+            start, raises_left, self.alpha_ = point.theta, raises_left - 1, self.alpha_ * _RAISE
+
+    def _full_batch(self, task: Task, prior: float) -> Point:
+        sample = task.sample
+        problem, point = self._unbiased_optimum(task, prior)
+        if sample.risks(point.parts, prior)[1] >= 0:
+            return point
+        clip = Constraint(sample.negative_risk(self.loss, prior), 0, 1, 0, 0.5, 1 / prior)
+        problem = replace(
+            problem, objective=sample.positive_risk(self.loss, prior), constraint=clip
+        )
+        task.control.failure = None
+        return minimize(problem, point.theta, task.control)
+
+    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+        self.prior_ = prior = self._needed_prior(task)
+        self.alpha_ = self._chosen_alpha(task, effective_rows(task.sample.labeled, prior))
+        if self.batch_size is None:
+            theta = self._full_batch(task, prior).theta
+        else:
+            if self.alpha == "auto":
+                self._unbiased_optimum(task, prior)
+            space, penalty = task.space, self.alpha_ * task.space.penalty[None]
+            schedule = Schedule(self.batch_size, self.beta, self.discount, self.learning_rate)
+            theta = descend(
+                space.design,
+                task.sample,
+                self.loss,
+                prior,
+                penalty,
+                schedule,
+                task.rng,
+                task.control,
+            )
+        fit, positive, negative = self._conclude(task, theta, prior)
+        self.risk_ = positive + max(negative, 0.0)
+        return fit, 0.0

@@ -1,0 +1,183 @@
+"""PU learning when the chance of being labeled depends on a row's attributes."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pufast._backend import deliver
+from pufast._classifiers.base import PUClassifier
+from pufast._classifiers.risk import effective_rows, minimize_unbiased, unbiased_problem
+from pufast._links import sigmoid
+from pufast._models.learners import Fit, SpaceFit
+from pufast._models.propensity import joint_space, select_columns
+from pufast._models.scorers import Scorer
+from pufast._objectives import RowObjective
+from pufast._solvers.likelihood import maximize_likelihood
+from pufast._task import Task
+from pufast._typing import Array
+from pufast._validation.arrays import as_vector
+from pufast._validation.params import check_number
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SARPUClassifier(PUClassifier):
+    """Correct for each positive's own chance of being labeled, its propensity e(x).
+
+    With propensities given to ``fit``, each labeled row stands for 1/e positives. Without them,
+    P(labeled | x) = f(x) e(x) is fitted by maximum likelihood, where f is the classifier (Bekker,
+    Robberechts and Davis 2019).
+
+    Under censoring, known propensities or a proper subset of ``propensity_features`` determine the
+    prior, so "auto" needs no assumption of random labeling. A prior that is given always holds.
+
+    Parameters
+    ----------
+    propensity_features : list of positions or names, slice or mask, optional
+        The columns that labeling may depend on; e is logistic in them. By default it sees all
+        that the classifier sees. An empty list is random labeling.
+    min_propensity : float, default=0.001
+        Known propensities are raised to at least this, with a warning.
+    (shared parameters)
+
+    Attributes
+    ----------
+    (shared attributes)
+
+    Examples
+    --------
+    >>> from pufast import SARPUClassifier
+    >>> X, y = [[-2], [-1], [-1], [1], [2], [2]], [0, 0, 0, 0, 1, 1]
+    >>> SARPUClassifier().fit(X, y, propensity=[0.1, 0.2, 0.2, 0.4, 0.7, 0.7]).predict(X)
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    propensity_features: Any = None
+    min_propensity: float = 1e-3
+
+    _for_biased_labels: ClassVar[bool] = True
+
+    def _check_own_arguments(self) -> None:
+        check_number("min_propensity", self.min_propensity, 1e-12, 1, "[]")
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        propensity: Any = None,
+    ) -> "SARPUClassifier":
+        """Learn from known positives and unlabeled rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            As for every PU classifier.
+        propensity : float or array of shape (n_rows,), optional
+            P(labeled | positive, x), in (0, 1]. Only the labeled rows' values are used, so the
+            others may be NaN. Under case-control only their ratios matter.
+        """
+        return self._fit(X, y, sample_weight, groups, propensity=propensity)
+
+    def predict_propensity(self, X: Any) -> Any:
+        """The learned chance that each row is labeled if it is positive.
+
+        Under case-control it is known only up to a factor.
+        """
+        self._check_fitted()
+        if self._propensity is None:
+            raise ValueError(
+                "This model was given its propensities, so it learned none. Fit it without "
+                "propensity to learn them."
+            )
+        return self._score_rows(
+            X, self._propensity, lambda on, u: deliver(on, sigmoid(on.xp, u), X)
+        )
+
+    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+        self.calibrated_ = True
+        self._propensity: Scorer | None = None
+        if per_row["propensity"] is None:
+            self._warn_unused(("min_propensity",), "unless fit is given propensity")
+            return self._learn_propensity(task), 0.0
+        self._warn_unused(("propensity_features",), "when fit is given propensity")
+        return self._weight_by(task, self._inverse_propensity(task, per_row["propensity"])), 0.0
+
+    def _inverse_propensity(self, task: Task, given: Any) -> Array:
+        """1/e at the labeled rows, and 1 elsewhere."""
+        xp, labeled = task.backend.xp, task.sample.label > 0
+        given = np.full(len(labeled), given) if np.isscalar(given) else given
+        e = as_vector(task.backend, given, len(labeled), "propensity")
+        valid = ((e > 0) & (e <= 1)) | (xp.isnan(e) & ~labeled)
+        if not bool(valid.all()):
+            row = int(valid.argmin())
+            raise ValueError(
+                f"propensity is {float(e[row])} at row {row}, outside (0, 1]. Give the chance that "
+                "the row is labeled if it is positive; an unlabeled row's may be NaN."
+            )
+        e = xp.where(labeled, e, 1.0)
+        if raised := int((e < self.min_propensity).sum()):
+            warnings.warn(
+                f"The propensity of {raised} labeled rows was raised to min_propensity="
+                f"{self.min_propensity:g}. Lower that to use them as they are.",
+                UserWarning,
+                stacklevel=2,
+            )
+        return 1 / xp.maximum(e, self.min_propensity)
+
+    def _weight_by(self, task: Task, inverse: Array) -> Fit:
+        sample, weighted = task.sample, task.sample.reweighted(inverse)
+        prior = self._given_prior(sample) if sample.censoring else self._needed_prior(task)
+        prior = prior or weighted.labeled / sample.total
+        if prior >= 1:
+            raise ValueError(
+                f"By their propensities the labeled rows stand for {weighted.labeled:.0f} "
+                f"positives, but there are only {sample.total:g} rows, so the risk has no minimum. "
+                "Check the propensities, raise min_propensity, or give the prior."
+            )
+        # Uneven weights leave fewer labeled rows' worth of evidence.
+        evenness = weighted.labeled**2 / float(weighted.weighted(inverse * sample.label).sum())
+        self.prior_ = prior
+        self.alpha_ = self._chosen_alpha(task, effective_rows(evenness, prior))
+        problem = unbiased_problem(task, weighted, "logistic", prior, self.alpha_)
+        if sample.censoring:  # M is not reweighted, so the weights go into the labels
+            label = sample.label * inverse * (prior * sample.total / weighted.labeled)
+            objective = RowObjective("logistic", (1 / sample.total, 0.0, 1 / sample.total))
+            problem = replace(problem, objective=objective, label=label, weight=sample.weight)
+        return SpaceFit(task.space, minimize_unbiased(task, problem).theta[0])
+
+    def _learn_propensity(self, task: Task) -> Fit:
+        sample, n_columns, chosen = task.sample, task.table.shape[1], None
+        if self.propensity_features is not None:
+            chosen = select_columns(self.propensity_features, n_columns, task.names)
+            chosen = chosen if len(chosen) < n_columns else None
+        identified = sample.censoring and chosen is not None
+        unknown = identified and self.prior == "auto" and self.label_frequency is None
+        prior = (1 + 2 * sample.labeled / sample.total) / 3 if unknown else self._needed_prior(task)
+
+        self.alpha_ = self._chosen_alpha(task, sample.total)
+        rough = task.auto_alpha(effective_rows(sample.labeled, prior))
+        start = unbiased_problem(task, sample, "logistic", prior, max(rough, self.alpha_))
+        theta = minimize_unbiased(task, start, control=task.control.rough()).theta[0]
+        joint = joint_space(
+            task.backend, task.space, task.table, task.columns, self.standardize, chosen
+        )
+        z, u = maximize_likelihood(
+            joint.design,
+            sample,
+            self.alpha_ * joint.penalty,
+            joint.free,
+            joint.widen(theta),
+            prior,
+            not unknown,
+            task.control,
+        ).theta
+        fit, self._propensity = SpaceFit(task.space, joint.narrow(z)), joint.propensity_scorer(u)
+        if unknown:
+            f = sigmoid(task.backend.xp, fit.scores())
+            prior = float(sample.weighted(f).sum()) / sample.total
+        self.prior_ = prior
+        return fit

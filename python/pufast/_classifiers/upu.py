@@ -1,0 +1,51 @@
+"""Unbiased PU learning."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pufast._classifiers.risk import (
+    RiskClassifier,
+    effective_rows,
+    minimize_unbiased,
+    unbiased_problem,
+)
+from pufast._models.learners import Fit
+from pufast._task import Task
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class UPUClassifier(RiskClassifier):
+    """Minimise an unbiased estimate of the risk that all true labels would give.
+
+    Assumes that positives were labeled at random (du Plessis, Niu and Sugiyama 2014, 2015).
+
+    Parameters
+    ----------
+    loss : {"logistic", "squared", "double-hinge", "sigmoid", "ramp"}, default="logistic"
+        The first three are convex. The last three estimate no probability, so ``predict_proba``
+        is a logistic function of their score, with a fitted slope.
+    (shared parameters)
+
+    Attributes
+    ----------
+    risk_ : float
+        The training risk, without the penalty. Below 0 it is a sign of overfitting.
+    (shared attributes)
+
+    Examples
+    --------
+    >>> from pufast import UPUClassifier
+    >>> X, y = [[-2], [-1], [-1], [1], [2], [2]], [0, 0, 0, 0, 1, 1]
+    >>> UPUClassifier(prior=0.5).fit(X, y).predict(X)
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+        self.prior_ = prior = self._needed_prior(task)
+        self.alpha_ = self._chosen_alpha(task, effective_rows(task.sample.labeled, prior))
+        problem = unbiased_problem(task, task.sample, self.loss, prior, self.alpha_)
+        fit, positive, negative = self._conclude(
+            task, minimize_unbiased(task, problem).theta, prior
+        )
+        self.risk_ = positive + negative
+        return fit, 0.0

@@ -1,0 +1,87 @@
+"""Cross-validation folds, as row masks."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from pufast._backend import Backend
+from pufast._sample import Sample
+from pufast._typing import Array
+from pufast._validation.params import check_count
+
+
+def check_splitter(cv: Any) -> None:
+    if isinstance(cv, Integral):
+        check_count("cv", cv, least=2)
+    elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        raise ValueError(f"cv={cv!r} cannot be used. Give a number of folds, or a splitter.")
+
+
+def check_groups(backend: Backend, groups: Any, size: int) -> Any:
+    if groups is None:
+        return None
+    groups = np.asarray(backend.to_host(groups))
+    if groups.shape != (size,):
+        raise ValueError(
+            f"groups has shape {groups.shape}, but X has {size} rows. Give one group for each."
+        )
+    return groups
+
+
+def _group_numbers(groups: Any) -> Any:
+    try:
+        names, numbers = np.unique(groups, return_inverse=True)
+        if (names == names).all():
+            return numbers
+    except TypeError:
+        pass
+    raise ValueError(
+        "groups has missing values, or mixes numbers with text. Give each row a group, and a row "
+        "that belongs to none a group of its own."
+    )
+
+
+def _deal(labeled: Any, unlabeled: Any, groups: Any, folds: int, rng: np.random.Generator) -> Any:
+    """Each row's fold. Groups with labeled rows are dealt first, so that every fold has some."""
+    numbers = None if groups is None else _group_numbers(groups)
+    if numbers is not None:
+        labeled, unlabeled = (np.bincount(numbers, side) > 0 for side in (labeled, unlabeled))
+    for side, name in ((labeled, "labeled"), (unlabeled, "unlabeled")):
+        if np.count_nonzero(side) < 2:
+            unit = f"{name} row" if groups is None else f"group with {name} rows"
+            raise ValueError(
+                f"y has 1 {unit}, but held-out scores need at least 2. Add more, or give the "
+                "prior instead of estimating it."
+            )
+    kinds = (labeled & ~unlabeled, labeled & unlabeled, ~labeled & unlabeled)
+    order = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in kinds])
+    fold = np.zeros(len(labeled), np.int32)
+    fold[order] = np.arange(len(order), dtype=np.int32) % folds
+    return fold if numbers is None else fold[numbers]
+
+
+def split(
+    backend: Backend, sample: Sample, cv: Any, X: Any, groups: Any, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """Boolean masks of each fold's training rows and of its held-out rows."""
+    labeled, unlabeled = (
+        backend.to_host(sample.weighted(side) > 0) for side in (sample.label, 1 - sample.label)
+    )
+    if isinstance(cv, Integral):
+        fold = backend.to_device(_deal(labeled, unlabeled, groups, int(cv), rng))
+        for number in range(int(fold.max()) + 1):
+            yield fold != number, fold == number
+        return
+    X = X if hasattr(X, "iloc") else np.empty((len(labeled), 0))
+    for number, rows in enumerate(check_cv(cv).split(X, labeled.astype(int), groups)):
+        train, test = np.zeros((2, len(labeled)), bool)
+        train[rows[0]] = test[rows[1]] = True
+        if not ((train & labeled).any() and (train & unlabeled).any()):
+            raise ValueError(
+                f"Split {number} of cv has no labeled row, or no unlabeled row, to train on. Use a "
+                "splitter that shuffles or stratifies, or give cv a number of folds."
+            )
+        yield backend.to_device(train), backend.to_device(test)

@@ -1,0 +1,140 @@
+"""Any scikit-learn classifier as a learner."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+from sklearn.base import clone, is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from pufast._backend import Backend
+from pufast._models.scorers import complete
+from pufast._typing import Array, Floats, Table
+from pufast._validation.arrays import refuse_non_finite
+
+
+def check_estimator(estimator: Any) -> None:
+    usable = hasattr(estimator, "get_params") and not isinstance(estimator, type)
+    if not (usable and is_classifier(estimator)):
+        raise ValueError(
+            f"estimator={estimator!r} is not a scikit-learn classifier. Give an instance of one, "
+            "such as RandomForestClassifier()."
+        )
+
+
+def _allows_nan(estimator: Any) -> bool:
+    steps = (
+        [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
+    )
+    return all(get_tags(step).input_tags.allow_nan for step in steps if hasattr(step, "fit"))
+
+
+def _weight_keyword(estimator: Any) -> str | None:
+    """The name under which ``fit`` takes row weights, if it does."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = _weight_keyword(last)
+        return inner and f"{name}__{inner}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+@dataclass(frozen=True)
+class ExternalScorer:
+    estimator: Any
+    fill: Floats | None
+    """None if the estimator deals with missing values itself."""
+    frame: Any
+    """An empty copy of the data frame that it was trained on, if it was one."""
+    cut: float = 0.0
+
+    def prepare(self, backend: Backend, table: Table, names: Any) -> Any:
+        """The table as the estimator takes it."""
+        if self.fill is None:
+            refuse_non_finite(backend, table, allow_nan=True, names=names)
+        else:
+            table = complete(backend, table, self.fill, names)
+        X = backend.to_host(table)
+        if self.frame is None:
+            return X
+        return type(self.frame)(
+            X.toarray() if hasattr(X, "tocsr") else X, columns=self.frame.columns
+        )
+
+    def log_odds(self, X: Any) -> Floats:
+        probability = np.asarray(self.estimator.predict_proba(X), float)[:, 1]
+        return np.asarray(logit(np.clip(probability, 1e-15, 1 - 1e-15)) - self.cut)
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        return backend.to_device(self.log_odds(self.prepare(backend, table, names)))
+
+
+@dataclass(frozen=True)
+class ExternalFit:
+    model: ExternalScorer
+    backend: Backend
+    X: Any
+
+    def scores(self) -> Array:
+        return self.backend.to_device(self.model.log_odds(self.X))
+
+    def scorer(self, cut: float = 0.0) -> ExternalScorer:
+        return replace(self.model, cut=cut)
+
+
+class ExternalLearner:
+    """Gives the estimator labels of 0 and 1, the columns as they are, and a seed if it has none."""
+
+    memorizes = True
+
+    def __init__(
+        self,
+        estimator: Any,
+        backend: Backend,
+        given: Any,
+        table: Table,
+        fill: Floats,
+        rng: np.random.Generator,
+    ) -> None:
+        frame = given.iloc[:0].copy() if hasattr(given, "iloc") else None
+        self._template = ExternalScorer(estimator, None if _allows_nan(estimator) else fill, frame)
+        self._X = self._template.prepare(backend, table, None)
+        self._backend, self._rng = backend, rng
+
+    def _seeded(self) -> Any:
+        estimator = clone(self._template.estimator)
+        seeds = {
+            name: int(self._rng.integers(2**31 - 1))
+            for name, value in estimator.get_params().items()
+            if name.split("__")[-1] == "random_state" and value is None
+        }
+        return estimator.set_params(**seeds)
+
+    def _resample(self, weights: Floats) -> Any:
+        """Positions repeated in proportion to their weights, for an estimator that takes none."""
+        counts = np.floor(np.cumsum(weights) + self._rng.random())
+        return np.repeat(np.arange(len(weights)), np.diff(counts, prepend=0).astype(int))
+
+    def fit(self, label: Array, weight: Array | None) -> ExternalFit:
+        sides = np.array([1 - self._backend.to_host(label), self._backend.to_host(label)]).T
+        if weight is not None:
+            sides *= self._backend.to_host(weight)[:, None]
+        rows, y = np.nonzero(sides)  # a row with a soft label enters once for each class
+        weights = sides[rows, y]
+        weights *= max(1.0, len(np.unique(rows)) / weights.sum())
+
+        estimator = self._seeded()
+        keyword = _weight_keyword(estimator)
+        if not hasattr(estimator, "predict_proba"):
+            folds = max(2, min(3, np.bincount(y).min()))
+            estimator = CalibratedClassifierCV(estimator, cv=folds, ensemble=False)
+            keyword = keyword if keyword == "sample_weight" else None
+        if keyword is None:
+            drawn = self._resample(weights)
+            rows, y = rows[drawn], y[drawn]
+        X = self._X.iloc[rows] if hasattr(self._X, "iloc") else self._X[rows]
+        estimator.fit(X, y, **({keyword: weights} if keyword and (weights != 1).any() else {}))
+        return ExternalFit(replace(self._template, estimator=estimator), self._backend, self._X)

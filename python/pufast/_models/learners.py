@@ -1,0 +1,82 @@
+"""Ordinary classifiers of weighted, soft labels, which some PU methods are built around."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pufast._backend import Backend
+from pufast._models.scorers import Scorer
+from pufast._models.space import Space
+from pufast._objectives import RowObjective
+from pufast._sample import Sample
+from pufast._solvers.directions import Directions, directions_for
+from pufast._solvers.newton import Control, minimize
+from pufast._solvers.problem import Problem
+from pufast._typing import Array, Floats
+
+
+class Fit(Protocol):
+    def scores(self) -> Array:
+        """The log-odds at the training rows."""
+
+    def scorer(self, cut: float = 0.0) -> Scorer:
+        """The model whose score is the log-odds less ``cut``."""
+
+
+class Learner(Protocol):
+    memorizes: bool
+    """Whether its scores on the rows that it was trained on cannot be trusted."""
+
+    def fit(self, label: Array, weight: Array | None) -> Fit:
+        """Count each row as positive with weight ``label``, and negative with the rest."""
+
+
+@dataclass(frozen=True)
+class SpaceFit:
+    space: Space
+    theta: Floats
+
+    def scores(self) -> Array:
+        return self.space.design.scores(self.theta)
+
+    def scorer(self, cut: float = 0.0) -> Scorer:
+        return self.space.scorer(np.append(self.theta[:-1], self.theta[-1] - cut))
+
+
+class LogisticLearner:
+    """Logistic regression. Each fit starts from the last, and shares its factorisation."""
+
+    memorizes = False
+
+    def __init__(self, space: Space, alpha: float, control: Control) -> None:
+        self._space, self._penalty, self._control = space, alpha * space.penalty[None], control
+        self._theta = np.zeros_like(self._penalty)
+        self._share = 0.5
+        self._directions: Directions | None = None
+
+    def fit(self, label: Array, weight: Array | None) -> SpaceFit:
+        total = len(label) if weight is None else float(weight.sum())
+        share = float((label if weight is None else label * weight).sum()) / total
+        share = min(max(share, 1e-12), 1 - 1e-12)
+        objective = RowObjective("logistic", (1 / total, 0.0, 1 / total))
+        problem = Problem(self._space.design, objective, label, weight, self._penalty, share)
+        start = self._theta.copy()
+        start[0, -1] += np.log(share / (1 - share) * (1 - self._share) / self._share)
+        if self._directions is None or abs(share / self._share - 1) > 0.2:
+            self._directions = directions_for(problem)
+        self._theta = minimize(problem, start, self._control, self._directions).theta
+        self._share = share
+        return SpaceFit(self._space, self._theta[0])
+
+
+def held_out_scores(
+    backend: Backend, learner: Learner, sample: Sample, folds: Iterable[tuple[Array, Array]]
+) -> tuple[Array, Array]:
+    """Each row's mean log-odds of being labeled, by fits that did not see it; and who has any."""
+    total, count = backend.xp.zeros((2, len(sample.label)))
+    for train, test in folds:
+        total += test * learner.fit(sample.label, sample.weighted(train.astype(float))).scores()
+        count += test
+    return total / backend.xp.maximum(count, 1), count > 0

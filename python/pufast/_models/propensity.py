@@ -1,0 +1,108 @@
+"""A design on which one score sees the classifier's features and the other the propensity's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pufast._backend import Backend
+from pufast._models.columns import Columns
+from pufast._models.scorers import LinearScorer, Scorer
+from pufast._models.space import Space, linear_space
+from pufast._solvers.design import Design
+from pufast._typing import Floats, Table
+
+
+def select_columns(selection: Any, n_columns: int, names: Any) -> Any:
+    """The positions that ``propensity_features`` means: positions, names, a slice or a mask."""
+    everything = np.arange(n_columns)
+    if isinstance(selection, slice):
+        return everything[selection]
+    items = [selection] if np.isscalar(selection) else list(selection)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != n_columns:
+            raise ValueError(
+                f"propensity_features is a mask of {len(items)} entries, but X has {n_columns} "
+                "columns. Give one entry for each."
+            )
+        return np.flatnonzero(items)
+    known = {} if names is None else {name: at for at, name in enumerate(names)}
+    positions = []
+    for item in items:
+        if isinstance(item, int | np.integer) and -n_columns <= item < n_columns:
+            positions.append(everything[item])
+        elif isinstance(item, str) and item in known:
+            positions.append(known[item])
+        else:
+            raise ValueError(
+                f"propensity_features names {item!r}, which is no column of X. Give positions "
+                f"below {n_columns}, or the column names of a data frame."
+            )
+    return np.unique(np.array(positions, np.intp))
+
+
+@dataclass(frozen=True)
+class JointSpace:
+    """The classifier's design, with the propensity's columns appended if it lacks them."""
+
+    design: Design
+    penalty: Floats
+    """At alpha = 1, for each of the two scores."""
+    free: Floats | None
+    """Which entries of each score may move. None if both see everything."""
+    space: Space
+    appended: Space | None = None
+    chosen: Any = None
+
+    def widen(self, theta: Floats) -> Floats:
+        """Coefficients of the classifier's own space, as the first score's."""
+        extra = self.penalty.shape[1] - len(theta)
+        return np.concatenate([theta[:-1], np.zeros(extra), theta[-1:]])
+
+    def narrow(self, theta: Floats) -> Floats:
+        return np.append(theta[: len(self.space.penalty) - 1], theta[-1])
+
+    def propensity_scorer(self, theta: Floats) -> Scorer:
+        if self.appended is None:
+            return self.space.scorer(theta)
+        coef = np.zeros(len(self.space.fill) + 1)
+        own = self.appended.coefficients(theta[len(self.space.penalty) - 1 :])
+        coef[np.append(self.chosen, -1)] = own
+        return LinearScorer(coef, self.space.fill)
+
+
+def joint_space(
+    backend: Backend, space: Space, table: Table, columns: Columns, standardize: bool, chosen: Any
+) -> JointSpace:
+    """The propensity is linear in the ``chosen`` columns, or for None in the whole space."""
+    width = len(space.penalty) - 1
+    if chosen is None:
+        return JointSpace(space.design, np.array([space.penalty] * 2), None, space)
+    if space.kernel is None or not len(chosen):
+        free = np.ones((2, width + 1))
+        free[1, :-1] = np.isin(np.arange(width), chosen)
+        # Fewer columns need less holding down, so the penalty follows their share of the variance.
+        variance = columns.variance * columns.scale**2
+        share = variance[chosen].sum() / variance.sum() if variance[chosen].any() else 1.0
+        return JointSpace(space.design, np.outer([1.0, share], space.penalty), free, space)
+
+    xp, features = backend.xp, space.design.table
+    values = table[:, backend.to_device(chosen)]
+    values = values.toarray() if backend.sparse.issparse(values) else values
+    moments = columns.mean[chosen], columns.variance[chosen], columns.scale[chosen]
+    appended = linear_space(backend, values, Columns(*moments, chosen[:0]), standardize)
+    centred = (values - backend.to_device(appended.shift)).astype(features.dtype)
+    parts = space.design, appended.design
+    design = Design(
+        backend,
+        xp.concatenate([features, centred], axis=1),
+        np.append(space.shift, np.zeros(len(chosen))),
+        np.concatenate([part.offset for part in parts]),
+        np.concatenate([part.scale for part in parts]),
+    )
+    position = np.arange(width + len(chosen) + 1)
+    free = np.array([(position < width) | (position == position[-1]), position >= width], float)
+    # On the scale of the kernel features' penalty, which the one alpha has to serve as well.
+    relative = appended.spread / space.spread
+    penalty = np.concatenate([space.penalty[:-1], appended.penalty * relative])
+    return JointSpace(design, np.array([penalty] * 2), free, space, appended, chosen)

@@ -1,0 +1,37 @@
+"""Weighted statistics of ranked scores, with ties handled exactly."""
+
+from typing import Any
+
+from pufast._typing import Array
+
+
+def weights_at_or_above(xp: Any, scores: Array, *weights: Array) -> tuple[Array, ...]:
+    """The distinct scores, falling, and for each of the weights its sum at or above each."""
+    order = xp.argsort(-scores)
+    ranked = scores[order]
+    last = xp.concatenate([ranked[1:] != ranked[:-1], xp.ones(1, dtype=bool)])
+    return (ranked[last], *(xp.cumsum(weight[order])[last] for weight in weights))
+
+
+def cut_at_share(xp: Any, scores: Array, weight: Array | None, share: float) -> float:
+    """The threshold that the nearest possible to ``share`` of the weight exceeds.
+
+    It lies midway between two distinct scores, so that rounding moves no row across it. If all
+    scores are equal, none exceeds it.
+    """
+    if weight is None:
+        weight = xp.ones(len(scores))
+    else:
+        scores, weight = scores[weight > 0], weight[weight > 0]
+    values, above = weights_at_or_above(xp, scores, weight)
+    if len(values) == 1:
+        return float(values[0])
+    gap = int(xp.abs(above[:-1] - share * float(above[-1])).argmin())
+    return float(values[gap] + values[gap + 1]) / 2
+
+
+def roc_auc(xp: Any, scores: Array, positive: Array, negative: Array) -> float:
+    """The chance that a row drawn by one weight outranks one drawn by the other; ties are half."""
+    _, true, false = weights_at_or_above(xp, scores, positive, negative)
+    area = true[0] * false[0] + ((true[1:] + true[:-1]) * (false[1:] - false[:-1])).sum()
+    return float(area / (2 * true[-1] * false[-1]))

@@ -1,0 +1,118 @@
+"""Reads the observed labels: which value marks a known positive, and which rows have it."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from pufast._backend import Backend
+from pufast._typing import Array
+
+
+@dataclass(frozen=True)
+class Classes:
+    values: Any
+    """The two label values, sorted."""
+    positive: int
+    """The position of the known positives' value among them."""
+
+
+def _as_column(y: Any, size: int) -> Any:
+    if y is None:
+        raise ValueError(
+            "This requires y to be passed, but the target y is None. Give 1 for each known "
+            "positive and 0 for each unlabeled row."
+        )
+    if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
+        y = y.tolist()  # None where it is masked
+    column = np.asarray(y)
+    if column.dtype.kind in "US" and not isinstance(y, np.ndarray):
+        as_given = np.asarray(y, dtype=object)  # NumPy would turn a NaN among text into "nan"
+        column = column if all(isinstance(v, str | bytes) for v in set(as_given.flat)) else as_given
+    if column.ndim == 2 and column.shape[1] == 1:
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
+            DataConversionWarning,
+            stacklevel=2,
+        )
+        column = column[:, 0]
+    if column.ndim != 1:
+        raise ValueError(f"y should be a 1d array, one label a row, but has shape {column.shape}.")
+    if len(column) != size:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {size} rows and {len(column)} labels. "
+            "Give one label for each row."
+        )
+    return column
+
+
+def _distinct(column: Any) -> Any:
+    """The sorted values, found without sorting where they are two numbers."""
+    values = None
+    if column.dtype.kind in "biuf":
+        low, high = column.min(), column.max()
+        if low < high and int((column == low).sum() + (column == high).sum()) == len(column):
+            values = np.array([low.item(), high.item()], column.dtype)
+    try:
+        values = np.unique(column) if values is None else values
+        sound = np.isfinite(values).all() if values.dtype.kind == "f" else (values == values).all()
+        sound = sound and values[0] is not None
+    except TypeError:
+        sound = False
+    if not sound:
+        raise ValueError(
+            "y contains NaN, infinity or other missing values, or mixes numbers with text. Give "
+            "every unlabeled row one value, such as 0, and every known positive another."
+        )
+    return values
+
+
+def _choose_positive(values: Any, column: Any, pos_label: Any) -> int:
+    listed = values.tolist()
+    if pos_label is not None:
+        if not np.isscalar(pos_label) or pos_label not in listed:
+            raise ValueError(
+                f"y has no labeled row: pos_label={pos_label!r} is not among its values {listed}. "
+                "Set pos_label to the value that marks the known positives."
+            )
+        return int(listed.index(pos_label))
+    if listed in ([0, 1], [-1, 1]):
+        return 1
+    positive = int(2 * int((column == values[1]).sum()) <= len(column))
+    warnings.warn(
+        f"y holds {listed[0]!r} and {listed[1]!r}, and {listed[positive]!r} is taken to mark the "
+        "known positives, as the rarer value (or on a tie the greater). Set pos_label to say so.",
+        UserWarning,
+        stacklevel=2,
+    )
+    return positive
+
+
+def encode_labels(backend: Backend, y: Any, size: int, pos_label: Any) -> tuple[Classes, Array]:
+    """The classes, and a float64 vector that is 1 at the known positives and 0 elsewhere."""
+    column = _as_column(y, size)
+    values = _distinct(column)
+    listed = values[:5].tolist()
+    if len(values) > 2:
+        continuous = values.dtype.kind == "f" and (values != np.round(values)).any()
+        raise ValueError(
+            ("Unknown label type: continuous. " if continuous else "")
+            + f"Only binary classification is supported. y has {len(values)} label values "
+            f"({', '.join(map(repr, listed))}{', ...' if len(values) > 5 else ''}). Give one value "
+            "to the known positives and another to all other rows."
+        )
+    if len(values) == 1:
+        labeled = listed[0] == (1 if pos_label is None else pos_label)
+        raise ValueError(
+            f"y has only one class, {listed[0]!r}, so there is "
+            + (
+                "no unlabeled row. Add the rows whose class is unknown, labeled 0."
+                if labeled
+                else "no labeled row. Mark the known positives with 1, or with pos_label."
+            )
+        )
+    positive = _choose_positive(values, column, pos_label)
+    label = backend.to_device(column == values[positive]).astype(np.float64)
+    return Classes(values, positive), label
