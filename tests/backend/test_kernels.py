@@ -21,7 +21,7 @@ counts = st.integers(1, 40) | st.sampled_from([145, 257, 300])
 
 @st.composite
 def pairs(draw, x_rows=counts, y_rows=counts, columns=column_counts):
-    """Two tables that share some rows, a column scale, and a gamma from very wide to very narrow."""
+    """Two tables that share some rows, a column scale, and a gamma, from wide to narrow."""
     rng, n, m, d = draw(rngs), draw(x_rows), draw(y_rows), draw(columns)
     density = draw(st.sampled_from([1.0, 0.5, 0.05, None])) or rng.random(d) ** 4
     values = rng.normal(size=(n + m, d)) * (rng.random((n + m, d)) < density)

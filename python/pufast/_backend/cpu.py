@@ -1,6 +1,6 @@
 """The CPU back end: thin calls into the compiled core."""
 
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import scipy.sparse
@@ -10,17 +10,19 @@ from pufast._memory import spare_bytes
 from pufast._objectives import RowObjective
 from pufast._typing import Array, Floats, Table
 
+_PLAIN: Final = ("C_CONTIGUOUS", "ALIGNED")
+
 
 def core_matrix(table: Table, centre: Floats | None = None) -> _core.Matrix:
     """The compiled core's checked view of a table."""
     if isinstance(table, np.ndarray):
         if not table.flags.aligned or table.itemsize not in table.strides:
-            table = np.require(table, requirements="CA")
+            table = np.require(table, requirements=_PLAIN)
         return _core.Matrix(table, centre)
     return _core.Matrix(
-        np.require(table.data, requirements="CA"),
-        np.require(table.indices, np.int32, "CA"),
-        np.require(table.indptr, np.int64, "CA"),
+        np.require(table.data, requirements=_PLAIN),
+        np.require(table.indices, np.int32, _PLAIN),
+        np.require(table.indptr, np.int64, _PLAIN),
         table.shape[1],
     )
 

@@ -1,0 +1,121 @@
+"""Kernel mean matching on Nyström features F, by semismooth Newton steps in the dual.
+
+The weights are the projection of 1 + F a on the bounds, where the mean of weights * F, less the
+target's mean of F, plus alpha * a, is 0. Only the source's features are stored.
+"""
+
+import numpy as np
+import scipy.linalg
+
+from pufast._backend import Backend
+from pufast._models.centres import working_type
+from pufast._models.expansion import KernelExpansion
+from pufast._models.nystrom import Nystrom
+from pufast._models.samples import Sample, column_sums, combine_columns
+from pufast._solvers.kmm import Bounds, Matching
+from pufast._typing import Array, Floats
+
+_SPREAD_ROWS = 1024
+
+
+def _choose_alpha(
+    source_moments: Floats, target_moments: Floats, gap: Floats, n_source: float, n_target: float
+) -> float:
+    """The penalty under which the gap between the two mean features is likeliest.
+
+    A penalty is a normal prior on the coefficients. Along each principal axis the gap is then
+    normal too, and its variance is the prior's plus that of sampling.
+    """
+    energy, axes = np.linalg.eigh(source_moments)
+    energy = np.maximum(energy, 1e-12)
+    unit = 1 / n_source + 1 / n_target
+    noise = unit * np.maximum(energy, ((target_moments @ axes) * axes).sum(axis=0))
+    alphas = unit * np.geomspace(1e4, 0.1, 41)
+    variance = noise + unit * energy**2 / alphas[:, None]
+    surprise = (np.log(variance) + (gap @ axes) ** 2 / variance).sum(axis=1)
+    return float(alphas[surprise.argmin()])
+
+
+def solve_low_rank(
+    backend: Backend,
+    source: Sample,
+    target: Sample,
+    nystrom: Nystrom,
+    *,
+    alpha: float | None,
+    bounds: Bounds,
+    tol: float,
+    max_iter: int,
+    rng: np.random.Generator,
+) -> Matching:
+    """Stops when a step would change the weights by less than ``tol``, in root mean square."""
+    xp, share, rank = backend.xp, source.share, len(nystrom.whitening)
+    features = backend.matrix(nystrom.features(backend, source.table))
+    # Rounded as it was for the source, or the rounding would look like a gap between the samples.
+    whitening = nystrom.whitening.astype(working_type(*features.shape)).astype(float)
+    sums = backend.kernels.matvec(
+        backend.to_device(nystrom.centres),
+        target.table,
+        target.share,
+        nystrom.gamma,
+        working_type(len(target.share), rank),
+        nystrom.scale,
+    )
+    wanted = backend.to_host(sums) @ whitening
+
+    ones = xp.ones(len(share))
+    free, gram = share, features.gram(share)
+    moments = gram[:-1, :-1]
+    gradient = column_sums(features, share) - wanted
+    if alpha is None:
+        few = target.draw(backend, _SPREAD_ROWS, rng)
+        spread = backend.matrix(nystrom.features(backend, few.table)).gram(few.share)[:-1, :-1]
+        alpha = _choose_alpha(moments, spread, gradient, source.size, target.size)
+    penalty = alpha
+
+    def dual(coef: Floats, scores: Array) -> tuple[float, Array, float]:
+        weights, shift = bounds.project(backend, scores, ones, share)
+        fit = float((share * weights) @ (scores - weights / 2))
+        return fit - wanted @ coef + penalty * (coef @ coef) / 2, weights, float(shift[0])
+
+    coef, scores, weights = np.zeros(rank), ones, ones
+    value, shift, n_iter = 0.5, 0.0, 0
+    while True:
+        direction = -_solve_ridge(moments, alpha, gradient)
+        decrease = -gradient @ direction
+        converged = decrease <= tol**2
+        if converged or n_iter == max_iter:
+            break
+        along = combine_columns(features, direction)
+        for length in 0.5 ** np.arange(40):
+            trial = dual(coef + length * direction, scores + float(length) * along)
+            if trial[0] <= value - 1e-4 * length * decrease + 1e-14 * abs(value):
+                break
+        else:
+            break
+        n_iter += 1
+        coef, scores = coef + length * direction, scores + float(length) * along
+        value, weights, shift = trial
+        gradient = column_sums(features, share * weights) - wanted + alpha * coef
+
+        # Only the rows that reached or left a bound change the Hessian.
+        was_free, free = free, share * ((weights > 0) & (weights < bounds.upper))
+        gram += features.gram(free - was_free)
+        moments = gram[:-1, :-1]
+        if shift != 0 and gram[-1, -1] > 1e-9:  # the mean is held, so the features are centred
+            moments = moments - np.outer(gram[-1, :-1], gram[-1, :-1]) / gram[-1, -1]
+
+    model = KernelExpansion(
+        nystrom.centres, whitening @ coef, nystrom.gamma, nystrom.scale, 1 + shift
+    )
+    return Matching(weights, alpha, n_iter, bool(converged), model)
+
+
+def _solve_ridge(moments: Floats, alpha: float, vector: Floats) -> Floats:
+    """(moments + alpha I)⁻¹ vector, where rounding may have left ``moments`` indefinite."""
+    try:
+        factor = scipy.linalg.cho_factor(moments + alpha * np.eye(len(vector)), check_finite=False)
+        return scipy.linalg.cho_solve(factor, vector, check_finite=False)
+    except np.linalg.LinAlgError:
+        energy, axes = np.linalg.eigh(moments)
+        return axes @ (vector @ axes / (np.maximum(energy, -energy[0]) + alpha))

@@ -1,0 +1,92 @@
+"""Unconstrained least-squares importance fitting, of the plain or the relative ratio."""
+
+import numpy as np
+
+from pufast._backend import Backend
+from pufast._models.centres import row_blocks
+from pufast._models.expansion import KernelExpansion
+from pufast._models.samples import Sample
+from pufast._solvers.bandwidths import Search, cautious_loss, decay
+from pufast._typing import Array, Floats
+
+_ALPHAS = np.logspace(1, -8, 19)
+_UNSEARCHED_ALPHA = 0.1
+_WIDEST = 2.0**-5
+_BLOCK_ENTRIES = 2**20
+
+
+def _coefficients(source: Floats, target: Floats, relative: float, alphas: Floats) -> Floats:
+    """A column for each alpha, from each sample's weighted Gram matrix of [kernels, 1]."""
+    source, target = source / source[-1, -1], target / target[-1, -1]
+    energy, axes = np.linalg.eigh(((1 - relative) * source + relative * target)[:-1, :-1])
+    energy = np.maximum(energy, 1e-15 * energy[-1])
+    return axes @ ((target[-1, :-1] @ axes)[:, None] / (energy[:, None] + alphas))
+
+
+def _cross_validate(
+    search: Search, source: Array, target: Array, relative: float, alphas: Floats
+) -> tuple[float, float]:
+    """The least held-out loss on these kernel matrices, and its alpha."""
+    backend, folds = search.backend, search.folds()
+    xp, kernels = backend.xp, (source, target)
+    shares = search.source.share, search.target.share
+    grams = np.array(
+        [
+            [backend.matrix(kernels[k][fold[k]]).gram(shares[k][fold[k]]) for k in range(2)]
+            for fold in folds
+        ]
+    )
+    ratios = [xp.empty((len(kernel), len(alphas))) for kernel in kernels]
+    for index, (*rows, centres) in enumerate(folds):
+        kept = np.append(centres, -1)
+        trained = np.delete(grams, index, axis=0).sum(axis=0)[:, kept[:, None], kept]
+        coef = np.zeros((source.shape[1], len(alphas)))
+        coef[centres] = _coefficients(trained[0], trained[1], relative, alphas)
+        for kernel, ratio, part in zip(kernels, ratios, rows, strict=True):
+            backend.kernels.product(kernel[part], backend.to_device(coef), ratio[part])
+    at_source, at_target = (xp.maximum(ratio, 0, out=ratio) for ratio in ratios)
+    losses = cautious_loss(
+        backend,
+        ((1 - relative) / 2 * at_source**2, shares[0]),
+        ((relative / 2 * at_target - 1) * at_target, shares[1]),
+    )
+    return float(losses.min()), float(alphas[losses.argmin()])
+
+
+def _choose(
+    search: Search, gamma: float | None, alpha: float | None, relative: float
+) -> tuple[float, float]:
+    if search.n_folds < 2 or (gamma and alpha):
+        return gamma or search.median_gamma(), alpha or _UNSEARCHED_ALPHA
+    alphas = _ALPHAS if alpha is None else np.array([alpha])
+    distances = [search.distances(search.source), search.distances(search.target)]
+
+    def judge(_: float, source: Array, target: Array) -> tuple[float, float]:
+        return _cross_validate(search, source, target, relative, alphas)
+
+    if gamma is None:
+        return search.best(distances, _WIDEST, judge)
+    return gamma, judge(gamma, *(decay(search.backend, part, gamma) for part in distances))[1]
+
+
+def solve_ulsif(
+    search: Search,
+    source: Sample,
+    target: Sample,
+    *,
+    gamma: float | None,
+    alpha: float | None,
+    relative: float,
+) -> tuple[KernelExpansion, float]:
+    """The unclipped ratio and its alpha. A gamma or an alpha of None is cross-validated."""
+    backend: Backend = search.backend
+    gamma, alpha = _choose(search, gamma, alpha, relative)
+    centres = backend.to_device(search.centres)
+    side = centres.shape[0] + 1
+    grams = np.zeros((2, side, side))
+    for gram, sample in zip(grams, (source, target), strict=True):
+        for rows, block in row_blocks(sample.table, max(4 * side, _BLOCK_ENTRIES // side)):
+            kernel = backend.kernels.rbf(block, centres, gamma, np.float64, search.scale)
+            gram += backend.matrix(kernel).gram(sample.share[rows])
+    coef = _coefficients(grams[0], grams[1], relative, np.array([alpha])).ravel()
+    return KernelExpansion(search.centres, coef, gamma, search.scale), alpha

@@ -1,0 +1,115 @@
+"""The checks and the interface that the density-ratio estimators share."""
+
+import math
+import warnings
+from typing import Any, TypeVar
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pufast._backend import Backend, deliver, select_backend, use_backend
+from pufast._models.expansion import KernelExpansion
+from pufast._models.samples import Sample
+from pufast._typing import Array, Floats, Table
+from pufast._validation.arrays import as_table, refuse_non_finite
+
+Self = TypeVar("Self", bound="RatioEstimator")
+
+
+def _finite_table(backend: Backend, X: Any, name: str) -> Table:
+    table = as_table(backend, X, name)
+    refuse_non_finite(backend, table, name, names=getattr(X, "columns", None))
+    return table
+
+
+class RatioEstimator(BaseEstimator):
+    device: str
+    n_jobs: int | None
+    _model: KernelExpansion | None
+    _upper = math.inf
+
+    def fit(self: Self, X_source: Any, X_target: Any) -> Self:
+        """Estimate the target's density over the source's, and set ``weights_``.
+
+        Parameters
+        ----------
+        X_source : array, data frame or sparse matrix of shape (n_source, n_features)
+            The rows to weight. They must be finite.
+        X_target : array, data frame or sparse matrix of shape (n_target, n_features)
+            The rows that the weighted source should resemble.
+        """
+        with use_backend(self.device, self.n_jobs, X_source, X_target) as backend:
+            source = _finite_table(backend, X_source, "X_source")
+            target = _finite_table(backend, X_target, "X_target")
+            if source.shape[1] != target.shape[1]:
+                raise ValueError(
+                    f"X_source has {source.shape[1]} columns, but X_target has {target.shape[1]}. "
+                    "Give both the same columns."
+                )
+            self._check_columns(X_source, source, reset=True)
+            if hasattr(X_source, "columns") and hasattr(X_target, "columns"):
+                self._check_columns(X_target, target, reset=False)
+            self.weights_ = deliver(backend, self._fit_tables(backend, source, target), X_source)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The ratio at each row of ``X``, of shape (n_rows,)."""
+        check_is_fitted(self, "gamma_")
+        # A model that was fitted on a GPU predicts wherever the rows are.
+        backend = select_backend("cpu" if self.device == "cpu" else "auto", self.n_jobs, X)
+        table = _finite_table(backend, X, "X")
+        self._check_columns(X, table, reset=False)
+        return deliver(backend, self._scores(backend, table).clip(0, self._upper), X)
+
+    def _check_columns(self, X: Any, table: Table, *, reset: bool) -> None:
+        validate_data(
+            self, X if hasattr(X, "columns") else table, reset=reset, skip_check_array=True
+        )
+
+    def _fit_tables(
+        self,
+        backend: Backend,
+        source: Table,
+        target: Table,
+        *,
+        source_weight: Array | None = None,
+        target_weight: Array | None = None,
+        scale: Floats | None = None,
+    ) -> Array:
+        """Fit to finite tables whose columns ``scale`` multiplies. Returns the device's weights."""
+        samples = (
+            Sample.of(backend, source, source_weight),
+            Sample.of(backend, target, target_weight),
+        )
+        return self._solve(backend, *samples, scale)
+
+    def _solve(
+        self, backend: Backend, source: Sample, target: Sample, scale: Floats | None
+    ) -> Array:
+        raise NotImplementedError
+
+    def _scores(self, backend: Backend, table: Table) -> Array:
+        """The ratio before it is clipped."""
+        if self._model is None:
+            raise ValueError(
+                "solver='exact' weights only the rows that it was fitted on: read weights_, or "
+                "fit with solver='low-rank' to weight new rows."
+            )
+        return self._model.scores(backend, table)
+
+    def _warn_unconverged(self, n_iter: int, max_iter: int) -> None:
+        cure = "Raise max_iter or tol." if n_iter >= max_iter else "Rounding stopped it: raise tol."
+        message = f"{type(self).__name__} did not converge in {n_iter} iterations. {cure}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "weights_" in state:
+            state["weights_"] = select_backend("cpu", 1).to_host(state["weights_"])
+        return state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
