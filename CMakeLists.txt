@@ -3,6 +3,11 @@ project(pufast LANGUAGES CXX)
 
 option(PUFAST_WERROR "Treat compiler warnings as errors" OFF)
 option(PUFAST_TEST_WIDE "Add the 512-bit code built from baseline instructions, for tests" OFF)
+set(PUFAST_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO for when nvcc works")
+string(TOUPPER "${PUFAST_CUDA}" PUFAST_CUDA)
+if(NOT PUFAST_CUDA MATCHES "^(AUTO|ON|OFF|TRUE|FALSE|1|0)$")
+  message(FATAL_ERROR "PUFAST_CUDA is '${PUFAST_CUDA}'. Set it to AUTO, ON or OFF.")
+endif()
 
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "pufast uses GNU vector extensions: build it with GCC or Clang.")
@@ -53,3 +58,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND NOT CMAKE_OSX_ARCHITE
 endif()
 
 install(TARGETS _core LIBRARY DESTINATION pufast)
+
+if(PUFAST_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -1,0 +1,231 @@
+// Passes over a sparse matrix. Scores come from its rows and sums from a copy by columns, because
+// scattering rows into a gradient would take atomics, whose order changes from run to run.
+#include "steps.cuh"
+
+namespace pufast::gpu {
+namespace {
+
+constexpr int kThreads = 128;
+
+/// Lanes that share a line: about as many as the mean line has entries.
+int lanes_for(const Lines& lines) {
+  return power_of_two(lines.stored / std::max<Index>(lines.count, 1), kWarp);
+}
+
+/// Adds up term(index, value, sums) over `line`, in each of the `lanes` lanes that share it.
+/// The whole warp must call; a line past the end is empty.
+template <int Size, class Term>
+__device__ __forceinline__ void sum_line(const Lines& lines, Index line, int lanes,
+                                         const Term& term, double (&sums)[Size]) {
+  for (int k = 0; k < Size; ++k) sums[k] = 0;
+  if (line < lines.count) {
+    const Index end = lines.starts[line + 1];
+    for (Index entry = lines.starts[line] + thread() % lanes; entry < end; entry += lanes) {
+      term(__ldg(lines.indices + entry), value_at(lines, entry), sums);
+    }
+  }
+  for (int k = 0; k < Size; ++k) sums[k] = group_sum(sums[k], lanes);
+}
+
+/// A line's products with the Size rows of a dense matrix.
+template <int Size>
+struct Products {
+  static constexpr int kSize = Size;
+  const double* vectors;
+  Index length;
+
+  __device__ void operator()(Index index, double value, double* sums) const {
+    for (int k = 0; k < Size; ++k) sums[k] += value * __ldg(vectors + k * length + index);
+  }
+};
+
+struct Moments {
+  static constexpr int kSize = kMoments;
+  const double* weight;
+
+  __device__ void operator()(Index row, double value, double* sums) const {
+    observe(value, 0, weight ? weight[row] : 1.0, sums);
+  }
+};
+
+/// A warp scores 32 rows, a group of lanes at a time, and then each lane takes the step for one.
+/// Writes the rows' factors, and each block's sums of those and of the parts.
+template <class Step>
+__global__ void __launch_bounds__(kThreads, Step::kScores == 1 ? 6 : 4)
+    sparse_rows_kernel(const Lines rows, Index cols, int lanes, const Pass pass, double* factors,
+                       double* partials) {
+  constexpr int kScores = Step::kScores;
+  const Products<kScores> products{static_cast<const double*>(pass.slopes), cols};
+  const int place = thread() % lanes;
+  double totals[kScores + kParts] = {};
+  for (Index row = grid_thread(); row - thread() % kWarp < rows.count; row += grid_threads()) {
+    double z[kScores] = {};
+    for (int turn = 0; turn < lanes; ++turn) {
+      double sums[kScores];
+      sum_line(rows, row - place + turn, lanes, products, sums);
+      if (turn != place) continue;
+      for (int k = 0; k < kScores; ++k) z[k] = sums[k] + pass.intercepts[k];
+    }
+    if (row >= rows.count) continue;
+    Step::apply(pass, rows.count, row, z, totals + kScores);
+    if constexpr (Step::kSums) {
+      for (int k = 0; k < kScores; ++k) {
+        factors[k * rows.count + row] = z[k];
+        totals[k] += z[k];
+      }
+    }
+  }
+  if constexpr (Step::kSums) {
+    for (int k = 0; k < kScores + kParts; ++k) {
+      const double sum = block_sum(totals[k]);
+      if (thread() == 0) partials[Index{blockIdx.x} * (kScores + kParts) + k] = sum;
+    }
+  }
+}
+
+/// Moves the sums of the factors and of the parts to their places around the gradient's slopes.
+__global__ void place_totals_kernel(const double* totals, int scores, Index cols, double* out) {
+  const int k = thread();
+  if (k < scores) {
+    out[k * (cols + 1) + cols] = totals[k];
+  } else if (k < scores + kParts) {
+    out[scores * cols + k] = totals[k];
+  }
+}
+
+/// partials is pieces x Term::kSize.
+template <class Term>
+__global__ void __launch_bounds__(kThreads)
+    sum_pieces_kernel(const Lines pieces, int lanes, const Term term, double* partials) {
+  for (Index at = grid_thread(); (at - thread() % kWarp) / lanes < pieces.count;
+       at += grid_threads()) {
+    const Index piece = at / lanes;
+    double sums[Term::kSize];
+    sum_line(pieces, piece, lanes, term, sums);
+    if (piece >= pieces.count || thread() % lanes != 0) continue;
+    for (int k = 0; k < Term::kSize; ++k) partials[piece * Term::kSize + k] = sums[k];
+  }
+}
+
+/// out[j * col_step + k * sum_step] = the sum over column j's pieces of partials[piece][k].
+__global__ void __launch_bounds__(kThreads)
+    join_pieces_kernel(const Columns columns, const double* __restrict__ partials, Index size,
+                       double* out, Index col_step, Index sum_step) {
+  for (Index at = grid_thread(); at < columns.count * size; at += grid_threads()) {
+    const Index col = at / size, k = at % size, end = columns.first_piece[col + 1];
+    double sum = 0;
+    for (Index piece = columns.first_piece[col]; piece < end; ++piece) {
+      sum += partials[piece * size + k];
+    }
+    out[col * col_step + k * sum_step] = sum;
+  }
+}
+
+/// The column that a piece is part of.
+__device__ Index column_of(const Columns& columns, Index piece) {
+  Index low = 0, high = columns.count;
+  while (high - low > 1) {
+    const Index middle = (low + high) / 2;
+    (columns.first_piece[middle] <= piece ? low : high) = middle;
+  }
+  return low;
+}
+
+/// A warp takes a piece of column j, and adds its rows, one after another, to its own copy of row j
+/// of the Gram matrix. A row repeats no column, so the lanes never meet.
+__global__ void __launch_bounds__(kThreads)
+    sparse_gram_kernel(const Lines rows, const Columns columns, const double* weight,
+                       double* partials) {
+  const Lines& pieces = columns.pieces;
+  const int lane = thread() % kWarp;
+  for (Index piece = grid_thread() / kWarp; piece < pieces.count; piece += grid_threads() / kWarp) {
+    const Index col = column_of(columns, piece), end = pieces.starts[piece + 1];
+    double* const sums = partials + piece * (columns.count + 1);
+    double total = 0;
+    for (Index first = pieces.starts[piece]; first < end; first += kWarp) {
+      // Each lane looks up one row, so that the waits for memory overlap.
+      Index own_begin = 0, own_end = 0;
+      double own_scale = 0;
+      if (first + lane < end) {
+        const Index row = pieces.indices[first + lane];
+        if (weight[row] != 0) {
+          own_scale = weight[row] * value_at(pieces, first + lane);
+          own_begin = rows.starts[row];
+          own_end = rows.starts[row + 1];
+        }
+      }
+      total += own_scale;
+      for (unsigned left = __ballot_sync(kAllLanes, own_end > own_begin); left; left &= left - 1) {
+        const int owner = __ffs(static_cast<int>(left)) - 1;
+        const double scale = __shfl_sync(kAllLanes, own_scale, owner);
+        const Index row_begin = __shfl_sync(kAllLanes, own_begin, owner);
+        const Index row_end = __shfl_sync(kAllLanes, own_end, owner);
+        for (Index entry = row_begin + lane; entry < row_end; entry += kWarp) {
+          const Index other = rows.indices[entry];
+          if (other >= col) sums[other] += scale * value_at(rows, entry);
+        }
+        __syncwarp();  // another lane may have the same column in the next row
+      }
+    }
+    total = group_sum(total);
+    if (lane == 0) sums[columns.count] = total;
+  }
+}
+
+void join_pieces(const Context& ctx, const Columns& columns, const double* partials, Index size,
+                 double* out, Index col_step, Index sum_step) {
+  const Index tasks = ceil_div(columns.count * size, kThreads);
+  launch(ctx, join_pieces_kernel, grid_for(ctx, join_pieces_kernel, kThreads, tasks), kThreads,
+         columns, partials, size, out, col_step, sum_step);
+}
+
+/// out[k * sum_step + j] = the k-th sum of `term` over column j.
+template <class Term>
+void sum_columns(const Context& ctx, const Columns& columns, const Term& term, double* out,
+                 Index sum_step) {
+  const Lines& pieces = columns.pieces;
+  const auto kernel = sum_pieces_kernel<Term>;
+  const int lanes = lanes_for(pieces);
+  const Index blocks = grid_for(ctx, kernel, kThreads, ceil_div(pieces.count * lanes, kThreads));
+  double* const partials = ctx.scratch(pieces.count * Term::kSize);
+  launch(ctx, kernel, blocks, kThreads, pieces, lanes, term, partials);
+  join_pieces(ctx, columns, partials, Term::kSize, out, 1, sum_step);
+}
+
+template <class Step>
+void run_step(const Context& ctx, const Lines& rows, const Columns& columns, const Pass& pass) {
+  constexpr int kScores = Step::kScores, kTotals = kScores + kParts;
+  const auto kernel = sparse_rows_kernel<Step>;
+  const Index blocks = grid_for(ctx, kernel, kThreads, ceil_div(rows.count, kThreads));
+  double* const factors = Step::kSums ? ctx.scratch(kScores * rows.count) : nullptr;
+  double* const partials = Step::kSums ? ctx.scratch((blocks + 1) * kTotals) : nullptr;
+  launch(ctx, kernel, blocks, kThreads, rows, columns.count, lanes_for(rows), pass, factors,
+         partials);
+  if constexpr (Step::kSums) {
+    double* const totals = partials + blocks * kTotals;
+    sum_partials(ctx, partials, blocks, kTotals, totals);
+    launch(ctx, place_totals_kernel, 1, kWarp, totals, kScores, columns.count, pass.out);
+    sum_columns(ctx, columns, Products<kScores>{factors, rows.count}, pass.out, columns.count + 1);
+  }
+}
+
+}  // namespace
+
+void run_pass(const Context& ctx, const Lines& rows, const Columns& columns, const Pass& pass) {
+  with_step(pass, [&](auto step) { run_step<decltype(step)>(ctx, rows, columns, pass); });
+}
+
+void column_moments(const Context& ctx, const Columns& columns, const double* weight, double* out) {
+  sum_columns(ctx, columns, Moments{weight}, out, columns.count);
+}
+
+void sparse_gram(const Context& ctx, const Lines& rows, const Columns& columns,
+                 const double* weight, double* out) {
+  const Index size = columns.count + 1, tasks = ceil_div(columns.pieces.count * kWarp, kThreads);
+  double* const partials = zeroed(ctx, columns.pieces.count * size);
+  launch(ctx, sparse_gram_kernel, grid_for(ctx, sparse_gram_kernel, kThreads, tasks), kThreads,
+         rows, columns, weight, partials);
+  join_pieces(ctx, columns, partials, size, out, size, 1);
+}
+
+}  // namespace pufast::gpu

@@ -1,0 +1,65 @@
+"""The CUDA back end. CuPy owns the memory and the streams; the kernels borrow both."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from pufast._backend.cuda_arrays import as_cupy, download, gpu_of, is_gpu_sparse
+from pufast._backend.cuda_device import Device
+from pufast._backend.cuda_kernels import CudaKernels
+from pufast._backend.cuda_matrix import CudaDenseMatrix, CudaSparseMatrix
+from pufast._backend.kernels import Kernels
+from pufast._typing import Array, Floats, Table
+
+_STAGED_BYTES = 2**24
+
+
+class CudaBackend:
+    """Use it inside ``device.current()``, as `use_backend` does."""
+
+    name = "cuda"
+
+    def __init__(self, threads: int, number: int | None = None) -> None:
+        self.threads = threads
+        self.device = Device(number)
+        self.xp: Any = self.device.cupy
+        self.sparse: Any = importlib.import_module("cupyx.scipy.sparse")
+        self.kernels: Kernels = CudaKernels(self.device)
+
+    def _upload(self, array: Any) -> Array:
+        array = np.asarray(array)
+        if array.nbytes <= _STAGED_BYTES or not (array.flags.forc and array.dtype.isnative):
+            return self.xp.asarray(array)
+        # cupy.asarray would first copy all of it to pinned host memory, which its pool then keeps.
+        out = self.xp.empty(
+            array.shape, array.dtype, order="C" if array.flags.c_contiguous else "F"
+        )
+        out.set(array)
+        self.xp.cuda.get_current_stream().synchronize()  # the caller may now free or change it
+        return out
+
+    def to_device(self, array: Any) -> Any:
+        if scipy.sparse.issparse(array) or is_gpu_sparse(array):
+            if gpu_of(array) == self.device.number:
+                return array
+            parts = array.data[: array.nnz], array.indices[: array.nnz], array.indptr
+            return self.sparse.csr_matrix(tuple(map(self.to_device, parts)), shape=array.shape)
+        if gpu_of(array) is None:
+            return self._upload(array)
+        return self.xp.asarray(as_cupy(array))  # copies only from another GPU
+
+    def to_host(self, array: Any) -> Any:
+        return array if gpu_of(array) is None else download(array)
+
+    def matrix(
+        self, table: Table, centre: Floats | None = None
+    ) -> CudaDenseMatrix | CudaSparseMatrix:
+        if is_gpu_sparse(table):
+            return CudaSparseMatrix(self.device, table)
+        return CudaDenseMatrix(self.device, table, centre)
+
+    def pack(self, table: Table, most: int) -> Table | None:
+        """Never: a sparse pass here keeps two copies, and gathers where a dense one streams."""
+        return None
