@@ -6,9 +6,11 @@ from typing import Any, ClassVar
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.risk import effective_rows, minimize_unbiased, unbiased_problem
 from pufast._models.learners import Fit, SpaceFit
+from pufast._models.ratio import RatioFit, RatioScorer
 from pufast._ranking import cut_at_share
 from pufast._task import Task
 from pufast._validation.params import check_choice
+from pufast.density_ratio import ULSIF
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -48,14 +50,38 @@ class PUSBClassifier(PUClassifier):
         check_choice("method", self.method, ("risk", "density-ratio"))
 
     def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        sample = task.sample
         self.prior_ = prior = self._needed_prior(task)
         self.calibrated_ = False
+        by_kernel_ratio = self.method == "density-ratio" and self.model == "rbf"
+        fit = self._kernel_ratio(task) if by_kernel_ratio else self._risk(task, prior)
+        weight = task.sample.population_weight
+        self.threshold_ = cut_at_share(task.backend.xp, fit.scores(), weight, prior)
+        return fit, self.threshold_
+
+    def _risk(self, task: Task, prior: float) -> Fit:
         # The squared loss is uLSIF's objective, for the ratio (z + 1) / (2 * prior).
         loss = "logistic" if self.method == "risk" else "squared"
-        self.alpha_ = self._chosen_alpha(task, effective_rows(sample.labeled, prior))
-        problem = unbiased_problem(task, sample, loss, prior, self.alpha_)
-        fit = SpaceFit(task.space, minimize_unbiased(task, problem).theta[0])
-        xp = task.backend.xp
-        self.threshold_ = cut_at_share(xp, fit.scores(), sample.population_weight, prior)
-        return fit, self.threshold_
+        self.alpha_ = self._chosen_alpha(task, effective_rows(task.sample.labeled, prior))
+        problem = unbiased_problem(task, task.sample, loss, prior, self.alpha_)
+        return SpaceFit(task.space, minimize_unbiased(task, problem).theta[0])
+
+    def _kernel_ratio(self, task: Task) -> Fit:
+        sample, rows = task.sample, task.backend.xp.flatnonzero(task.sample.label)
+        ratio = ULSIF(
+            gamma=self.gamma,
+            alpha=self.alpha,
+            n_components=self.n_components,
+            random_state=int(task.rng.integers(2**31 - 1)),
+        )
+        ratio._fit_tables(
+            task.backend,
+            task.table,
+            task.table[rows],
+            source_weight=sample.population_weight,
+            target_weight=None if sample.weight is None else sample.weight[rows],
+            scale=task.kernel_scale,
+        )
+        self.alpha_, self.gamma_ = ratio.alpha_, ratio.gamma_
+        return RatioFit(
+            RatioScorer(ratio, task.columns.mean), ratio._scores(task.backend, task.table)
+        )

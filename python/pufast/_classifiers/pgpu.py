@@ -1,0 +1,178 @@
+"""Relabeling by the probabilistic gap."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import clone
+
+from pufast._classifiers.base import PUClassifier
+from pufast._classifiers.wpu import hidden_probability, labeling_scores
+from pufast._links import sigmoid
+from pufast._models.learners import Fit, Learner
+from pufast._ranking import cut_at_share, weights_at_or_above
+from pufast._sample import Sample
+from pufast._task import Task
+from pufast._typing import Array
+from pufast._validation.params import check_count, check_number
+from pufast.density_ratio import KMM
+
+_RULES = ("prior", "smallest", "cv")
+_LABELED_ABOVE = (0.98, 0.95, 0.9, 0.8, 0.7, 0.6, 0.45)  # the boundaries that "cv" tries
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PGPUClassifier(PUClassifier):
+    """Keep the rows whose class is clear, reweight them to match the population, and classify.
+
+    Assumes that the positives nearest to the class boundary are the least likely to be labeled
+    (He, Liu, Webb and Tao 2018). A row's gap is 2 P(labeled | x) - 1. Labeled rows and rows with a
+    gap above 0 become positive, unlabeled rows at or below the boundary become negative, and the
+    rest are dropped. ``predict_proba`` is not a probability.
+
+    Parameters
+    ----------
+    boundary : {"prior", "smallest", "cv"} or float in [-1, 0], default="prior"
+        The gap that a share ``prior`` of the population exceeds; the mean of the labeled rows'
+        ``n_smallest`` smallest gaps, which is the published rule and fails where the classes
+        overlap; or the one that does best on held-out rows. It is never above 0.
+    n_smallest : int, default=3
+    kmm : bool or KMM, default=True
+        Weight the kept rows by kernel mean matching, with its defaults or with this instance's
+        settings.
+    estimator : classifier, optional
+        Any scikit-learn classifier, in place of ``model``.
+    (shared parameters)
+
+    Attributes
+    ----------
+    gap_ : array of shape (n_rows,)
+        Each training row's gap.
+    boundary_ : float
+    relabeled_ : int8 array of shape (n_rows,)
+        1 for a row made positive, -1 for one made negative, and 0 for one dropped.
+    weights_ : array of shape (n_rows,)
+        Each row's KMM weight, and 0 for a dropped row.
+    estimator_ : classifier
+        The last fit of ``estimator``, if one was given.
+    (shared attributes)
+
+    Examples
+    --------
+    >>> from pufast import PGPUClassifier
+    >>> X, y = [[-2], [-1], [-1], [1], [2], [2]], [0, 0, 0, 0, 1, 1]
+    >>> PGPUClassifier(prior=0.5, random_state=0).fit(X, y).relabeled_
+    array([-1, -1, -1,  0,  1,  1], dtype=int8)
+    """
+
+    boundary: float | str = "prior"
+    n_smallest: int = 3
+    kmm: Any = True
+    estimator: Any = None
+
+    _for_biased_labels: ClassVar[bool] = True
+
+    def _check_own_arguments(self) -> None:
+        if not (isinstance(self.boundary, str) and self.boundary in _RULES):
+            check_number("boundary", self.boundary, -1, 0, "[]", also="'prior', 'smallest' or 'cv'")
+        check_count("n_smallest", self.n_smallest)
+        if self.boundary != "smallest":
+            self._warn_unused(("n_smallest",), "unless boundary='smallest'")
+        if not isinstance(self.kmm, bool | np.bool_ | KMM):
+            raise ValueError(
+                f"kmm={self.kmm!r} cannot be used. Give True, False or a pufast.density_ratio.KMM."
+            )
+
+    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+        sample, xp, to_host = task.sample, task.backend.xp, task.backend.to_host
+        needed = self.boundary == "prior" or not sample.censoring
+        self.prior_ = self._needed_prior(task) if needed else self._given_prior(sample)
+        self.alpha_ = self._chosen_alpha(task, sample.total)
+        self.calibrated_ = False
+        learner = task.learner(self.alpha_)
+
+        gap = self._gap(task, labeling_scores(task, learner))
+        self.boundary_ = min(0.0, self._boundary(task, learner, gap))
+        fit, relabeled, weights = self._refit(task, sample, learner, gap, self.boundary_)
+        if fit is None:
+            raise ValueError(
+                f"No unlabeled row has a gap at or below the boundary, {self.boundary_:.3g}, so "
+                "none can be made negative. Raise boundary, or use boundary='prior'; if over half "
+                "of all rows are labeled, take another method."
+            )
+        self.gap_, self.relabeled_, self.weights_ = map(
+            to_host, (gap, relabeled.astype(xp.int8), weights)
+        )
+        return fit, 0.0
+
+    def _gap(self, task: Task, log_odds: Array) -> Array:
+        sample, xp = task.sample, task.backend.xp
+        if self.prior_ is None or sample.censoring:
+            return 2 * sigmoid(xp, log_odds) - 1
+        c = sample.label_frequency(self.prior_)
+        return 2 * c * hidden_probability(xp, log_odds, c) - 1
+
+    def _boundary(self, task: Task, learner: Learner, gap: Array) -> float:
+        sample, xp = task.sample, task.backend.xp
+        if not isinstance(self.boundary, str):
+            return float(self.boundary)
+        if self.boundary == "prior":
+            assert self.prior_ is not None
+            return cut_at_share(xp, gap, sample.population_weight, self.prior_)
+        labeled = sample.weighted(sample.label)
+        if self.boundary == "smallest":
+            values, rows = weights_at_or_above(xp, -gap, labeled * sample.rows_per_weight)
+            counted = xp.diff(xp.concatenate([xp.zeros(1), xp.minimum(rows, self.n_smallest)]))
+            return -float((values * counted).sum() / counted.sum())
+
+        candidates = {min(0.0, cut_at_share(xp, gap, labeled, share)) for share in _LABELED_ABOVE}
+        return self._cross_validate(task, learner, sorted(candidates))
+
+    def _cross_validate(self, task: Task, learner: Learner, candidates: list[float]) -> float:
+        """The candidate with the best held-out estimate of accuracy, or without a prior r²/m."""
+        sample = task.sample
+        population = 1.0 if sample.population_weight is None else sample.population_weight
+        sides = sample.weighted(sample.label), population
+        totals, hits = np.zeros(2), np.zeros((len(candidates), 2))
+        for train, test in task.folds():
+            seen = sample.reweighted(train.astype(float))
+            gap = self._gap(task, learner.fit(seen.label, seen.weight).scores())
+            if learner.memorizes:
+                gap = self._gap(task, labeling_scores(task, learner))
+            totals += [float((side * test).sum()) for side in sides]
+            for position, boundary in enumerate(candidates):
+                fit = self._refit(task, seen, learner, gap, boundary)[0]
+                called = test if fit is None else test & (fit.scores() > 0)
+                hits[position] += [float((side * called).sum()) for side in sides]
+        recall, share = (hits / np.maximum(totals, 1e-300)).T
+        if self.prior_ is None:
+            return candidates[int(np.argmax(recall**2 / np.where(share > 0, share, np.inf)))]
+        return candidates[int(np.argmax(2 * self.prior_ * recall - share))]
+
+    def _refit(
+        self, task: Task, sample: Sample, learner: Learner, gap: Array, boundary: float
+    ) -> tuple[Fit | None, Array, Array]:
+        """The classifier, or None if no row is negative; the new labels; and the weights."""
+        positive = (sample.label > 0) | (gap > 0)
+        negative = ~positive & (gap <= boundary)
+        relabeled = positive.astype(float) - negative
+        kept = sample.weighted(positive | negative) > 0
+        weights = kept.astype(float)
+        if not bool((kept & negative).any()):
+            return None, relabeled, weights
+        if self.kmm:
+            weights[kept] = self._match(task, sample, task.backend.xp.flatnonzero(kept))
+        return learner.fit(positive.astype(float), sample.weighted(weights)), relabeled, weights
+
+    def _match(self, task: Task, sample: Sample, rows: Array) -> Array:
+        matcher = clone(self.kmm) if isinstance(self.kmm, KMM) else KMM()
+        if matcher.random_state is None:
+            matcher.set_params(random_state=int(task.rng.integers(2**31 - 1)))
+        return matcher._fit_tables(
+            task.backend,
+            task.table[rows],
+            task.table,
+            source_weight=None if sample.weight is None else sample.weight[rows],
+            target_weight=sample.population_weight,
+            scale=task.kernel_scale,
+        )

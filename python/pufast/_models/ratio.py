@@ -1,0 +1,32 @@
+"""A kernel density ratio as a classifier's score."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pufast._backend import Backend
+from pufast._models.scorers import complete
+from pufast._typing import Array, Floats, Table
+
+
+@dataclass(frozen=True)
+class RatioScorer:
+    """The ratio before it is clipped at 0, less ``cut``."""
+
+    ratio: Any
+    fill: Floats
+    cut: float = 0.0
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        return self.ratio._scores(backend, complete(backend, table, self.fill, names)) - self.cut
+
+
+@dataclass(frozen=True)
+class RatioFit:
+    model: RatioScorer
+    training_scores: Array
+
+    def scores(self) -> Array:
+        return self.training_scores
+
+    def scorer(self, cut: float = 0.0) -> RatioScorer:
+        return replace(self.model, cut=cut)
