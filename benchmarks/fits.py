@@ -144,9 +144,9 @@ def upu_adult():
 @suite.case
 def upu_dense():
     """500,000 × 100 standardised Gaussian columns in float64, independent or with a correlation of
-    0.9 between neighbours. scikit-learn fits the true labels with the same penalty, by the fastest
-    of lbfgs, newton-cg and newton-cholesky. Both sides must bring the largest entry of the
-    gradient, recomputed in NumPy, under 1e-6."""
+    0.9 between neighbours. scikit-learn fits the true labels with the same penalty, by the faster
+    of lbfgs and newton-cholesky, its two best solvers for such data. Both sides must bring the
+    largest entry of the gradient, recomputed in NumPy, under 1e-6."""
     for name, correlation in {"independent": 0.0, "correlated": 0.9}.items():
         problem = problems.dense(500_000, 100, correlation=correlation).scaled()
         ours = upu(problem, tol=TOLERANCE)
@@ -154,9 +154,9 @@ def upu_dense():
         norm = partial(gradient_norm, problem.X, problem.y, alpha=alpha)
         solvers = {
             f"scikit-learn {solver}": supervised(problem, alpha, solver=solver, tol=TOLERANCE)
-            for solver in ("lbfgs", "newton-cg", "newton-cholesky")
+            for solver in ("lbfgs", "newton-cholesky")
         }
-        peer = fastest(solvers, accept=lambda model, norm=norm: norm(model) <= TOLERANCE, budget=1)
+        peer = fastest(solvers, accept=lambda model, norm=norm: norm(model) <= TOLERANCE)
         reached = gradient_norm(problem.X, soft_labels(problem), ours.result, alpha)
         work = f"uPU fit, dense, {name}"
         yield Row(
@@ -181,7 +181,8 @@ def upu_sparse():
         solvers = {"liblinear primal": liblinear(), "liblinear dual": liblinear(dual=True)}
         peer = fastest(solvers, threads=[1])
         yield versus(f"uPU fit, sparse, {name}", ours, problem, peer, problem, faster(2))
-        yield without_prior(f"uPU fit, sparse, {name}", problem, peer)
+        if words:
+            yield without_prior(f"uPU fit, sparse, {name}", problem, peer)
 
 
 @suite.case

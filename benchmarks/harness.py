@@ -119,12 +119,17 @@ def fastest(calls, *, threads=None, accept=None, **options):
     answers that are not good enough. Other options go to `measure`.
     """
     counts = threads or sorted({1, max(1, CORES // 2), CORES})
-    timings = [
-        measure(call, name=name, threads=count, **options)
-        for name, call in calls.items()
-        for count in counts
-    ]
-    timings = [timing for timing in timings if accept is None or accept(timing.result)]
+    timings, serial = [], {}
+    for count in counts:
+        for name, call in calls.items():
+            # Even a perfect gain from threads could not make up this much.
+            if name in serial and any(serial[name] / count > t.seconds for t in timings):
+                continue
+            timing = measure(call, name=name, threads=count, **options)
+            if count == 1:
+                serial[name] = timing.seconds
+            if accept is None or accept(timing.result):
+                timings.append(timing)
     if not timings:
         raise Unavailable(f"no answer from {', '.join(calls)} was good enough to compare with")
     return min(timings, key=lambda timing: timing.seconds)

@@ -57,7 +57,7 @@ class Problem:
 
     def scaled(self):
         """The problem as pufast sees it inside: numeric columns standardised, 0/1 ones kept."""
-        numeric = ~np.isin(self.X, (0, 1)).all(axis=0) & (np.ptp(self.X, axis=0) > 0)
+        numeric = ((self.X != 0) & (self.X != 1)).any(axis=0) & (np.ptp(self.X, axis=0) > 0)
         mean, scale = self.X.mean(axis=0) * numeric, np.where(numeric, self.X.std(axis=0), 1)
         return replace(self, X=(self.X - mean) / scale, X_test=(self.X_test - mean) / scale)
 
