@@ -1,0 +1,80 @@
+"""These tests run on a real GPU if there is one. ``../test_emulation.py`` runs them without."""
+
+import importlib.util
+import os
+import sys
+
+import pytest
+
+from pufast._backend import select_backend, use_backend
+from pufast._backend.cuda_arrays import CudaUnavailableError
+
+EMULATED_MODULE = os.environ.get("PUFAST_EMULATED_MODULE")
+
+if EMULATED_MODULE:
+    specification = importlib.util.spec_from_file_location("pufast._cuda", EMULATED_MODULE)
+    sys.modules["pufast._cuda"] = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(sys.modules["pufast._cuda"])
+
+
+def pytest_itemcollected(item):
+    if REASON:
+        item.add_marker(pytest.mark.skip(f"no GPU to test on: {REASON}"))
+
+
+def _why_there_is_no_gpu():
+    try:
+        select_backend("cuda", 1)
+    except CudaUnavailableError as error:
+        if EMULATED_MODULE:
+            raise
+        return str(error).split(". ")[0]
+    return None
+
+
+REASON = _why_there_is_no_gpu()
+
+
+@pytest.fixture(scope="module")
+def gpu():
+    """The back end, on a stream of its own: work queued on any other would race with it."""
+    with use_backend("cuda", 1) as backend, backend.xp.cuda.Stream(non_blocking=True):
+        yield backend
+
+
+@pytest.fixture(scope="module")
+def cupy(gpu):
+    return gpu.xp
+
+
+@pytest.fixture
+def traffic(cupy):
+    """The sizes of the copies to and from the GPU since the test began."""
+    if not EMULATED_MODULE:
+        pytest.skip("only the stand-in for CuPy logs its copies")
+    cupy.cuda.traffic.uploads.clear()
+    cupy.cuda.traffic.downloads.clear()
+    return cupy.cuda.traffic
+
+
+@pytest.fixture(scope="module")
+def place(gpu):
+    """Puts a table from `strategies.lay_out` on the GPU, with its strides and its index types."""
+
+    def put(table):
+        if not hasattr(table, "strides"):
+            placed = gpu.to_device(table)
+            placed.indices = placed.indices.astype(table.indices.dtype)
+            placed.indptr = placed.indptr.astype(table.indptr.dtype)
+            return placed
+        base = table if table.base is None else table.base
+        if base is table:
+            return gpu.to_device(table)
+        (n, d), whole = table.shape, gpu.to_device(base)
+        if base.shape == table.shape:
+            return whole[::-1]
+        if table.strides == base.strides:
+            return whole[1 : n + 1, 1 : d + 1]
+        return whole[1:-1:2, 1:-1:2]
+
+    return put
