@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pufast._backend import Backend, deliver, select_backend
+from pufast._backend import Backend, deliver, use_device
 from pufast._typing import Array, Table
 from pufast._validation.arrays import as_table, as_vector, refuse_non_finite
 from pufast._validation.params import check_number
@@ -44,9 +44,11 @@ def rbf_kernel(X: Any, Y: Any, *, gamma: float) -> Array:
     [[0.607], [1.0]]
     """
     gamma = check_number("gamma", gamma)
-    backend = select_backend("auto", None, X, Y)
-    x, y = _tables(backend, X, Y)
-    return deliver(backend, backend.kernels.rbf(x, y, gamma, np.result_type(x.dtype, y.dtype)), X)
+    with use_device("auto", None, X, Y) as backend:
+        x, y = _tables(backend, X, Y)
+        return deliver(
+            backend, backend.kernels.rbf(x, y, gamma, np.result_type(x.dtype, y.dtype)), X
+        )
 
 
 def rbf_matvec(X: Any, Y: Any, weights: Any, *, gamma: float) -> Array:
@@ -72,18 +74,18 @@ def rbf_matvec(X: Any, Y: Any, weights: Any, *, gamma: float) -> Array:
     [2.213]
     """
     gamma = check_number("gamma", gamma)
-    backend = select_backend("auto", None, X, Y, weights)
-    x, y = _tables(backend, X, Y)
-    shape = tuple(weights.shape) if hasattr(weights, "shape") else np.shape(weights)
-    if shape != (y.shape[0],):
-        raise ValueError(
-            f"weights has shape {shape}, but Y has {y.shape[0]} rows. Give one value for each."
-        )
-    vector = as_vector(backend, weights, y.shape[0], "weights")
-    finite = backend.xp.isfinite(vector)
-    if not bool(finite.all()):
-        row = int(finite.argmin())
-        raise ValueError(f"weights is {float(vector[row])} at row {row}. Give finite values.")
-    dtype = np.result_type(x.dtype, y.dtype)
-    sums = backend.kernels.matvec(x, y, vector, gamma, dtype)
-    return deliver(backend, sums.astype(dtype, copy=False), X)
+    with use_device("auto", None, X, Y, weights) as backend:
+        x, y = _tables(backend, X, Y)
+        shape = tuple(weights.shape) if hasattr(weights, "shape") else np.shape(weights)
+        if shape != (y.shape[0],):
+            raise ValueError(
+                f"weights has shape {shape}, but Y has {y.shape[0]} rows. Give one value for each."
+            )
+        vector = as_vector(backend, weights, y.shape[0], "weights")
+        finite = backend.xp.isfinite(vector)
+        if not bool(finite.all()):
+            row = int(finite.argmin())
+            raise ValueError(f"weights is {float(vector[row])} at row {row}. Give finite values.")
+        dtype = np.result_type(x.dtype, y.dtype)
+        sums = backend.kernels.matvec(x, y, vector, gamma, dtype)
+        return deliver(backend, sums.astype(dtype, copy=False), X)

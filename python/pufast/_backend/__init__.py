@@ -1,7 +1,7 @@
 """The choice of device."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from pufast._backend.base import Backend, Matrix
@@ -19,8 +19,12 @@ __all__ = [
     "Matrix",
     "deliver",
     "describe_cuda",
+    "gpu_of",
+    "prediction_device",
+    "receive",
     "select_backend",
     "use_backend",
+    "use_device",
 ]
 
 
@@ -28,7 +32,7 @@ def select_backend(device: object, n_jobs: object, *data: Any) -> Backend:
     """The back end for ``device``; ``"auto"`` is where ``data``, as the user gave it, lives.
 
     The GPU is that of the first array that is on one, or else CuPy's current one. Work on it
-    belongs inside `use_backend`.
+    belongs inside `use_device`.
     """
     if not isinstance(device, str) or device not in ("auto", "cpu", "cuda"):
         raise ValueError(f"device={device!r} is unknown. Choose 'auto', 'cpu' or 'cuda'.")
@@ -41,12 +45,32 @@ def select_backend(device: object, n_jobs: object, *data: Any) -> Backend:
 
 
 @contextmanager
-def use_backend(device: object, n_jobs: object, *data: Any) -> Iterator[Backend]:
-    """The back end for one fit, or any other work that calls BLAS or LAPACK or uses a GPU."""
-    backend = select_backend(device, n_jobs, *data)
-    on_device = backend.device.current() if isinstance(backend, CudaBackend) else nullcontext()
-    with serial_blas(), on_device:
+def _on_gpu(backend: CudaBackend) -> Iterator[Backend]:
+    with backend.device.current():
         yield backend
+
+
+def use_device(device: object, n_jobs: object, *data: Any) -> AbstractContextManager[Backend]:
+    """The back end, with its GPU current and a lack of GPU memory explained, if it has one."""
+    backend = select_backend(device, n_jobs, *data)
+    return _on_gpu(backend) if isinstance(backend, CudaBackend) else nullcontext(backend)
+
+
+@contextmanager
+def use_backend(device: object, n_jobs: object, *data: Any) -> Iterator[Backend]:
+    """`use_device`, for one fit or any other work that also calls BLAS or LAPACK."""
+    with use_device(device, n_jobs, *data) as backend, serial_blas():
+        yield backend
+
+
+def prediction_device(device: object) -> object:
+    """A fitted model predicts where the rows are, so one fitted on a GPU needs none later."""
+    return "auto" if isinstance(device, str) and device == "cuda" else device
+
+
+def receive(backend: Backend, given: Any) -> Any:
+    """The user's input: moved to the back end if it is on a GPU, and otherwise untouched."""
+    return given if gpu_of(given) is None else backend.to_device(given)
 
 
 def deliver(backend: Backend, result: Array, given: Any) -> Array:

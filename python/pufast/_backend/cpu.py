@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from pufast import _core
+from pufast._backend.cuda_arrays import on_host
 from pufast._memory import spare_bytes
 from pufast._objectives import RowObjective
 from pufast._typing import Array, Floats, Table
@@ -124,7 +125,7 @@ class CpuBackend:
         return self.to_host(array)
 
     def to_host(self, array: Any) -> Any:
-        return array.get() if type(array).__module__.startswith("cupy") else array
+        return on_host(array)
 
     def matrix(self, table: Table, centre: Floats | None = None) -> CpuMatrix:
         return CpuMatrix(table, centre, self.threads)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pufast._backend.cuda_arrays import as_cupy, download, gpu_of, is_gpu_sparse
+from pufast._backend.cuda_arrays import as_cupy, gpu_of, is_gpu_sparse, on_host
 from pufast._backend.cuda_device import Device
 from pufast._backend.cuda_kernels import CudaKernels
 from pufast._backend.cuda_matrix import CudaDenseMatrix, CudaSparseMatrix
@@ -17,7 +17,7 @@ _STAGED_BYTES = 2**24
 
 
 class CudaBackend:
-    """Use it inside ``device.current()``, as `use_backend` does."""
+    """Use it inside ``device.current()``, as `use_device` does."""
 
     name = "cuda"
 
@@ -40,18 +40,31 @@ class CudaBackend:
         self.xp.cuda.get_current_stream().synchronize()  # the caller may now free or change it
         return out
 
+    def _bring(self, array: Array) -> Array:
+        if array.device.id == self.device.number:
+            return array
+        # CuPy queues the copy on this GPU's stream, which does not wait for the other GPU's work.
+        with array.device:
+            array = self.xp.ascontiguousarray(array).reshape(array.shape)
+            array.device.synchronize()
+        copy = self.xp.asarray(array)
+        self.xp.cuda.get_current_stream().synchronize()  # the other pool may now reuse the source
+        return copy
+
     def to_device(self, array: Any) -> Any:
-        if scipy.sparse.issparse(array) or is_gpu_sparse(array):
-            if gpu_of(array) == self.device.number:
-                return array
+        gpu = gpu_of(array)
+        if scipy.sparse.issparse(array):
             parts = array.data[: array.nnz], array.indices[: array.nnz], array.indptr
-            return self.sparse.csr_matrix(tuple(map(self.to_device, parts)), shape=array.shape)
-        if gpu_of(array) is None:
-            return self._upload(array)
-        return self.xp.asarray(as_cupy(array))  # copies only from another GPU
+        elif is_gpu_sparse(array) and gpu != self.device.number:
+            parts = array.data, array.indices, array.indptr
+        elif is_gpu_sparse(array):
+            return array
+        else:
+            return self._upload(array) if gpu is None else self._bring(as_cupy(array))
+        return self.sparse.csr_matrix(tuple(map(self.to_device, parts)), shape=array.shape)
 
     def to_host(self, array: Any) -> Any:
-        return array if gpu_of(array) is None else download(array)
+        return on_host(array)
 
     def matrix(
         self, table: Table, centre: Floats | None = None

@@ -73,8 +73,10 @@ def as_cupy(array: Any) -> Any:
     return cupy.from_dlpack(_exportable(array))
 
 
-def download(array: Any) -> Any:
-    """A NumPy or SciPy copy of an array on a GPU."""
+def on_host(array: Any) -> Any:
+    """A NumPy or SciPy copy of an array on a GPU. Anything else is returned as it is."""
+    if gpu_of(array) is None:
+        return array
     if _is_tensor(array):
         return _exportable(array).cpu().numpy()
     if is_gpu_sparse(array):

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from pufast import _prior
-from pufast._backend import Backend, deliver, use_backend
+from pufast._backend import Backend, deliver, prediction_device, use_backend
 from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
 from pufast._links import agree_with_sign, sigmoid
 from pufast._models.external import ExternalScorer
@@ -216,7 +216,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _score_rows(self, X: Any, scorer: Scorer, finish: Callable[[Backend, Array], Any]) -> Any:
-        with use_backend(self.device, self.n_jobs, X) as backend:
+        with use_backend(prediction_device(self.device), self.n_jobs, X) as backend:
             names = getattr(X, "columns", None)
             named = names is not None or hasattr(self, "feature_names_in_")
             table = as_table(backend, X)

@@ -6,8 +6,9 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils import check_array
 
-from pufast._backend import Backend
+from pufast._backend import Backend, gpu_of, receive
 from pufast._backend.cpu import core_matrix
+from pufast._backend.cuda_arrays import is_gpu_sparse
 from pufast._typing import Array, Table
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -20,6 +21,10 @@ def as_table(backend: Backend, X: Any, name: str = "X") -> Table:
     """
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size:
         return backend.to_device(X)
+    if gpu_of(X) is not None:
+        if backend.name == "cuda":
+            return _gpu_table(backend, X, name)
+        X = backend.to_host(X)
     if scipy.sparse.issparse(X):
         _check_structure(X, name)
     elif isinstance(X, np.ma.MaskedArray):
@@ -32,6 +37,30 @@ def as_table(backend: Backend, X: Any, name: str = "X") -> Table:
         X.has_canonical_format = X.has_sorted_indices = False
         X.sum_duplicates()
     return backend.to_device(X)
+
+
+def _gpu_table(backend: Backend, X: Any, name: str) -> Table:
+    """`as_table` for a table that is on a GPU, and that never leaves it."""
+    sparse = is_gpu_sparse(X)
+    X = X if sparse else backend.to_device(X)
+    if X.ndim != 2 or 0 in X.shape:
+        raise ValueError(
+            f"{name} has shape {X.shape}, but needs two dimensions and at least one row and one "
+            "column. Use reshape(-1, 1) for a single column, or reshape(1, -1) for a single row."
+        )
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"{name} holds {X.dtype} values, not real numbers. Convert them first.")
+    if sparse:
+        with X.data.device:
+            _check_structure(X, name)
+            X = X.tocsr()
+            # A new matrix of the same arrays, since the user's remembers what it was last told.
+            X = backend.sparse.csr_matrix((X.data, X.indices, X.indptr), shape=X.shape)
+            if not X.has_canonical_format:
+                X = X.astype(X.dtype if X.dtype in _FLOATS else np.float64).copy()
+                X.sum_duplicates()
+        X = backend.to_device(X)
+    return X if X.dtype in _FLOATS else X.astype(np.float64)
 
 
 def _numeric_frame(frame: Any, name: str) -> Any:
@@ -112,10 +141,13 @@ def refuse_non_finite(
 def as_vector(backend: Backend, values: Any, size: int, name: str, each: str = "row") -> Array:
     """A contiguous float64 vector with one entry for ``each`` row or column of X."""
     try:
-        vector = np.asarray(values)
+        values = receive(backend, values)
+        xp = np if gpu_of(values) is None else backend.xp
+        vector = xp.asarray(values)
         if vector.dtype.kind in "cmM":
             raise TypeError(f"its type is {vector.dtype}")
-        vector = np.require(vector, np.float64, ["C", "A"])
+        vector = xp.asarray(vector, np.float64, "C")
+        vector = vector if xp is not np or vector.flags.aligned else vector.copy()
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers, but {error}.") from None
     if vector.shape != (size,):

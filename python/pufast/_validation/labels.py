@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from pufast._backend import Backend
+from pufast._backend import Backend, gpu_of, receive
 from pufast._typing import Array
 
 
@@ -27,7 +27,7 @@ def _as_column(y: Any, size: int) -> Any:
         )
     if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
         y = y.tolist()  # None where it is masked
-    column = np.asarray(y)
+    column = np.asarray(y) if gpu_of(y) is None else y
     if column.dtype.kind in "US" and not isinstance(y, np.ndarray):
         as_given = np.asarray(y, dtype=object)  # NumPy would turn a NaN among text into "nan"
         column = column if all(isinstance(v, str | bytes) for v in set(as_given.flat)) else as_given
@@ -48,7 +48,7 @@ def _as_column(y: Any, size: int) -> Any:
     return column
 
 
-def _distinct(column: Any) -> Any:
+def _distinct(backend: Backend, column: Any) -> Any:
     """The sorted values, found without sorting where they are two numbers."""
     values = None
     if column.dtype.kind in "biuf":
@@ -56,7 +56,7 @@ def _distinct(column: Any) -> Any:
         if low < high and int((column == low).sum() + (column == high).sum()) == len(column):
             values = np.array([low.item(), high.item()], column.dtype)
     try:
-        values = np.unique(column) if values is None else values
+        values = np.unique(backend.to_host(column)) if values is None else values
         sound = np.isfinite(values).all() if values.dtype.kind == "f" else (values == values).all()
         sound = sound and values[0] is not None
     except TypeError:
@@ -92,8 +92,8 @@ def _choose_positive(values: Any, column: Any, pos_label: Any) -> int:
 
 def encode_labels(backend: Backend, y: Any, size: int, pos_label: Any) -> tuple[Classes, Array]:
     """The classes, and a float64 vector that is 1 at the known positives and 0 elsewhere."""
-    column = _as_column(y, size)
-    values = _distinct(column)
+    column = _as_column(receive(backend, y), size)
+    values = _distinct(backend, column)
     listed = values[:5].tolist()
     if len(values) > 2:
         continuous = values.dtype.kind == "f" and (values != np.round(values)).any()

@@ -8,7 +8,14 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pufast._backend import Backend, deliver, select_backend, use_backend
+from pufast._backend import (
+    Backend,
+    deliver,
+    prediction_device,
+    select_backend,
+    use_backend,
+    use_device,
+)
 from pufast._models.expansion import KernelExpansion
 from pufast._models.samples import Sample
 from pufast._typing import Array, Floats, Table
@@ -56,11 +63,10 @@ class RatioEstimator(BaseEstimator):
     def predict(self, X: Any) -> Array:
         """The ratio at each row of ``X``, of shape (n_rows,)."""
         check_is_fitted(self, "gamma_")
-        # A model that was fitted on a GPU predicts wherever the rows are.
-        backend = select_backend("cpu" if self.device == "cpu" else "auto", self.n_jobs, X)
-        table = _finite_table(backend, X, "X")
-        self._check_columns(X, table, reset=False)
-        return deliver(backend, self._scores(backend, table).clip(0, self._upper), X)
+        with use_device(prediction_device(self.device), self.n_jobs, X) as backend:
+            table = _finite_table(backend, X, "X")
+            self._check_columns(X, table, reset=False)
+            return deliver(backend, self._scores(backend, table).clip(0, self._upper), X)
 
     def _check_columns(self, X: Any, table: Table, *, reset: bool) -> None:
         validate_data(

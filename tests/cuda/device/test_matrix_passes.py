@@ -153,10 +153,15 @@ def test_a_non_finite_entry_reaches_the_gradient(cupy, pair, layout):
 def test_sums_repeat_bit_for_bit(cupy, gpu, place, layout):
     """The emulation orders the threads differently at each launch, as a GPU does."""
     rng = np.random.default_rng(0)
-    table, label = place(lay_out(rng.normal(size=(2000, 7)), layout)), cupy.asarray(rng.random(2000))
+    table, label = (
+        place(lay_out(rng.normal(size=(2000, 7)), layout)),
+        cupy.asarray(rng.random(2000)),
+    )
     arguments = RowObjective("logistic", (1, 0, 1)), rng.normal(size=(1, 8)), label
     matrices = [gpu.matrix(table) for _ in range(6)]
-    assert len({m.evaluate(*arguments)[1].tobytes() + m.gram(label).tobytes() for m in matrices}) == 1
+    assert (
+        len({m.evaluate(*arguments)[1].tobytes() + m.gram(label).tobytes() for m in matrices}) == 1
+    )
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,9 @@ def obstacle():
         found = Path(_library("libasan.so")).is_absolute()
     except FileNotFoundError:
         found = False
-    return None if found else f"the emulation needs GCC with AddressSanitizer, and CXX is {COMPILER}"
+    return (
+        None if found else f"the emulation needs GCC with AddressSanitizer, and CXX is {COMPILER}"
+    )
 
 
 def _run(*arguments):

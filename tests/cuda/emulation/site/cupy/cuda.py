@@ -73,6 +73,9 @@ class _Pool:
     def used_bytes(self):
         return 0
 
+    def total_bytes(self):
+        return 0
+
     def free_bytes(self):
         return 0
 

@@ -1,0 +1,217 @@
+"""Every estimator on the GPU, against the same fit on the CPU."""
+
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+from sklearn.naive_bayes import GaussianNB
+
+import pufast
+from pufast import (
+    NNPUClassifier,
+    PGPUClassifier,
+    PUSBClassifier,
+    SARPUClassifier,
+    UPUClassifier,
+    WPUClassifier,
+)
+from pufast._backend.cuda_kernels import CudaKernels
+from pufast.density_ratio import KLIEP, KMM, ULSIF
+
+SIX = [
+    WPUClassifier,
+    UPUClassifier,
+    NNPUClassifier,
+    PUSBClassifier,
+    SARPUClassifier,
+    PGPUClassifier,
+]
+RATIOS = {
+    "low-rank KMM": KMM(n_components=16, random_state=0),
+    "exact KMM": KMM(solver="exact", alpha=1e-2, tol=1e-8, random_state=0),
+    "uLSIF": ULSIF(n_components=16, random_state=0),
+    "relative uLSIF": ULSIF(n_components=16, relative=0.2, gamma=0.3, alpha=0.1, random_state=0),
+    "KLIEP": KLIEP(n_components=16, tol=1e-8, random_state=0),
+}
+PRIOR = 0.38
+
+
+def problem(n=300, width=4):
+    """Rows with zeros and a column far from the origin, and labels."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, width)) * (rng.random((n, width)) < 0.8)
+    positive = rng.random(n) < expit(X[:, :3] @ [3, -2, 1] - 1)
+    X[:, -1] += 1e4
+    return X, (positive & (rng.random(n) < 0.5)).astype(int)
+
+
+def assert_same_fit(gpu, model, X, y, tolerance=1e-5, **per_row):
+    """Fits ``model`` to host arrays and to their copies on the GPU, and returns the second."""
+    model.set_params(random_state=0)
+    expected = clone(model).fit(X, y, **per_row)
+    table, labels = gpu.to_device(X), gpu.to_device(y)
+    model.fit(table, labels, **{name: gpu.to_device(value) for name, value in per_row.items()})
+
+    scores = expected.decision_function(X)
+    close = {"rtol": tolerance, "atol": tolerance * np.abs(scores).max()}
+    assert scores.std() > 0.01
+    assert_allclose(model.decision_function(table).get(), scores, **close)
+    assert_allclose(model.decision_function(X), scores, **close)
+    assert_allclose(model.predict_proba(table).get(), expected.predict_proba(X), **close)
+    clear = np.abs(scores) > 2 * close["atol"]
+    assert_array_equal(model.predict(table).get()[clear], expected.predict(X)[clear], strict=True)
+    assert model.score(table, labels) == pytest.approx(expected.score(X, y), abs=1e-3)
+    assert b"cupy" not in pickle.dumps(model)
+    return model
+
+
+@pytest.mark.parametrize("method", SIX)
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_matrix], ids=["dense", "sparse"])
+def test_each_method(gpu, method, form):
+    X, y = problem()
+    assert_same_fit(gpu, method(prior=PRIOR), form(X), y, tolerance=1e-4)
+
+
+@pytest.mark.parametrize("method", SIX)
+def test_each_method_with_a_kernel_weights_and_gaps(gpu, method):
+    X, y = problem(200)
+    X[::17, 1] = np.nan
+    model = method(prior=PRIOR, model="rbf", n_components=12, scenario="case-control")
+    weight = np.random.default_rng(0).integers(4, size=200).astype(float)
+    assert_same_fit(gpu, model, np.asfortranarray(X), y, tolerance=1e-3, sample_weight=weight)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        UPUClassifier(),
+        UPUClassifier(prior=PRIOR, loss="double-hinge"),
+        UPUClassifier(prior=PRIOR, loss="squared", standardize=False),
+        NNPUClassifier(prior=PRIOR, loss="sigmoid"),
+        NNPUClassifier(prior=PRIOR, batch_size=64, tol=1.0),
+        WPUClassifier(weighted=False, cv=KFold(3)),
+        WPUClassifier(prior=PRIOR, estimator=GaussianNB()),
+        PUSBClassifier(prior=PRIOR, method="density-ratio"),
+        PUSBClassifier(prior=PRIOR, method="density-ratio", model="rbf", n_components=12),
+        SARPUClassifier(prior=PRIOR, propensity_features=[1]),
+        SARPUClassifier(prior=PRIOR, propensity_features=[1], model="rbf", n_components=12),
+        PGPUClassifier(boundary="smallest", n_smallest=20, kmm=False),
+        PGPUClassifier(prior=PRIOR, boundary="cv", cv=2, kmm=False),
+    ],
+    ids=lambda model: "".join(repr(model).split()),
+)
+def test_each_variant(gpu, model):
+    assert_same_fit(gpu, clone(model), *problem(), tolerance=1e-3)
+
+
+def test_float32_data(gpu):
+    X, y = problem()
+    assert_same_fit(gpu, UPUClassifier(prior=PRIOR), X.astype(np.float32), y, tolerance=1e-4)
+
+
+def test_data_too_wide_for_a_gram_matrix(gpu):
+    X, y = problem(100)
+    noise = scipy.sparse.random(100, 5000, density=0.002, random_state=0)
+    X = scipy.sparse.hstack([X[:, :3], noise], format="csr")
+    assert_same_fit(gpu, UPUClassifier(prior=PRIOR, alpha=1.0), X, y, tolerance=1e-3)
+
+
+def test_groups_and_propensities_on_the_gpu(gpu):
+    X, y = problem()
+    assert_same_fit(gpu, WPUClassifier(), X, y, groups=np.arange(300) // 3)
+    assert_same_fit(gpu, SARPUClassifier(), X, y, propensity=np.linspace(0.4, 0.6, 300))
+    model = assert_same_fit(gpu, SARPUClassifier(prior=PRIOR), X, y, tolerance=1e-4)
+    assert_allclose(model.predict_propensity(gpu.to_device(X)).get(), model.predict_propensity(X))
+
+
+@pytest.mark.parametrize("method", ["bbe", "elkan-noto"])
+def test_estimate_prior(gpu, method):
+    X, y = problem()
+    expected = pufast.estimate_prior(X, y, method=method, random_state=0)
+    found = pufast.estimate_prior(*map(gpu.to_device, (X, y)), method=method, random_state=0)
+    assert [found.prior, *found.interval] == pytest.approx([expected.prior, *expected.interval])
+    assert b"cupy" not in pickle.dumps(found)
+
+
+def samples():
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(120, 2)), rng.normal(0.4, 0.8, size=(90, 2))
+
+
+@pytest.mark.parametrize("name", RATIOS)
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_matrix], ids=["dense", "sparse"])
+def test_each_density_ratio(gpu, name, form):
+    source, target = map(form, samples())
+    expected = clone(RATIOS[name]).fit(source, target)
+    model = clone(RATIOS[name]).fit(gpu.to_device(source), gpu.to_device(target))
+    assert expected.weights_.std() > 0.1
+    assert model.gamma_ == pytest.approx(expected.gamma_)
+    assert_allclose(model.weights_.get(), expected.weights_, atol=1e-3)
+    assert b"cupy" not in pickle.dumps(model)
+    if name != "exact KMM":
+        ratio = model.predict(gpu.to_device(target)).get()
+        assert_allclose(ratio, expected.predict(target), atol=1e-3)
+
+
+@pytest.mark.parametrize("stored", [True, False], ids=["stored", "matrix-free"])
+def test_exact_kmm_stays_on_the_gpu_between_its_checks(gpu, traffic, monkeypatch, stored):
+    if not stored:
+        monkeypatch.setattr(CudaKernels, "storage_limit", lambda self: 0)
+    source, target = samples()
+    waits = []
+    for steps in (10, 30):
+        traffic.downloads.clear()
+        settings = {"solver": "exact", "gamma": 0.5, "tol": 1e-15, "max_iter": steps}
+        with pytest.warns(UserWarning, match="did not converge"):
+            model = KMM(device="cuda", **settings).fit(source, target)
+        waits.append(len(traffic.downloads))
+    assert waits[1] - waits[0] == 2
+    with pytest.warns(UserWarning, match="did not converge"):
+        assert_allclose(model.weights_, KMM(**settings).fit(source, target).weights_, atol=1e-6)
+
+
+def test_a_fit_uploads_the_data_once_and_then_only_small_vectors(gpu, traffic):
+    X, y = problem(2000)
+    model = NNPUClassifier(prior=PRIOR, device="cuda").fit(X, y)
+    small = 8 * (X.shape[1] + 1) ** 2
+    assert [size for size in traffic.uploads if size > small] == [X.nbytes, len(y)]
+    assert max(traffic.downloads) <= small
+    assert type(model.predict(X)) is np.ndarray
+
+
+@pytest.mark.parametrize("method", [UPUClassifier, NNPUClassifier, PUSBClassifier, SARPUClassifier])
+def test_rows_on_the_gpu_never_cross_to_the_host(gpu, traffic, method):
+    X, y = map(gpu.to_device, problem(1000))
+    traffic.uploads.clear()
+    method(prior=PRIOR).fit(X, y).predict_proba(X)
+    assert max(traffic.uploads + traffic.downloads) < len(y)
+
+
+def test_models_predict_in_a_process_without_cupy_or_a_gpu(gpu, tmp_path):
+    X, y = problem(150)
+    table, labels = gpu.to_device(X), gpu.to_device(y)
+    models = [method(prior=PRIOR, device="cuda").fit(table, labels) for method in SIX]
+    models.append(UPUClassifier(prior=PRIOR, model="rbf", n_components=8).fit(table, labels))
+    ratios = [kind(n_components=8, device="cuda") for kind in (KMM, ULSIF, KLIEP)]
+    cases = [(model.decision_function, model.decision_function(table).get()) for model in models]
+    cases += [(r.fit(table, table[labels > 0]).predict, r.predict(table).get()) for r in ratios]
+    (tmp_path / "models").write_bytes(pickle.dumps((X, cases)))
+    script = """if True:
+        import pickle, sys
+        sys.modules["cupy"] = sys.modules["cupyx"] = sys.modules["pufast._cuda"] = None
+        X, cases = pickle.loads(open(sys.argv[1], "rb").read())
+        print(max(abs(predict(X) - expected).max() for predict, expected in cases))
+    """
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "LD_PRELOAD": ""}
+    command = [sys.executable, "-c", script, tmp_path / "models"]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout) < 1e-5
