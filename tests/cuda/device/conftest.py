@@ -17,11 +17,6 @@ if EMULATED_MODULE:
     specification.loader.exec_module(sys.modules["pufast._cuda"])
 
 
-def pytest_itemcollected(item):
-    if REASON:
-        item.add_marker(pytest.mark.skip(f"no GPU to test on: {REASON}"))
-
-
 def _why_there_is_no_gpu():
     try:
         select_backend("cuda", 1)
@@ -32,7 +27,13 @@ def _why_there_is_no_gpu():
     return None
 
 
-REASON = _why_there_is_no_gpu()
+class Skipped(pytest.Module):
+    def collect(self):
+        pytest.skip(f"no GPU to test on: {_why_there_is_no_gpu()}")
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return Skipped.from_parent(parent, path=module_path) if _why_there_is_no_gpu() else None
 
 
 @pytest.fixture(scope="module")
