@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Bunch
+from threadpoolctl import threadpool_limits
 
 import pufast
 from pufast.datasets import label_positives, load_adult, make_two_gaussians
@@ -72,10 +73,11 @@ def find_data(folder, offline):
 
 def report(name, model, X, labels, X_test, y_test):
     times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        model.fit(X, labels)
-        times.append(time.perf_counter() - start)
+    for threads in (None, 1, None):  # on few cores scikit-learn is often faster with one thread
+        with threadpool_limits(threads):
+            start = time.perf_counter()
+            model.fit(X, labels)
+            times.append(time.perf_counter() - start)
     accuracy = accuracy_score(y_test, model.predict(X_test))
     auc = roc_auc_score(y_test, model.decision_function(X_test))
     print(f"{name:<24}{accuracy:>9.2%}{auc:>8.3f}{1000 * min(times):>9.1f} ms", flush=True)
@@ -109,7 +111,10 @@ def compare_methods(data):
     print()
     report("Unlabeled as negative", supervised, X, labels, X_test, y_test)
     report("All true labels", supervised, X, y, X_test, y_test)
-    print("\nThe last two are scikit-learn's logistic regression. Times are the best of three.\n")
+    print(
+        "\nThe last two are scikit-learn's logistic regression.\n"
+        "Each time is the best of three fits, one of them on a single thread.\n"
+    )
 
 
 def main(arguments=None):
