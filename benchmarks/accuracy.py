@@ -7,7 +7,7 @@ from sklearn.model_selection import train_test_split
 
 import peers
 import problems
-from harness import Suite, Table
+from harness import Suite, Table, limit_threads
 from problems import LABELED_SHARE, METHODS, Problem, classifier
 from pufast.datasets import label_positives
 
@@ -21,12 +21,17 @@ NAIVE, SUPERVISED = "Unlabeled as negative", "All true labels"
 COLLAPSED = 0.99
 
 
+def logistic(X, y):
+    with limit_threads(1):  # its thread pools get in each other's way
+        return peers.newton().fit(X, y)
+
+
 class Trial:
     """One split of a data set, and the supervised model whose posterior biases the labels."""
 
     def __init__(self, problem):
         self.problem, self.scaled = problem, problem.scaled()
-        self.supervised = peers.newton().fit(self.scaled.X, problem.y)
+        self.supervised = logistic(self.scaled.X, problem.y)
         self.posterior = self.supervised.predict_proba(self.scaled.X)[:, 1]
 
     def predictions(self, seed, labeling, *, prior_given=True):
@@ -40,7 +45,7 @@ class Trial:
             models = {name: classifier(name, **options).fit(problem.X, labels) for name in METHODS}
         return {
             **{name: model.predict(problem.X_test) for name, model in models.items()},
-            NAIVE: peers.newton().fit(scaled.X, labels).predict(scaled.X_test),
+            NAIVE: logistic(scaled.X, labels).predict(scaled.X_test),
             SUPERVISED: self.supervised.predict(scaled.X_test),
         }
 
