@@ -65,7 +65,8 @@ def _elkan_noto(task: Task, scores: Array, labeled: Array) -> tuple[float, float
     sample, g = task.sample, sigmoid(task.backend.xp, scores)
     size = float(labeled.sum())
     c = max(float((labeled * g).sum()) / size, 1e-12)
-    error = math.sqrt(float((labeled * (g - c) ** 2).sum()) / size**2 / sample.rows_per_weight)
+    spread = float((labeled * (g - c) ** 2).sum()) / size + c**2 * (1 - c)  # g's own noise too
+    error = math.sqrt(spread / (size * sample.rows_per_weight))
     ratio = sample.labeled / sample.unlabeled
     return ratio * (1 - c) / c, ratio * error / c**2
 

@@ -3,12 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pufast._classifiers.risk import (
-    RiskClassifier,
-    effective_rows,
-    minimize_unbiased,
-    unbiased_problem,
-)
+from pufast._classifiers.risk import RiskClassifier, minimize_unbiased, unbiased_problem
 from pufast._models.learners import Fit
 from pufast._solvers.minibatch import Schedule, descend
 from pufast._solvers.newton import minimize
@@ -97,8 +92,7 @@ class NNPUClassifier(RiskClassifier):
         return minimize(problem, point.theta, task.control)
 
     def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        self.prior_ = prior = self._needed_prior(task)
-        self.alpha_ = self._chosen_alpha(task, effective_rows(task.sample.labeled, prior))
+        prior = self._begin(task)
         if self.batch_size is None:
             theta = self._full_batch(task, prior).theta
         else:

@@ -92,7 +92,11 @@ class PGPUClassifier(PUClassifier):
         learner = task.learner(self.alpha_)
 
         gap = self._gap(task, labeling_scores(task, learner))
-        self.boundary_ = min(0.0, self._boundary(task, learner, gap))
+        if isinstance(self.boundary, str):  # a rule always leaves one row to be made negative
+            lowest = float(gap[sample.weighted(1 - sample.label) > 0].min())
+            self.boundary_ = min(0.0, max(lowest, self._apply_rule(task, learner, gap)))
+        else:
+            self.boundary_ = float(self.boundary)
         fit, relabeled, weights = self._refit(task, sample, learner, gap, self.boundary_)
         if fit is None:
             raise ValueError(
@@ -112,10 +116,8 @@ class PGPUClassifier(PUClassifier):
         c = sample.label_frequency(self.prior_)
         return 2 * c * hidden_probability(xp, log_odds, c) - 1
 
-    def _boundary(self, task: Task, learner: Learner, gap: Array) -> float:
+    def _apply_rule(self, task: Task, learner: Learner, gap: Array) -> float:
         sample, xp = task.sample, task.backend.xp
-        if not isinstance(self.boundary, str):
-            return float(self.boundary)
         if self.boundary == "prior":
             assert self.prior_ is not None
             return cut_at_share(xp, gap, sample.population_weight, self.prior_)

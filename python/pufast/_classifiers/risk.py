@@ -62,6 +62,14 @@ class RiskClassifier(PUClassifier):
     def _check_own_arguments(self) -> None:
         check_choice("loss", self.loss, LOSSES)
 
+    def _begin(self, task: Task) -> float:
+        """Settles the prior and alpha, and returns the prior."""
+        self.prior_ = prior = self._needed_prior(task)
+        # The sigmoid loss is at most a quarter as steep as the others, so less penalty holds it.
+        rows = effective_rows(task.sample.labeled, prior) * (4 if self.loss == "sigmoid" else 1)
+        self.alpha_ = self._chosen_alpha(task, rows)
+        return prior
+
     def _conclude(self, task: Task, theta: Floats, prior: float) -> tuple[SpaceFit, float, float]:
         """The fit, and its unsmoothed positive risk and N. Also settles the probabilities."""
         fit, sample = SpaceFit(task.space, theta[0]), task.sample

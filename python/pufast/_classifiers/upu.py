@@ -3,12 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pufast._classifiers.risk import (
-    RiskClassifier,
-    effective_rows,
-    minimize_unbiased,
-    unbiased_problem,
-)
+from pufast._classifiers.risk import RiskClassifier, minimize_unbiased, unbiased_problem
 from pufast._models.learners import Fit
 from pufast._task import Task
 
@@ -41,8 +36,7 @@ class UPUClassifier(RiskClassifier):
     """
 
     def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        self.prior_ = prior = self._needed_prior(task)
-        self.alpha_ = self._chosen_alpha(task, effective_rows(task.sample.labeled, prior))
+        prior = self._begin(task)
         problem = unbiased_problem(task, task.sample, self.loss, prior, self.alpha_)
         fit, positive, negative = self._conclude(
             task, minimize_unbiased(task, problem).theta, prior

@@ -115,8 +115,8 @@ class ExternalLearner:
 
     def _resample(self, weights: Floats) -> Any:
         """Positions repeated in proportion to their weights, for an estimator that takes none."""
-        counts = np.floor(np.cumsum(weights) + self._rng.random())
-        return np.repeat(np.arange(len(weights)), np.diff(counts, prepend=0).astype(int))
+        counts = np.floor(weights + self._rng.random(len(weights)))
+        return np.repeat(np.arange(len(weights)), counts.astype(int))
 
     def fit(self, label: Array, weight: Array | None) -> ExternalFit:
         sides = np.array([1 - self._backend.to_host(label), self._backend.to_host(label)]).T

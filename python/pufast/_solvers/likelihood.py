@@ -18,6 +18,9 @@ _MEAN_PROPENSITIES = (0.5, 0.2, 0.05)
 # When e sees every feature, this much more penalty falls on what is not a multiple of z. With
 # less, e takes over the classifier's work wherever the classes are nearly separable.
 _TETHER = 256
+# The penalty on that multiple, in rows' worth of log-likelihood. The penalty on the coefficients
+# is least when f and e share the slope, so without this, random labeling would look biased.
+_SLACK = 30
 
 
 def _logit(p: float) -> float:
@@ -44,7 +47,7 @@ def maximize_likelihood(
     mean = RowObjective("sigmoid", (0.0, sample.censoring * each, each))
     hold = Constraint(mean, -np.inf, np.inf, prior, 0.0, 30 * share / prior**2)
     likelihood = RowObjective("censoring-likelihood", (1 / sample.total, 0.0, 0.0))
-    tether = Tether(_TETHER * penalty[1], 1 / (sample.total * sample.rows_per_weight))
+    tether = Tether(_TETHER * penalty[1], _SLACK / (sample.total * sample.rows_per_weight))
     problem = Problem(
         design,
         likelihood,

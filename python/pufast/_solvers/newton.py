@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from pufast._objectives import KINKED_LOSSES
+from pufast._objectives import CONVEX_LOSSES, KINKED_LOSSES
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.problem import Point, Problem
 from pufast._typing import Floats
@@ -46,6 +46,10 @@ def _residual(point: Point) -> float:
 
 def _line_search(problem: Problem, point: Point, direction: Floats) -> tuple[Point, float] | None:
     slope, step = float(np.vdot(point.gradient, direction)), 1.0
+    if problem.objective.kind not in CONVEX_LOSSES:
+        # A long step can land on the plateau where every row has one class, and never leave it.
+        reach = max(1.0, float(np.linalg.norm(point.theta)) / 2)
+        step = reach / max(reach, float(np.linalg.norm(direction)))
     rounding = 1e-13 * (abs(point.value) + float(np.abs(point.parts * problem.objective.mix).sum()))
     for _ in range(50 if slope < 0 else 0):
         trial = problem.at(point.theta + step * direction)
