@@ -25,7 +25,7 @@ def select_columns(selection: Any, n_columns: int, names: Any) -> Any:
                 f"propensity_features is a mask of {len(items)} entries, but X has {n_columns} "
                 "columns. Give one entry for each."
             )
-        return np.flatnonzero(items)
+        return np.flatnonzero(np.array(items))
     known = {} if names is None else {name: at for at, name in enumerate(names)}
     positions = []
     for item in items:

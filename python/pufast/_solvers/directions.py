@@ -41,7 +41,8 @@ class Factorised:
             self._moving = np.flatnonzero(problem.free)
             hessian = hessian[np.ix_(self._moving, self._moving)]
         # The floor bounds a step where the risk is flat, and vanishes at the optimum.
-        floor = 1e-4 * float(np.abs(point.gradient).max()) + 1e-14
+        longest = max(1e4, 100 * float(np.abs(point.theta).max()))
+        floor = float(np.abs(point.gradient).max()) / longest + 1e-16
         diagonal = hessian.diagonal().copy()
         damping = max(floor, self._damping / 16)
         while np.isfinite(damping):
