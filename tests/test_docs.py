@@ -1,0 +1,26 @@
+"""The examples in the manual and in the docstrings run."""
+
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+
+from problems import SIX
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/classifiers.md", "docs/ops.md"])
+def test_a_pages_examples_run(page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {})
+
+
+@pytest.mark.parametrize("classifier", SIX)
+def test_a_docstrings_example_gives_what_it_shows(classifier):
+    test = doctest.DocTestParser().get_doctest(classifier.__doc__, {}, classifier.__name__, None, 0)
+    result = doctest.DocTestRunner().run(test)
+    assert result.attempted
+    assert not result.failed
