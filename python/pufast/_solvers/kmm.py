@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from pufast._backend import Backend
 from pufast._models.expansion import KernelExpansion
 from pufast._typing import Array
 
@@ -13,12 +12,6 @@ class Bounds:
 
     upper: float
     slack: float
-
-    def project(
-        self, backend: Backend, values: Array, step: Array, share: Array
-    ) -> tuple[Array, Array]:
-        low, high = max(0.0, 1 - self.slack), 1 + self.slack
-        return backend.kernels.project(values, step, share, self.upper, low, high)
 
 
 @dataclass(frozen=True)

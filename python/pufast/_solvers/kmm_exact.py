@@ -11,6 +11,7 @@ from pufast._solvers.kmm import Bounds, Matching
 from pufast._typing import Array, Floats, Table
 
 _CHECK_EVERY = 10
+_POWER_STEPS = 15
 
 
 def _gram_product(
@@ -25,6 +26,56 @@ def _gram_product(
     return lambda vector: kernels.symmetric_product(gram, vector)
 
 
+class _Descent:
+    """Projected gradient steps in the metric of a diagonal plus a charge on the mean's change.
+
+    The Gram matrix's largest eigenvalue belongs to nearly constant weights, and would alone set
+    the length of a plain step. The charge covers it, so the diagonal need only cover the rest.
+    One extra variable, the room left under the mean's upper bound, carries the charge and turns
+    both bounds on the mean into one equality, which the back end can project on.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        multiply: Callable[[Array], Array],
+        share: Array,
+        density: Array,
+        alpha: float,
+        bounds: Bounds,
+        rng: np.random.Generator,
+    ) -> None:
+        xp = backend.xp
+        diagonal = density + share @ density
+        level = 1 / diagonal / (share @ (1 / diagonal))
+        probe = backend.to_device(rng.standard_normal(len(share)))
+        for _ in range(_POWER_STEPS):  # the largest eigenvalue among moves that keep the mean
+            probe = probe - level * (share @ probe)
+            size = xp.sqrt(share @ (diagonal * probe**2))
+            probe = multiply(share * probe / (size + 1e-100)) / diagonal
+        # By Cauchy-Schwarz, a tenth more here and 11 times the mean's own curvature suffice.
+        # Another tenth is for the shortfall of the power method.
+        largest = 1.2 * max(float(size), 1e-4)
+        charge = 11 * float(share @ (density * level**2))
+
+        self._backend, self._upper = backend, min(bounds.upper, 1e9)
+        self._high = min(1 + bounds.slack, 1e6)
+        self._unit = max(self._high - max(0.0, 1 - bounds.slack), 1e-15) / self._upper
+        self._share = xp.append(share, xp.full(1, self._unit))
+        self._step = xp.append(
+            1 / (largest * diagonal + alpha), xp.full(1, 1 / (charge * self._unit))
+        )
+        self._values = xp.empty(len(self._share))
+
+    def __call__(self, weights: Array, gradient: Array) -> Array:
+        self._values[:-1] = weights - self._step[:-1] * gradient
+        self._values[-1:] = (self._high - self._share[:-1] @ weights) / self._unit
+        moved, _ = self._backend.kernels.project(
+            self._values, self._step, self._share, self._upper, self._high, self._high
+        )
+        return moved[:-1]
+
+
 def solve_exact(
     backend: Backend,
     source: Sample,
@@ -36,6 +87,7 @@ def solve_exact(
     bounds: Bounds,
     tol: float,
     max_iter: int,
+    rng: np.random.Generator,
 ) -> Matching:
     """Minimise (MMD² + alpha * mean (weights - 1)²) / 2, starting from uniform weights.
 
@@ -48,8 +100,7 @@ def solve_exact(
         for sample in (source, target)
     )
     multiply = _gram_product(backend, source.table, gamma, scale)
-    # A matrix without negative entries is at most the diagonal of its row sums.
-    step = 1 / xp.maximum(density + alpha, 1e-30)
+    descend = _Descent(backend, multiply, share, density, alpha, bounds, rng)
     start = density - wanted
     weights, gradient = xp.ones(len(share)), start
     move, change, age = xp.zeros(len(share)), xp.zeros(len(share)), xp.zeros(())
@@ -58,8 +109,7 @@ def solve_exact(
     for iteration in range(1, max_iter + 1):
         momentum = age / (age + 3)
         slope = gradient + momentum * change
-        ahead = weights + momentum * move - step * slope
-        moved, _ = bounds.project(backend, ahead, step, share)
+        moved = descend(weights + momentum * move, slope)
         move, weights = moved - weights, moved
         # Only the move is multiplied, so float32 errs by a share of the move, not of the gradient.
         weighted_move = share * move

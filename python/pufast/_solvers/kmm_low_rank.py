@@ -71,10 +71,10 @@ def solve_low_rank(
         few = target.draw(backend, _SPREAD_ROWS, rng)
         spread = backend.matrix(nystrom.features(backend, few.table)).gram(few.share)[:-1, :-1]
         alpha = _choose_alpha(moments, spread, gradient, source.size, target.size)
-    penalty = alpha
+    penalty, low, high = alpha, max(0.0, 1 - bounds.slack), 1 + bounds.slack
 
     def dual(coef: Floats, scores: Array) -> tuple[float, Array, float]:
-        weights, shift = bounds.project(backend, scores, ones, share)
+        weights, shift = backend.kernels.project(scores, ones, share, bounds.upper, low, high)
         fit = float((share * weights) @ (scores - weights / 2))
         return fit - wanted @ coef + penalty * (coef @ coef) / 2, weights, float(shift[0])
 

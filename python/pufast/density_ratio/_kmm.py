@@ -41,7 +41,7 @@ class KMM(RatioEstimator):
         The greatest weight; at least 1.
     eps : float or "auto", default="auto"
         How far the mean weight may be from 1. "auto" is the published 1 - 1/√n_source.
-    tol : float, default=1e-4
+    tol : float, default=5e-4
         The low-rank solver stops when a step would change the weights by less than this, in root
         mean square. The exact one stops when the second half of its iterations gave less than this
         share of the objective's decrease.
@@ -79,7 +79,7 @@ class KMM(RatioEstimator):
         n_components: int = 256,
         B: float = 1000.0,
         eps: float | str = "auto",
-        tol: float = 1e-4,
+        tol: float = 5e-4,
         max_iter: int = 10_000,
         device: str = "auto",
         n_jobs: int | None = None,
@@ -121,7 +121,7 @@ class KMM(RatioEstimator):
         rows, shares = draw_pooled(backend, source, target, count, rng)
         distances = distances_among(backend, rows, scale)
         gamma = gamma or median_gamma(distances, shares)
-        options: dict[str, Any] = {"bounds": bounds, "tol": tol, "max_iter": max_iter}
+        options: dict[str, Any] = {"bounds": bounds, "tol": tol, "max_iter": max_iter, "rng": rng}
         if exact:
             found = solve_exact(
                 backend, source, target, gamma=gamma, scale=scale, alpha=alpha or 0.0, **options
@@ -130,7 +130,7 @@ class KMM(RatioEstimator):
             first = slice(n_components)
             nystrom = Nystrom.on_centres(rows[first], distances[first, first], gamma, scale)
             found = solve_low_rank(
-                backend, source, target, nystrom, alpha=alpha, rng=rng, **options
+                backend, source, target, nystrom, alpha=alpha, **options
             )
         self._model, self._upper = found.model, bounds.upper
         self.gamma_, self.alpha_, self.n_iter_ = gamma, found.alpha, found.n_iter
