@@ -23,6 +23,18 @@ def _tables(backend: Backend, X: Any, Y: Any) -> tuple[Table, Table]:
     return x, y
 
 
+def _weights(backend: Backend, weights: Any, rows: int) -> Array:
+    shape = tuple(weights.shape) if hasattr(weights, "shape") else np.shape(weights)
+    if shape != (rows,):
+        raise ValueError(f"weights has shape {shape}, but Y has {rows} rows. Give one for each.")
+    vector = as_vector(backend, weights, rows, "weights")
+    finite = backend.xp.isfinite(vector)
+    if not bool(finite.all()):
+        row = int(finite.argmin())
+        raise ValueError(f"weights is {float(vector[row])} at row {row}. Give finite values.")
+    return vector
+
+
 def rbf_kernel(X: Any, Y: Any, *, gamma: float) -> Array:
     """The matrix of exp(-gamma * |X[i] - Y[j]|²).
 
@@ -46,9 +58,8 @@ def rbf_kernel(X: Any, Y: Any, *, gamma: float) -> Array:
     gamma = check_number("gamma", gamma)
     with use_device("auto", None, X, Y) as backend:
         x, y = _tables(backend, X, Y)
-        return deliver(
-            backend, backend.kernels.rbf(x, y, gamma, np.result_type(x.dtype, y.dtype)), X
-        )
+        kernel = backend.kernels.rbf(x, y, gamma, np.result_type(x.dtype, y.dtype))
+        return deliver(backend, kernel, X)
 
 
 def rbf_matvec(X: Any, Y: Any, weights: Any, *, gamma: float) -> Array:
@@ -76,16 +87,6 @@ def rbf_matvec(X: Any, Y: Any, weights: Any, *, gamma: float) -> Array:
     gamma = check_number("gamma", gamma)
     with use_device("auto", None, X, Y, weights) as backend:
         x, y = _tables(backend, X, Y)
-        shape = tuple(weights.shape) if hasattr(weights, "shape") else np.shape(weights)
-        if shape != (y.shape[0],):
-            raise ValueError(
-                f"weights has shape {shape}, but Y has {y.shape[0]} rows. Give one value for each."
-            )
-        vector = as_vector(backend, weights, y.shape[0], "weights")
-        finite = backend.xp.isfinite(vector)
-        if not bool(finite.all()):
-            row = int(finite.argmin())
-            raise ValueError(f"weights is {float(vector[row])} at row {row}. Give finite values.")
         dtype = np.result_type(x.dtype, y.dtype)
-        sums = backend.kernels.matvec(x, y, vector, gamma, dtype)
+        sums = backend.kernels.matvec(x, y, _weights(backend, weights, y.shape[0]), gamma, dtype)
         return deliver(backend, sums.astype(dtype, copy=False), X)

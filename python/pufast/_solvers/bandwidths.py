@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,25 +12,45 @@ from pufast._models.centres import MEDIAN_ROWS, distances_among, median_gamma, t
 from pufast._models.samples import Sample, draw_pooled
 from pufast._typing import Array, Floats
 
-SEARCH_ROWS = 10_000
-"""The most rows of each sample that a search uses."""
-FOLDS = 5
 _LEAST_KERNEL = 1e-18  # squares of smaller values are subnormal in float32, and slow
-_NARROWEST = 2**10  # times the median rule's gamma
+_WIDEST, _NARROWEST = 2**-6, 2**10  # times the median rule's gamma
 _PATIENCE = 2
 
 Found = TypeVar("Found")
 
 
-def decay(backend: Backend, distances: Array, gamma: float) -> Array:
-    """exp(-gamma * distances), kept away from 0."""
-    exponent = backend.xp.minimum(distances, -math.log(_LEAST_KERNEL) / gamma)
-    exponent *= -gamma
+@dataclass(frozen=True)
+class Effort:
+    """What a search may spend."""
+
+    rows: int
+    """The most rows of each sample."""
+    folds: int
+    held_out: int
+    """Folds are tried until this many rows of each sample have been held out."""
+    dtype: Any
+
+
+class Fold(NamedTuple):
+    source: slice
+    target: slice
+    centres: Array
+    """Those outside the fold: with its own row held out, a narrow kernel would seem to predict."""
+
+
+def decay(backend: Backend, distances: Array, gamma: float, dtype: Any) -> Array:
+    """exp(-gamma * distances), kept away from 0. Overwrites the distances."""
+    backend.xp.minimum(distances, -math.log(_LEAST_KERNEL) / gamma, out=distances)
+    distances *= -gamma
+    exponent = distances.astype(dtype, copy=False)
     return backend.xp.exp(exponent, out=exponent)
 
 
 class Search:
-    """Shuffled rows of both samples, cut into folds, and centres on distinct target rows."""
+    """Shuffled rows of both samples, cut into folds, and centres on distinct target rows.
+
+    There are no folds if a sample has one row. The held-out rows are the first of each sample.
+    """
 
     def __init__(
         self,
@@ -38,20 +59,36 @@ class Search:
         target: Sample,
         n_components: int,
         scale: Floats | None,
+        effort: Effort,
         rng: np.random.Generator,
     ) -> None:
-        self.backend, self.scale, self._rng = backend, scale, rng
-        self.source = source.draw(backend, SEARCH_ROWS, rng)
-        self.target = target.draw(backend, max(SEARCH_ROWS, n_components), rng)
-        weight = backend.to_host(self.target.share)
-        order = np.argsort(rng.standard_exponential(len(weight)) / weight)[: 3 * n_components]
+        self.backend, self.scale, self._dtype, self._rng = backend, scale, effort.dtype, rng
+        self.source = source.draw(backend, effort.rows, rng)
+        self.target = target.draw(backend, max(effort.rows, n_components), rng)
+        sizes = len(self.source.share), len(self.target.share)
+        parts = min(effort.folds, *sizes)
+        tried = min(parts, math.ceil(effort.held_out * parts / min(sizes))) if parts > 1 else 0
+        cuts = [
+            [slice(size * k // parts, size * (k + 1) // parts) for size in sizes]
+            for k in range(tried)
+        ]
+
+        # A centre is lost to the fold that holds it out, so rows in no fold are taken if enough.
+        candidates, first = 3 * n_components, sizes[1] * tried // parts
+        first = first if sizes[1] - first >= candidates else 0
+        weight = backend.to_host(self.target.share)[first:]
+        order = first + np.argsort(rng.standard_exponential(len(weight)) / weight)[:candidates]
         rows = backend.to_host(take_rows(backend, self.target.table, order))
         repeats = np.triu(distances_among(backend, rows, scale) == 0, 1).any(axis=0)
         distinct = np.flatnonzero(~repeats)[:n_components]
         self.centres = rows[distinct]
         """On the host."""
-        self._centre_rows = order[distinct]
-        self.n_folds = min(FOLDS, len(self.source.share), len(weight))
+        self.folds = []
+        for source_rows, target_rows in cuts:
+            inside = (order[distinct] >= target_rows.start) & (order[distinct] < target_rows.stop)
+            self.folds.append(
+                Fold(source_rows, target_rows, np.flatnonzero(~inside | inside.all()))
+            )
 
     def median_gamma(self) -> float:
         rows, shares = draw_pooled(self.backend, self.source, self.target, MEDIAN_ROWS, self._rng)
@@ -61,41 +98,25 @@ class Search:
         centres = self.backend.to_device(self.centres)
         return self.backend.kernels.distances(sample.table, centres, self.scale)
 
-    def folds(self) -> list[tuple[slice, slice, Array]]:
-        """Each fold's source rows and target rows, and the centres that lie outside it.
-
-        A centre is left out with its row, or narrow kernels would seem to predict that row.
-        """
-        folds = []
-        for fold in range(self.n_folds):
-            source, target = (
-                slice(size * fold // self.n_folds, size * (fold + 1) // self.n_folds)
-                for size in (len(self.source.share), len(self.target.share))
-            )
-            inside = (self._centre_rows >= target.start) & (self._centre_rows < target.stop)
-            folds.append((source, target, np.flatnonzero(~inside | inside.all())))
-        return folds
-
     def best(
-        self,
-        distances: list[Array],
-        widest: float,
-        judge: Callable[..., tuple[float, Found]],
+        self, distances: list[Array], judge: Callable[..., tuple[float, Found]]
     ) -> tuple[float, Found]:
         """The gamma of least ``judge(gamma, *kernels)``, and what that call found.
 
-        Gamma starts at ``widest`` times the median rule's and doubles, which squares the kernels.
+        Gamma rises by doubling, which squares the kernels, until the loss has stopped falling.
         """
         xp, median = self.backend.xp, self.median_gamma()
-        gamma = median * widest
-        kernels = [decay(self.backend, part, gamma) for part in distances]
+        gamma = median * _WIDEST
+        kernels = [decay(self.backend, part, gamma, self._dtype) for part in distances]
         least, found = judge(gamma, *kernels)
         chosen, failures = gamma, 0
         while gamma < _NARROWEST * median and failures < _PATIENCE:
-            gamma *= 2
-            for kernel in kernels:
-                xp.maximum(kernel, math.sqrt(_LEAST_KERNEL), out=kernel)
-                kernel *= kernel
+            for _ in range(2 if gamma < median / 4 else 1):  # wide kernels differ little
+                gamma *= 2
+                for kernel in kernels:
+                    if float(kernel.min()) < math.sqrt(_LEAST_KERNEL):
+                        xp.maximum(kernel, math.sqrt(_LEAST_KERNEL), out=kernel)
+                    kernel *= kernel
             loss, candidate = judge(gamma, *kernels)
             if loss < least:
                 least, found, chosen, failures = loss, candidate, gamma, 0
@@ -111,6 +132,7 @@ def cautious_loss(backend: Backend, *parts: tuple[Array, Array]) -> Floats:
     """
     total = variance = 0
     for losses, share in parts:
+        share = share / share.sum()
         mean = share @ losses
         total, variance = total + mean, variance + share**2 @ (losses - mean) ** 2
     return backend.to_host(total + backend.xp.sqrt(variance))

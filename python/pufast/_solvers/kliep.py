@@ -14,10 +14,10 @@ from pufast._backend import Backend, Matrix
 from pufast._models.centres import row_blocks, working_type
 from pufast._models.expansion import KernelExpansion
 from pufast._models.samples import Sample, column_sums, combine_columns
-from pufast._solvers.bandwidths import Search, cautious_loss, decay
-from pufast._typing import Array, Floats
+from pufast._solvers.bandwidths import Effort, Search, cautious_loss, decay
+from pufast._typing import Array, Floats, Table
 
-_WIDEST = 2.0**-2
+_EFFORT = Effort(rows=6000, folds=3, held_out=2000, dtype=np.float32)
 _SEARCH_TOL, _SEARCH_STEPS = 1e-2, 15
 _BLOCK_ENTRIES = 2**20
 # A kernel counts as covering at least this many source rows, or its coefficient has no bound.
@@ -60,9 +60,9 @@ def maximise_likelihood(
     Only the columns in which ``start`` is positive take part.
     """
     xp, used = backend.xp, np.flatnonzero(start > 0)
-    coef, counted = start / (cost @ start), share > 0
+    coef = start / (cost @ start)
+    ratio = combine_columns(kernel, coef)
     for n_iter in range(max_iter + 1):
-        ratio = combine_columns(kernel, coef)
         pull = column_sums(kernel, share / ratio)[used]
         if np.log((pull / cost[used]).max()) <= tol:  # by Jensen, a bound on what is left to gain
             return Ascent(coef, n_iter, converged=True)
@@ -71,7 +71,7 @@ def maximise_likelihood(
         hessian = kernel.gram(share / ratio**2)[np.ix_(used, used)]
         direction = np.zeros(len(coef))
         direction[used] = _newton_target(hessian, cost[used] - pull, coef[used]) - coef[used]
-        growth = combine_columns(kernel, direction) / ratio * counted
+        growth = combine_columns(kernel, direction) / ratio
         # The quadratic model knows nothing of log's pole, so no ratio may fall too far in one step.
         length, slope = 0.9 / max(0.9, -float(growth.min())), (cost[used] - pull) @ direction[used]
         for _ in range(30):
@@ -80,68 +80,89 @@ def maximise_likelihood(
                 break
             length /= 2
         coef = coef + length * direction
-        coef /= cost @ coef
+        total = float(cost @ coef)
+        coef, ratio = coef / total, ratio * (1 + length * growth) / total
     return Ascent(coef, max_iter, converged=False)
 
 
 def _choose_gamma(search: Search) -> float:
-    backend, folds = search.backend, search.folds()
+    backend, folds = search.backend, search.folds
     xp, source_share, target_share = backend.xp, search.source.share, search.target.share
     distances = search.distances(search.target)
     nearest = distances.min(axis=1)
     distances -= nearest[:, None]
-    starts = [np.zeros(distances.shape[1]) for _ in folds]
+    masses = np.zeros((len(folds), distances.shape[1]))  # each fold's fit starts from its last
+
+    def outside(array: Array, rows: slice) -> Array:
+        if rows.start == 0:
+            return array[rows.stop :]
+        return xp.concatenate([array[: rows.start], array[rows.stop :]])
+
+    def trained(kernel: Array, share: Array, rows: slice) -> tuple[Matrix, Array]:
+        share = outside(share, rows)
+        return backend.matrix(outside(kernel, rows)), share / share.sum()
 
     def judge(gamma: float, source: Array, target: Array) -> tuple[float, None]:
-        costs = np.array(
-            [column_sums(backend.matrix(source[rows]), source_share[rows]) for rows, _, _ in folds]
-        )
-        masses = np.array([float(source_share[rows].sum()) for rows, _, _ in folds])
-        at_source, at_target = xp.empty(len(source)), xp.empty(len(target))
-        kernel = backend.matrix(target)
-        for index, (source_rows, target_rows, centres) in enumerate(folds):
-            cost = np.delete(costs, index, axis=0).sum(axis=0) / np.delete(masses, index).sum()
+        at_source, at_target = [], []
+        for fold, mass in zip(folds, masses, strict=True):
+            cost = column_sums(*trained(source, source_share, fold.source))
             cost = np.maximum(cost, _LEAST_ROWS / len(source))
-            share = target_share.copy()
-            share[target_rows] = 0
-            share /= share.sum()
-            start = starts[index]
-            start[centres] += 0.1 / len(centres)
+            kernel, share = trained(target, target_share, fold.target)
+            mass[fold.centres] += 0.01 / len(fold.centres)
             coef = maximise_likelihood(
-                backend, kernel, share, cost, start / cost, _SEARCH_TOL, _SEARCH_STEPS
+                backend, kernel, share, cost, mass / cost, _SEARCH_TOL, _SEARCH_STEPS
             ).coef
-            starts[index] = coef * cost
-            at_source[source_rows] = combine_columns(backend.matrix(source[source_rows]), coef)
-            at_target[target_rows] = combine_columns(backend.matrix(target[target_rows]), coef)
-        surprise = gamma * nearest - xp.log(at_target)
-        return float(
-            cautious_loss(backend, (at_source, source_share), (surprise, target_share))
-        ), None
+            mass[:] = coef * cost
+            at_source.append(combine_columns(backend.matrix(source[fold.source]), coef))
+            at_target.append(combine_columns(backend.matrix(target[fold.target]), coef))
+        n_source, n_target = folds[-1].source.stop, folds[-1].target.stop
+        surprise = gamma * nearest[:n_target] - xp.log(xp.concatenate(at_target))
+        loss = cautious_loss(
+            backend,
+            (xp.concatenate(at_source), source_share[:n_source]),
+            (surprise, target_share[:n_target]),
+        )
+        return float(loss), None
 
-    return search.best([search.distances(search.source), distances], _WIDEST, judge)[0]
+    return search.best([search.distances(search.source), distances], judge)[0]
+
+
+def _target_kernel(
+    backend: Backend, table: Table, centres: Table, gamma: float, scale: Floats | None
+) -> Array:
+    """The kernel matrix, in which a row that is far from every centre has been scaled up.
+
+    That moves no optimum, and prevents the logarithm of 0.
+    """
+    xp, dtype = backend.xp, working_type(table.shape[0], centres.shape[0])
+    kernel = backend.kernels.rbf(table, centres, gamma, dtype, scale)
+    far = xp.flatnonzero(kernel.max(axis=1) < 1e-4)
+    for _, rows in row_blocks(far, max(centres.shape[0], _BLOCK_ENTRIES // centres.shape[0])):
+        if len(rows):
+            distances = backend.kernels.distances(table[rows], centres, scale)
+            distances -= distances.min(axis=1)[:, None]
+            kernel[rows] = decay(backend, distances, gamma, dtype)
+    return kernel
 
 
 def solve_kliep(
-    search: Search,
+    backend: Backend,
     source: Sample,
     target: Sample,
     *,
+    n_components: int,
+    scale: Floats | None,
+    rng: np.random.Generator,
     gamma: float | None,
     tol: float,
     max_iter: int,
 ) -> tuple[KernelExpansion, Ascent]:
     """The ratio, whose source mean is 1. A gamma of None is cross-validated."""
-    backend, scale = search.backend, search.scale
+    search = Search(backend, source, target, n_components, scale, _EFFORT, rng)
     if gamma is None:
-        gamma = _choose_gamma(search) if search.n_folds > 1 else search.median_gamma()
+        gamma = _choose_gamma(search) if search.folds else search.median_gamma()
     centres = backend.to_device(search.centres)
-    shape = len(target.share), centres.shape[0]
-    # Each row is divided by its largest kernel, which moves no optimum and prevents log 0.
-    kernel = backend.xp.empty(shape, working_type(*shape))
-    for rows, block in row_blocks(target.table, max(shape[1], _BLOCK_ENTRIES // shape[1])):
-        distances = backend.kernels.distances(block, centres, scale)
-        distances -= distances.min(axis=1)[:, None]
-        kernel[rows] = decay(backend, distances, gamma)
+    kernel = _target_kernel(backend, target.table, centres, gamma, scale)
     means = backend.to_host(
         backend.kernels.matvec(centres, source.table, source.share, gamma, np.float64, scale)
     )

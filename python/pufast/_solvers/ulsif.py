@@ -6,12 +6,13 @@ from pufast._backend import Backend
 from pufast._models.centres import row_blocks
 from pufast._models.expansion import KernelExpansion
 from pufast._models.samples import Sample
-from pufast._solvers.bandwidths import Search, cautious_loss, decay
+from pufast._solvers.bandwidths import Effort, Search, cautious_loss, decay
 from pufast._typing import Array, Floats
 
 _ALPHAS = np.logspace(1, -8, 19)
 _UNSEARCHED_ALPHA = 0.1
-_WIDEST = 2.0**-5
+# Every fold is tried, since their Gram matrices are summed to train the others.
+_EFFORT = Effort(rows=10_000, folds=5, held_out=10_000, dtype=np.float64)
 _BLOCK_ENTRIES = 2**20
 
 
@@ -27,12 +28,15 @@ def _cross_validate(
     search: Search, source: Array, target: Array, relative: float, alphas: Floats
 ) -> tuple[float, float]:
     """The least held-out loss on these kernel matrices, and its alpha."""
-    backend, folds = search.backend, search.folds()
+    backend, folds = search.backend, search.folds
     xp, kernels = backend.xp, (source, target)
     shares = search.source.share, search.target.share
     grams = np.array(
         [
-            [backend.matrix(kernels[k][fold[k]]).gram(shares[k][fold[k]]) for k in range(2)]
+            [
+                backend.matrix(kernels[k][rows]).gram(shares[k][rows])
+                for k, rows in enumerate(fold[:2])
+            ]
             for fold in folds
         ]
     )
@@ -56,7 +60,7 @@ def _cross_validate(
 def _choose(
     search: Search, gamma: float | None, alpha: float | None, relative: float
 ) -> tuple[float, float]:
-    if search.n_folds < 2 or (gamma and alpha):
+    if not search.folds or (gamma and alpha):
         return gamma or search.median_gamma(), alpha or _UNSEARCHED_ALPHA
     alphas = _ALPHAS if alpha is None else np.array([alpha])
     distances = [search.distances(search.source), search.distances(search.target)]
@@ -65,28 +69,32 @@ def _choose(
         return _cross_validate(search, source, target, relative, alphas)
 
     if gamma is None:
-        return search.best(distances, _WIDEST, judge)
-    return gamma, judge(gamma, *(decay(search.backend, part, gamma) for part in distances))[1]
+        return search.best(distances, judge)
+    kernels = [decay(search.backend, part, gamma, np.float64) for part in distances]
+    return gamma, judge(gamma, *kernels)[1]
 
 
 def solve_ulsif(
-    search: Search,
+    backend: Backend,
     source: Sample,
     target: Sample,
     *,
+    n_components: int,
+    scale: Floats | None,
+    rng: np.random.Generator,
     gamma: float | None,
     alpha: float | None,
     relative: float,
 ) -> tuple[KernelExpansion, float]:
     """The unclipped ratio and its alpha. A gamma or an alpha of None is cross-validated."""
-    backend: Backend = search.backend
+    search = Search(backend, source, target, n_components, scale, _EFFORT, rng)
     gamma, alpha = _choose(search, gamma, alpha, relative)
     centres = backend.to_device(search.centres)
     side = centres.shape[0] + 1
     grams = np.zeros((2, side, side))
     for gram, sample in zip(grams, (source, target), strict=True):
         for rows, block in row_blocks(sample.table, max(4 * side, _BLOCK_ENTRIES // side)):
-            kernel = backend.kernels.rbf(block, centres, gamma, np.float64, search.scale)
+            kernel = backend.kernels.rbf(block, centres, gamma, np.float64, scale)
             gram += backend.matrix(kernel).gram(sample.share[rows])
     coef = _coefficients(grams[0], grams[1], relative, np.array([alpha])).ravel()
-    return KernelExpansion(search.centres, coef, gamma, search.scale), alpha
+    return KernelExpansion(search.centres, coef, gamma, scale), alpha

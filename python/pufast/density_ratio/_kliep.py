@@ -4,7 +4,6 @@ from typing import Any
 
 from pufast._backend import Backend
 from pufast._models.samples import Sample
-from pufast._solvers.bandwidths import Search
 from pufast._solvers.kliep import solve_kliep
 from pufast._typing import Array, Floats
 from pufast._validation.params import check_auto, check_count, check_number, check_rng
@@ -72,12 +71,18 @@ class KLIEP(RatioEstimator):
     def _solve(
         self, backend: Backend, source: Sample, target: Sample, scale: Floats | None
     ) -> Array:
-        gamma = check_auto("gamma", self.gamma)
-        n_components = check_count("n_components", self.n_components)
-        tol, max_iter = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
-        search = Search(backend, source, target, n_components, scale, check_rng(self.random_state))
-        model, ascent = solve_kliep(search, source, target, gamma=gamma, tol=tol, max_iter=max_iter)
+        model, ascent = solve_kliep(
+            backend,
+            source,
+            target,
+            n_components=check_count("n_components", self.n_components),
+            scale=scale,
+            rng=check_rng(self.random_state),
+            gamma=check_auto("gamma", self.gamma),
+            tol=check_number("tol", self.tol),
+            max_iter=check_count("max_iter", self.max_iter),
+        )
         self._model, self.gamma_, self.n_iter_ = model, model.gamma, ascent.n_iter
         if not ascent.converged:
-            self._warn_unconverged(ascent.n_iter, max_iter)
+            self._warn_unconverged(ascent.n_iter, self.max_iter)
         return model.scores(backend, source.table)

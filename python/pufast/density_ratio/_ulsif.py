@@ -4,7 +4,6 @@ from typing import Any
 
 from pufast._backend import Backend
 from pufast._models.samples import Sample
-from pufast._solvers.bandwidths import Search
 from pufast._solvers.ulsif import solve_ulsif
 from pufast._typing import Array, Floats
 from pufast._validation.params import check_auto, check_count, check_number, check_rng
@@ -73,12 +72,16 @@ class ULSIF(RatioEstimator):
     def _solve(
         self, backend: Backend, source: Sample, target: Sample, scale: Floats | None
     ) -> Array:
-        gamma, alpha = check_auto("gamma", self.gamma), check_auto("alpha", self.alpha)
-        relative = check_number("relative", self.relative, 0, 1, "[)")
-        n_components = check_count("n_components", self.n_components)
-        search = Search(backend, source, target, n_components, scale, check_rng(self.random_state))
         model, self.alpha_ = solve_ulsif(
-            search, source, target, gamma=gamma, alpha=alpha, relative=relative
+            backend,
+            source,
+            target,
+            n_components=check_count("n_components", self.n_components),
+            scale=scale,
+            rng=check_rng(self.random_state),
+            gamma=check_auto("gamma", self.gamma),
+            alpha=check_auto("alpha", self.alpha),
+            relative=check_number("relative", self.relative, 0, 1, "[)"),
         )
         self._model, self.gamma_ = model, model.gamma
         return backend.xp.maximum(model.scores(backend, source.table), 0)
