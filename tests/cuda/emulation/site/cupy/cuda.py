@@ -3,7 +3,7 @@
 import ctypes
 import itertools
 import os
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 
 _kernels = ctypes.CDLL(os.environ["PUFAST_EMULATED_MODULE"])
 _device = ctypes.c_int.in_dll(_kernels, "emulated_device")
@@ -33,6 +33,8 @@ class _Setting:
 
 
 class Device(_Setting):
+    attributes = MappingProxyType({"MemoryClockRate": 1000, "GlobalMemoryBusWidth": 64})
+
     def __init__(self, device=None):
         self.id = _device.value if device is None else int(device)
         super().__init__(_device, self.id)
