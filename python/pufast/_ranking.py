@@ -10,7 +10,8 @@ def weights_at_or_above(xp: Any, scores: Array, *weights: Array) -> tuple[Array,
     order = xp.argsort(-scores)
     ranked = scores[order]
     last = xp.concatenate([ranked[1:] != ranked[:-1], xp.ones(1, dtype=bool)])
-    return (ranked[last], *(xp.cumsum(weight[order])[last] for weight in weights))
+    # Without an axis CuPy would call CUB's scan, whose rounding changes from run to run.
+    return (ranked[last], *(xp.cumsum(weight[order], axis=0)[last] for weight in weights))
 
 
 def cut_at_share(xp: Any, scores: Array, weight: Array | None, share: float) -> float:

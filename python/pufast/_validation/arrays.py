@@ -119,7 +119,8 @@ def refuse_non_finite(
     xp = backend.xp
     sparse = backend.sparse.issparse(table)
     values = table.data[:, None] if sparse else table
-    step = max(1, 2**20 // values.shape[1])
+    entries = 2**20 if backend.name == "cpu" else 2**26  # each block is a wait for the GPU
+    step = max(1, entries // values.shape[1])
     for start in range(0, len(values), step):
         block = values[start : start + step]
         bad = xp.isinf(block) if allow_nan else ~xp.isfinite(block)

@@ -1,5 +1,7 @@
 """The CUDA matrix passes against the NumPy reference."""
 
+import mmap
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -162,6 +164,26 @@ def test_sums_repeat_bit_for_bit(cupy, gpu, place, layout):
     assert (
         len({m.evaluate(*arguments)[1].tobytes() + m.gram(label).tobytes() for m in matrices}) == 1
     )
+
+
+def test_offsets_beyond_32_bits(gpu, cupy):
+    """A corner of a matrix of 9 GB, of which the emulation touches only a few pages."""
+    shape = 33, 2**26 + 1
+    size = 4 * shape[0] * shape[1]
+    if cupy.__version__ == "stand-in":
+        unreserved = mmap.mmap(-1, size, mmap.MAP_PRIVATE | getattr(mmap, "MAP_NORESERVE", 0x4000))
+        whole = cupy.ndarray(np.frombuffer(unreserved, np.float32).reshape(shape))
+    elif gpu.device.free_bytes() > 1.1 * size:
+        whole = cupy.empty(shape, np.float32)
+    else:
+        pytest.skip("the GPU has less than 10 GB free")
+    values = np.random.default_rng(0).integers(9, size=(33, 3)).astype(np.float32)
+    whole[:, :3] = cupy.asarray(values)
+    for table, host in (whole[:, :3], values), (whole[:, :3].T, values.T):
+        coef = np.linspace(-1, 1, host.shape[1] + 1)
+        assert_close(gpu.matrix(table).scores(coef).get(), ReferenceMatrix(host).scores(coef))
+        distances = gpu.kernels.distances(table, table).get()
+        assert_array_equal(distances, ((host[:, None] - host) ** 2).sum(axis=2))
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,8 @@ def bind(name, parameters, args, kwargs):
 def _check_arguments(name, given):
     if name == "bincount" and given.get("weights") is not None:
         raise TypeError("CuPy adds bincount's weights by atomics, so the sums would not repeat.")
+    if name == "cumsum" and given.get("axis") is None:
+        raise TypeError("Without an axis CuPy calls CUB's scan, whose sums would not repeat.")
     if name == "repeat" and isinstance(given["repeats"], ndarray):
         raise ValueError("cupy.ndarray cannot be specified as `repeats` argument.")
     if name == "searchsorted" and not isinstance(given["v"], ndarray):
