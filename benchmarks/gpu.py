@@ -19,7 +19,7 @@ import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import harness
-import problems
+import pufast
 import report
 from harness import Plot, Table, format_figure
 from pufast._backend import describe_cuda, select_backend, use_backend
@@ -51,11 +51,19 @@ class Work:
 @cache
 def table(rows, sparse):
     """float32 rows with Adult's width and, if sparse, its 14 entries a row; labels; the prior."""
+    rng = np.random.default_rng(0)
     if sparse:
-        problem = problems.sparse(rows, COLUMNS, SPARSE_ENTRIES, words=False)
-        return problem.X.astype(np.float32), problem.labels.astype(float), problem.prior
-    problem = problems.dense(rows, COLUMNS, np.float32)
-    return problem.X, problem.labels.astype(float), problem.prior
+        group = COLUMNS // SPARSE_ENTRIES
+        columns = rng.integers(group, size=(rows, SPARSE_ENTRIES), dtype=np.int32)
+        columns += group * np.arange(SPARSE_ENTRIES, dtype=np.int32)
+        starts = np.arange(0, columns.size + 1, SPARSE_ENTRIES)
+        values = rng.standard_normal(columns.size, np.float32)
+        X = scipy.sparse.csr_matrix((values, columns.ravel(), starts), (rows, COLUMNS))
+    else:
+        X = rng.standard_normal((rows, COLUMNS), np.float32)
+    score = X @ rng.standard_normal(COLUMNS, np.float32)
+    positive = 3 * score / score.std() + rng.logistic(size=rows) > 1.6
+    return X, (positive & (rng.random(rows) < 0.3)).astype(float), float(positive.mean())
 
 
 def matrix_pass(ours, plain, sparse=False):
@@ -146,7 +154,7 @@ def classifier(method):
         X, label, prior = table(rows, False)
 
         def ours(backend, X, label):
-            return lambda: problems.classifier(method, prior=prior).fit(X, label)
+            return lambda: method(prior=prior, random_state=0).fit(X, label)
 
         return Work((X, label), ours, answer=lambda model: model.decision_function(X[:1000]))
 
@@ -178,7 +186,12 @@ WORK = {
     "RBF tiles": rbf_tiles,
     "RBF matvec": rbf_matvec,
     "KMM projection": projection,
-    **{f"{method} fit": classifier(method) for method in problems.METHODS},
+    "WPU fit": classifier(pufast.WPUClassifier),
+    "uPU fit": classifier(pufast.UPUClassifier),
+    "nnPU fit": classifier(pufast.NNPUClassifier),
+    "PUSB fit": classifier(pufast.PUSBClassifier),
+    "SAR-PU fit": classifier(pufast.SARPUClassifier),
+    "PGPU fit": classifier(pufast.PGPUClassifier),
     "KMM fit": density_ratio(KMM),
     "uLSIF fit": density_ratio(ULSIF),
     "KLIEP fit": density_ratio(KLIEP),
