@@ -94,13 +94,10 @@ def _split(X, y, n_train):
     return Problem(X[:n_train], y[:n_train], X[n_train:], y[n_train:])
 
 
-def dense(n_rows, n_columns, dtype=np.float64, *, correlation=0.0, out=None):
-    """Gaussian columns, of which neighbours have the given correlation; 20,000 more rows to test.
-
-    ``out(shape, dtype)`` allocates the matrix.
-    """
+def dense(n_rows, n_columns, dtype=np.float64, *, correlation=0.0, allocate=np.empty):
+    """Gaussian columns, with the given correlation between neighbours; 20,000 more rows to test."""
     rng = np.random.default_rng(0)
-    X = (out or np.empty)((n_rows + 20_000, n_columns), dtype)
+    X = allocate(shape=(n_rows + 20_000, n_columns), dtype=dtype)
     lags = np.abs(np.subtract.outer(np.arange(n_columns), np.arange(n_columns)))
     mixing = np.linalg.cholesky(correlation**lags).T.astype(dtype)
 

@@ -14,7 +14,7 @@ import traceback
 import harness
 from harness import ROOT, Plot, Row, Table, Target
 
-MODULES = ("fits", "methods", "scale", "threads", "accuracy")
+MODULES = ("fits", "methods", "kernels", "density_ratio", "scale", "threads", "accuracy", "gpu")
 PACKAGES = ("numpy", "scipy", "scikit-learn", "torch", "glum", "pulearn", "pu-toolbox")
 PACKAGES += ("cvxopt", "skada", "densratio", "pykeops")
 

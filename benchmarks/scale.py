@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
@@ -96,18 +95,13 @@ def memory_map():
     """The same ten million rows in a read-only memory map. Its pages are read once beforehand, so
     they count as input."""
     size = input_size()
-    with tempfile.TemporaryDirectory() as folder:
-        if shutil.disk_usage(folder).free < 1.2 * size:
-            raise Unavailable(f"needs {format_figure(1.2 * size, 'B')} of temporary disk space")
-        path = Path(folder, "X.npy")
-
-        def create(shape, dtype):
-            return np.lib.format.open_memmap(path, "w+", dtype, shape)
-
-        problem = problems.dense(LINEAR_ROWS[-1], LINEAR_COLUMNS, np.float32, out=create)
+    if shutil.disk_usage(tempfile.gettempdir()).free < 1.2 * size:
+        raise Unavailable(f"needs {format_figure(1.2 * size, 'B')} of temporary disk space")
+    with tempfile.TemporaryFile() as file:  # has no name, so a killed run leaves nothing behind
+        create = partial(np.memmap, file, mode="w+")
+        problem = problems.dense(LINEAR_ROWS[-1], LINEAR_COLUMNS, np.float32, allocate=create)
         problem.X.flush()
-        problem.X_test = np.array(problem.X_test)
-        problem.X = np.load(path, mmap_mode="r")[: LINEAR_ROWS[-1]]
+        problem.X = np.memmap(file, np.float32, "r", shape=problem.X.shape)
         problem.X[:, 0].sum()
         for method in METHODS:
             used = footprint(fit_call(method, problem))
