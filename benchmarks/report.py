@@ -14,7 +14,7 @@ import traceback
 import harness
 from harness import ROOT, Plot, Row, Table, Target
 
-MODULES = ("fits", "methods", "kernels", "density_ratio", "scale", "threads", "accuracy", "gpu")
+MODULES = ("fits", "methods", "kernels", "density_ratio", "scale", "threads", "accuracy")
 PACKAGES = ("numpy", "scipy", "scikit-learn", "torch", "glum", "pulearn", "pu-toolbox")
 PACKAGES += ("cvxopt", "skada", "densratio", "pykeops")
 
@@ -23,7 +23,8 @@ INTRODUCTION = """\
 
 `./run bench` measures everything here and writes this page. `./run bench WORD` reruns only the
 cases whose names contain the word, and `./run bench --list` names them. Cases on real data read it
-from the folder in `PUFAST_DATA`, by default `../shared/data`.
+from the folder in `PUFAST_DATA`, by default `../shared/data`. CPU against GPU has its own
+command, `python benchmarks/gpu.py`.
 
 A time is the best of several runs after a warm-up; work that takes seconds runs once or twice.
 pufast runs with its default threads. Each peer runs at its best thread count and solver, on input

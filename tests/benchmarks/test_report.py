@@ -1,4 +1,5 @@
-import importlib
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -52,8 +53,7 @@ def test_a_failed_case_loses_its_old_figures_and_the_rest_still_run(update):
     assert "| two | 0 |" in page
 
 
-@pytest.mark.parametrize("module", report.MODULES)
-def test_every_case_describes_its_method(module):
-    suite = importlib.import_module(module).suite
-    assert suite.cases
-    assert all(map(suite.method, suite.cases))
+def test_the_command_finds_cases_in_every_module():
+    command = [sys.executable, report.__file__, "--list"]
+    cases = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert {case.split(".")[0] for case in cases} == set(report.MODULES)
