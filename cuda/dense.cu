@@ -193,7 +193,10 @@ void sum_over_tiles(const Context& ctx, Kernel kernel, const Dense& x, Index siz
   const Index blocks = grid_for(ctx, kernel, kThreads, tasks);
   double* const partials = zeroed(ctx, blocks * groups * size);
   launch(ctx, kernel, blocks, kThreads, x, tiling, arguments..., partials);
-  sum_partials(ctx, partials, blocks * groups, size, out);
+  // Over blocks and then over groups, or a narrow matrix would leave one long sum to a few threads.
+  double* const by_group = groups == 1 ? out : ctx.scratch(groups * size);
+  sum_partials(ctx, partials, blocks, groups * size, by_group);
+  if (groups > 1) sum_partials(ctx, by_group, groups, size, out);
 }
 
 template <class T, class Real, class Step>

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
+
 from pufast._backend.base import Backend, Matrix
 from pufast._backend.cpu import CpuBackend
 from pufast._backend.cuda import CudaBackend
@@ -28,6 +30,10 @@ __all__ = [
 ]
 
 
+def _is_one_row(array: Any) -> bool:
+    return type(array) is np.ndarray and array.ndim == 2 and len(array) == 1
+
+
 def select_backend(device: object, n_jobs: object, *data: Any) -> Backend:
     """The back end for ``device``; ``"auto"`` is where ``data``, as the user gave it, lives.
 
@@ -36,6 +42,8 @@ def select_backend(device: object, n_jobs: object, *data: Any) -> Backend:
     """
     if not isinstance(device, str) or device not in ("auto", "cpu", "cuda"):
         raise ValueError(f"device={device!r} is unknown. Choose 'auto', 'cpu' or 'cuda'.")
+    if device != "cuda" and n_jobs is None and len(data) == 1 and _is_one_row(data[0]):
+        return CpuBackend(1)  # asking how many threads are allowed would take longer than the row
     threads = resolve_threads(n_jobs)
     if device != "cpu":
         for array in data:

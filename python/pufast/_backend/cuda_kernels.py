@@ -36,7 +36,8 @@ class CudaKernels:
         factor = math.sqrt(gamma) * (np.ones(x.shape[1]) if scale is None else scale)
         # Rounding a float64 table before the differences would lose those far from the origin.
         single = x.dtype == y.dtype == np.dtype(dtype) == np.float32
-        single = single and bool(1e-30 < np.abs(factor).min() <= np.abs(factor).max() < 1e30)
+        sizes = np.abs(factor[factor != 0])
+        single = single and bool(((sizes > 1e-30) & (sizes < 1e30)).all())
         return self._device.where(), self._rows(x), self._rows(y), self._xp.asarray(factor), single
 
     def distances(self, x: Table, y: Table, scale: Floats | None = None) -> Array:

@@ -29,7 +29,8 @@ SHARED_PARAMETERS = """prior : float or str, default="auto"
     max_iter : int, default=200
         The most steps in any one solve.
     device : {"auto", "cpu", "cuda"}, default="auto"
-        "auto" is where the data is.
+        Where to fit; "auto" is where the data is. Unless it is "cpu", prediction runs where the
+        rows are.
     n_jobs : int, optional
         Threads. The default is every core that is allowed.
     random_state : int, Generator or RandomState, optional

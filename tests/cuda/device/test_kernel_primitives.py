@@ -25,7 +25,7 @@ def table_pairs(draw):
         shapes = [(draw(counts), 300), (draw(st.integers(1, 70)), 300)]
         values = [rng.normal(size=shape) * (rng.random(shape) < 0.015) * 8 for shape in shapes]
         x, y = (lay_out(v.astype(draw(dtypes)), "csr") for v in values)
-    scale = rng.uniform(0.5, 2, x.shape[1]) if draw(st.booleans()) else None
+    scale = rng.choice([0, 0.3, 1, 1.7], x.shape[1]) if draw(st.booleans()) else None
     return x, y, draw(st.sampled_from([0.05, 1.0])) / x.shape[1], scale
 
 

@@ -78,5 +78,5 @@ if __name__ == "__main__":
     for path in sys.argv[1:]:
         for section, old in json.loads(Path(path).read_text()).items():
             new = api[section]
-            api[section] = {name: common(new[name], old[name]) for name in new if name in old}
+            api[section] = {name: common(old[name], new[name]) for name in old if name in new}
     print(json.dumps(api, indent=1))
