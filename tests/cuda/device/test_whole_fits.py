@@ -37,6 +37,8 @@ SIX = [
 RATIOS = {
     "low-rank KMM": KMM(n_components=16, random_state=0),
     "exact KMM": KMM(solver="exact", alpha=1e-2, tol=1e-8, random_state=0),
+    "tight KMM": KMM(n_components=16, B=1.5, eps=0.0, random_state=0),
+    "exact, tight KMM": KMM(solver="exact", alpha=1e-2, B=1.5, eps=0.0, tol=1e-8, random_state=0),
     "uLSIF": ULSIF(n_components=16, random_state=0),
     "relative uLSIF": ULSIF(n_components=16, relative=0.2, gamma=0.3, alpha=0.1, random_state=0),
     "KLIEP": KLIEP(n_components=16, tol=1e-8, random_state=0),
@@ -156,7 +158,7 @@ def test_each_density_ratio(gpu, name, form):
     assert model.gamma_ == pytest.approx(expected.gamma_)
     assert_allclose(model.weights_.get(), expected.weights_, atol=1e-3)
     assert b"cupy" not in pickle.dumps(model)
-    if name != "exact KMM":
+    if not name.startswith("exact"):
         ratio = model.predict(gpu.to_device(target)).get()
         assert_allclose(ratio, expected.predict(target), atol=1e-3)
 
@@ -170,6 +172,7 @@ def test_exact_kmm_stays_on_the_gpu_between_its_checks(gpu, traffic, monkeypatch
     for steps in (10, 30):
         traffic.downloads.clear()
         settings = {"solver": "exact", "gamma": 0.5, "tol": 1e-15, "max_iter": steps}
+        settings["random_state"] = 0
         with pytest.warns(UserWarning, match="did not converge"):
             model = KMM(device="cuda", **settings).fit(source, target)
         waits.append(len(traffic.downloads))
