@@ -71,7 +71,7 @@ def draw_speedups(rows, folder):
     axes.set_yticks(places, [row.work.replace("`", "") for row in rows], fontsize="small")
     axes.set(xscale="log", ylim=(len(rows) - 0.4, -0.6))
     axes.xaxis.set_major_formatter("{x:g}×")
-    axes.set_xlabel("Speed over the peer (tick: the target; orange: missed)")
+    axes.set_xlabel("Speed over the peer (tick: the target; orange: missed in speed or quality)")
     figure.savefig(folder / "speedups.png", dpi=100)
 
 
