@@ -74,9 +74,10 @@ class Exponents {
   /// Calls take(strip) for strips that cover rows [begin, end) of x, each row's from left to right.
   template <class Take>
   void sweep(Index begin, Index end, const Take& take) const {
-    // A block of x, and its products on the rare columns, stay in cache while y goes by.
+    // A strip's share of y stays in cache for a block of x, whose rare products must be stored.
     const Index cross_width = columns_.has_postings() ? width_ : 0;
-    const Index tiles = std::clamp<Index>(4096 / (depth_ + cross_width + 1), 1, 24);
+    const Index tiles = std::clamp<Index>(8192 / (cross_width + 1), 1, 24);
+    const Index cached = std::clamp(65536 / (depth_ + 1) / kCols * kCols, kCols, kStripCols);
     const Index height = std::min(tiles * kStripRows, round_up(end - begin, kStripRows));
     const Block block{Buffer<Real>(height * depth_), Buffer<Real>(height),
                       Buffer<Real>(height * cross_width), Buffer<double>(padded_)};
@@ -87,8 +88,8 @@ class Exponents {
       std::fill_n(block.cross.data(), count * cross_width, Real{0});
       for (Index r = 0; r < count; ++r) stage(block, r, begin + r);
       pacer.count(count * (pairs_.x.layout == Layout::sparse ? 64 : pairs_.x.cols));
-      for (strip.place = 0; strip.place < size(); strip.place += kStripCols) {
-        strip.cols = std::min(kStripCols, size() - strip.place);
+      for (strip.place = 0; strip.place < size(); strip.place += cached) {
+        strip.cols = std::min(cached, size() - strip.place);
         for (Index r = 0; r < count; r += kStripRows) {
           strip.row = begin + r;
           strip.rows = std::min(kStripRows, count - r);
@@ -141,17 +142,18 @@ class Exponents {
     const double norm = prepare(rare_norm, block.common.data());
     const bool finite = Direct || norm < 1e20;
     block.norms[r] = finite ? static_cast<Real>(norm) : kHuge;
-    Real* const to = &block.values[r * depth_];
+    Real* const to = &block.values[(r - r % kStripRows) * depth_ + r % kStripRows];
     if (!finite) std::fill_n(block.common.data(), padded_, 0.0);
-    for (Index k = 0; k < depth_; ++k) to[k] = static_cast<Real>(block.common[k]);
+    for (Index k = 0; k < depth_; ++k) to[k * kStripRows] = static_cast<Real>(block.common[k]);
   }
 
-  void expand(const Block& block, Index r, Strip<Real>& strip) const {
+  // Inlined in a caller, the tile may no longer have the registers to itself.
+  [[gnu::noinline]] void expand(const Block& block, Index r, Strip<Real>& strip) const {
     const Index depth = depth_, width = width_, place = strip.place, cols = strip.cols;
     const Real *const a = &block.values[r * depth], *const own = &block.norms[r];
     const Real *const b = &panels_[place * depth], *const norms = &norms_[place];
     for (Index c = 0; c < cols; c += kCols) {
-      const auto tile = multiply_tile(depth, a, 1, depth, b + c * depth, kCols);
+      const auto tile = multiply_tile(depth, a, kStripRows, 1, b + c * depth, kCols);
 #pragma GCC unroll 6
       for (Index i = 0; i < kStripRows; ++i) {
 #pragma GCC unroll 2
@@ -179,7 +181,7 @@ class Exponents {
         const V other = load<V>(b + k * kCols);
 #pragma GCC unroll 6
         for (Index i = 0; i < kStripRows; ++i) {
-          const V difference = (other - a[i * depth_ + k]) * scale[k];
+          const V difference = (other - a[k * kStripRows + i]) * scale[k];
           sums[i] += difference * difference;
         }
       }

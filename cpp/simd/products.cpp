@@ -7,43 +7,71 @@ namespace pufast {
 namespace PUFAST_ISA {
 namespace {
 
+/// The right factor of a product, in panels one tile wide. Each ends at its last row that is not
+/// zero, so a triangular factor costs half.
+template <class T>
+class Panels {
+ public:
+  static constexpr Index kRows = Tile<T>::kRows, kCols = Tile<T>::kCols;
+
+  explicit Panels(const Matrix& b)
+      : depth_(b.rows),
+        width_(b.cols),
+        values_(round_up(width_, kCols) * depth_),
+        lengths_(round_up(width_, kCols) / kCols) {
+    for (Index k = 0; k < depth_; ++k) {
+      for (Index c = 0; c < width_; c += kCols) {
+        const T* const from = b.data<T>() + k * b.stride + c;
+        const Index count = std::min(kCols, width_ - c);
+        std::copy_n(from, count, &values_[c * depth_ + k * kCols]);
+        if (std::any_of(from, from + count, [](T v) { return v != 0; })) lengths_[c / kCols] = k + 1;
+      }
+    }
+  }
+
+  /// Columns [begin, end) of the first `rows` rows of the product with kRows interleaved rows.
+  [[gnu::noinline]] void multiply(const T* a, Index rows, Index begin, Index end, T* out) const {
+    for (Index c = begin; c < end; c += kCols) {
+      const auto tile = multiply_tile(lengths_[c / kCols], a, kRows, 1, &values_[c * depth_], kCols);
+#pragma GCC unroll 6
+      for (Index i = 0; i < kRows; ++i) {
+        if (i >= rows) continue;
+        T* const to = out + i * width_ + c;
+        store_some(to, tile.at[i][0], end - c);
+        if (end - c > kLanes<T>) store_some(to + kLanes<T>, tile.at[i][1], end - c - kLanes<T>);
+      }
+    }
+  }
+
+ private:
+  Index depth_, width_;
+  Buffer<T> values_;
+  Buffer<Index> lengths_;
+};
+
 template <class T>
 void multiply(const Context& ctx, const Matrix& a, const Matrix& b, T* out) {
   constexpr Index kRows = Tile<T>::kRows, kCols = Tile<T>::kCols, kHeight = 8 * kRows;
+  const Panels<T> panels(b);
   const Index depth = a.cols, width = b.cols;
-  const Buffer<T> panels(round_up(width, kCols) * depth);
-  // Each panel ends at its last row that is not zero, so a triangular b costs half.
-  const Buffer<Index> lengths(round_up(width, kCols) / kCols);
-  for (Index k = 0; k < depth; ++k) {
-    for (Index j = 0; j < width; ++j) {
-      const T value = b.data<T>()[k * b.stride + j];
-      panels[(j / kCols * depth + k) * kCols + j % kCols] = value;
-      if (value != 0) lengths[j / kCols] = k + 1;
-    }
-  }
+  const Index cached = std::max<Index>(1, 65536 / (depth * kCols)) * kCols;
   const Split split(ctx, a.rows, a.stored() * static_cast<double>(width) / 8, 0, kRows);
   parallel_for(ctx, split.tasks(), [&](Index task) {
-    const Index step = round_up(depth, 16) | 16;  // keeps a tile's rows in different cache sets
-    const Buffer<T> block(kHeight * step);
+    const Buffer<T> block(kHeight * depth);
     Pacer pacer;
     for (Index begin = split.begin(task), end = split.end(task); begin < end; begin += kHeight) {
       const Index count = std::min(kHeight, end - begin);
       for (Index r = 0; r < count; ++r) {
-        std::copy_n(a.data<T>() + (begin + r) * a.stride, depth, &block[r * step]);
+        const T* const from = a.data<T>() + (begin + r) * a.stride;
+        T* const to = &block[(r - r % kRows) * depth + r % kRows];
+        for (Index k = 0; k < depth; ++k) to[k * kRows] = from[k];
       }
-      for (Index c = 0; c < width; c += kCols) {
+      for (Index c = 0; c < width; c += cached) {
         for (Index r = 0; r < count; r += kRows) {
-          const auto tile =
-              multiply_tile(lengths[c / kCols], &block[r * step], 1, step, &panels[c * depth], kCols);
-#pragma GCC unroll 6
-          for (Index i = 0; i < kRows; ++i) {
-            if (r + i >= count) break;
-            T* const to = out + (begin + r + i) * width + c;
-            store_some(to, tile.at[i][0], width - c);
-            if (width - c > kLanes<T>) store_some(to + kLanes<T>, tile.at[i][1], width - c - kLanes<T>);
-          }
+          panels.multiply(&block[r * depth], count - r, c, std::min(width, c + cached),
+                          out + (begin + r) * width);
         }
-        pacer.count(count * depth);
+        pacer.count(depth * std::min(width, cached));
       }
     }
   });

@@ -6,10 +6,24 @@ namespace pufast {
 namespace PUFAST_ISA {
 namespace {
 
+PUFAST_INLINE Vec<double> exponential(Vec<double> x) { return VectorMath::exp(x); }
+
+/// As VectorMath::exp in two thirds of the operations, because it may err as much as x's own
+/// rounding does. The polynomial is the minimax fit to 2^r on [-1/2, 1/2], right to 1e-7.
+PUFAST_INLINE Vec<float> exponential(Vec<float> x) {
+  using V = Vec<float>;
+  using Bits = Vec<std::uint32_t>;
+  constexpr float kLog2e = 1.44269504f, kRound = 0x1.8p23f;
+  const V shifted = x * kLog2e + kRound, r = x * kLog2e - (shifted - kRound);
+  const V high = (r * 0.0013264731f + 0.00967151276f) * r + 0.0555073373f;
+  const V power = ((high * r + 0.240222421f) * r + 0.693146978f) * r + 1.0f;
+  return x < -86.0f ? V{} : bit_cast<V>(bit_cast<Bits>(power) + (bit_cast<Bits>(shifted) << 23));
+}
+
+/// Rounding can put an exponent just above 0, and so the result just above 1.
 template <class Real>
 PUFAST_INLINE Vec<Real> kernel_at(const Real* exponents) {
-  const auto x = load<Vec<Real>>(exponents);
-  return VectorMath::exp(x < 0 ? x : Vec<Real>{});
+  return exponential(load<Vec<Real>>(exponents));
 }
 
 template <class Source, class Take>
@@ -28,7 +42,11 @@ void store_kernel(const Context& ctx, const Source& exponents, Index width, Out*
     for (Index i = 0; i < strip.rows; ++i) {
       Real* const from = strip.at[i];
       Out* const to = out + (strip.row + i) * width;
-      for (Index c = 0; c < cols; c += kLanes<Real>) store(from + c, kernel_at(from + c));
+#pragma GCC unroll 4
+      for (Index c = 0; c < cols; c += kLanes<Real>) {
+        const auto kernel = kernel_at(from + c);
+        store(from + c, kernel < 1 ? kernel : broadcast<Vec<Real>>(1));
+      }
       if (whole) {
         std::copy_n(from, cols, to + strip.place);
       } else {

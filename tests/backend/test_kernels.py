@@ -43,7 +43,7 @@ def test_distances(case, n_threads):
     assert_allclose(found, REFERENCE.distances(x, y, scale), rtol=1e-11, atol=0)
 
 
-@given(pairs(), dtypes, threads)
+@given(pairs() | pairs(st.just(8), st.just(70), st.just(1500)), dtypes, threads)
 def test_rbf(case, dtype, n_threads):
     x, y, scale, gamma = case
     found = CpuKernels(n_threads).rbf(x, y, gamma, dtype, scale)
@@ -103,10 +103,10 @@ def test_huge_values_do_not_overflow(layout, gamma, dtype, huge):
     assert_allclose(CpuKernels(1).rbf(table, table, gamma, dtype), expected, atol=1e-4)
 
 
-@given(counts, column_counts, column_counts, dtypes, threads, rngs, st.booleans())
+@given(counts, column_counts | st.just(1500), column_counts, dtypes, threads, rngs, st.booleans())
 def test_product(n, depth, width, dtype, n_threads, rng, triangular):
     a, b = rng.normal(size=(n, depth)).astype(dtype), rng.normal(size=(depth, width)).astype(dtype)
-    b = np.triu(b) if triangular else b
+    b = (np.triu(b) if triangular else b) / dtype(np.sqrt(depth))
     found, expected = np.full((n + 1, width), np.nan, dtype), np.full((n + 1, width), np.nan)
     CpuKernels(n_threads).product(a, b, found[:n])
     REFERENCE.product(a, b, expected[:n])

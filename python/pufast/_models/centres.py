@@ -3,6 +3,7 @@
 What is drawn is small, and is kept on the host.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def working_type(rows: int, columns: int) -> Any:
     return np.float64 if rows * columns <= 2**20 else np.float32
 
 
-def row_blocks(table: Table, size: int) -> Any:
+def row_blocks(table: Table, size: int) -> Iterator[tuple[slice, Table]]:
     """Each block of ``size`` rows, with its slice. Only sparse blocks are copies."""
     if table.shape[0] <= size:
         yield slice(None), table
