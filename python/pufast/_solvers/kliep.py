@@ -40,10 +40,11 @@ def _newton_target(hessian: Floats, gradient: Floats, coef: Floats) -> Floats:
         if not failed:
             break
     pull = scipy.linalg.solve_triangular(factor, gradient / unit, trans="T", check_finite=False)
-    solution, _ = scipy.optimize.nnls(
-        factor, factor @ (coef * unit) - pull, maxiter=100 * len(coef)
-    )
-    return solution / unit
+    try:
+        wanted = factor @ (coef * unit) - pull
+        return scipy.optimize.nnls(factor, wanted, maxiter=30 * len(coef))[0] / unit
+    except (RuntimeError, np.linalg.LinAlgError):  # it cycled, so settle for a descent direction
+        return np.maximum(coef - gradient / unit**2, 0)
 
 
 def maximise_likelihood(

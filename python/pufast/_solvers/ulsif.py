@@ -11,6 +11,7 @@ from pufast._typing import Array, Floats
 
 _ALPHAS = np.logspace(1, -8, 19)
 _UNSEARCHED_ALPHA = 0.1
+_GREATEST_MEAN = 1.25
 # Every fold is tried, since their Gram matrices are summed to train the others.
 _EFFORT = Effort(rows=10_000, folds=5, held_out=10_000, dtype=np.float64)
 _BLOCK_ENTRIES = 2**20
@@ -54,6 +55,10 @@ def _cross_validate(
         ((1 - relative) / 2 * at_source**2, shares[0]),
         ((relative / 2 * at_target - 1) * at_target, shares[1]),
     )
+    # Where the target leaves the source's support the loss falls without bound, as the fit swells.
+    # A true ratio has a mean of at most 1, so fits far above that come last, the least first.
+    means = backend.to_host((1 - relative) * (shares[0] @ at_source))
+    losses = np.where(means > _GREATEST_MEAN, 1e100 * means, losses)
     return float(losses.min()), float(alphas[losses.argmin()])
 
 
