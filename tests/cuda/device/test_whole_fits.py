@@ -119,6 +119,13 @@ def test_float32_data(gpu):
     assert_same_fit(gpu, UPUClassifier(prior=PRIOR), X.astype(np.float32), y, tolerance=1e-4)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_table_long_enough_for_the_solver_to_sample_it(gpu, weighted):
+    X, y = problem(60_000, width=16)
+    per_row = {"sample_weight": np.arange(60_000) % 3} if weighted else {}
+    assert_same_fit(gpu, UPUClassifier(prior=PRIOR), X, y, tolerance=1e-4, **per_row)
+
+
 def test_data_too_wide_for_a_gram_matrix(gpu):
     X, y = problem(100)
     noise = scipy.sparse.random(100, 5000, density=0.002, random_state=0)
@@ -161,6 +168,15 @@ def test_each_density_ratio(gpu, name, form):
     if not name.startswith("exact"):
         ratio = model.predict(gpu.to_device(target)).get()
         assert_allclose(ratio, expected.predict(target), atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["low-rank KMM", "uLSIF", "KLIEP"])
+def test_samples_long_enough_to_be_drawn_from(gpu, name):
+    rng = np.random.default_rng(0)
+    source, target = rng.normal(size=(12_000, 2)), rng.normal(0.4, 0.8, size=(11_000, 2))
+    expected = clone(RATIOS[name]).fit(source, target).weights_
+    found = clone(RATIOS[name]).fit(gpu.to_device(source), gpu.to_device(target)).weights_
+    assert_allclose(found.get(), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("stored", [True, False], ids=["stored", "matrix-free"])
