@@ -17,7 +17,8 @@ struct Matrix {
 
   /// Dense: elements from one row (row-major) or column (column-major) to the next.
   Index stride = 0;
-  /// Dense: subtracted from each row as it is read, or null. Each entry is exact in the values' type.
+  /// Dense: subtracted from each row as it is read, or null. Each entry is exact in the values'
+  /// type.
   const double* centre = nullptr;
 
   /// Sparse: compressed rows. Indices are in range, but may be unsorted or repeated.

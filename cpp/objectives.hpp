@@ -107,7 +107,8 @@ struct SigmoidLoss {
   }
 };
 
-/// l(z) = (max(1 - z, 0) + Sign * max(-1 - z, 0)) / 2: the double hinge, or with Sign = -1 the ramp.
+/// l(z) = (max(1 - z, 0) + Sign * max(-1 - z, 0)) / 2: the double hinge, or with Sign = -1 the
+/// ramp.
 template <int Sign>
 struct TwoKinkLoss {
   template <class Math, class V>

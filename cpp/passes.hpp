@@ -45,11 +45,13 @@ struct Passes {
 
   /// out is kMoments x cols: the weighted sums of x and of x^2 where x is not NaN, the weight of
   /// the NaNs (positive if there is any), and the weight of the values other than 0, 1 and NaN.
-  static void column_moments(const Context& ctx, const Matrix& x, const double* weight, double* out);
+  static void column_moments(const Context& ctx, const Matrix& x, const double* weight,
+                             double* out);
 
   /// The first half of packing a dense matrix: sets one bit for each entry that is not 0, in
   /// rows x ceil(cols / 64) words, and fills the rows + 1 entries of indptr.
-  static void mark_nonzeros(const Context& ctx, const Matrix& x, std::uint64_t* marks, Index* indptr);
+  static void mark_nonzeros(const Context& ctx, const Matrix& x, std::uint64_t* marks,
+                            Index* indptr);
 
   /// The second half: copies the marked entries, in the matrix's value type.
   static void gather_nonzeros(const Context& ctx, const Matrix& x, const std::uint64_t* marks,

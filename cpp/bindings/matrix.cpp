@@ -49,9 +49,8 @@ CheckedMatrix sparse(const py::array& values, const py::array& indices, const py
   require(x.rows >= 0, "indptr must have an entry for each row, and one more.");
   require(cols >= 1 && cols <= kMaxCols, "A matrix must have from 1 to 2^31 - 1 columns.");
   const Index size = values.size();
-  x.values = with_value_type(x, [&](auto zero) -> const void* {
-    return input<decltype(zero)>(values, {size}, "data");
-  });
+  x.values = with_value_type(
+      x, [&](auto zero) -> const void* { return input<decltype(zero)>(values, {size}, "data"); });
   x.indices = input<std::int32_t>(indices, {size}, "indices");
   x.indptr = input<Index>(indptr, {x.rows + 1}, "indptr");
 

@@ -2,11 +2,16 @@
 //
 // A block is small enough to be in cache still for the second product. Coefficients and gradients
 // are held in an order of the layout's choosing: `width` slots, with column j in slot(j).
+//
+// Memory is the limit, so the next block is fetched all the while that this one is worked on. In a
+// fused pass a quarter of it comes during `scores`, half during the row objective, and a quarter
+// during `accumulate`. Only row-major blocks need this; the hardware sees the others' streams.
 #pragma once
 
 #include <algorithm>
 
 #include "matrix.hpp"
+#include "simd/ahead.hpp"
 #include "simd/vec.hpp"
 
 namespace pufast::PUFAST_ISA {
@@ -31,20 +36,30 @@ class RowMajorBlocks {
   Index width() const { return width_; }
   Index slot(Index j) const { return j < width_ - Lanes ? j : j + width_ - x_.cols; }
 
-  void scores(Index begin, Index count, const Real* coef, double* z) const {
-    Index i = 0;
-    for (; i + 4 <= count; i += 4) dot<4>(row(begin + i), coef, z + i);
-    for (; i < count; ++i) dot<1>(row(begin + i), coef, z + i);
+  Ahead after(Index begin, Index count) const {
+    return Ahead(row(begin), count * x_.stride, x_.cols);
   }
 
-  void accumulate(Index begin, Index count, const double* g, double* gradient) const {
+  template <bool Fused>
+  void scores(Index begin, Index count, const Real* coef, double intercept, double* z,
+              Ahead& ahead) const {
+    Index i = 0;
+    for (; i + 4 <= count; i += 4) dot<4, Fused>(row(begin + i), coef, intercept, z + i, ahead);
+    for (; i < count; ++i) dot<1, Fused>(row(begin + i), coef, intercept, z + i, ahead);
+  }
+
+  void accumulate(Index begin, Index count, const double* g, double* gradient, Ahead& ahead) const {
     Real factor[kMaxBlock];
     for (Index i = 0; i < count; ++i) factor[i] = static_cast<Real>(g[i]);
+    const T* const first = row(begin);
     Index j = 0;
-    for (; j + 8 * Lanes <= width_; j += 8 * Lanes) add<8>(row(begin), count, j, factor, gradient);
-    for (; j + 4 * Lanes <= width_; j += 4 * Lanes) add<4>(row(begin), count, j, factor, gradient);
-    for (; j + 2 * Lanes <= width_; j += 2 * Lanes) add<2>(row(begin), count, j, factor, gradient);
-    if (j < width_) add<1>(row(begin), count, j, factor, gradient);
+    for (; j + 8 * Lanes <= width_; j += 8 * Lanes)
+      add<8>(first, count, j, factor, gradient, ahead);
+    for (; j + 4 * Lanes <= width_; j += 4 * Lanes)
+      add<4>(first, count, j, factor, gradient, ahead);
+    for (; j + 2 * Lanes <= width_; j += 2 * Lanes)
+      add<2>(first, count, j, factor, gradient, ahead);
+    if (j < width_) add<1>(first, count, j, factor, gradient, ahead);
   }
 
  private:
@@ -57,32 +72,28 @@ class RowMajorBlocks {
     return load<V>(from + j);
   }
 
-  template <int Rows>
-  PUFAST_INLINE void dot(const T* first, const Real* coef, double* z) const {
+  template <int Rows, bool Fused>
+  PUFAST_INLINE void dot(const T* first, const Real* coef, double intercept, double* z,
+                         Ahead& ahead) const {
     V sums[Rows] = {};
     for (Index j = 0; j < width_; j += Lanes) {
+      ahead.fetch(Rows * Lanes * sizeof(T) / (Fused ? 4 : 1));
       const V w = load<V>(coef + j);
       const Index at = std::min(j, last_);
 #pragma GCC unroll 4
       for (int i = 0; i < Rows; ++i) sums[i] += read(first + i * x_.stride, at) * w;
     }
 #pragma GCC unroll 4
-    for (int i = 0; i < Rows; ++i) z[i] = sum_lanes(sums[i]);
+    for (int i = 0; i < Rows; ++i) z[i] = sum_lanes(sums[i]) + intercept;
   }
 
-  /// While it works in cache, it fetches the same share of the next block, in memory order.
   template <int Vectors>
-  PUFAST_INLINE void add(const T* from, Index count, Index j, const Real* factor,
-                         double* gradient) const {
-    constexpr std::size_t kBytes = Vectors * Lanes * sizeof(T);
-    auto ahead = reinterpret_cast<std::uintptr_t>(from) +
-                 static_cast<std::uintptr_t>(count * (x_.stride + j)) * sizeof(T);
+  PUFAST_INLINE void add(const T* from, Index count, Index j, const Real* factor, double* gradient,
+                         Ahead& ahead) const {
     const Index final = std::min(j + (Vectors - 1) * Lanes, last_);
     V sums[Vectors] = {};
-    for (Index i = 0; i < count; ++i, from += x_.stride, ahead += kBytes) {
-      for (std::size_t line = 0; line < kBytes; line += 64) {
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead + line), 0, 2);
-      }
+    for (Index i = 0; i < count; ++i, from += x_.stride) {
+      ahead.fetch(Vectors * Lanes * sizeof(T) / 4);
       const V g = broadcast<V>(factor[i]);
 #pragma GCC unroll 8
       for (int v = 0; v < Vectors; ++v) {
@@ -107,9 +118,12 @@ class ColumnMajorBlocks {
   Index rows() const { return kMaxBlock; }
   Index width() const { return x_.cols; }
   Index slot(Index j) const { return j; }
+  Ahead after(Index, Index) const { return {}; }
 
-  void scores(Index begin, Index count, const double* coef, double* z) const {
-    std::fill_n(z, count, 0.0);
+  template <bool Fused>
+  void scores(Index begin, Index count, const double* coef, double intercept, double* z,
+              Ahead&) const {
+    std::fill_n(z, count, intercept);
     in_groups([&](auto group, Index j) {
       for (Index i = 0; i < count; i += kLanes<double>) {
         V sum = load_some<V>(z + i, count - i);
@@ -119,7 +133,7 @@ class ColumnMajorBlocks {
     });
   }
 
-  void accumulate(Index begin, Index count, const double* g, double* gradient) const {
+  void accumulate(Index begin, Index count, const double* g, double* gradient, Ahead&) const {
     in_groups([&](auto group, Index j) {
       V sums[group] = {};
       for (Index i = 0; i < count; i += kLanes<double>) {
@@ -147,7 +161,8 @@ class ColumnMajorBlocks {
   const Matrix x_;
 };
 
-template <class T>
+/// In a Wide matrix the coefficients are far larger than the cache, and are prefetched.
+template <class T, bool Wide>
 class SparseBlocks {
  public:
   using Real = double;
@@ -156,14 +171,18 @@ class SparseBlocks {
   Index rows() const { return 64; }
   Index width() const { return x_.cols; }
   Index slot(Index j) const { return j; }
+  Ahead after(Index, Index) const { return {}; }
 
-  void scores(Index begin, Index count, const double* coef, double* z) const {
+  template <bool Fused>
+  void scores(Index begin, Index count, const double* coef, double intercept, double* z,
+              Ahead&) const {
     const T* const values = x_.data<T>();
     const std::int32_t* const indices = x_.indices;
     for (Index i = 0; i < count; ++i) {
       Index p = x_.indptr[begin + i];
       const Index end = x_.indptr[begin + i + 1];
-      double even = 0, odd = 0;
+      prefetch_next_row(begin + i, coef);
+      double even = intercept, odd = 0;
       for (; p + 2 <= end; p += 2) {
         even += values[p] * coef[indices[p]];
         odd += values[p + 1] * coef[indices[p + 1]];
@@ -173,10 +192,11 @@ class SparseBlocks {
     }
   }
 
-  void accumulate(Index begin, Index count, const double* g, double* gradient) const {
+  void accumulate(Index begin, Index count, const double* g, double* gradient, Ahead&) const {
     const T* const values = x_.data<T>();
     const std::int32_t* const indices = x_.indices;
     for (Index i = 0; i < count; ++i) {
+      prefetch_next_row(begin + i, gradient);
       const double factor = g[i];
       const Index end = x_.indptr[begin + i + 1];
       for (Index p = x_.indptr[begin + i]; p < end; ++p) gradient[indices[p]] += factor * values[p];
@@ -184,6 +204,13 @@ class SparseBlocks {
   }
 
  private:
+  PUFAST_INLINE void prefetch_next_row(Index i, const double* by_column) const {
+    if (!Wide || i + 1 >= x_.rows) return;
+    for (Index p = x_.indptr[i + 1], end = x_.indptr[i + 2]; p < end; ++p) {
+      __builtin_prefetch(by_column + x_.indices[p]);
+    }
+  }
+
   const Matrix& x_;
 };
 
@@ -192,7 +219,9 @@ template <class Body>
 void with_blocks(const Matrix& x, bool native_precision, const Body& body) {
   with_value_type(x, [&](auto zero) {
     using T = decltype(zero);
-    if (x.layout == Layout::sparse) return body(SparseBlocks<T>(x));
+    if (x.layout == Layout::sparse) {
+      return x.cols > kWide ? body(SparseBlocks<T, true>(x)) : body(SparseBlocks<T, false>(x));
+    }
     if (x.layout == Layout::column_major) return body(ColumnMajorBlocks<T>(x));
     if (native_precision && !x.centre && x.cols >= kLanes<T>) {
       return body(RowMajorBlocks<T, T, kLanes<T>, false>(x));

@@ -14,7 +14,7 @@ using V = Vec<double>;
 using Block = double[kMaxScores][kMaxBlock];
 
 /// Replaces the scores of rows [begin, begin + count) by their gradients, and adds to `parts`.
-using RowStep = std::function<void(Index begin, Index count, Block& z, double* parts)>;
+using RowStep = std::function<void(Index begin, Index count, Block& z, double* parts, Ahead&)>;
 
 constexpr double kRowWork = 40;  // what a row objective costs, in multiply-adds
 
@@ -43,27 +43,29 @@ void fused_pass(const Context& ctx, const Matrix& x, bool native_precision, int 
     const Split split(ctx, x.rows, n_scores * (x.stored() + kRowWork * static_cast<double>(x.rows)),
                       static_cast<double>(first_part), block);
 
-    const auto total = sum_over_rows(ctx, split, first_part + kParts, [&](Index begin, Index end,
-                                                                          double* sums) {
-      alignas(64) Block z = {};
-      Pacer pacer;
-      for (; begin < end; begin += block) {
-        const Index count = std::min(block, end - begin);
-        for (int k = 0; k < n_scores; ++k) {
-          blocks.scores(begin, count, slots.data() + k * width, z[k]);
-          const double intercept = coef[k * (x.cols + 1) + x.cols];
-          for (Index i = 0; i < count; ++i) z[k][i] += intercept;
-        }
-        step(begin, count, z, sums + first_part);
-        for (int k = 0; k < n_scores; ++k) {
-          blocks.accumulate(begin, count, z[k], sums + k * width);
-          V sum{};
-          for (Index i = 0; i < count; i += kLanes<double>) sum += load_some<V>(z[k] + i, count - i);
-          sums[intercepts + k] += sum_lanes(sum);
-        }
-        pacer.count(count * length);
-      }
-    });
+    const auto total =
+        sum_over_rows(ctx, split, first_part + kParts, [&](Index begin, Index end, double* sums) {
+          alignas(64) Block z = {};
+          Pacer pacer;
+          for (; begin < end; begin += block) {
+            const Index count = std::min(block, end - begin);
+            Ahead ahead = blocks.after(begin, count);
+            for (int k = 0; k < n_scores; ++k) {
+              const double intercept = coef[k * (x.cols + 1) + x.cols];
+              blocks.template scores<true>(begin, count, slots.data() + k * width, intercept, z[k],
+                                           ahead);
+            }
+            step(begin, count, z, sums + first_part, ahead);
+            for (int k = 0; k < n_scores; ++k) {
+              blocks.accumulate(begin, count, z[k], sums + k * width, ahead);
+              V sum{};
+              for (Index i = 0; i < count; i += kLanes<double>)
+                sum += load_some<V>(z[k] + i, count - i);
+              sums[intercepts + k] += sum_lanes(sum);
+            }
+            pacer.count(count * length);
+          }
+        });
 
     for (int k = 0; k < n_scores; ++k, gradient += x.cols + 1) {
       for (Index j = 0; j < x.cols; ++j) gradient[j] = total[k * width + blocks.slot(j)];
@@ -75,23 +77,28 @@ void fused_pass(const Context& ctx, const Matrix& x, bool native_precision, int 
 
 template <class Row>
 void objective_step(const Evaluation& e, Index rows, Index begin, Index count, Block& z,
-                    double* parts) {
+                    double* parts, Ahead& ahead) {
   constexpr double kOnes[8] = {1, 1, 1, 1, 1, 1, 1, 1};
   const Objective objective = e.objective;
+  const double *const label = e.label + begin, *const weights = e.weight;
+  double* const curvature = e.curvature;
   V sums[kParts] = {};
-  for (Index i = 0; i < count; i += kLanes<double>) {
-    const Index left = count - i, row = begin + i;
+  const auto step = [&](Index i, Index left) __attribute__((always_inline)) {
+    ahead.fetch_rows(kLanes<double> / 2);
     V scores[Row::kScores];
     for (int k = 0; k < Row::kScores; ++k) scores[k] = load_some<V>(z[k] + i, left);
-    const V weight = load_some<V>(e.weight ? e.weight + row : kOnes, left);
+    const V weight = load_some<V>(weights ? weights + begin + i : kOnes, left);
     const auto terms =
-        Row::template at<VectorMath>(objective, scores, load_some<V>(e.label + row, left));
+        Row::template at<VectorMath>(objective, scores, load_some<V>(label + i, left));
     for (int k = 0; k < kParts; ++k) sums[k] += weight * terms.parts[k];
     for (int k = 0; k < Row::kScores; ++k) store(z[k] + i, weight * terms.gradient[k]);
-    for (int k = 0; e.curvature && k < curvatures_for(Row::kScores); ++k) {
-      store_some(e.curvature + k * rows + row, weight * terms.curvature[k], left);
+    for (int k = 0; curvature && k < curvatures_for(Row::kScores); ++k) {
+      store_some(curvature + k * rows + begin + i, weight * terms.curvature[k], left);
     }
-  }
+  };
+  Index i = 0;
+  for (; i + kLanes<double> <= count; i += kLanes<double>) step(i, kLanes<double>);
+  if (i < count) step(i, count - i);
   for (int k = 0; k < kParts; ++k) parts[k] += sum_lanes(sums[k]);
 }
 
@@ -111,8 +118,8 @@ void Passes<I>::scores(const Context& ctx, const Matrix& x, const double* coef, 
       Pacer pacer;
       for (Index begin = split.begin(task), end = split.end(task); begin < end; begin += block) {
         const Index count = std::min(block, end - begin);
-        blocks.scores(begin, count, slots.data(), out + begin);
-        for (Index i = begin; i < begin + count; ++i) out[i] += intercept;
+        Ahead ahead = blocks.after(begin, count);
+        blocks.template scores<false>(begin, count, slots.data(), intercept, out + begin, ahead);
         pacer.count(count * length);
       }
     });
@@ -122,8 +129,8 @@ void Passes<I>::scores(const Context& ctx, const Matrix& x, const double* coef, 
 template <Isa I>
 void Passes<I>::evaluate(const Context& ctx, const Matrix& x, const Evaluation& e) {
   const RowStep step = with_objective(e.objective.kind, [&](auto row) -> RowStep {
-    return [&](Index begin, Index count, Block& z, double* parts) {
-      objective_step<decltype(row)>(e, x.rows, begin, count, z, parts);
+    return [&](Index begin, Index count, Block& z, double* parts, Ahead& ahead) {
+      objective_step<decltype(row)>(e, x.rows, begin, count, z, parts, ahead);
     };
   });
   fused_pass(ctx, x, e.native_precision, scores_for(e.objective.kind), e.coef, step, e.parts,
@@ -133,7 +140,8 @@ void Passes<I>::evaluate(const Context& ctx, const Matrix& x, const Evaluation& 
 template <Isa I>
 void Passes<I>::hessian_product(const Context& ctx, const Matrix& x, int n_scores,
                                 const double* curvature, const double* vector, double* out) {
-  const auto step = [&](Index begin, Index count, Block& z, double*) {
+  const auto step = [&](Index begin, Index count, Block& z, double*, Ahead& ahead) {
+    ahead.fetch_rows(static_cast<std::size_t>(count / 2));
     const double* const zz = curvature + begin;
     if (n_scores == 1) {
       for (Index i = 0; i < count; ++i) z[0][i] *= zz[i];

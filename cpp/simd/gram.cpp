@@ -47,40 +47,42 @@ void dense_gram(const Context& ctx, const Matrix& x, const double* weight, doubl
 
   const auto area = static_cast<double>(side * side);
   const Split split(ctx, x.rows, static_cast<double>(x.rows) * area / 8, area);
-  const auto total = sum_over_rows(ctx, split, height * width, [&](Index i, Index end, double* sums) {
-    const Buffer<T> plain(kPanel * step), scaled(kPanel * step);
-    while (i < end) {
-      Index rows[kPanel], count = 0;
-      double largest = 0;
-      for (; i < end && count < kPanel; ++i) {
-        if (weight[i] == 0) continue;
-        rows[count++] = i;
-        largest = std::max(largest, std::abs(weight[i]));
-      }
-      // Weights are taken relative to the panel's largest. One that cannot change the sum is
-      // dropped, since its products could be subnormal, and those are very slow.
-      T weights[kPanel];
-      for (Index r = 0; r < count; ++r) {
-        const double share = weight[rows[r]] / largest;
-        weights[r] = std::abs(share) < (x.single ? 1e-18 : 1e-150) ? 0 : static_cast<T>(share);
-      }
-      stage(x, centre.data(), rows, weights, count, step, plain.data(), scaled.data());
-      for (Index col = 0; col < side; col += kCols) {
-        for (Index row = 0; row < std::min(side, col + kCols); row += kRows) {
-          const auto tile = multiply_tile(count, scaled.data() + row, step, 1, plain.data() + col, step);
-          T flat[kRows][kCols];
-          std::memcpy(flat, tile.at, sizeof flat);
-          for (Index r = 0; r < kRows; ++r) {
-            for (Index c = 0; c < kCols; c += kLanes<double>) {
-              double* const to = sums + (row + r) * width + col + c;
-              store(to, load<Vec<double>>(to) + largest * load<Vec<double>>(flat[r] + c));
+  const auto total =
+      sum_over_rows(ctx, split, height * width, [&](Index i, Index end, double* sums) {
+        const Buffer<T> plain(kPanel * step), scaled(kPanel * step);
+        while (i < end) {
+          Index rows[kPanel], count = 0;
+          double largest = 0;
+          for (; i < end && count < kPanel; ++i) {
+            if (weight[i] == 0) continue;
+            rows[count++] = i;
+            largest = std::max(largest, std::abs(weight[i]));
+          }
+          // Weights are taken relative to the panel's largest. One that cannot change the sum is
+          // dropped, since its products could be subnormal, and those are very slow.
+          T weights[kPanel];
+          for (Index r = 0; r < count; ++r) {
+            const double share = weight[rows[r]] / largest;
+            weights[r] = std::abs(share) < (x.single ? 1e-18 : 1e-150) ? 0 : static_cast<T>(share);
+          }
+          stage(x, centre.data(), rows, weights, count, step, plain.data(), scaled.data());
+          for (Index col = 0; col < side; col += kCols) {
+            for (Index row = 0; row < std::min(side, col + kCols); row += kRows) {
+              const auto tile =
+                  multiply_tile(count, scaled.data() + row, step, 1, plain.data() + col, step);
+              T flat[kRows][kCols];
+              std::memcpy(flat, tile.at, sizeof flat);
+              for (Index r = 0; r < kRows; ++r) {
+                for (Index c = 0; c < kCols; c += kLanes<double>) {
+                  double* const to = sums + (row + r) * width + col + c;
+                  store(to, load<Vec<double>>(to) + largest * load<Vec<double>>(flat[r] + c));
+                }
+              }
             }
           }
+          checkpoint();
         }
-      }
-      checkpoint();
-    }
-  });
+      });
   for (Index i = 0; i < side; ++i) {
     for (Index j = i; j < side; ++j) out[i * side + j] = out[j * side + i] = total[i * width + j];
   }

@@ -48,14 +48,19 @@ struct VectorMath {
     static constexpr double at(int k) { return 1.0 / (2 * k + 1); }
   };
 
-  /// The sum over k in [First, Last] of Series::at(k) x^(k - First), by Horner's rule.
-  template <int First, int Last, class Series, class V>
+  /// The sum over k in [First, Last] of Series::at(k) x^(k - First), by Horner's rule. A long one
+  /// is summed as its even and its odd terms, which halves the chain of dependent operations.
+  template <int First, int Last, class Series, int Step = 1, class V>
   PUFAST_INLINE static V polynomial(V x) {
     constexpr auto kCoefficient = static_cast<Element<V>>(Series::at(First));
-    if constexpr (First == Last) {
+    if constexpr (First + Step > Last) {
       return broadcast<V>(kCoefficient);
+    } else if constexpr (Step == 1 && Last - First > 6 && First > 0) {
+      const V square = x * x;
+      return polynomial<First + 1, Last, Series, 2>(square) * x +
+             polynomial<First, Last, Series, 2>(square);
     } else {
-      return polynomial<First + 1, Last, Series>(x) * x + kCoefficient;
+      return polynomial<First + Step, Last, Series, Step>(x) * x + kCoefficient;
     }
   }
 };

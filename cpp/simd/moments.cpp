@@ -1,9 +1,9 @@
 // What each column holds: its moments, its missing values, and whether it is an indicator.
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "passes.hpp"
+#include "simd/ahead.hpp"
 #include "simd/reduce.hpp"
 
 namespace pufast {
@@ -12,16 +12,17 @@ namespace {
 
 using V = Vec<double>;
 
-/// Adds one value, or a vector of them, to its kMoments sums.
-template <class X>
-PUFAST_INLINE void observe(X value, X centre, X weight, X* sums) {
-  const X zero{}, least = zero + std::numeric_limits<double>::min();
+constexpr double kLeast = std::numeric_limits<double>::min();  // a NaN of weight 0 still shows
+
+/// Adds a vector of values to their kMoments sums.
+PUFAST_INLINE void observe(V value, V centre, V weight, V* sums) {
+  const V zero{};
   const auto present = value == value;
-  const X x = present ? value - centre : zero, product = value * (value - 1.0);
+  const V x = present ? value - centre : zero, known = present ? value : zero;
   sums[0] += weight * x;
   sums[1] += weight * x * x;
-  sums[2] += present ? zero : weight + least;
-  sums[3] += (product < zero) | (product > zero) ? weight : zero;
+  sums[2] += present ? zero : weight + kLeast;
+  sums[3] += known * known != known ? weight : zero;
 }
 
 /// Sums are interleaved: those of column j start at kMoments * j.
@@ -30,27 +31,37 @@ void add_rows(const Matrix& x, const double* weight, Index begin, Index end, dou
   constexpr double kOnes[8] = {1, 1, 1, 1, 1, 1, 1, 1};
   const T* const data = x.data<T>();
   if (x.layout == Layout::sparse) {
+    constexpr Index kDistance = 32;
+    const Index last_ahead = x.cols > kWide ? x.indptr[end] - kDistance : 0;
     for (Index i = begin; i < end; ++i) {
       const double w = weight ? weight[i] : 1.0;
       for (Index p = x.indptr[i]; p < x.indptr[i + 1]; ++p) {
-        double terms[kMoments] = {};
-        observe<double>(data[p], 0, w, terms);
+        if (p < last_ahead) __builtin_prefetch(sums + Index{kMoments} * x.indices[p + kDistance]);
+        const double value = data[p];
         double* const to = sums + Index{kMoments} * x.indices[p];
-        for (int k = 0; k < kMoments; ++k) to[k] += terms[k];
+        if (value == value) {
+          to[0] += w * value;
+          to[1] += w * value * value;
+          to[3] += w * (value * value != value);
+        } else {
+          to[2] += w + kLeast;
+        }
       }
     }
   } else if (x.layout == Layout::row_major) {
+    Ahead ahead(data, end * x.stride, x.cols);
     for (Index j = 0; j < x.cols; j += kLanes<double>) {
       const Index left = x.cols - j;
       const V centre = x.centre ? load_some<V>(x.centre + j, left) : V{};
-      auto ahead = reinterpret_cast<std::uintptr_t>(data) +
-                   static_cast<std::uintptr_t>(end * x.stride + j * (end - begin)) * sizeof(T);
       V own[kMoments] = {};
-      for (Index i = begin; i < end; ++i, ahead += kLanes<double> * sizeof(T)) {
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
-        observe(load_some<V>(data + i * x.stride + j, left), centre,
-                broadcast<V>(weight ? weight[i] : 1.0), own);
-      }
+      const auto add = [&](Index count) __attribute__((always_inline)) {
+        for (Index i = begin; i < end; ++i) {
+          ahead.fetch(kLanes<double> * sizeof(T));
+          observe(load_some<V>(data + i * x.stride + j, count), centre,
+                  broadcast<V>(weight ? weight[i] : 1.0), own);
+        }
+      };
+      left >= kLanes<double> ? add(kLanes<double>) : add(left);
       for (Index lane = 0; lane < std::min<Index>(left, kLanes<double>); ++lane) {
         for (int k = 0; k < kMoments; ++k) sums[kMoments * (j + lane) + k] += own[k][lane];
       }

@@ -1,6 +1,8 @@
 // Vectors of this instruction set's width, on the compiler's generic vector types.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -111,6 +113,17 @@ constexpr Index round_up(Index value, Index multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }
 
+/// Scattered reads of a large array otherwise miss the address cache as well as the data cache.
+inline void advise_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::uintptr_t kPage = 1 << 21;
+  const auto start = reinterpret_cast<std::uintptr_t>(memory);
+  const std::uintptr_t begin = (start + kPage - 1) & ~(kPage - 1),
+                       end = (start + bytes) & ~(kPage - 1);
+  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+#endif
+}
+
 /// Zeroed memory that starts on a cache line and shares none with other data.
 template <class T>
 class Buffer {
@@ -119,6 +132,7 @@ class Buffer {
   explicit Buffer(Index size) {
     const auto bytes = static_cast<std::size_t>(round_up(size * Index{sizeof(T)} + 1, kLine));
     data_.reset(static_cast<T*>(::operator new(bytes, std::align_val_t{kLine})));
+    advise_huge_pages(data_.get(), bytes);
     std::memset(data_.get(), 0, bytes);
   }
   T* data() const { return data_.get(); }

@@ -127,6 +127,16 @@ def test_unsorted_and_repeated_sparse_indices_add_up(rng, n_threads):
     assert_close(matrix.scores(coef), reference.scores(coef))
 
 
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_a_sparse_matrix_wide_enough_to_be_prefetched(n_threads):
+    rng = np.random.default_rng(0)
+    table = scipy.sparse.random(70, 40_000, density=0.002, format="csr", random_state=0)
+    matrix, reference = pair(table, n_threads)
+    arguments = RowObjective("logistic", (1, -1, 1)), rng.normal(size=(1, 40_001)), rng.random(70)
+    assert_close(matrix.evaluate(*arguments)[1], reference.evaluate(*arguments)[1])
+    assert_close(matrix.column_moments(), reference.column_moments())
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("layout", ["C", "F", "csr"])
