@@ -84,10 +84,11 @@ def estimate(task: Task, method: str, confidence: float = 0.95) -> PriorEstimate
         hidden, error = _best_bin(task.backend.xp, scores, sides, sample.rows_per_weight)
     else:
         hidden, error = _elkan_noto(task, scores, sides[0])
-    if hidden > 0.9:
+    if hidden > 0.75:
         warnings.warn(
             "The labeled rows look much like the unlabeled ones, so the data hardly bounds the "
-            "prior and its estimate is near 1. Give the prior, or columns that tell more.",
+            "prior. Either most rows are positive, or the model cannot tell the classes apart and "
+            "the estimate is far too high. Give the prior, or columns that tell more.",
             UserWarning,
             stacklevel=2,
         )

@@ -14,6 +14,20 @@ def weights_at_or_above(xp: Any, scores: Array, *weights: Array) -> tuple[Array,
     return (ranked[last], *(xp.cumsum(weight[order], axis=0)[last] for weight in weights))
 
 
+def _around_share(xp: Any, scores: Array, share: float) -> tuple[Array, Array]:
+    """The score at that rank and its two neighbours, weighted by the rows on each side. No sort."""
+    rank = len(scores) - 1 - min(int(share * len(scores)), len(scores) - 1)
+    ranked = xp.partition(scores, rank)
+    pivot, below, above = ranked[rank], ranked[:rank], ranked[rank:]
+    sides = below[below < pivot], above[above > pivot]
+    values = [
+        float(pick(side)) if len(side) else 0.0
+        for pick, side in zip((xp.max, xp.min), sides, strict=True)
+    ]
+    counts = [len(side) for side in sides]
+    return xp.asarray([*values, float(pivot)]), xp.asarray([*counts, len(scores) - sum(counts)])
+
+
 def cut_at_share(xp: Any, scores: Array, weight: Array | None, share: float) -> float:
     """The threshold that the nearest possible to ``share`` of the weight exceeds.
 
@@ -21,9 +35,8 @@ def cut_at_share(xp: Any, scores: Array, weight: Array | None, share: float) -> 
     scores are equal, none exceeds it.
     """
     if weight is None:
-        weight = xp.ones(len(scores))
-    else:
-        scores, weight = scores[weight > 0], weight[weight > 0]
+        scores, weight = _around_share(xp, scores, share)
+    scores, weight = scores[weight > 0], weight[weight > 0]
     values, above = weights_at_or_above(xp, scores, weight)
     if len(values) == 1:
         return float(values[0])

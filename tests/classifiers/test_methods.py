@@ -157,3 +157,13 @@ def test_pgpu_needs_no_prior_for_the_published_boundaries():
     assert np.mean(model.predict(data.X) == data.y) > 0.8
     with pytest.raises(ValueError, match="none can be made negative"):
         PGPUClassifier(boundary=-1).fit(data.X, data.s)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_pgpu_weights_from_a_sample_are_near_those_from_all_rows(scenario, monkeypatch):
+    data = logistic_problem(12_000, scenario=scenario)
+    model = PGPUClassifier(prior=data.prior, scenario=scenario, random_state=0)
+    expected = model.fit(data.X, data.s).weights_
+    monkeypatch.setattr("pufast._classifiers.pgpu._MATCHED_ROWS", 4000)
+    error = np.abs(model.fit(data.X, data.s).weights_ - expected).mean()
+    assert 0 < error < np.abs(expected - (model.relabeled_ != 0)).mean() / 2

@@ -15,7 +15,7 @@ from pufast._solvers.tether import Tether
 @pytest.mark.parametrize("bounds", [None, (-np.inf, np.inf), (0.0, 0.01)])
 def test_derivatives(kind, bounds):
     rng = np.random.default_rng(0)
-    design = Design(CpuBackend(1), rng.normal(size=(30, 3)), *rng.uniform(0.5, 1, (3, 3)))
+    design = Design(CpuBackend(1), rng.normal(size=(30, 3)), *rng.uniform(0.5, 1, (4, 3)))
     objective = RowObjective(kind, (0.3, -0.1, 0.2), smoothing=0.5, offset=0.4)
     theta = rng.normal(size=(objective.n_scores, 4))
     problem = Problem(

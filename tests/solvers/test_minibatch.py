@@ -15,7 +15,7 @@ from pufast._solvers.minibatch import Schedule, batch_gradient
 @pytest.mark.parametrize(("beta", "mix"), [(0.0, [0, -0.3]), (5.0, [1, 1])])
 def test_the_correction_step_is_taken_below_minus_beta(beta, mix):
     X, s, theta = np.array([[2.0], [1], [-1], [-2]]), np.array([1.0, 1, 0, 0]), np.array([2.0, 0])
-    design = Design(CpuBackend(1), X, None, np.zeros(1), np.ones(1))
+    design = Design(CpuBackend(1), X, None, np.zeros(1), np.ones(1), np.ones(1))
 
     def risks(theta):
         return np.array(pu_risks("logistic", X @ theta[:1] + theta[1], s, 0.5, "case-control"))

@@ -174,3 +174,20 @@ def test_sarpu_maximises_the_likelihood():
     assert_allclose(theta_of(model), expected[:5], atol=1e-4)
     propensity = expit(data.X[:, 3] * expected[5] + expected[6])
     assert_allclose(model.predict_propensity(data.X), propensity, atol=1e-4)
+
+
+@pytest.mark.parametrize("awkward", [False, True])
+def test_a_table_large_enough_to_be_sampled_reaches_the_same_optimum(awkward):
+    """Awkward: rows sorted by label, and a column whose few values any sample would miss."""
+    data, rng = logistic_problem(60_000), np.random.default_rng(0)
+    X, s = np.column_stack([data.X, rng.normal(size=(60_000, 26))]), data.s
+    if awkward:
+        X, s = X[np.argsort(s)], np.sort(s)
+        X[:, -1] = 0
+        X[[1, 2, 7, 11, 59_999], -1] = [3, 2, 1, 4, 5]
+    weight = rng.integers(1, 3, size=len(s))
+    model = UPUClassifier(prior=data.prior, alpha=1e-4, standardize=False).fit(X, s, weight)
+    target = s * data.prior / np.average(s, weights=weight)
+    residual = weight * (expit(model.decision_function(X)) - target) / weight.sum()
+    assert_allclose(np.append(residual @ X + 1e-4 * model.coef_, residual.sum()), 0, atol=2e-6)
+    assert model.n_iter_ < 15

@@ -15,7 +15,7 @@ from pufast._backend import Backend, deliver, prediction_device, use_backend
 from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
 from pufast._links import agree_with_sign, sigmoid
 from pufast._models.external import ExternalScorer
-from pufast._models.learners import Fit
+from pufast._models.learners import Fit, SpaceFit
 from pufast._models.scorers import KernelScorer, LinearScorer, Scorer
 from pufast._ranking import roc_auc
 from pufast._sample import Sample
@@ -27,6 +27,20 @@ from pufast._validation.labels import encode_labels
 from pufast._validation.params import check_auto, check_count, check_number
 
 Self = TypeVar("Self", bound="PUClassifier")
+
+
+def _only_class(task: Task, fit: Fit, cut: float) -> str | None:
+    """The class that every training row is put in, if they are all put in one."""
+    sample, size = task.sample, len(task.sample.label)
+    if isinstance(fit, SpaceFit) and size > 50_000:  # a few rows nearly always settle it
+        rows = task.backend.xp.arange(0, size, size // 500)
+        rows = rows if sample.weight is None else rows[sample.weight[rows] > 0]
+        if len(rows) and 0 < int((fit.space.design.take(rows).scores(fit.theta) > cut).sum()) < len(
+            rows
+        ):
+            return None
+    share = float(sample.weighted(fit.scores() > cut).sum()) / sample.total
+    return None if 0 < share < 1 - 1e-12 else "positive" if share else "negative"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -179,16 +193,15 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
                 self.n_features_in_ = task.table.shape[1]
                 fit, cut = self._solve(task, **per_row)
                 self._keep(task, fit.scorer(cut))
-                called = task.sample.weighted(fit.scores() > cut)
-                share = float(called.sum()) / task.sample.total
+                only = _only_class(task, fit, cut)
         except BaseException:  # a fit that fails or is interrupted leaves the last one whole
             self.__dict__ = before
             raise
         task.control.warn_if_failed(type(self).__name__)
-        if not 0 < share < 1 - 1e-12:
+        if only:
             warnings.warn(
                 f"{type(self).__name__} predicts one class only: every training row is "
-                f"{'positive' if share else 'negative'}. Check the prior and the scenario, lower "
+                f"{only}. Check the prior and the scenario, lower "
                 "alpha, or rank the rows by decision_function.",
                 UserWarning,
                 stacklevel=3,

@@ -19,6 +19,9 @@ from pufast.density_ratio import KMM
 
 _RULES = ("prior", "smallest", "cv")
 _LABELED_ABOVE = (0.98, 0.95, 0.9, 0.8, 0.7, 0.6, 0.45)  # the boundaries that "cv" tries
+_CENTRES = 64  # more give the classifier nothing, and cost time as their square
+# KMM stores features of its rows, so past this many it is fitted to a sample and weights the rest.
+_MATCHED_ROWS = 100_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -38,7 +41,7 @@ class PGPUClassifier(PUClassifier):
         overlap; or the one that does best on held-out rows. It is never above 0.
     n_smallest : int, default=3
     kmm : bool or KMM, default=True
-        Weight the kept rows by kernel mean matching, with its defaults or with this instance's
+        Weight the kept rows by kernel mean matching, on 64 kernel centres or with this instance's
         settings.
     estimator : classifier, optional
         Any scikit-learn classifier, in place of ``model``.
@@ -167,14 +170,26 @@ class PGPUClassifier(PUClassifier):
         return learner.fit(positive.astype(float), sample.weighted(weights)), relabeled, weights
 
     def _match(self, task: Task, sample: Sample, rows: Array) -> Array:
-        matcher = clone(self.kmm) if isinstance(self.kmm, KMM) else KMM()
+        """The weights that make these rows resemble the population."""
+        backend, population = task.backend, sample.population_weight
+        matcher = clone(self.kmm) if isinstance(self.kmm, KMM) else KMM(n_components=_CENTRES)
         if matcher.random_state is None:
             matcher.set_params(random_state=int(task.rng.integers(2**31 - 1)))
-        return matcher._fit_tables(
-            task.backend,
-            task.table[rows],
-            task.table,
-            source_weight=None if sample.weight is None else sample.weight[rows],
-            target_weight=sample.population_weight,
+
+        def draw(size: int) -> Array:
+            return backend.to_device(np.sort(task.rng.choice(size, _MATCHED_ROWS, replace=False)))
+
+        source, target = rows, task.table
+        sampled = len(rows) > _MATCHED_ROWS and matcher.solver != "exact"
+        if sampled:
+            source, drawn = rows[draw(len(rows))], draw(len(sample.label))
+            target, population = target[drawn], None if population is None else population[drawn]
+        weights = matcher._fit_tables(
+            backend,
+            task.table[source],
+            target,
+            source_weight=None if sample.weight is None else sample.weight[source],
+            target_weight=population,
             scale=task.kernel_scale,
         )
+        return matcher._scores(backend, task.table)[rows].clip(0, matcher.B) if sampled else weights

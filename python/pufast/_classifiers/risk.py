@@ -11,6 +11,7 @@ from pufast._links import sigmoid
 from pufast._models.learners import SpaceFit
 from pufast._objectives import CONVEX_LOSSES, LOSSES, RowObjective
 from pufast._sample import Sample
+from pufast._solvers.coarse import coarse_start
 from pufast._solvers.newton import Control, minimize
 from pufast._solvers.problem import Point, Problem
 from pufast._task import Task
@@ -35,6 +36,8 @@ def minimize_unbiased(
     if start is None:
         start = np.zeros_like(problem.penalty)
         start[0, -1] = np.log(problem.share / (1 - problem.share))
+        if problem.objective.kind != "squared":
+            start = coarse_start(problem, start)
         if problem.objective.kind not in CONVEX_LOSSES:
             convex = replace(problem, objective=replace(problem.objective, kind="logistic"))
             start = minimize(convex, start, task.control.rough()).theta

@@ -74,7 +74,9 @@ def centred_design(
     table, shift = _centre(backend, table, columns.mean, columns.distant)
     centre = None if backend.sparse.issparse(table) else shift
     scale = np.where(columns.variance > 0, scale, 0.0)
-    return Design(backend, table, centre, columns.mean - shift, scale), shift
+    return Design(
+        backend, table, centre, columns.mean - shift, scale, columns.variance * scale**2
+    ), shift
 
 
 def survey(

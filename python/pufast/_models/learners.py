@@ -11,6 +11,7 @@ from pufast._models.scorers import Scorer
 from pufast._models.space import Space
 from pufast._objectives import RowObjective
 from pufast._sample import Sample
+from pufast._solvers.coarse import coarse_start
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.newton import Control, minimize
 from pufast._solvers.problem import Problem
@@ -65,7 +66,7 @@ class LogisticLearner:
         start = self._theta.copy()
         start[0, -1] += np.log(share / (1 - share) * (1 - self._share) / self._share)
         if self._directions is None or abs(share / self._share - 1) > 0.2:
-            self._directions = directions_for(problem)
+            self._directions, start = directions_for(problem), coarse_start(problem, start)
         self._theta = minimize(problem, start, self._control, self._directions).theta
         self._share = share
         return SpaceFit(self._space, self._theta[0])

@@ -99,6 +99,7 @@ def joint_space(
         np.append(space.shift, np.zeros(len(chosen))),
         np.concatenate([part.offset for part in parts]),
         np.concatenate([part.scale for part in parts]),
+        np.concatenate([part.variance for part in parts]),
     )
     position = np.arange(width + len(chosen) + 1)
     free = np.array([(position < width) | (position == position[-1]), position >= width], float)

@@ -24,6 +24,8 @@ class Design:
     centre: Floats | None
     offset: Floats
     scale: Floats
+    variance: Floats
+    """Of each column, once it is scaled."""
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -65,9 +67,3 @@ class Design:
 
     def gram(self, weight: Array) -> Floats:
         return self._standardize(self._standardize(self.matrix.gram(weight)).T)
-
-    def gram_diagonal(self, weight: Array) -> Floats:
-        first, second = self.matrix.column_moments(weight)[:2]
-        total = float(weight.sum())
-        squares = second - self.offset * (2 * first - self.offset * total)
-        return np.append(np.maximum(squares, 0) * self.scale**2, total)

@@ -17,32 +17,43 @@ class Directions(Protocol):
         """Learn from the step that was taken."""
 
 
+def sampling_step(problem: Problem) -> int:
+    """One row in this many gives the Hessian to about a tenth. Odd, in case rows come in pairs."""
+    return len(problem.label) // max(5000, 100 * problem.penalty.shape[1]) | 1
+
+
 def directions_for(problem: Problem) -> Directions:
     """A factorisation where it costs no more than some passes, so never for wide data."""
     size, table = problem.penalty.size, problem.design.table
     if size <= 300 or (size <= 2048 and size**3 <= 200 * table.size):
-        return Factorised()
+        # A Gram matrix costs about a pass for each 20 columns, and a better one saves passes.
+        return Factorised(min(sampling_step(problem), size // 8 | 1))
     return ConjugateGradients()
 
 
 class Factorised:
-    """Cholesky of the Hessian, kept and corrected by BFGS for as long as that converges fast."""
+    """Cholesky of the Hessian, kept and corrected by BFGS for as long as that converges fast.
 
-    def __init__(self) -> None:
+    It is built from every ``step``-th row, and from more each time that a new one does badly.
+    """
+
+    def __init__(self, step: int) -> None:
+        self._step = step
         self._factor: Floats | None = None
         self._moving = np.empty(0, np.intp)
         self._pairs: list[tuple[Floats, Floats]] = []
         self._damping = 0.0
 
     def _factorise(self, problem: Problem, point: Point) -> Floats:
-        hessian = problem.hessian(point)
+        hessian = problem.hessian(point, self._step)
         self._moving = np.arange(len(hessian))
         if problem.free is not None:
             self._moving = np.flatnonzero(problem.free)
             hessian = hessian[np.ix_(self._moving, self._moving)]
         # The floor bounds a step where the risk is flat, and vanishes at the optimum.
         longest = max(1e4, 100 * float(np.abs(point.theta).max()))
-        floor = float(np.abs(point.gradient).max()) / longest + 1e-16
+        flat = problem.objective.kind != "squared"
+        floor = flat * float(np.abs(point.gradient).max()) / longest + 1e-16
         diagonal = hessian.diagonal().copy()
         damping = max(floor, self._damping / 16)
         while np.isfinite(damping):
@@ -73,10 +84,11 @@ class Factorised:
         move = (after.theta - before.theta).ravel()[self._moving]
         change = (after.gradient - before.gradient).ravel()[self._moving]
         bend = float(move @ change)
-        fast = np.linalg.norm(after.gradient) < 0.25 * np.linalg.norm(before.gradient)
-        if step == 1 and fast and bend > 0:
+        left = np.linalg.norm(after.gradient) / np.linalg.norm(before.gradient)
+        if step == 1 and left < (0.25 if self._step == 1 else 0.4) and bend > 0:
             self._pairs.append((move / np.sqrt(bend), change / np.sqrt(bend)))
         else:
+            self._step = self._step if self._pairs else self._step // 3 | 1
             self._factor = None
 
 

@@ -58,6 +58,7 @@ def _line_search(problem: Problem, point: Point, direction: Floats) -> tuple[Poi
             return trial, step
         if abs(rise) <= rounding:  # the value can no longer tell, but the gradient can
             return (trial, step) if _residual(trial) < _residual(point) else None
+        del trial  # its row curvatures are as long as the table
         parabola = -slope * step / (2 * (rise - slope * step))
         step *= min(max(parabola, 0.1), 0.5) if np.isfinite(parabola) else 0.1
     return None
@@ -124,6 +125,7 @@ def minimize(
             problem = replace(problem, constraint=bound)
         if last:
             break
+        point.curvature = None  # or it would outlive the whole next round
     else:
         failure = f"its constraint is still unmet after {_MAX_ROUNDS} rounds. Raise alpha or tol."
     control.failure = control.failure or failure

@@ -89,8 +89,14 @@ class Problem:
             point.gradient *= self.free
         return point
 
-    def hessian(self, point: Point) -> Floats:
-        blocks = [self.design.gram(weight) for weight in point.curvature]
+    def hessian(self, point: Point, step: int = 1) -> Floats:
+        """Exact, or estimated from every ``step``-th row."""
+        blocks = []
+        sampled = self.design.backend.xp.zeros(len(self.label)) if step > 1 else None
+        for weight in point.curvature:
+            if sampled is not None:
+                sampled[::step] = step * weight[::step]
+            blocks.append(self.design.gram(weight if sampled is None else sampled))
         hessian = blocks[0] if len(blocks) == 1 else np.block([blocks[:2], blocks[1:]])
         hessian[np.diag_indices_from(hessian)] += self.penalty.ravel()
         if point.outer is not None:
@@ -109,7 +115,8 @@ class Problem:
         return product if self.free is None else product * self.free
 
     def hessian_diagonal(self, point: Point) -> Floats:
-        """Positive even where the Hessian is not definite, for use as a preconditioner."""
-        rows = [self.design.gram_diagonal(abs(weight)) for weight in point.curvature[::2]]
+        """A positive estimate that takes no pass, as if every row had the mean curvature."""
+        totals = [float(abs(weight).sum()) for weight in point.curvature[::2]]
+        rows = np.outer(totals, np.append(self.design.variance, 1.0))
         tethered = 0.0 if point.tether is None else point.tether.diagonal()
-        return np.maximum(np.array(rows) + self.penalty + tethered, 1e-12)
+        return np.maximum(rows + self.penalty + tethered, 1e-12)

@@ -69,6 +69,16 @@ def _distinct(backend: Backend, column: Any) -> Any:
     return values
 
 
+def _zeros_and_ones(backend: Backend, column: Any) -> Array | None:
+    """The usual labels as floats, checked in one read; or None if they are anything else."""
+    if column.dtype.kind not in "biu" or not column.dtype.isnative:
+        return None
+    unsigned = column.view(f"u{column.itemsize}")  # a negative number becomes a huge one
+    if int(unsigned.max()) != 1 or (bool(column[:64].all()) and bool(column.all())):
+        return None
+    return backend.to_device(column if backend.name == "cpu" else column != 0).astype(np.float64)
+
+
 def _choose_positive(values: Any, column: Any, pos_label: Any) -> int:
     listed = values.tolist()
     if pos_label is not None:
@@ -93,6 +103,10 @@ def _choose_positive(values: Any, column: Any, pos_label: Any) -> int:
 def encode_labels(backend: Backend, y: Any, size: int, pos_label: Any) -> tuple[Classes, Array]:
     """The classes, and a float64 vector that is 1 at the known positives and 0 elsewhere."""
     column = _as_column(receive(backend, y), size)
+    if pos_label is None or (np.isscalar(pos_label) and pos_label == 1):
+        label = _zeros_and_ones(backend, column)
+        if label is not None:
+            return Classes(np.array([0, 1], column.dtype), 1), label
     values = _distinct(backend, column)
     listed = values[:5].tolist()
     if len(values) > 2:

@@ -129,9 +129,7 @@ class KMM(RatioEstimator):
         else:
             first = slice(n_components)
             nystrom = Nystrom.on_centres(rows[first], distances[first, first], gamma, scale)
-            found = solve_low_rank(
-                backend, source, target, nystrom, alpha=alpha, **options
-            )
+            found = solve_low_rank(backend, source, target, nystrom, alpha=alpha, **options)
         self._model, self._upper = found.model, bounds.upper
         self.gamma_, self.alpha_, self.n_iter_ = gamma, found.alpha, found.n_iter
         if not found.converged:

@@ -1,0 +1,43 @@
+"""A start for Newton's method from a small share of the rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pufast._solvers.directions import sampling_step
+from pufast._solvers.newton import Control, minimize
+from pufast._solvers.problem import Problem
+from pufast._typing import Floats
+
+
+def coarse_start(problem: Problem, theta: Floats) -> Floats:
+    """The optimum on a sample, which spares the first few passes; or theta, on a small table.
+
+    Rows with and without a label are sampled apart, so that rare positives are all kept.
+    """
+    step = sampling_step(problem)
+    if step < 4:
+        return theta
+    xp, size = problem.design.backend.xp, len(problem.label) // step
+    rows, weights = [], []
+    for side in (problem.label > 0.5, problem.label <= 0.5):
+        among = xp.flatnonzero(side if problem.weight is None else side & (problem.weight > 0))
+        if not len(among):
+            continue
+        drawn = among[:: max(1, len(among) // size)]
+        weight = xp.ones(len(drawn)) if problem.weight is None else problem.weight[drawn]
+        total = len(among) if problem.weight is None else float(problem.weight[among].sum())
+        rows.append(drawn)
+        weights.append(weight * (total / float(weight.sum())))
+    drawn = xp.concatenate(rows)
+    sample = replace(
+        problem,
+        design=problem.design.take(drawn),
+        objective=replace(problem.objective, kind="logistic"),
+        label=problem.label[drawn],
+        weight=xp.concatenate(weights),
+        penalty=problem.penalty * np.sqrt(step),
+    )
+    control = Control(tol=2e-3, max_iter=10)
+    found = minimize(sample, theta, control).theta
+    return theta if control.failure else found
