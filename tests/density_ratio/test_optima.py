@@ -120,3 +120,8 @@ def test_kliep_is_not_upset_by_a_target_row_whose_kernels_underflow():
     target[0] = 1e3
     far = KLIEP(gamma=1, n_components=20, random_state=0).fit(source, target).weights_
     assert np.median(abs(far - near)) < 0.02
+
+
+def test_exact_kmm_with_a_given_gamma_needs_no_seed():
+    first, second = (KMM(solver="exact", gamma=0.5).fit(*samples(50, 3, 0.3)) for _ in range(2))
+    assert (first.weights_ == second.weights_).all()

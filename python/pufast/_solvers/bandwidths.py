@@ -125,8 +125,8 @@ class Search:
         return chosen, found
 
 
-def cautious_loss(backend: Backend, *parts: tuple[Array, Array]) -> Floats:
-    """The sum of the means of held-out (losses, shares), plus its standard error.
+def cautious_loss(backend: Backend, caution: float, *parts: tuple[Array, Array]) -> Floats:
+    """The sum of the means of held-out (losses, shares), plus ``caution`` standard errors.
 
     An overfitted ratio has rare, large losses, so its plain mean is often the least by chance.
     """
@@ -135,4 +135,4 @@ def cautious_loss(backend: Backend, *parts: tuple[Array, Array]) -> Floats:
         share = share / share.sum()
         mean = share @ losses
         total, variance = total + mean, variance + share**2 @ (losses - mean) ** 2
-    return backend.to_host(total + backend.xp.sqrt(variance))
+    return backend.to_host(total + caution * backend.xp.sqrt(variance))

@@ -19,6 +19,7 @@ from pufast._typing import Array, Floats, Table
 
 _EFFORT = Effort(rows=6000, folds=3, held_out=2000, dtype=np.float32)
 _SEARCH_TOL, _SEARCH_STEPS = 1e-2, 15
+_CAUTION = 0.5  # less than uLSIF's, since the sign constraint already curbs overfitting
 _BLOCK_ENTRIES = 2**20
 # A kernel counts as covering at least this many source rows, or its coefficient has no bound.
 _LEAST_ROWS = 0.01
@@ -120,6 +121,7 @@ def _choose_gamma(search: Search) -> float:
         surprise = gamma * nearest[:n_target] - xp.log(xp.concatenate(at_target))
         loss = cautious_loss(
             backend,
+            _CAUTION,
             (xp.concatenate(at_source), source_share[:n_source]),
             (surprise, target_share[:n_target]),
         )

@@ -43,12 +43,11 @@ class _Descent:
         density: Array,
         alpha: float,
         bounds: Bounds,
-        rng: np.random.Generator,
     ) -> None:
         xp = backend.xp
         diagonal = density + share @ density
         level = 1 / diagonal / (share @ (1 / diagonal))
-        probe = backend.to_device(rng.standard_normal(len(share)))
+        probe = backend.to_device(np.random.default_rng(0).standard_normal(len(share)))
         for _ in range(_POWER_STEPS):  # the largest eigenvalue among moves that keep the mean
             probe = probe - level * (share @ probe)
             size = xp.sqrt(share @ (diagonal * probe**2))
@@ -87,7 +86,6 @@ def solve_exact(
     bounds: Bounds,
     tol: float,
     max_iter: int,
-    rng: np.random.Generator,
 ) -> Matching:
     """Minimise (MMD² + alpha * mean (weights - 1)²) / 2, starting from uniform weights.
 
@@ -100,7 +98,7 @@ def solve_exact(
         for sample in (source, target)
     )
     multiply = _gram_product(backend, source.table, gamma, scale)
-    descend = _Descent(backend, multiply, share, density, alpha, bounds, rng)
+    descend = _Descent(backend, multiply, share, density, alpha, bounds)
     start = density - wanted
     weights, gradient = xp.ones(len(share)), start
     move, change, age = xp.zeros(len(share)), xp.zeros(len(share)), xp.zeros(())

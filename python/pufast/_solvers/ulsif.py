@@ -12,6 +12,7 @@ from pufast._typing import Array, Floats
 _ALPHAS = np.logspace(1, -8, 19)
 _UNSEARCHED_ALPHA = 0.1
 _GREATEST_MEAN = 1.25
+_CAUTION = 1.0
 # Every fold is tried, since their Gram matrices are summed to train the others.
 _EFFORT = Effort(rows=10_000, folds=5, held_out=10_000, dtype=np.float64)
 _BLOCK_ENTRIES = 2**20
@@ -52,6 +53,7 @@ def _cross_validate(
     at_source, at_target = (xp.maximum(ratio, 0, out=ratio) for ratio in ratios)
     losses = cautious_loss(
         backend,
+        _CAUTION,
         ((1 - relative) / 2 * at_source**2, shares[0]),
         ((relative / 2 * at_target - 1) * at_target, shares[1]),
     )

@@ -121,7 +121,7 @@ class KMM(RatioEstimator):
         rows, shares = draw_pooled(backend, source, target, count, rng)
         distances = distances_among(backend, rows, scale)
         gamma = gamma or median_gamma(distances, shares)
-        options: dict[str, Any] = {"bounds": bounds, "tol": tol, "max_iter": max_iter, "rng": rng}
+        options: dict[str, Any] = {"bounds": bounds, "tol": tol, "max_iter": max_iter}
         if exact:
             found = solve_exact(
                 backend, source, target, gamma=gamma, scale=scale, alpha=alpha or 0.0, **options
@@ -129,7 +129,9 @@ class KMM(RatioEstimator):
         else:
             first = slice(n_components)
             nystrom = Nystrom.on_centres(rows[first], distances[first, first], gamma, scale)
-            found = solve_low_rank(backend, source, target, nystrom, alpha=alpha, **options)
+            found = solve_low_rank(
+                backend, source, target, nystrom, alpha=alpha, rng=rng, **options
+            )
         self._model, self._upper = found.model, bounds.upper
         self.gamma_, self.alpha_, self.n_iter_ = gamma, found.alpha, found.n_iter
         if not found.converged:
