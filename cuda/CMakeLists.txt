@@ -95,6 +95,7 @@ file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 pybind11_add_module(_cuda NO_EXTRAS ${binding_sources})
 # The static runtime opens the driver on first use, so the module loads where there is none.
 set_target_properties(_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+set_target_properties(_cuda PROPERTIES UNITY_BUILD ON)  # parses pybind11 once
 string(REPLACE ";" ", " listed "${CMAKE_CUDA_ARCHITECTURES}")
 target_compile_definitions(_cuda PRIVATE PUFAST_ARCHITECTURES="${listed}")
 target_compile_options(_cuda PRIVATE
