@@ -67,7 +67,8 @@ __device__ __forceinline__ void load_tile(const Dense& x, const Tiling& tiling, 
 }
 
 /// Where the group of threads that this one is in, by columns, keeps its `size` running sums.
-__device__ __forceinline__ double* own_partials(const Tiling& tiling, double* partials, Index size) {
+__device__ __forceinline__ double* own_partials(const Tiling& tiling, double* partials,
+                                                Index size) {
   return partials + (Index{blockIdx.x} * (kThreads / tiling.span) + thread() / tiling.span) * size;
 }
 

@@ -30,7 +30,8 @@ __global__ void __launch_bounds__(kSumThreads)
 void check(cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // or the next call would report it again
-  throw std::runtime_error(std::string(cudaGetErrorName(status)) + ": " + cudaGetErrorString(status));
+  throw std::runtime_error(std::string(cudaGetErrorName(status)) + ": " +
+                           cudaGetErrorString(status));
 }
 
 void activate(int device) { check(cudaSetDevice(device)); }

@@ -205,7 +205,8 @@ void rbf_matvec(const Context& ctx, const Pairs& pairs, const double* weights, d
     const Index shares = std::max<Index>(
         1, std::min(ceil_div(kWaves * blocks, tiles), ceil_div(pairs.y.count, kTile)));
     double* const partials = shares == 1 ? out : ctx.scratch(shares * n);
-    launch(ctx, kernel, std::min(blocks, tiles * shares), kThreads, pairs, weights, shares, partials);
+    launch(ctx, kernel, std::min(blocks, tiles * shares), kThreads, pairs, weights, shares,
+           partials);
     if (shares > 1) sum_partials(ctx, partials, shares, n, out);
   });
 }

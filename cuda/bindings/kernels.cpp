@@ -51,7 +51,8 @@ void projection(const py::tuple& where, py::handle values, py::handle step, py::
   project(Call(where),
           {size, given.as<const double>({size}), DeviceArray(step, "step").as<const double>({size}),
            DeviceArray(weight, "weight").as<const double>({size}), upper, low, high,
-           DeviceArray(out, "out").as<double>({size}), DeviceArray(shift, "shift").as<double>({1})});
+           DeviceArray(out, "out").as<double>({size}),
+           DeviceArray(shift, "shift").as<double>({1})});
 }
 
 }  // namespace

@@ -43,7 +43,8 @@ Dense DeviceArray::dense() const {
   if (shape_.size() != 2 || shape_[1] < 1 || !(holds<float>() || holds<double>())) {
     throw std::invalid_argument(name_ + " must be a float32 or float64 matrix with a column.");
   }
-  Dense x{reinterpret_cast<const void*>(address_), holds<float>(), shape_[0], shape_[1], shape_[1], 1};
+  Dense x{reinterpret_cast<const void*>(address_), holds<float>(), shape_[0], shape_[1],
+          shape_[1], 1};
   const Index item = x.single ? sizeof(float) : sizeof(double);
   bool aligned = address_ % static_cast<std::uintptr_t>(item) == 0;
   if (!strides_.empty()) {

@@ -2,8 +2,8 @@
 //
 // Blocks run one after another. Each thread is a fiber that runs alone until it meets a barrier or
 // a warp operation, and each warp runs alone until it meets a block barrier: the most lopsided
-// schedule that CUDA allows. The order reverses from block to block, so that a missing barrier gives
-// a wrong answer whichever side of it should have gone first.
+// schedule that CUDA allows. The order reverses from block to block, so that a missing barrier
+// gives a wrong answer whichever side of it should have gone first.
 #pragma once
 
 #include <cstddef>
