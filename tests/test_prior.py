@@ -70,7 +70,7 @@ def test_folds_that_cannot_work_are_refused():
     X, s = separated(100)
     with pytest.raises(ValueError, match="Split 0 of cv has no labeled row"):
         estimate_prior(X, s, cv=KFold(2))
-    with pytest.raises(ValueError, match=r"1 labeled row, but .* at least 2"):
+    with pytest.raises(ValueError, match=r"1 labeled row to train on, but .* at least 2"):
         pufast.UPUClassifier().fit(X, np.arange(100) == 0)
     with pytest.raises(ValueError, match="1 group with labeled rows"):
         estimate_prior(X, s, groups=s)

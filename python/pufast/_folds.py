@@ -31,7 +31,7 @@ def check_groups(backend: Backend, groups: Any, size: int) -> Any:
     return groups
 
 
-def _group_numbers(groups: Any) -> Any:
+def group_numbers(groups: Any) -> Any:
     try:
         names, numbers = np.unique(groups, return_inverse=True)
         if (names == names).all():
@@ -44,17 +44,17 @@ def _group_numbers(groups: Any) -> Any:
     )
 
 
-def _deal(labeled: Any, unlabeled: Any, groups: Any, folds: int, rng: np.random.Generator) -> Any:
+def deal(labeled: Any, unlabeled: Any, groups: Any, folds: int, rng: np.random.Generator) -> Any:
     """Each row's fold. Groups with labeled rows are dealt first, so that every fold has some."""
-    numbers = None if groups is None else _group_numbers(groups)
+    numbers = None if groups is None else group_numbers(groups)
     if numbers is not None:
         labeled, unlabeled = (np.bincount(numbers, side) > 0 for side in (labeled, unlabeled))
     for side, name in ((labeled, "labeled"), (unlabeled, "unlabeled")):
         if np.count_nonzero(side) < 2:
             unit = f"{name} row" if groups is None else f"group with {name} rows"
             raise ValueError(
-                f"y has 1 {unit}, but held-out scores need at least 2. Add more, or give the "
-                "prior instead of estimating it."
+                f"There is 1 {unit} to train on, but held-out scores need at least 2. Add more, "
+                "or avoid those scores: give the prior, and no outside estimator."
             )
     kinds = (labeled & ~unlabeled, labeled & unlabeled, ~labeled & unlabeled)
     order = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in kinds])
@@ -71,7 +71,7 @@ def split(
         backend.to_host(sample.weighted(side) > 0) for side in (sample.label, 1 - sample.label)
     )
     if isinstance(cv, Integral):
-        fold = backend.to_device(_deal(labeled, unlabeled, groups, int(cv), rng))
+        fold = backend.to_device(deal(labeled, unlabeled, groups, int(cv), rng))
         for number in range(int(fold.max()) + 1):
             yield fold != number, fold == number
         return
@@ -85,3 +85,13 @@ def split(
                 "splitter that shuffles or stratifies, or give cv a number of folds."
             )
         yield backend.to_device(train), backend.to_device(test)
+
+
+def one_per_group(backend: Backend, sample: Sample, groups: Any, rng: np.random.Generator) -> Array:
+    """Weights of 0 and 1 that keep, at random, one labeled and one unlabeled row of each group."""
+    present = backend.to_host(sample.weighted(backend.xp.ones(len(groups))) > 0)
+    rows = rng.permutation(np.flatnonzero(present))
+    keys = 2 * group_numbers(groups) + backend.to_host(sample.label > 0)
+    keep = np.zeros(len(groups))
+    keep[rows[np.unique(keys[rows], return_index=True)[1]]] = 1
+    return backend.to_device(keep)

@@ -1,7 +1,6 @@
 """Estimates of the class prior."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +12,7 @@ from pufast._ranking import weights_at_or_above
 from pufast._task import Settings, Task
 from pufast._typing import Array
 from pufast._validation.params import check_choice, check_number
+from pufast._warn import warn
 
 _ASSUMPTIONS = {
     "bbe": (
@@ -85,12 +85,10 @@ def estimate(task: Task, method: str, confidence: float = 0.95) -> PriorEstimate
     else:
         hidden, error = _elkan_noto(task, scores, sides[0])
     if hidden > 0.75:
-        warnings.warn(
+        warn(
             "The labeled rows look much like the unlabeled ones, so the data hardly bounds the "
             "prior. Either most rows are positive, or the model cannot tell the classes apart and "
-            "the estimate is far too high. Give the prior, or columns that tell more.",
-            UserWarning,
-            stacklevel=2,
+            "the estimate is far too high. Give the prior, or columns that tell more."
         )
 
     count = sample.unlabeled * sample.rows_per_weight

@@ -7,6 +7,7 @@ from pufast._objectives import RowObjective
 from pufast._typing import Array, Floats
 
 SCENARIOS = ("censoring", "case-control")
+_MOST_REPEATS = 20
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,15 @@ class Sample:
 
     @cached_property
     def rows_per_weight(self) -> float:
-        """1 where weights count repeats. Weights that average less still stand for whole rows."""
+        """How many rows' evidence a unit of weight is: 1 where the weights look like repeats.
+
+        Weights that sum to 1, or survey weights in the thousands, are only relative. Taken as
+        repeats they would make the automatic penalty and the intervals absurd.
+        """
         if self.weight is None:
             return 1.0
-        return max(1.0, int((self.weight > 0).sum()) / self.total)
+        mean = self.total / int((self.weight > 0).sum())
+        return 1.0 if 1 <= mean <= _MOST_REPEATS else 1 / mean
 
     def label_frequency(self, prior: float) -> float:
         """c, the labeled share of all the positives in the table."""

@@ -10,7 +10,7 @@ import numpy as np
 from pufast._backend import Backend
 from pufast._folds import check_groups, check_splitter, split
 from pufast._models.columns import Columns, pack_if_sparse, survey
-from pufast._models.external import ExternalLearner, check_estimator
+from pufast._models.external import ExternalLearner, ExternalScorer, check_estimator, template_for
 from pufast._models.learners import Learner, LogisticLearner, held_out_scores
 from pufast._models.nystrom import Nystrom
 from pufast._models.space import Space, kernel_space, linear_space
@@ -18,8 +18,10 @@ from pufast._sample import SCENARIOS, Sample
 from pufast._solvers.newton import Control
 from pufast._typing import Array, Floats, Table
 from pufast._validation.arrays import as_table, as_weights
-from pufast._validation.labels import Classes, encode_labels
+from pufast._validation.frames import is_mixed_frame
+from pufast._validation.labels import encode_labels
 from pufast._validation.params import check_auto, check_choice, check_count, check_flag, check_rng
+from pufast._warn import warn
 
 # The variance of the scores under the Gaussian prior that the automatic penalty stands for.
 _SCORE_VARIANCE = {"linear": 4.0, "rbf": 16.0}
@@ -49,33 +51,43 @@ class Settings:
         check_splitter(self.cv)
         if self.estimator is not None:
             check_estimator(self.estimator)
+        if self.model != "rbf" and (self.gamma, self.n_components) != (None, 256):
+            name = "n_components" if self.gamma is None else "gamma"
+            warn(f"{name} has no effect unless model='rbf'. Leave it at its default.")
 
 
 class Task:
-    classes: Classes
-    columns: Columns
-    table: Table
-    """The values with their gaps filled, and packed if they are mostly zeros."""
-
     def __init__(
         self, backend: Backend, settings: Settings, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> None:
-        self.backend, self.settings, self.control, self.given = (
-            backend,
-            settings,
-            settings.control,
-            X,
-        )
+        self.backend, self.settings, self.control = backend, settings, settings.control
+        self.given, self.names = X, getattr(X, "columns", None)
         self.rng = check_rng(settings.random_state)
-        self._raw = as_table(backend, X)
-        size = self._raw.shape[0]
-        self.classes, label = encode_labels(backend, y, size, settings.pos_label)
-        weight = as_weights(backend, sample_weight, size)
+        # An outside estimator may well take text and categories, which we could not read.
+        self._as_given = settings.estimator is not None and is_mixed_frame(X)
+        self.shape = X.shape if self._as_given else self._raw.shape
+        self.classes, label = encode_labels(backend, y, self.shape[0], settings.pos_label)
+        weight = as_weights(backend, sample_weight, self.shape[0])
         self.sample = Sample(label, weight, settings.scenario == "censoring")
-        self._groups = check_groups(backend, groups, size)
-        self.names = getattr(X, "columns", None)
-        packed = pack_if_sparse(backend, self._raw)
-        self.table, self.columns = survey(backend, packed, weight, self.names)
+        self.groups = check_groups(backend, groups, self.shape[0])
+
+    @cached_property
+    def _raw(self) -> Table:
+        return as_table(self.backend, self.given)
+
+    @cached_property
+    def _surveyed(self) -> tuple[Table, Columns]:
+        packed = pack_if_sparse(self.backend, self._raw)
+        return survey(self.backend, packed, self.sample.weight, self.names)
+
+    @property
+    def table(self) -> Table:
+        """The values with their gaps filled, and packed if they are mostly zeros."""
+        return self._surveyed[0]
+
+    @property
+    def columns(self) -> Columns:
+        return self._surveyed[1]
 
     @property
     def kernel_scale(self) -> Floats | None:
@@ -108,14 +120,18 @@ class Task:
     def learner(self, alpha: float | None = None) -> Learner:
         estimator = self.settings.estimator
         if estimator is not None:
-            fill = self.columns.mean
-            return ExternalLearner(estimator, self.backend, self.given, self._raw, fill, self.rng)
+            if self._as_given:
+                template, X = ExternalScorer(estimator, as_given=True), self.given
+            else:
+                template = template_for(estimator, self.given, self.columns.mean)
+                X = template.prepare(self.backend, self._raw, self.names)
+            return ExternalLearner(template, self.backend, X, self.groups, self.rng)
         alpha = self.auto_alpha(self.sample.total) if alpha is None else alpha
         return LogisticLearner(self.space, alpha, self.control)
 
     def folds(self) -> Iterator[tuple[Array, Array]]:
         cv = self.settings.cv
-        return split(self.backend, self.sample, cv, self.given, self._groups, self.rng)
+        return split(self.backend, self.sample, cv, self.given, self.groups, self.rng)
 
     @cached_property
     def held_out(self) -> tuple[Array, Array]:

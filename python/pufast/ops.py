@@ -64,8 +64,11 @@ def risk_and_gradient(
         _, label = encode_labels(backend, y, n_rows, pos_label=1)
         sample = Sample(label, as_weights(backend, sample_weight, n_rows), scenario == "censoring")
         sample.check_prior(prior)
+        coef = coef[0] if tuple(getattr(coef, "shape", ())) == (1, n_columns) else coef
         slopes = backend.to_host(as_vector(backend, coef, n_columns, "coef", each="column"))
-        intercept = intercept.item() if getattr(intercept, "size", None) == 1 else intercept
+        intercept = (
+            intercept.item() if getattr(intercept, "shape", None) in ((), (1,)) else intercept
+        )
         theta = np.append(slopes, check_number("intercept", intercept, -np.inf))[None]
         if not np.isfinite(slopes).all():
             raise ValueError("coef contains NaN or infinity. Give finite coefficients.")

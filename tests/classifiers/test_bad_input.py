@@ -36,6 +36,8 @@ BAD_DATA = [
     ({"X": changed(X, (7, 2), 1e200)}, "Column 2 of X has values too large"),
     ({"X": pd.DataFrame({"a": S, "town": "Oslo"})}, "Column 'town'"),
     ({"X": pd.DataFrame({"a": S, "day": pd.Timestamp("2020-01-01")})}, "Column 'day'"),
+    ({"X": pd.DataFrame({"a": S, "zip": "10003"})}, "Column 'zip'"),
+    ({"X": pd.DataFrame({"a": S, "ward": pd.Categorical(S + 1)})}, "Column 'ward'"),
     ({"X": X[:, 0]}, "Reshape your data"),
     ({"X": X[:, :0]}, "0 feature"),
     ({"X": corrupt("csr", "indices", 4)}, "corrupt"),
@@ -108,6 +110,8 @@ def test_bad_arguments(classifier, arguments, message):
         (pufast.SARPUClassifier, {"propensity_features": [4]}),
         (pufast.SARPUClassifier, {"propensity_features": ["age"]}),
         (pufast.SARPUClassifier, {"propensity_features": [True, False]}),
+        (pufast.SARPUClassifier, {"propensity_features": slice("a", "c")}),
+        (pufast.PGPUClassifier, {"kmm": pufast.density_ratio.KMM(device="cuda")}),
         (pufast.PGPUClassifier, {"boundary": 0.5}),
         (pufast.PGPUClassifier, {"kmm": "exact"}),
     ],
@@ -171,5 +175,12 @@ def test_predicting_one_class_warns(classifier):
     ],
 )
 def test_an_argument_without_effect_warns(model):
-    with pytest.warns(UserWarning, match="has no effect"):
+    with pytest.warns(UserWarning, match="has no effect") as caught:
         model.fit(X, S)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("y", [S + 1, np.where(S, "yes", "no")])
+def test_score_refuses_labels_that_the_model_was_not_fitted_on(y):
+    with pytest.raises(ValueError, match=r"fitted on the labels \[0, 1\]"):
+        pufast.UPUClassifier(prior=0.4).fit(X, S).score(X, y)

@@ -103,8 +103,9 @@ def test_weights_count_as_repeated_rows(exact, scenario):
     assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-5)
 
 
-def test_weights_that_sum_to_one_change_nothing(exact):
-    weighted = exact().fit(X, S, np.full(len(S), 1 / len(S)))
+@pytest.mark.parametrize("weight", [1 / len(S), 190_000])
+def test_equal_weights_that_cannot_be_repeats_change_nothing(exact, weight):
+    weighted = exact().fit(X, S, np.full(len(S), weight))
     assert_allclose(weighted.coef_, exact().fit(X, S).coef_, atol=1e-4)
 
 

@@ -135,8 +135,17 @@ def test_pgpu_relabels_by_its_boundary(boundary, scenario):
         assert limit == pytest.approx(np.sort(gap[data.s == 1])[:3].mean())
     elif boundary != "cv":
         assert limit == boundary
-    if boundary in ("prior", "cv"):
-        assert np.mean(model.predict(data.X) == data.y) > 0.82
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize("boundary", ["prior", "cv"])
+def test_pgpu_is_accurate_under_posterior_labeling(boundary, scenario):
+    model, right = PGPUClassifier(boundary=boundary, scenario=scenario, random_state=0), []
+    for seed in range(3):
+        data = logistic_problem(1500, seed, scenario, lambda X: 0.8 * posterior(X))
+        model.set_params(prior=data.prior).fit(data.X, data.s)
+        right.append(np.mean(model.predict(data.X) == data.y))
+    assert np.mean(right) > 0.82
 
 
 @pytest.mark.parametrize("kmm", [True, KMM(solver="exact", gamma=0.1)])
@@ -167,3 +176,34 @@ def test_pgpu_weights_from_a_sample_are_near_those_from_all_rows(scenario, monke
     monkeypatch.setattr("pufast._classifiers.pgpu._MATCHED_ROWS", 4000)
     error = np.abs(model.fit(data.X, data.s).weights_ - expected).mean()
     assert 0 < error < np.abs(expected - (model.relabeled_ != 0)).mean() / 2
+
+
+@pytest.mark.parametrize("n_labeled", [200, 2000, 8000])
+def test_pgpu_under_case_control_does_not_follow_the_number_of_labeled_rows(n_labeled):
+    pool, population = logistic_problem(30_000, seed=1), logistic_problem(2000)
+    X = np.vstack([pool.X[pool.y == 1][:n_labeled], population.X])
+    model = PGPUClassifier(prior=pool.prior, scenario="case-control", random_state=0)
+    called = model.fit(X, np.arange(len(X)) < n_labeled).predict(pool.X)
+    assert np.mean(called == pool.y) > np.mean((posterior(pool.X) > 0.5) == pool.y) - 0.015
+
+
+def test_pusb_chooses_its_bandwidth_without_splitting_a_group():
+    data, new = logistic_problem(200), logistic_problem(2000, seed=1)
+    X = data.X.repeat(10, 0) + 0.01 * np.random.default_rng(0).normal(size=(2000, 4))
+    model = PUSBClassifier(prior=data.prior, method="density-ratio", model="rbf", random_state=0)
+    leaky, grouped = (
+        np.mean(model.fit(X, data.s.repeat(10), groups=groups).predict(new.X) == new.y)
+        for groups in (None, np.arange(2000) // 10)
+    )
+    assert grouped > leaky + 0.03
+
+
+def test_a_huge_column_that_the_penalty_cannot_hold():
+    data = logistic_problem(2000)
+    spike = 1e5 * (data.s == 1) * (np.arange(2000) % 20 == 0)
+    X, options = np.column_stack([data.X, spike]), {"prior": data.prior, "standardize": False}
+    with pytest.warns(UserWarning, match="ran away"):
+        UPUClassifier(**options).fit(X, data.s)
+    with pytest.warns(UserWarning, match="one class only.* standardize=True"):
+        NNPUClassifier(**options).fit(X, data.s)
+    assert np.mean(SARPUClassifier(**options).fit(X, data.s).predict(X) == data.y) > 0.78

@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from problems import logistic_problem
@@ -62,3 +64,21 @@ def test_missing_values_are_filled_only_for_an_estimator_that_refuses_them(class
     gaps = scipy.sparse.csr_matrix(np.where(DATA.X > 2.5, np.nan, DATA.X))
     model.set_params(estimator=LogisticRegression()).fit(gaps, DATA.s)
     assert np.mean(model.predict(gaps) == DATA.y) > 0.8
+
+
+def test_a_pipeline_sees_the_gaps_that_it_fills_itself(classifier):
+    pipeline = make_pipeline(SimpleImputer(add_indicator=True), LogisticRegression())
+    X = np.where(DATA.y, np.nan, DATA.X[:, 3])[:, None]
+    with config_context(enable_metadata_routing=True):
+        model = classifier(prior=DATA.y.mean(), estimator=pipeline, random_state=0).fit(X, DATA.s)
+    assert np.mean(model.predict(X) == DATA.y) > 0.99
+
+
+def test_text_columns_reach_the_estimator_untouched(classifier):
+    frame = pd.DataFrame({"town": np.where(DATA.y, "Oslo", "Bern"), "noise": DATA.X[:, 3]})
+    encoder = make_column_transformer((OneHotEncoder(), ["town"]))
+    options = {"kmm": False} if classifier is PGPUClassifier else {}
+    model = classifier(prior=DATA.y.mean(), estimator=make_pipeline(encoder, LogisticRegression()))
+    assert_array_equal(
+        model.set_params(random_state=0, **options).fit(frame, DATA.s).predict(frame), DATA.y
+    )

@@ -1,6 +1,5 @@
 """What all PU classifiers share: their arguments, their door, and prediction."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, TypeVar
@@ -23,8 +22,9 @@ from pufast._solvers.newton import Control
 from pufast._task import Settings, Task
 from pufast._typing import Array
 from pufast._validation.arrays import as_table, as_weights
-from pufast._validation.labels import encode_labels
+from pufast._validation.labels import Classes, read_as
 from pufast._validation.params import check_auto, check_count, check_number
+from pufast._warn import warn
 
 Self = TypeVar("Self", bound="PUClassifier")
 
@@ -97,7 +97,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         for name in names:
             if not np.array_equal(getattr(self, name), defaults[name]):  # type: ignore[arg-type]
                 message = f"{name} has no effect {reason}. Leave it at its default."
-                warnings.warn(message, UserWarning, stacklevel=2)
+                warn(message)
 
     def _given_prior(self, sample: Sample) -> float | None:
         if self.label_frequency is not None:
@@ -117,12 +117,10 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         if prior is None:
             prior = _prior.estimate(task, self.prior).prior
             if self._for_biased_labels:
-                warnings.warn(
+                warn(
                     f"{type(self).__name__} is meant for biased labels, but its estimated prior, "
                     f"{prior:.3g}, assumes that positives were labeled at random. Give prior or "
-                    "label_frequency if you know either.",
-                    UserWarning,
-                    stacklevel=2,
+                    "label_frequency if you know either."
                 )
         return prior
 
@@ -161,8 +159,6 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         self._check_own_arguments()
         if settings.estimator is not None:
             self._warn_unused(("model", "alpha", "tol", "max_iter"), "beside estimator")
-        if self.model != "rbf":
-            self._warn_unused(("gamma", "n_components"), "unless model='rbf'")
         return settings
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
@@ -190,7 +186,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
             with use_backend(self.device, self.n_jobs, X) as backend:
                 task = Task(backend, settings, X, y, sample_weight, groups)
                 validate_data(self, X, skip_check_array=True)
-                self.n_features_in_ = task.table.shape[1]
+                self.n_features_in_ = task.shape[1]
                 fit, cut = self._solve(task, **per_row)
                 self._keep(task, fit.scorer(cut))
                 only = _only_class(task, fit, cut)
@@ -198,13 +194,18 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
             self.__dict__ = before
             raise
         task.control.warn_if_failed(type(self).__name__)
+        if isinstance(fit, SpaceFit) and np.abs(fit.theta).max() > 1e4 and not task.control.failure:
+            warn(
+                f"{type(self).__name__}'s coefficients ran away: along some column nothing but a "
+                "very weak penalty bounds the risk. Raise alpha, or set standardize=True."
+            )
         if only:
-            warnings.warn(
-                f"{type(self).__name__} predicts one class only: every training row is "
-                f"{only}. Check the prior and the scenario, lower "
-                "alpha, or rank the rows by decision_function.",
-                UserWarning,
-                stacklevel=3,
+            unscaled = (
+                "" if self.standardize else " Set standardize=True if some columns are large."
+            )
+            warn(
+                f"{type(self).__name__} predicts one class only: every training row is {only}. "
+                f"Check the prior, the scenario and alpha, or rank by decision_function.{unscaled}"
             )
         return self
 
@@ -232,7 +233,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         with use_backend(prediction_device(self.device), self.n_jobs, X) as backend:
             names = getattr(X, "columns", None)
             named = names is not None or hasattr(self, "feature_names_in_")
-            table = as_table(backend, X)
+            table = X if getattr(scorer, "as_given", False) else as_table(backend, X)
             if named or table.shape[1] != self.n_features_in_:
                 validate_data(self, X if named else table, reset=False, skip_check_array=True)
             return finish(backend, scorer(backend, table, names))
@@ -277,7 +278,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         """
 
         def finish(backend: Backend, z: Array) -> float:
-            _, label = encode_labels(backend, y, len(z), self.pos_label_)
+            label = read_as(backend, y, len(z), Classes(self.classes_, int(self._sign > 0)))
             sample = Sample(label, as_weights(backend, sample_weight, len(z)), censoring=True)
             return roc_auc(backend.xp, z, sample.weighted(label), sample.weighted(1 - label))
 

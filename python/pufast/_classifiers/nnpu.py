@@ -3,7 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pufast._classifiers.risk import RiskClassifier, minimize_unbiased, unbiased_problem
+from pufast._classifiers.risk import (
+    RiskClassifier,
+    minimize_unbiased,
+    unbiased_problem,
+)
 from pufast._models.learners import Fit
 from pufast._solvers.minibatch import Schedule, descend
 from pufast._solvers.newton import minimize

@@ -55,7 +55,7 @@ class PGPUClassifier(PUClassifier):
     relabeled_ : int8 array of shape (n_rows,)
         1 for a row made positive, -1 for one made negative, and 0 for one dropped.
     weights_ : array of shape (n_rows,)
-        Each row's KMM weight, and 0 for a dropped row.
+        What the last fit multiplies each row's weight by, and 0 for a dropped row.
     estimator_ : classifier
         The last fit of ``estimator``, if one was given.
     (shared attributes)
@@ -163,16 +163,39 @@ class PGPUClassifier(PUClassifier):
         relabeled = positive.astype(float) - negative
         kept = sample.weighted(positive | negative) > 0
         weights = kept.astype(float)
+        if not sample.censoring:
+            weights *= 1 + sample.label * (self._labeled_weight(sample, positive) - 1)
         if not bool((kept & negative).any()):
             return None, relabeled, weights
         if self.kmm:
-            weights[kept] = self._match(task, sample, task.backend.xp.flatnonzero(kept))
+            matched = (
+                sample
+                if sample.censoring
+                else sample.reweighted(task.backend.xp.where(kept, weights, 1.0))
+            )
+            weights[kept] *= self._match(task, matched, task.backend.xp.flatnonzero(kept))
         return learner.fit(positive.astype(float), sample.weighted(weights)), relabeled, weights
+
+    def _labeled_weight(self, sample: Sample, positive: Array) -> float:
+        """Under case-control |L| is arbitrary, and must not set the balance of the classes.
+
+        L stands in for the positives of M that the gap leaves out. It is given a quarter of their
+        weight, and KMM supplies the rest where M has rows to match.
+        """
+        assert self.prior_ is not None
+        expected = self.prior_ * sample.unlabeled
+        found = float((sample.population_weight * positive).sum())
+        return min(1.0, max(expected - found, expected / 10) / (4 * sample.labeled))
 
     def _match(self, task: Task, sample: Sample, rows: Array) -> Array:
         """The weights that make these rows resemble the population."""
         backend, population = task.backend, sample.population_weight
         matcher = clone(self.kmm) if isinstance(self.kmm, KMM) else KMM(n_components=_CENTRES)
+        if matcher.device not in ("auto", backend.name):
+            raise ValueError(
+                f"kmm asks for device={matcher.device!r}, but this fit runs on {backend.name!r}. "
+                "Set device on the classifier, and leave the KMM's at 'auto'."
+            )
         if matcher.random_state is None:
             matcher.set_params(random_state=int(task.rng.integers(2**31 - 1)))
 

@@ -5,12 +5,26 @@ from typing import Any, ClassVar
 
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.risk import effective_rows, minimize_unbiased, unbiased_problem
+from pufast._folds import one_per_group
 from pufast._models.learners import Fit, SpaceFit
 from pufast._models.ratio import RatioFit, RatioScorer
 from pufast._ranking import cut_at_share
+from pufast._sample import Sample
 from pufast._task import Task
 from pufast._validation.params import check_choice
 from pufast.density_ratio import ULSIF
+
+
+def _fit_ratio(task: Task, ratio: ULSIF, sample: Sample) -> None:
+    rows = task.backend.xp.flatnonzero(sample.label)
+    ratio._fit_tables(
+        task.backend,
+        task.table,
+        task.table[rows],
+        source_weight=sample.population_weight,
+        target_weight=None if sample.weight is None else sample.weight[rows],
+        scale=task.kernel_scale,
+    )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -66,22 +80,19 @@ class PUSBClassifier(PUClassifier):
         return SpaceFit(task.space, minimize_unbiased(task, problem).theta[0])
 
     def _kernel_ratio(self, task: Task) -> Fit:
-        sample, rows = task.sample, task.backend.xp.flatnonzero(task.sample.label)
+        self._warn_unused(("tol", "max_iter"), "on kernel uLSIF, which is one linear solve")
+        sample, seed = task.sample, int(task.rng.integers(2**31 - 1))
         ratio = ULSIF(
-            gamma=self.gamma,
-            alpha=self.alpha,
-            n_components=self.n_components,
-            random_state=int(task.rng.integers(2**31 - 1)),
+            gamma=self.gamma, alpha=self.alpha, n_components=self.n_components, random_state=seed
         )
-        ratio._fit_tables(
-            task.backend,
-            task.table,
-            task.table[rows],
-            source_weight=sample.population_weight,
-            target_weight=None if sample.weight is None else sample.weight[rows],
-            scale=task.kernel_scale,
-        )
+        if task.groups is not None:  # its search sees one row of each group, so none straddles
+            _fit_ratio(
+                task,
+                ratio,
+                sample.reweighted(one_per_group(task.backend, sample, task.groups, task.rng)),
+            )
+            ratio.set_params(gamma=ratio.gamma_, alpha=ratio.alpha_)
+        _fit_ratio(task, ratio, sample)
         self.alpha_, self.gamma_ = ratio.alpha_, ratio.gamma_
-        return RatioFit(
-            RatioScorer(ratio, task.columns.mean), ratio._scores(task.backend, task.table)
-        )
+        scores = ratio._scores(task.backend, task.table)
+        return RatioFit(RatioScorer(ratio, task.columns.mean), scores)

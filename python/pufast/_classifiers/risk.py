@@ -29,18 +29,28 @@ def unbiased_problem(task: Task, sample: Sample, loss: str, prior: float, alpha:
     return Problem(task.space.design, objective, sample.label, sample.weight, penalty, prior)
 
 
+def constant_start(problem: Problem) -> Floats:
+    start = np.zeros_like(problem.penalty)
+    start[0, -1] = np.log(problem.share / (1 - problem.share))
+    return start
+
+
+def sound_start(problem: Problem, point: Point) -> Floats:
+    """The unbiased optimum as a start for a bounded risk, unless it ran far away."""
+    return point.theta if point.value > -10 * problem.share else constant_start(problem)
+
+
 def minimize_unbiased(
     task: Task, problem: Problem, start: Floats | None = None, control: Control | None = None
 ) -> Point:
     """A loss that is not convex starts from the logistic loss's optimum."""
     if start is None:
-        start = np.zeros_like(problem.penalty)
-        start[0, -1] = np.log(problem.share / (1 - problem.share))
+        start = constant_start(problem)
         if problem.objective.kind != "squared":
             start = coarse_start(problem, start)
         if problem.objective.kind not in CONVEX_LOSSES:
             convex = replace(problem, objective=replace(problem.objective, kind="logistic"))
-            start = minimize(convex, start, task.control.rough()).theta
+            start = sound_start(problem, minimize(convex, start, task.control.rough()))
     return minimize(problem, start, control or task.control)
 
 
@@ -78,7 +88,14 @@ class RiskClassifier(PUClassifier):
         fit, sample = SpaceFit(task.space, theta[0]), task.sample
         self.calibrated_, self._linear_link = True, self.loss == "squared"
         proper = self.loss in ("logistic", "squared")
-        self._factor = 1.0 if proper else _temperature(task, fit.scores(), prior)
+        self._factor = 1.0
+        if not proper:
+            scores = fit.scores()
+            self._factor = _temperature(task, scores, prior)
+            # A slope cannot mend a cut that is in the wrong place, and the mean then shows it.
+            p, weight = sigmoid(task.backend.xp, self._factor * scores), sample.population_weight
+            mean = float((p if weight is None else p * weight).sum()) / sample.population
+            self.calibrated_ = abs(mean - prior) < min(prior, 1 - prior) / 4
         exact = RowObjective(self.loss, (0.0, 0.0, 0.0))
         parts, _ = task.space.design.evaluate(exact, theta, sample.label, sample.weight)
         return fit, *sample.risks(parts, prior)

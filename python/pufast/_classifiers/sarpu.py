@@ -1,6 +1,5 @@
 """PU learning when the chance of being labeled depends on a row's attributes."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -8,7 +7,12 @@ import numpy as np
 
 from pufast._backend import deliver
 from pufast._classifiers.base import PUClassifier
-from pufast._classifiers.risk import effective_rows, minimize_unbiased, unbiased_problem
+from pufast._classifiers.risk import (
+    effective_rows,
+    minimize_unbiased,
+    sound_start,
+    unbiased_problem,
+)
 from pufast._links import sigmoid
 from pufast._models.learners import Fit, SpaceFit
 from pufast._models.propensity import joint_space, select_columns
@@ -19,6 +23,7 @@ from pufast._task import Task
 from pufast._typing import Array
 from pufast._validation.arrays import as_vector
 from pufast._validation.params import check_number
+from pufast._warn import warn
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -78,7 +83,7 @@ class SARPUClassifier(PUClassifier):
             As for every PU classifier.
         propensity : float or array of shape (n_rows,), optional
             P(labeled | positive, x), in (0, 1]. Only the labeled rows' values are used, so the
-            others may be NaN. Under case-control only their ratios matter.
+            others may be NaN. Under case-control any multiple of them in that range will do.
         """
         return self._fit(X, y, sample_weight, groups, propensity=propensity)
 
@@ -120,11 +125,9 @@ class SARPUClassifier(PUClassifier):
             )
         e = xp.where(labeled, e, 1.0)
         if raised := int((e < self.min_propensity).sum()):
-            warnings.warn(
+            warn(
                 f"The propensity of {raised} labeled rows was raised to min_propensity="
-                f"{self.min_propensity:g}. Lower that to use them as they are.",
-                UserWarning,
-                stacklevel=2,
+                f"{self.min_propensity:g}. Lower that to use them as they are."
             )
         return 1 / xp.maximum(e, self.min_propensity)
 
@@ -161,7 +164,7 @@ class SARPUClassifier(PUClassifier):
         self.alpha_ = self._chosen_alpha(task, sample.total)
         rough = task.auto_alpha(effective_rows(sample.labeled, prior))
         start = unbiased_problem(task, sample, "logistic", prior, max(rough, self.alpha_))
-        theta = minimize_unbiased(task, start, control=task.control.rough()).theta[0]
+        theta = sound_start(start, minimize_unbiased(task, start, control=task.control.rough()))[0]
         joint = joint_space(
             task.backend, task.space, task.table, task.columns, self.standardize, chosen
         )

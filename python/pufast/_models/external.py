@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 from scipy.special import logit
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer
+from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from pufast._backend import Backend
+from pufast._folds import deal
 from pufast._models.scorers import complete
 from pufast._typing import Array, Floats, Table
 from pufast._validation.arrays import refuse_non_finite
@@ -27,10 +31,14 @@ def check_estimator(estimator: Any) -> None:
 
 
 def _allows_nan(estimator: Any) -> bool:
-    steps = (
-        [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
-    )
-    return all(get_tags(step).input_tags.allow_nan for step in steps if hasattr(step, "fit"))
+    """A pipeline does if each step does, up to one that may be there to fill the gaps."""
+    pipeline = isinstance(estimator, Pipeline)
+    for step in [step for _, step in estimator.steps] if pipeline else [estimator]:
+        if isinstance(step, ColumnTransformer) or type(step).__name__.endswith("Imputer"):
+            return True
+        if hasattr(step, "fit") and not get_tags(step).input_tags.allow_nan:
+            return False
+    return True
 
 
 def _weight_keyword(estimator: Any) -> str | None:
@@ -45,14 +53,18 @@ def _weight_keyword(estimator: Any) -> str | None:
 @dataclass(frozen=True)
 class ExternalScorer:
     estimator: Any
-    fill: Floats | None
+    fill: Floats | None = None
     """None if the estimator deals with missing values itself."""
-    frame: Any
+    frame: Any = None
     """An empty copy of the data frame that it was trained on, if it was one."""
+    as_given: bool = False
+    """Whether it gets the user's frame untouched, in place of a table."""
     cut: float = 0.0
 
     def prepare(self, backend: Backend, table: Table, names: Any) -> Any:
         """The table as the estimator takes it."""
+        if self.as_given:
+            return table
         if self.fill is None:
             refuse_non_finite(backend, table, allow_nan=True, names=names)
         else:
@@ -70,6 +82,11 @@ class ExternalScorer:
 
     def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
         return backend.to_device(self.log_odds(self.prepare(backend, table, names)))
+
+
+def template_for(estimator: Any, given: Any, fill: Floats) -> ExternalScorer:
+    frame = given.iloc[:0].copy() if hasattr(given, "iloc") else None
+    return ExternalScorer(estimator, None if _allows_nan(estimator) else fill, frame)
 
 
 @dataclass(frozen=True)
@@ -92,17 +109,14 @@ class ExternalLearner:
 
     def __init__(
         self,
-        estimator: Any,
+        template: ExternalScorer,
         backend: Backend,
-        given: Any,
-        table: Table,
-        fill: Floats,
+        X: Any,
+        groups: Any,
         rng: np.random.Generator,
     ) -> None:
-        frame = given.iloc[:0].copy() if hasattr(given, "iloc") else None
-        self._template = ExternalScorer(estimator, None if _allows_nan(estimator) else fill, frame)
-        self._X = self._template.prepare(backend, table, None)
-        self._backend, self._rng = backend, rng
+        self._template, self._backend, self._X = template, backend, X
+        self._groups, self._rng = groups, rng
 
     def _seeded(self) -> Any:
         estimator = clone(self._template.estimator)
@@ -127,14 +141,15 @@ class ExternalLearner:
         weights *= max(1.0, len(np.unique(rows)) / weights.sum())
 
         estimator = self._seeded()
-        keyword = _weight_keyword(estimator)
-        if not hasattr(estimator, "predict_proba"):
-            folds = max(2, min(3, np.bincount(y).min()))
-            estimator = CalibratedClassifierCV(estimator, cv=folds, ensemble=False)
-            keyword = keyword if keyword == "sample_weight" else None
-        if keyword is None:
-            drawn = self._resample(weights)
+        keyword, calibrate = _weight_keyword(estimator), not hasattr(estimator, "predict_proba")
+        if keyword is None or (calibrate and keyword != "sample_weight"):
+            keyword, drawn = None, self._resample(weights)
             rows, y = rows[drawn], y[drawn]
+        if calibrate:  # the copies of a row, and the rows of a group, share a fold
+            groups = rows if self._groups is None else self._groups[rows]
+            folds = deal(y == 1, y == 0, groups, min(3, np.bincount(y).min()), self._rng)
+            estimator = CalibratedClassifierCV(estimator, cv=PredefinedSplit(folds), ensemble=False)
         X = self._X.iloc[rows] if hasattr(self._X, "iloc") else self._X[rows]
-        estimator.fit(X, y, **({keyword: weights} if keyword and (weights != 1).any() else {}))
+        with config_context(enable_metadata_routing=False):  # the keyword names its own route
+            estimator.fit(X, y, **({keyword: weights} if keyword and (weights != 1).any() else {}))
         return ExternalFit(replace(self._template, estimator=estimator), self._backend, self._X)

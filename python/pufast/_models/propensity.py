@@ -1,5 +1,6 @@
 """A design on which one score sees the classifier's features and the other the propensity's."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,8 +18,11 @@ def select_columns(selection: Any, n_columns: int, names: Any) -> Any:
     """The positions that ``propensity_features`` means: positions, names, a slice or a mask."""
     everything = np.arange(n_columns)
     if isinstance(selection, slice):
-        return everything[selection]
-    items = [selection] if np.isscalar(selection) else list(selection)
+        with suppress(TypeError):
+            return everything[selection]
+    items = (
+        [selection] if isinstance(selection, str) or not np.iterable(selection) else list(selection)
+    )
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != n_columns:
             raise ValueError(

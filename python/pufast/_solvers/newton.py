@@ -1,7 +1,6 @@
 """Newton's method, and the rounds that take it through kinks and constraints."""
 
 import sys
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from pufast._objectives import CONVEX_LOSSES, KINKED_LOSSES
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.problem import Point, Problem
 from pufast._typing import Floats
+from pufast._warn import warn
 
 _MAX_ROUNDS = 30
 
@@ -36,7 +36,7 @@ class Control:
     def warn_if_failed(self, who: str) -> None:
         if self.failure:
             message = f"{who} did not converge: {self.failure}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
 
 
 def _residual(point: Point) -> float:

@@ -10,6 +10,7 @@ from pufast._backend import Backend, gpu_of, receive
 from pufast._backend.cpu import core_matrix
 from pufast._backend.cuda_arrays import is_gpu_sparse
 from pufast._typing import Array, Table
+from pufast._validation.frames import is_mixed_frame, numeric_frame
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -29,8 +30,8 @@ def as_table(backend: Backend, X: Any, name: str = "X") -> Table:
         _check_structure(X, name)
     elif isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(X.dtype if X.dtype in _FLOATS else float), np.nan)
-    elif hasattr(X, "iloc") and X.ndim == 2:
-        X = _numeric_frame(X, name)
+    elif is_mixed_frame(X):
+        X = numeric_frame(X, name)
     X = check_array(X, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, input_name=name)
     if scipy.sparse.issparse(X) and not core_matrix(X).canonical:
         X = X.copy()
@@ -61,26 +62,6 @@ def _gpu_table(backend: Backend, X: Any, name: str) -> Table:
                 X.sum_duplicates()
         X = backend.to_device(X)
     return X if X.dtype in _FLOATS else X.astype(np.float64)
-
-
-def _numeric_frame(frame: Any, name: str) -> Any:
-    """A pandas frame's values, or an error that names the first column which is not numbers."""
-    kinds = [getattr(dtype, "kind", "O") for dtype in frame.dtypes]
-    if all(kind in "biufc" for kind in kinds):
-        return frame
-    values = np.empty(frame.shape, order="F")
-    for position, kind in enumerate(kinds):
-        column = frame.iloc[:, position]
-        try:
-            if kind in "mM":
-                raise TypeError("dates and durations have no one numeric reading")
-            values[:, position] = column.astype(object).where(column.notna(), np.nan)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"Column {column.name!r} of {name} holds {column.dtype} values, not numbers "
-                f"({error}). Encode it, with pandas.get_dummies for instance, or drop it."
-            ) from None
-    return values
 
 
 def _check_structure(X: Any, name: str) -> None:

@@ -1,6 +1,5 @@
 """Reads the observed labels: which value marks a known positive, and which rows have it."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from pufast._backend import Backend, gpu_of, receive
 from pufast._typing import Array
+from pufast._warn import warn
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,9 @@ def _as_column(y: Any, size: int) -> Any:
         as_given = np.asarray(y, dtype=object)  # NumPy would turn a NaN among text into "nan"
         column = column if all(isinstance(v, str | bytes) for v in set(as_given.flat)) else as_given
     if column.ndim == 2 and column.shape[1] == 1:
-        warnings.warn(
+        warn(
             "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
             DataConversionWarning,
-            stacklevel=2,
         )
         column = column[:, 0]
     if column.ndim != 1:
@@ -91,11 +90,9 @@ def _choose_positive(values: Any, column: Any, pos_label: Any) -> int:
     if listed in ([0, 1], [-1, 1]):
         return 1
     positive = int(2 * int((column == values[1]).sum()) <= len(column))
-    warnings.warn(
+    warn(
         f"y holds {listed[0]!r} and {listed[1]!r}, and {listed[positive]!r} is taken to mark the "
-        "known positives, as the rarer value (or on a tie the greater). Set pos_label to say so.",
-        UserWarning,
-        stacklevel=2,
+        "known positives, as the rarer value (or on a tie the greater). Set pos_label to say so."
     )
     return positive
 
@@ -130,3 +127,14 @@ def encode_labels(backend: Backend, y: Any, size: int, pos_label: Any) -> tuple[
     positive = _choose_positive(values, column, pos_label)
     label = backend.to_device(column == values[positive]).astype(np.float64)
     return Classes(values, positive), label
+
+
+def read_as(backend: Backend, y: Any, size: int, fitted: Classes) -> Array:
+    """`encode_labels` for labels that must be the ones a model was fitted on."""
+    column, known = _as_column(receive(backend, y), size), fitted.values.tolist()
+    unknown = [value for value in _distinct(backend, column).tolist() if value not in known]
+    if unknown:
+        raise ValueError(
+            f"y holds {unknown[0]!r}, but the model was fitted on the labels {known}. Use those."
+        )
+    return encode_labels(backend, column, size, known[fitted.positive])[1]

@@ -1,7 +1,6 @@
 """The checks and the interface that the density-ratio estimators share."""
 
 import math
-import warnings
 from typing import Any, TypeVar
 
 from sklearn.base import BaseEstimator
@@ -20,6 +19,7 @@ from pufast._models.expansion import KernelExpansion
 from pufast._models.samples import Sample
 from pufast._typing import Array, Floats, Table
 from pufast._validation.arrays import as_table, refuse_non_finite
+from pufast._warn import warn
 
 Self = TypeVar("Self", bound="RatioEstimator")
 
@@ -107,7 +107,7 @@ class RatioEstimator(BaseEstimator):
     def _warn_unconverged(self, n_iter: int, max_iter: int) -> None:
         cure = "Raise max_iter or tol." if n_iter >= max_iter else "Rounding stopped it: raise tol."
         message = f"{type(self).__name__} did not converge in {n_iter} iterations. {cure}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        warn(message, ConvergenceWarning)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
