@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "passes.hpp"
+#include "simd/ahead.hpp"
 #include "simd/reduce.hpp"
 
 namespace pufast {
@@ -9,6 +10,12 @@ namespace PUFAST_ISA {
 namespace {
 
 constexpr Index kBlock = 1024;
+
+template <class T>
+Ahead rows_after(const Matrix& x, Index row) {
+  if (x.layout != Layout::row_major) return {};
+  return Ahead(x.data<T>(), (row + 1 + 1024 / x.cols) * x.stride, x.cols);
+}
 
 /// Bit j is set if from[j] is not 0, for j < count <= 64.
 template <class T>
@@ -37,6 +44,7 @@ void mark_rows(const Matrix& x, Index begin, Index end, std::uint64_t* marks) {
   const Index words = mark_words(x.cols);
   for (Index i = begin; x.layout == Layout::row_major && i < end; ++i) {
     const T* const row = x.data<T>() + i * x.stride;
+    rows_after<T>(x, i).fetch_rows(1);
     for (Index w = 0; w < words; ++w) {
       marks[i * words + w] = mark(row + 64 * w, std::min<Index>(64, x.cols - 64 * w));
     }
@@ -95,6 +103,7 @@ void Passes<I>::gather_nonzeros(const Context& ctx, const Matrix& x, const std::
       T* const to = static_cast<T*>(values);
       for (Index i = begin, p = indptr[begin]; i < end; ++i) {
         const T* const row = x.data<T>() + i * row_step;
+        rows_after<T>(x, i).fetch_rows(1);
         for (Index w = 0; w < words; ++w) {
           for (std::uint64_t word = marks[i * words + w]; word; word &= word - 1, ++p) {
             const Index j = 64 * w + __builtin_ctzll(word);

@@ -201,7 +201,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
             )
         if only:
             unscaled = (
-                "" if self.standardize else " Set standardize=True if some columns are large."
+                "" if self.standardize else " With large columns, set standardize=True."
             )
             warn(
                 f"{type(self).__name__} predicts one class only: every training row is {only}. "

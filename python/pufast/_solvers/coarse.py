@@ -15,7 +15,9 @@ def coarse_start(problem: Problem, theta: Floats) -> Floats:
 
     Rows with and without a label are sampled apart, so that rare positives are all kept.
     """
-    step = sampling_step(problem)
+    # On a table of middling length, a rougher sample than the Hessian's still pays.
+    rough = min(7, len(problem.label) // max(4000, 40 * problem.penalty.size))
+    step = max(sampling_step(problem), rough)
     if step < 4:
         return theta
     xp, size = problem.design.backend.xp, len(problem.label) // step

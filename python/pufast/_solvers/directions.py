@@ -19,6 +19,8 @@ class Directions(Protocol):
 
 def sampling_step(problem: Problem) -> int:
     """One row in this many gives the Hessian to about a tenth. Odd, in case rows come in pairs."""
+    if problem.objective.kind == "squared":  # the exact Hessian ends it in one step
+        return 1
     return len(problem.label) // max(5000, 100 * problem.penalty.shape[1]) | 1
 
 
