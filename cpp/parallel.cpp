@@ -19,6 +19,10 @@ constexpr auto kPollEvery = std::chrono::milliseconds(40);
 // Long enough to bridge the Python between two passes, short enough not to starve a neighbour.
 constexpr auto kSpinFor = std::chrono::microseconds(300);
 
+// A stall buys this many times its length of working alone, so stalls cost a few percent at most.
+constexpr int kRestFactor = 30;
+constexpr Clock::duration kLongestRest = std::chrono::milliseconds(500);
+
 struct Stopped {};
 
 struct Job {
@@ -71,10 +75,19 @@ void work_on(Job& job) {
   current_job = outer;
 }
 
+inline void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
+#endif
+}
+
+/// It keeps the core: on a busy machine, giving that up would cost a whole time slice.
 template <class Ready>
 void spin_until(const Ready& ready) {
   const auto deadline = Clock::now() + kSpinFor;
-  while (!ready() && Clock::now() < deadline) std::this_thread::yield();
+  while (!ready() && Clock::now() < deadline) relax();
 }
 
 void wait_for(Job& job) {
@@ -106,6 +119,16 @@ class Pool {
     offered_.notify_all();
   }
 
+  /// Whether workers are worth asking. They are not for a while after one has held up its caller,
+  /// which is what happens when other processes have the cores.
+  bool helpful(Clock::time_point now) const { return now >= rest_until_.load(); }
+
+  void review(Clock::time_point began, Clock::time_point worked, Clock::time_point ended) {
+    const auto waited = ended - worked;
+    if (waited > kSpinFor && waited > worked - began)
+      rest_until_ = ended + std::min(kRestFactor * waited, kLongestRest);
+  }
+
  private:
   void serve() {
     bool seated = false;
@@ -126,6 +149,7 @@ class Pool {
   std::condition_variable offered_;
   std::shared_ptr<Job> job_;
   std::atomic<std::uint64_t> offers_{0};
+  std::atomic<Clock::time_point> rest_until_{Clock::time_point{}};
   int workers_ = 0;
 };
 
@@ -153,9 +177,12 @@ void run_tasks(const Context& ctx, Index tasks, void (*run)(const void*, Index),
   job->poll = ctx.poll;
   job->tasks = tasks;
   const auto helpers = static_cast<int>(std::min<Index>(ctx.threads, tasks)) - 1;
-  if (helpers > 0) pool->offer(job, helpers);
+  const auto began = Clock::now();
+  if (helpers > 0 && pool->helpful(began)) pool->offer(job, helpers);
   work_on(*job);
+  const auto worked = Clock::now();
   wait_for(*job);
+  pool->review(began, worked, Clock::now());
   // The error leaves the job here, or a worker could be the one to destroy it.
   std::exception_ptr error;
   std::swap(error, job->error);

@@ -58,9 +58,8 @@ void product(const CheckedMatrix& left, const CheckedMatrix& right, const py::ar
              int threads) {
   const Matrix &a = row_major(left), &b = row_major(right);
   require(a.cols == b.rows && a.single == b.single, "The factors differ in shape or type.");
-  void* const to = with_value_type(a, [&](auto zero) -> void* {
-    return output<decltype(zero)>(out, {a.rows, b.cols}, "out");
-  });
+  void* const to = with_value_type(
+      a, [&](auto zero) -> void* { return output<decltype(zero)>(out, {a.rows, b.cols}, "out"); });
   run(threads, [&](const Context& ctx, auto isa) { Kernels<isa>::product(ctx, a, b, to); });
 }
 
@@ -70,9 +69,8 @@ Doubles symmetric_product(const CheckedMatrix& matrix, const py::array& vector, 
   const double* const from = input<double>(vector, {gram.rows}, "vector");
   Doubles out(gram.rows);
   double* const to = out.mutable_data();
-  run(threads, [&](const Context& ctx, auto isa) {
-    Kernels<isa>::symmetric_product(ctx, gram, from, to);
-  });
+  run(threads,
+      [&](const Context& ctx, auto isa) { Kernels<isa>::symmetric_product(ctx, gram, from, to); });
   return out;
 }
 

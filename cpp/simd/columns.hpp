@@ -1,5 +1,6 @@
 // Divides the columns of a kernel's second matrix into common ones, which are multiplied as dense
-// tiles, and rare ones, which are looked up in an inverted index. All of a dense matrix's are common.
+// tiles, and rare ones, which are looked up in an inverted index. All of a dense matrix's are
+// common.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +17,8 @@ PUFAST_INLINE void for_each_entry(const Matrix& x, Index row, const Body& body) 
   with_value_type(x, [&](auto zero) {
     const auto* const values = x.data<decltype(zero)>();
     if (x.layout == Layout::sparse) {
-      for (Index p = x.indptr[row]; p < x.indptr[row + 1]; ++p) body(Index{x.indices[p]}, values[p]);
+      for (Index p = x.indptr[row]; p < x.indptr[row + 1]; ++p)
+        body(Index{x.indices[p]}, values[p]);
     } else if (x.layout == Layout::row_major) {
       for (Index j = 0; j < x.cols; ++j) body(j, values[row * x.stride + j]);
     } else {

@@ -135,10 +135,12 @@ class Exponents {
   void stage(const Block& block, Index r, Index row) const {
     Real* const cross = columns_.has_postings() ? &block.cross[r * width_] : nullptr;
     const double factor = Direct ? 2 : 2 * pairs_.gamma;
-    const double rare_norm = columns_.split(pairs_.x, row, block.common.data(), [&](Index j, double xy) {
-      // The bound keeps an infinity from meeting the huge norm that stands for one.
-      cross[j] += static_cast<Real>(Direct ? factor * xy : std::clamp(factor * xy, -1e18, 1e18));
-    });
+    const double rare_norm =
+        columns_.split(pairs_.x, row, block.common.data(), [&](Index j, double xy) {
+          // The bound keeps an infinity from meeting the huge norm that stands for one.
+          cross[j] +=
+              static_cast<Real>(Direct ? factor * xy : std::clamp(factor * xy, -1e18, 1e18));
+        });
     const double norm = prepare(rare_norm, block.common.data());
     const bool finite = Direct || norm < 1e20;
     block.norms[r] = finite ? static_cast<Real>(norm) : kHuge;

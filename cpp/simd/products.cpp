@@ -24,7 +24,8 @@ class Panels {
         const T* const from = b.data<T>() + k * b.stride + c;
         const Index count = std::min(kCols, width_ - c);
         std::copy_n(from, count, &values_[c * depth_ + k * kCols]);
-        if (std::any_of(from, from + count, [](T v) { return v != 0; })) lengths_[c / kCols] = k + 1;
+        if (std::any_of(from, from + count, [](T v) { return v != 0; }))
+          lengths_[c / kCols] = k + 1;
       }
     }
   }
@@ -32,7 +33,8 @@ class Panels {
   /// Columns [begin, end) of the first `rows` rows of the product with kRows interleaved rows.
   [[gnu::noinline]] void multiply(const T* a, Index rows, Index begin, Index end, T* out) const {
     for (Index c = begin; c < end; c += kCols) {
-      const auto tile = multiply_tile(lengths_[c / kCols], a, kRows, 1, &values_[c * depth_], kCols);
+      const auto tile =
+          multiply_tile(lengths_[c / kCols], a, kRows, 1, &values_[c * depth_], kCols);
 #pragma GCC unroll 6
       for (Index i = 0; i < kRows; ++i) {
         if (i >= rows) continue;

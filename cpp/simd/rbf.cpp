@@ -110,12 +110,13 @@ template <Isa I>
 void Kernels<I>::distances(const Context& ctx, const Pairs& pairs, double* out) {
   Pairs plain = pairs;
   plain.gamma = 1;
-  sweep_all(ctx, Exponents<double, true>(plain, all_rows(pairs.y)), [&](const Strip<double>& strip) {
-    for (Index i = 0; i < strip.rows; ++i) {
-      double* const to = out + (strip.row + i) * pairs.y.rows + strip.place;
-      for (Index c = 0; c < strip.cols; ++c) to[c] = std::abs(strip.at[i][c]);
-    }
-  });
+  sweep_all(ctx, Exponents<double, true>(plain, all_rows(pairs.y)),
+            [&](const Strip<double>& strip) {
+              for (Index i = 0; i < strip.rows; ++i) {
+                double* const to = out + (strip.row + i) * pairs.y.rows + strip.place;
+                for (Index c = 0; c < strip.cols; ++c) to[c] = std::abs(strip.at[i][c]);
+              }
+            });
 }
 
 template <Isa I>
@@ -130,7 +131,8 @@ void Kernels<I>::rbf(const Context& ctx, const Pairs& pairs, void* out) {
 }
 
 template <Isa I>
-void Kernels<I>::matvec(const Context& ctx, const Pairs& pairs, const double* weights, double* out) {
+void Kernels<I>::matvec(const Context& ctx, const Pairs& pairs, const double* weights,
+                        double* out) {
   std::fill_n(out, pairs.x.rows, 0.0);
   double unit = 0;
   for (Index j = 0; j < pairs.y.rows; ++j) unit = std::max(unit, std::abs(weights[j]));

@@ -200,9 +200,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
                 "very weak penalty bounds the risk. Raise alpha, or set standardize=True."
             )
         if only:
-            unscaled = (
-                "" if self.standardize else " With large columns, set standardize=True."
-            )
+            unscaled = "" if self.standardize else " With large columns, set standardize=True."
             warn(
                 f"{type(self).__name__} predicts one class only: every training row is {only}. "
                 f"Check the prior, the scenario and alpha, or rank by decision_function.{unscaled}"

@@ -97,8 +97,10 @@ class NNPUClassifier(RiskClassifier):
 
     def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
         prior = self._begin(task)
+        parts = None
         if self.batch_size is None:
-            theta = self._full_batch(task, prior).theta
+            point = self._full_batch(task, prior)
+            theta, parts = point.theta, point.parts
         else:
             if self.alpha == "auto":
                 self._unbiased_optimum(task, prior)
@@ -114,6 +116,6 @@ class NNPUClassifier(RiskClassifier):
                 task.rng,
                 task.control,
             )
-        fit, positive, negative = self._conclude(task, theta, prior)
+        fit, positive, negative = self._conclude(task, theta, parts, prior)
         self.risk_ = positive + max(negative, 0.0)
         return fit, 0.0

@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from pufast._classifiers.base import PUClassifier
 from pufast._links import sigmoid
 from pufast._models.learners import SpaceFit
-from pufast._objectives import CONVEX_LOSSES, LOSSES, RowObjective
+from pufast._objectives import CONVEX_LOSSES, KINKED_LOSSES, LOSSES, RowObjective
 from pufast._sample import Sample
 from pufast._solvers.coarse import coarse_start
 from pufast._solvers.newton import Control, minimize
@@ -83,7 +83,9 @@ class RiskClassifier(PUClassifier):
         self.alpha_ = self._chosen_alpha(task, rows)
         return prior
 
-    def _conclude(self, task: Task, theta: Floats, prior: float) -> tuple[SpaceFit, float, float]:
+    def _conclude(
+        self, task: Task, theta: Floats, parts: Floats | None, prior: float
+    ) -> tuple[SpaceFit, float, float]:
         """The fit, and its unsmoothed positive risk and N. Also settles the probabilities."""
         fit, sample = SpaceFit(task.space, theta[0]), task.sample
         self.calibrated_, self._linear_link = True, self.loss == "squared"
@@ -96,8 +98,9 @@ class RiskClassifier(PUClassifier):
             p, weight = sigmoid(task.backend.xp, self._factor * scores), sample.population_weight
             mean = float((p if weight is None else p * weight).sum()) / sample.population
             self.calibrated_ = abs(mean - prior) < min(prior, 1 - prior) / 4
-        exact = RowObjective(self.loss, (0.0, 0.0, 0.0))
-        parts, _ = task.space.design.evaluate(exact, theta, sample.label, sample.weight)
+        if parts is None or self.loss in KINKED_LOSSES:
+            exact = RowObjective(self.loss, (0.0, 0.0, 0.0))
+            parts, _ = task.space.design.evaluate(exact, theta, sample.label, sample.weight)
         return fit, *sample.risks(parts, prior)
 
     def _probability(self, xp: Any, z: Array) -> Array:

@@ -38,8 +38,7 @@ class UPUClassifier(RiskClassifier):
     def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
         prior = self._begin(task)
         problem = unbiased_problem(task, task.sample, self.loss, prior, self.alpha_)
-        fit, positive, negative = self._conclude(
-            task, minimize_unbiased(task, problem).theta, prior
-        )
+        point = minimize_unbiased(task, problem)
+        fit, positive, negative = self._conclude(task, point.theta, point.parts, prior)
         self.risk_ = positive + negative
         return fit, 0.0

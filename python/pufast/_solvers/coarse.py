@@ -17,7 +17,7 @@ def coarse_start(problem: Problem, theta: Floats) -> Floats:
     """
     # On a table of middling length, a rougher sample than the Hessian's still pays.
     rough = min(7, len(problem.label) // max(4000, 40 * problem.penalty.size))
-    step = max(sampling_step(problem), rough)
+    step = min(max(sampling_step(problem), rough), 63)
     if step < 4:
         return theta
     xp, size = problem.design.backend.xp, len(problem.label) // step
