@@ -25,9 +25,9 @@ RESOLUTION = 2e6
 
 
 def cost(call):
-    """The footprint of a call, with the best time of several if it is short."""
+    """The footprint of a call, with the best time of at least two runs unless it is long."""
     used = footprint(call)
-    seconds = measure(call, budget=0.4).seconds if used.seconds < 1 else used.seconds
+    seconds = measure(call, budget=1).seconds if used.seconds < 10 else used.seconds
     return harness.Footprint(used.bytes, min(seconds, used.seconds), used.result)
 
 
