@@ -9,7 +9,7 @@ import numpy as np
 from pufast._backend.base import Backend, Matrix
 from pufast._backend.cpu import CpuBackend
 from pufast._backend.cuda import CudaBackend
-from pufast._backend.cuda_arrays import gpu_of, place_beside
+from pufast._backend.cuda_arrays import gpu_of, is_gpu_sparse, place_beside
 from pufast._backend.cuda_device import describe_cuda
 from pufast._backend.kernels import Kernels
 from pufast._threads import resolve_threads, serial_blas
@@ -52,16 +52,25 @@ def select_backend(device: object, n_jobs: object, *data: Any) -> Backend:
     return CudaBackend(threads) if device == "cuda" else CpuBackend(threads)
 
 
+def _is_borrowed(backend: Backend, array: Any) -> bool:
+    own = isinstance(array, backend.xp.ndarray) or is_gpu_sparse(array)
+    return not own and gpu_of(array) is not None
+
+
 @contextmanager
-def _on_gpu(backend: CudaBackend) -> Iterator[Backend]:
+def _on_gpu(backend: CudaBackend, data: tuple[Any, ...]) -> Iterator[Backend]:
     with backend.device.current():
-        yield backend
+        try:
+            yield backend
+        finally:  # another library reuses an input's memory without waiting for our stream
+            if any(_is_borrowed(backend, array) for array in data):
+                backend.xp.cuda.get_current_stream().synchronize()
 
 
 def use_device(device: object, n_jobs: object, *data: Any) -> AbstractContextManager[Backend]:
     """The back end, with its GPU current and a lack of GPU memory explained, if it has one."""
     backend = select_backend(device, n_jobs, *data)
-    return _on_gpu(backend) if isinstance(backend, CudaBackend) else nullcontext(backend)
+    return _on_gpu(backend, data) if isinstance(backend, CudaBackend) else nullcontext(backend)
 
 
 @contextmanager

@@ -54,6 +54,11 @@ class CudaBackend:
     def to_device(self, array: Any) -> Any:
         gpu = gpu_of(array)
         if scipy.sparse.issparse(array):
+            if array.nnz >= 2**31:  # CuPy 13 would wrap its row pointers around
+                raise ValueError(
+                    f"The sparse matrix stores {array.nnz:,} entries, but on a GPU the limit is "
+                    "2**31 - 1. Pass fewer rows, or use device='cpu'."
+                )
             parts = array.data[: array.nnz], array.indices[: array.nnz], array.indptr
         elif is_gpu_sparse(array) and gpu != self.device.number:
             parts = array.data, array.indices, array.indptr

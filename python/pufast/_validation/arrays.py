@@ -54,11 +54,11 @@ def _gpu_table(backend: Backend, X: Any, name: str) -> Table:
     if sparse:
         with X.data.device:
             _check_structure(X, name)
-            X = X.tocsr()
+            X = (X if X.dtype in _FLOATS else X.astype(np.float64)).tocsr()  # cuSPARSE has no bool
             # A new matrix of the same arrays, since the user's remembers what it was last told.
             X = backend.sparse.csr_matrix((X.data, X.indices, X.indptr), shape=X.shape)
             if not X.has_canonical_format:
-                X = X.astype(X.dtype if X.dtype in _FLOATS else np.float64).copy()
+                X = X.copy()
                 X.sum_duplicates()
         X = backend.to_device(X)
     return X if X.dtype in _FLOATS else X.astype(np.float64)

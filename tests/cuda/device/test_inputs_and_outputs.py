@@ -10,7 +10,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pufast import UPUClassifier, ops
-from pufast._backend import cuda, describe_cuda
+from pufast._backend import cuda, describe_cuda, use_device
 from pufast._validation.arrays import as_table
 from pufast.density_ratio import ULSIF
 
@@ -198,6 +198,23 @@ def test_any_array_with_dlpack_goes_in(gpu, fitted):
     table, labels, weight = (Exporter(gpu.to_device(part)) for part in (X, y, np.ones(200)))
     model = classifier().fit(table, labels, weight)
     assert_allclose(model.predict_proba(table).get(), fitted.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(("wrap", "waits"), [(Exporter, 1), (lambda array: array, 0)])
+def test_a_call_outlasts_its_use_of_borrowed_memory(gpu, cupy, monkeypatch, wrap, waits):
+    table, waited = wrap(gpu.to_device(X)), []
+    with use_device("auto", 1, table):
+        stream = SimpleNamespace(synchronize=lambda: waited.append(True))
+        monkeypatch.setattr(cupy.cuda, "get_current_stream", lambda: stream)
+    monkeypatch.undo()
+    assert len(waited) == waits
+
+
+def test_too_many_sparse_entries_are_refused(gpu, monkeypatch):
+    table = scipy.sparse.csr_matrix(X)
+    monkeypatch.setattr(scipy.sparse.csr_matrix, "nnz", 2**31)
+    with pytest.raises(ValueError, match="fewer rows"):
+        gpu.to_device(table)
 
 
 @pytest.fixture
