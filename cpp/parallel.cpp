@@ -83,15 +83,16 @@ inline void relax() {
 #endif
 }
 
-/// It keeps the core: on a busy machine, giving that up would cost a whole time slice.
+/// A caller pauses with `relax` and keeps its core, since on a busy machine giving that up costs a
+/// whole time slice. An idle worker yields, in case it shares a core with the caller.
 template <class Ready>
-void spin_until(const Ready& ready) {
+void spin_until(const Ready& ready, void (*pause)()) {
   const auto deadline = Clock::now() + kSpinFor;
-  while (!ready() && Clock::now() < deadline) relax();
+  while (!ready() && Clock::now() < deadline) pause();
 }
 
 void wait_for(Job& job) {
-  spin_until([&] { return job.done(); });
+  spin_until([&] { return job.done(); }, relax);
   while (!job.done()) {
     {
       std::unique_lock<std::mutex> lock(job.mutex);
@@ -134,7 +135,7 @@ class Pool {
     bool seated = false;
     for (std::uint64_t seen = 0;;) {
       const auto fresh = [&] { return offers_.load() != seen; };
-      if (seated) spin_until(fresh);
+      if (seated) spin_until(fresh, [] { std::this_thread::yield(); });
       std::unique_lock<std::mutex> lock(mutex_);
       offered_.wait(lock, fresh);
       seen = offers_;
