@@ -29,7 +29,11 @@ command, `python benchmarks/gpu.py`.
 A time is the best of several runs after a warm-up; work that takes seconds runs once or twice.
 pufast runs with its default threads. Each peer runs at its best thread count and solver, on input
 that was scaled for it outside its time. Memory is the peak that a call adds to the resident size of
-a separate process. A target counts as met only if the answer is also as good as its case asks."""
+a separate process. A target counts as met only if the answer is also as good as its case asks.
+
+The whole run takes about 20 minutes on two cores. On the shared virtual machine named below, two
+timings of the same work differ by up to a third, so a ratio that close to its target can fall on
+either side of it."""
 
 
 def encode(item):
