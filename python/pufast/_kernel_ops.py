@@ -5,22 +5,9 @@ from typing import Any
 import numpy as np
 
 from pufast._backend import Backend, deliver, use_device
-from pufast._typing import Array, Table
-from pufast._validation.arrays import as_table, as_vector, refuse_non_finite
+from pufast._typing import Array
+from pufast._validation.arrays import as_finite_pair, as_vector
 from pufast._validation.params import check_number
-
-
-def _tables(backend: Backend, X: Any, Y: Any) -> tuple[Table, Table]:
-    x = as_table(backend, X, "X")
-    y = x if Y is X else as_table(backend, Y, "Y")
-    if x.shape[1] != y.shape[1]:
-        raise ValueError(
-            f"X has {x.shape[1]} columns, but Y has {y.shape[1]}. Give both the same columns."
-        )
-    refuse_non_finite(backend, x, "X", names=getattr(X, "columns", None))
-    if y is not x:
-        refuse_non_finite(backend, y, "Y", names=getattr(Y, "columns", None))
-    return x, y
 
 
 def _weights(backend: Backend, weights: Any, rows: int) -> Array:
@@ -57,7 +44,7 @@ def rbf_kernel(X: Any, Y: Any, *, gamma: float) -> Array:
     """
     gamma = check_number("gamma", gamma)
     with use_device("auto", None, X, Y) as backend:
-        x, y = _tables(backend, X, Y)
+        x, y = as_finite_pair(backend, X, Y, ("X", "Y"))
         kernel = backend.kernels.rbf(x, y, gamma, np.result_type(x.dtype, y.dtype))
         return deliver(backend, kernel, X)
 
@@ -86,7 +73,7 @@ def rbf_matvec(X: Any, Y: Any, weights: Any, *, gamma: float) -> Array:
     """
     gamma = check_number("gamma", gamma)
     with use_device("auto", None, X, Y, weights) as backend:
-        x, y = _tables(backend, X, Y)
+        x, y = as_finite_pair(backend, X, Y, ("X", "Y"))
         dtype = np.result_type(x.dtype, y.dtype)
         sums = backend.kernels.matvec(x, y, _weights(backend, weights, y.shape[0]), gamma, dtype)
         return deliver(backend, sums.astype(dtype, copy=False), X)

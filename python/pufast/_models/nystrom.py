@@ -14,6 +14,7 @@ from pufast._models.centres import (
     row_blocks,
     working_type,
 )
+from pufast._models.expansion import KernelExpansion
 from pufast._typing import Array, Floats, Table
 
 # A centre is dropped if the others explain all but this share of its kernel. What is left of it
@@ -77,6 +78,5 @@ class Nystrom:
 
     def scores(self, backend: Backend, table: Table, coef: Floats) -> Array:
         """features @ coef, in float64 and without storing the features."""
-        weights = backend.to_device(self.whitening @ coef)
-        centres = backend.to_device(self.centres)
-        return backend.kernels.matvec(table, centres, weights, self.gamma, np.float64, self.scale)
+        expansion = KernelExpansion(self.centres, self.whitening @ coef, self.gamma, self.scale)
+        return expansion.scores(backend, table)

@@ -120,6 +120,24 @@ def refuse_non_finite(
         )
 
 
+def as_finite_table(backend: Backend, X: Any, name: str = "X") -> Table:
+    table = as_table(backend, X, name)
+    refuse_non_finite(backend, table, name, names=getattr(X, "columns", None))
+    return table
+
+
+def as_finite_pair(backend: Backend, X: Any, Y: Any, names: tuple[str, str]) -> tuple[Table, Table]:
+    """Two finite tables with as many columns each."""
+    x = as_finite_table(backend, X, names[0])
+    y = x if Y is X else as_finite_table(backend, Y, names[1])
+    if x.shape[1] != y.shape[1]:
+        raise ValueError(
+            f"{names[0]} has {x.shape[1]} columns, but {names[1]} has {y.shape[1]}. "
+            "Give both the same columns."
+        )
+    return x, y
+
+
 def as_vector(backend: Backend, values: Any, size: int, name: str, each: str = "row") -> Array:
     """A contiguous float64 vector with one entry for ``each`` row or column of X."""
     try:

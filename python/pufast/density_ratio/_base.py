@@ -18,16 +18,10 @@ from pufast._backend import (
 from pufast._models.expansion import KernelExpansion
 from pufast._models.samples import Sample
 from pufast._typing import Array, Floats, Table
-from pufast._validation.arrays import as_table, refuse_non_finite
+from pufast._validation.arrays import as_finite_pair, as_finite_table
 from pufast._warn import warn
 
 Self = TypeVar("Self", bound="RatioEstimator")
-
-
-def _finite_table(backend: Backend, X: Any, name: str) -> Table:
-    table = as_table(backend, X, name)
-    refuse_non_finite(backend, table, name, names=getattr(X, "columns", None))
-    return table
 
 
 class RatioEstimator(BaseEstimator):
@@ -47,13 +41,7 @@ class RatioEstimator(BaseEstimator):
             The rows that the weighted source should resemble.
         """
         with use_backend(self.device, self.n_jobs, X_source, X_target) as backend:
-            source = _finite_table(backend, X_source, "X_source")
-            target = _finite_table(backend, X_target, "X_target")
-            if source.shape[1] != target.shape[1]:
-                raise ValueError(
-                    f"X_source has {source.shape[1]} columns, but X_target has {target.shape[1]}. "
-                    "Give both the same columns."
-                )
+            source, target = as_finite_pair(backend, X_source, X_target, ("X_source", "X_target"))
             self._check_columns(X_source, source, reset=True)
             if hasattr(X_source, "columns") and hasattr(X_target, "columns"):
                 self._check_columns(X_target, target, reset=False)
@@ -64,7 +52,7 @@ class RatioEstimator(BaseEstimator):
         """The ratio at each row of ``X``, of shape (n_rows,)."""
         check_is_fitted(self, "gamma_")
         with use_device(prediction_device(self.device), self.n_jobs, X) as backend:
-            table = _finite_table(backend, X, "X")
+            table = as_finite_table(backend, X)
             self._check_columns(X, table, reset=False)
             return deliver(backend, self._scores(backend, table).clip(0, self._upper), X)
 
