@@ -58,6 +58,11 @@ class Sample:
         """Each row's weight in M, or None if all are 1."""
         return self.weight if self.censoring else self.weighted(1 - self.label)
 
+    def population_sum(self, values: Array) -> float:
+        """The weighted sum of per-row values over M."""
+        weight = self.population_weight
+        return float((values if weight is None else values * weight).sum())
+
     @cached_property
     def rows_per_weight(self) -> float:
         """How many rows' evidence a unit of weight is: 1 where the weights look like repeats.

@@ -35,9 +35,10 @@ def _only_class(task: Task, fit: Fit, cut: float) -> str | None:
     if isinstance(fit, SpaceFit) and size > 50_000:  # a few rows nearly always settle it
         rows = task.backend.xp.arange(0, size, size // 500)
         rows = rows if sample.weight is None else rows[sample.weight[rows] > 0]
-        if len(rows) and 0 < int((fit.space.design.take(rows).scores(fit.theta) > cut).sum()) < len(
-            rows
-        ):
+        called = (
+            int((fit.space.design.take(rows).scores(fit.theta) > cut).sum()) if len(rows) else 0
+        )
+        if 0 < called < len(rows):
             return None
     share = float(sample.weighted(fit.scores() > cut).sum()) / sample.total
     return None if 0 < share < 1 - 1e-12 else "positive" if share else "negative"

@@ -131,24 +131,26 @@ class PGPUClassifier(PUClassifier):
             return -float((values * counted).sum() / counted.sum())
 
         candidates = {min(0.0, cut_at_share(xp, gap, labeled, share)) for share in _LABELED_ABOVE}
-        return self._cross_validate(task, learner, sorted(candidates))
+        return self._cross_validate(task, learner, gap, sorted(candidates))
 
-    def _cross_validate(self, task: Task, learner: Learner, candidates: list[float]) -> float:
+    def _cross_validate(
+        self, task: Task, learner: Learner, gap: Array, candidates: list[float]
+    ) -> float:
         """The candidate with the best held-out estimate of accuracy, or without a prior r²/m."""
         sample = task.sample
-        population = 1.0 if sample.population_weight is None else sample.population_weight
-        sides = sample.weighted(sample.label), population
+
+        def sizes(rows: Array) -> list[float]:
+            return [float(sample.weighted(sample.label * rows).sum()), sample.population_sum(rows)]
+
         totals, hits = np.zeros(2), np.zeros((len(candidates), 2))
         for train, test in task.folds():
             seen = sample.reweighted(train.astype(float))
-            gap = self._gap(task, learner.fit(seen.label, seen.weight).scores())
-            if learner.memorizes:
-                gap = self._gap(task, labeling_scores(task, learner))
-            totals += [float((side * test).sum()) for side in sides]
+            if not learner.memorizes:  # if it does, the gaps are already out of fold
+                gap = self._gap(task, learner.fit(seen.label, seen.weight).scores())
+            totals += sizes(test)
             for position, boundary in enumerate(candidates):
                 fit = self._refit(task, seen, learner, gap, boundary)[0]
-                called = test if fit is None else test & (fit.scores() > 0)
-                hits[position] += [float((side * called).sum()) for side in sides]
+                hits[position] += sizes(test if fit is None else test & (fit.scores() > 0))
         recall, share = (hits / np.maximum(totals, 1e-300)).T
         if self.prior_ is None:
             return candidates[int(np.argmax(recall**2 / np.where(share > 0, share, np.inf)))]
@@ -184,7 +186,7 @@ class PGPUClassifier(PUClassifier):
         """
         assert self.prior_ is not None
         expected = self.prior_ * sample.unlabeled
-        found = float((sample.population_weight * positive).sum())
+        found = sample.population_sum(positive)
         return min(1.0, max(expected - found, expected / 10) / (4 * sample.labeled))
 
     def _match(self, task: Task, sample: Sample, rows: Array) -> Array:

@@ -57,12 +57,11 @@ def minimize_unbiased(
 def _temperature(task: Task, scores: Array, prior: float) -> float:
     """The factor a for which sigma(a * score) has the least unbiased estimate of Brier's score."""
     sample, xp = task.sample, task.backend.xp
-    population = 1.0 if sample.population_weight is None else sample.population_weight
     labeled = sample.weighted(sample.label) * (2 * prior / sample.labeled)
 
     def brier(log_factor: float) -> float:
         p = sigmoid(xp, scores * float(np.exp(log_factor)))
-        return float((p * (p * population / sample.population - labeled)).sum())
+        return sample.population_sum(p * p) / sample.population - float((p * labeled).sum())
 
     found = minimize_scalar(brier, bounds=(-5, 3), method="bounded", options={"xatol": 0.01})
     return float(np.exp(found.x))
@@ -95,8 +94,8 @@ class RiskClassifier(PUClassifier):
             scores = fit.scores()
             self._factor = _temperature(task, scores, prior)
             # A slope cannot mend a cut that is in the wrong place, and the mean then shows it.
-            p, weight = sigmoid(task.backend.xp, self._factor * scores), sample.population_weight
-            mean = float((p if weight is None else p * weight).sum()) / sample.population
+            p = sigmoid(task.backend.xp, self._factor * scores)
+            mean = sample.population_sum(p) / sample.population
             self.calibrated_ = abs(mean - prior) < min(prior, 1 - prior) / 4
         if parts is None or self.loss in KINKED_LOSSES:
             exact = RowObjective(self.loss, (0.0, 0.0, 0.0))
