@@ -1,6 +1,6 @@
-"""Run the benchmarks and write docs/benchmarks.md and its plots.
+"""Run the benchmarks and write the manual's pages of figures, with their plots.
 
-Figures are kept in benchmarks/results.json, so a run of some cases leaves the others as they were.
+Figures are kept in benchmarks/results/, so a run of some cases leaves the others as they were.
 """
 
 import argparse
@@ -14,11 +14,10 @@ import traceback
 import harness
 from harness import ROOT, Plot, Row, Table, Target
 
-MODULES = ("fits", "methods", "kernels", "density_ratio", "scale", "threads", "accuracy")
 PACKAGES = ("numpy", "scipy", "scikit-learn", "torch", "glum", "pulearn", "pu-toolbox")
-PACKAGES += ("cvxopt", "skada", "densratio", "pykeops")
+PACKAGES += ("cvxopt", "skada", "densratio", "pykeops", "lightgbm")
 
-INTRODUCTION = """\
+SPEED = """\
 # Benchmarks
 
 `./run bench` measures everything here and writes this page. `./run bench WORD` reruns only the
@@ -34,6 +33,30 @@ a separate process. A target counts as met only if the answer is also as good as
 The whole run takes about 20 minutes on two cores. On the shared virtual machine named below, two
 timings of the same work differ by up to a third, so a ratio that close to its target can fall on
 either side of it."""
+
+TRUST = """\
+# Benchmarks with an unknown labeling
+
+How far the answers can be trusted when nobody knows how the labels were chosen. The commands and
+the data are those of [Benchmarks](benchmarks.md)."""
+
+PUBLISHED = """\
+# Published results
+
+The papers' experiments, repeated. `./run bench WORD` runs the case of that name; the data is as in
+[Benchmarks](benchmarks.md)."""
+
+# Each page's introduction, and the modules that are its sections.
+PAGES = {
+    "benchmarks.md": (
+        SPEED,
+        ("fits", "methods", "kernels", "density_ratio", "scale", "threads", "accuracy", "files"),
+    ),
+    "benchmarks-trust.md": (TRUST, ("adaptive", "boosted", "priors", "labeling", "promises")),
+    "benchmarks-published.md": (PUBLISHED, ("survey", "images", "queries", "literature")),
+}
+MODULES = tuple(module for _, modules in PAGES.values() for module in modules)
+MODULES = tuple(m for m in MODULES if (ROOT / "benchmarks" / f"{m}.py").exists())  # TEMPORARY
 
 
 def encode(item):
@@ -79,18 +102,24 @@ def draw_speedups(rows, folder):
     figure.savefig(folder / "speedups.png", dpi=100)
 
 
-def write_page(suites, results, docs):
-    """Write the page and its plots for those cases of ``suites`` that have results."""
-    images = docs / "img"
+def stored(store, module):
+    path = store / f"{module}.json"
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+
+def write_page(path, introduction, suites, store):
+    """Write a page and its plots for those cases of ``suites`` that have results."""
+    images = path.parent / "img"
     images.mkdir(parents=True, exist_ok=True)
     sections, rows, machines = [], [], {}
     for module, suite in suites.items():
-        names = [name for name in suite.cases if f"{module}.{name}" in results]
+        results = stored(store, module)
+        names = [name for name in suite.cases if name in results]
         if not names:
             continue
         items, methods = [], []
         for name in names:
-            result = results[f"{module}.{name}"]
+            result = results[name]
             items += map(decode, result["items"])
             machines.setdefault(result["machine"], []).append(f"`{name}`")
             method = f"- `{name}`: " + " ".join(suite.method(name).split())
@@ -108,36 +137,37 @@ def write_page(suites, results, docs):
         f"Measured on: {machine}" + (f" ({', '.join(names)})." if len(machines) > 1 else ".")
         for machine, names in machines.items()
     ]
-    summary.append(f"Targets of time and memory met: {sum(r.met for r in rows)} of {len(rows)}.")
-    if speedups := [row for row in rows if row.target.kind == "faster" and row.unit == "s"]:
+    if rows:
+        met = sum(row.met for row in rows)
+        summary.append(f"Targets of time and memory met: {met} of {len(rows)}.")
+    speedups = [row for row in rows if row.target.kind == "faster" and row.unit == "s"]
+    if speedups and path.name == "benchmarks.md":
         draw_speedups(speedups, images)
         summary.append("![Speed over the fastest peer](img/speedups.png)")
-    page = "\n\n".join(filter(None, [INTRODUCTION, *summary, *sections]))
-    (docs / "benchmarks.md").write_text(page + "\n", encoding="utf-8")
+    page = "\n\n".join(filter(None, [introduction, *summary, *sections]))
+    path.write_text(page + "\n", encoding="utf-8")
 
 
 def run_case(module, name):
     return importlib.import_module(module).suite.run_case(name)
 
 
-def update(suites, chosen, store, docs):
+def update(suites, chosen, store):
     """Run the chosen cases, each in a new process. Returns the names of those that failed."""
-    results = json.loads(store.read_text(encoding="utf-8")) if store.exists() else {}
-    known = [f"{module}.{name}" for module, suite in suites.items() for name in suite.cases]
     failed = []
     for case in chosen:
+        module, name = case.split(".")
         try:
-            items = harness.in_child(run_case, *case.split("."))
+            items = harness.in_child(run_case, module, name)
         except Exception as error:
             traceback.print_exc()
             failed.append(case)
             items = [Row(f"`{case}`", None, quality=f"failed with {type(error).__name__}")]
-        machine = harness.describe_machine(PACKAGES)
-        results[case] = {"machine": machine, "items": [encode(item) for item in items]}
-        kept = {name: results[name] for name in known if name in results}
+        machine, results = harness.describe_machine(PACKAGES), stored(store, module)
+        results[name] = {"machine": machine, "items": [encode(item) for item in items]}
+        kept = {name: results[name] for name in suites[module].cases if name in results}
         text = json.dumps(kept, indent=1, ensure_ascii=False, default=lambda array: array.tolist())
-        store.write_text(text + "\n", encoding="utf-8")
-    write_page(suites, results, docs)
+        (store / f"{module}.json").write_text(text + "\n", encoding="utf-8")
     return failed
 
 
@@ -145,7 +175,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the cases whose names contain one")
     parser.add_argument("--list", action="store_true", help="name the cases and stop")
-    parser.add_argument("--page", action="store_true", help="write the page from stored figures")
+    parser.add_argument("--page", action="store_true", help="write the pages from stored figures")
     options = parser.parse_args()
     suites = {module: importlib.import_module(module).suite for module in MODULES}
     cases = [f"{module}.{name}" for module, suite in suites.items() for name in suite.cases]
@@ -156,9 +186,13 @@ def main():
     if options.list:
         print("\n".join(chosen))
         return
-    store = ROOT / "benchmarks" / "results.json"
-    failed = update(suites, [] if options.page else chosen, store, ROOT / "docs")
-    print(f"Wrote {ROOT / 'docs' / 'benchmarks.md'}")
+    store = ROOT / "benchmarks" / "results"
+    failed = update(suites, [] if options.page else chosen, store)
+    for name, (introduction, modules) in PAGES.items():
+        if any(case.split(".")[0] in modules for case in chosen):
+            path = ROOT / "docs" / name
+            write_page(path, introduction, {m: suites[m] for m in modules if m in suites}, store)
+            print(f"Wrote {path}")
     if failed:
         sys.exit("These cases failed: " + ", ".join(failed))
 

@@ -9,10 +9,18 @@ import pytest
 from problems import SIX
 
 ROOT = Path(__file__).parents[1]
+# These pages' examples need a GPU or a download, or are run by the tests of their subject.
+NOT_HERE = ("gpu.md", "datasets.md", "density-ratios.md")
+PAGES = [
+    page.relative_to(ROOT).as_posix()
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if page.name not in NOT_HERE and "```python" in page.read_text("utf-8")
+]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/classifiers.md", "docs/ops.md"])
-def test_a_pages_examples_run(page):
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})

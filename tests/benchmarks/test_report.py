@@ -27,7 +27,8 @@ def update(monkeypatch, tmp_path):
 
     def run(value, *names):
         figure.append(value)
-        failed = report.update({"m": suite}, names, tmp_path / "results.json", tmp_path)
+        failed = report.update({"m": suite}, names, tmp_path)
+        report.write_page(tmp_path / "benchmarks.md", "# Title", {"m": suite}, tmp_path)
         return (tmp_path / "benchmarks.md").read_text(encoding="utf-8"), failed
 
     return run
