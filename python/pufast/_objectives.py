@@ -26,6 +26,11 @@ class RowObjective:
         return KINDS.index(self.kind)
 
     @property
+    def quadratic(self) -> bool:
+        """Whether the Hessian is the same everywhere, so that one exact Newton step is enough."""
+        return self.kind == "squared"
+
+    @property
     def n_scores(self) -> int:
         return 1 if self.kind in LOSSES else 2
 

@@ -45,9 +45,7 @@ def minimize_unbiased(
 ) -> Point:
     """A loss that is not convex starts from the logistic loss's optimum."""
     if start is None:
-        start = constant_start(problem)
-        if problem.objective.kind != "squared":
-            start = coarse_start(problem, start)
+        start = coarse_start(problem, constant_start(problem))
         if problem.objective.kind not in CONVEX_LOSSES:
             convex = replace(problem, objective=replace(problem.objective, kind="logistic"))
             start = sound_start(problem, minimize(convex, start, task.control.rough()))
