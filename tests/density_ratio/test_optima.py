@@ -7,7 +7,7 @@ import scipy.optimize
 from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import rbf_kernel
 
-from pufast._backend.cpu import CpuKernels
+from pufast._backend.cpu import CpuBackend, CpuKernels
 from pufast.density_ratio import KLIEP, KMM, ULSIF
 
 
@@ -125,3 +125,16 @@ def test_kliep_is_not_upset_by_a_target_row_whose_kernels_underflow():
 def test_exact_kmm_with_a_given_gamma_needs_no_seed():
     first, second = (KMM(solver="exact", gamma=0.5).fit(*samples(50, 3, 0.3)) for _ in range(2))
     assert (first.weights_ == second.weights_).all()
+
+
+@pytest.mark.parametrize("alpha", ["auto", 1e-3])
+def test_kmm_on_one_table_with_two_weightings_is_kmm_on_two_copies(alpha):
+    table, _ = samples(1500, 3, 0.0)
+    kept = (table[:, 0] < 1) * 1.0
+    model = KMM(alpha=alpha, n_components=64, random_state=0)
+    shared, copied = (
+        model._fit_tables(CpuBackend(1), table, target, source_weight=kept)[kept > 0]
+        for target in (table, table.copy())
+    )
+    assert np.ptp(copied) > 1
+    assert_allclose(shared, copied, atol=1e-6)

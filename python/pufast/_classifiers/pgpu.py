@@ -1,6 +1,7 @@
 """Relabeling by the probabilistic gap."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,7 +21,8 @@ from pufast.density_ratio import KMM
 _RULES = ("prior", "smallest", "cv")
 _LABELED_ABOVE = (0.98, 0.95, 0.9, 0.8, 0.7, 0.6, 0.45)  # the boundaries that "cv" tries
 _CENTRES = 64  # more give the classifier nothing, and cost time as their square
-# KMM stores features of its rows, so past this many it is fitted to a sample and weights the rest.
+# KMM stores features of its rows, so on a long table it sees this many kept rows and this many of
+# the population, and then weights the rest.
 _MATCHED_ROWS = 100_000
 
 
@@ -175,7 +177,7 @@ class PGPUClassifier(PUClassifier):
                 if sample.censoring
                 else sample.reweighted(task.backend.xp.where(kept, weights, 1.0))
             )
-            weights[kept] *= self._match(task, matched, task.backend.xp.flatnonzero(kept))
+            weights[kept] *= self._match(task, matched, kept)
         return learner.fit(positive.astype(float), sample.weighted(weights)), relabeled, weights
 
     def _labeled_weight(self, sample: Sample, positive: Array) -> float:
@@ -189,8 +191,8 @@ class PGPUClassifier(PUClassifier):
         found = sample.population_sum(positive)
         return min(1.0, max(expected - found, expected / 10) / (4 * sample.labeled))
 
-    def _match(self, task: Task, sample: Sample, rows: Array) -> Array:
-        """The weights that make these rows resemble the population."""
+    def _match(self, task: Task, sample: Sample, kept: Array) -> Array:
+        """The weights that make the kept rows resemble the population."""
         backend, population = task.backend, sample.population_weight
         matcher = clone(self.kmm) if isinstance(self.kmm, KMM) else KMM(n_components=_CENTRES)
         if matcher.device not in ("auto", backend.name):
@@ -201,20 +203,21 @@ class PGPUClassifier(PUClassifier):
         if matcher.random_state is None:
             matcher.set_params(random_state=int(task.rng.integers(2**31 - 1)))
 
+        fit = partial(matcher._fit_tables, backend, scale=task.kernel_scale)
+        if matcher.solver != "exact" and len(kept) <= 2 * _MATCHED_ROWS:
+            # With a weight of 0 on the dropped rows, one table and its features serve both sides.
+            weight = sample.weighted(kept.astype(float))
+            return fit(task.table, task.table, source_weight=weight, target_weight=population)[kept]
+
         def draw(size: int) -> Array:
             return backend.to_device(np.sort(task.rng.choice(size, _MATCHED_ROWS, replace=False)))
 
+        rows = backend.xp.flatnonzero(kept)
         source, target = rows, task.table
         sampled = len(rows) > _MATCHED_ROWS and matcher.solver != "exact"
         if sampled:
             source, drawn = rows[draw(len(rows))], draw(len(sample.label))
             target, population = target[drawn], None if population is None else population[drawn]
-        weights = matcher._fit_tables(
-            backend,
-            task.table[source],
-            target,
-            source_weight=None if sample.weight is None else sample.weight[source],
-            target_weight=population,
-            scale=task.kernel_scale,
-        )
+        weight = None if sample.weight is None else sample.weight[source]
+        weights = fit(task.table[source], target, source_weight=weight, target_weight=population)
         return matcher._scores(backend, task.table)[rows].clip(0, matcher.B) if sampled else weights

@@ -4,6 +4,8 @@ The weights are the projection of 1 + F a on the bounds, where the mean of weigh
 target's mean of F, plus alpha * a, is 0. Only the source's features are stored.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.linalg
 
@@ -36,6 +38,16 @@ def _choose_alpha(
     return float(alphas[surprise.argmin()])
 
 
+def _mean_kernel(backend: Backend, sample: Sample, nystrom: Nystrom) -> Floats:
+    """Each centre's mean kernel with the sample's rows."""
+    dtype = working_type(len(sample.share), len(nystrom.whitening))
+    centres = backend.to_device(nystrom.centres)
+    means = backend.kernels.matvec(
+        centres, sample.table, sample.share, nystrom.gamma, dtype, nystrom.scale
+    )
+    return np.asarray(backend.to_host(means))
+
+
 def solve_low_rank(
     backend: Backend,
     source: Sample,
@@ -50,26 +62,23 @@ def solve_low_rank(
 ) -> Matching:
     """Stops when a step would change the weights by less than ``tol``, in root mean square."""
     xp, share, rank = backend.xp, source.share, len(nystrom.whitening)
-    features = backend.matrix(nystrom.features(backend, source.table))
+    stored = nystrom.features(backend, source.table)
+    features, shared = backend.matrix(stored), target.table is source.table
     # Rounded as it was for the source, or the rounding would look like a gap between the samples.
-    whitening = nystrom.whitening.astype(working_type(*features.shape)).astype(float)
-    sums = backend.kernels.matvec(
-        backend.to_device(nystrom.centres),
-        target.table,
-        target.share,
-        nystrom.gamma,
-        working_type(len(target.share), rank),
-        nystrom.scale,
-    )
-    wanted = backend.to_host(sums) @ whitening
+    whitening = nystrom.whitening.astype(stored.dtype).astype(float)
+    if shared:
+        wanted = column_sums(features, target.share)
+    else:
+        wanted = _mean_kernel(backend, target, nystrom) @ whitening
 
     ones = xp.ones(len(share))
     free, gram = share, features.gram(share)
     moments = gram[:-1, :-1]
     gradient = column_sums(features, share) - wanted
     if alpha is None:
-        few = target.draw(backend, _SPREAD_ROWS, rng)
-        spread = backend.matrix(nystrom.features(backend, few.table)).gram(few.share)[:-1, :-1]
+        few = (replace(target, table=stored) if shared else target).draw(backend, _SPREAD_ROWS, rng)
+        drawn = few.table if shared else nystrom.features(backend, few.table)
+        spread = backend.matrix(drawn).gram(few.share)[:-1, :-1]
         alpha = _choose_alpha(moments, spread, gradient, source.size, target.size)
     penalty, low, high = alpha, max(0.0, 1 - bounds.slack), 1 + bounds.slack
 
