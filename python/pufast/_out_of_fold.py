@@ -1,0 +1,180 @@
+"""Scores of every row by a model that has not seen it, for lists and figures that are honest."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import clone
+
+from pufast._folds import check_groups, group_numbers, split
+from pufast._prior import PriorEstimate, estimate_prior
+from pufast._sample import Sample
+from pufast._typing import Array, Floats
+from pufast._validation.params import check_rng
+from pufast._warn import warn
+from pufast.metrics._rows import HOST, Rows
+from pufast.metrics._scorers import positive_scores
+
+_FEWEST = 3  # a fold's fit may itself hold a labeled row out
+_SCALE_ROWS = 10_000
+_SHARED = ("scenario", "model", "gamma", "n_components", "standardize", "cv", "device", "n_jobs")
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    labeled: Array
+    score: Floats
+    """Higher is likelier positive, whichever way the labels sort, and the cut is at 0."""
+    hidden: Floats | None
+    """P(y=1 | x, s=0), or None if the method gives no probabilities."""
+    prior: float
+    estimate: PriorEstimate | None
+    """None if the prior was given."""
+    n_folds: int
+
+    @property
+    def predicted(self) -> Array:
+        return self.score > 0
+
+    def order(self) -> Array:
+        """The positions of the unlabeled rows, likeliest hidden positive first."""
+        rows = np.flatnonzero(~self.labeled)
+        keys = [self.score] if self.hidden is None else [self.score, self.hidden]
+        return rows[np.lexsort([-key[rows] for key in keys])]
+
+
+def as_indexable(X: Any) -> Any:
+    if scipy.sparse.issparse(X):
+        return X.tocsr()
+    return X if hasattr(X, "shape") else np.asarray(X)
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def spaced_rows(size: int, most: int) -> Array:
+    """At most ``most`` positions, in order, the same at each call."""
+    if size <= most:
+        return np.arange(size)
+    return np.sort(np.random.default_rng(0).choice(size, most, replace=False))
+
+
+def _settle_prior(
+    model: Any, X: Any, y: Any, sample: Sample, per_row: dict[str, Any]
+) -> tuple[float, PriorEstimate | None]:
+    """One prior for all folds: estimates that differed would shift one fold against the next."""
+    given = model._given_prior(sample)
+    if given is not None:
+        return given, model.prior if isinstance(model.prior, PriorEstimate) else None
+    fitted = model if hasattr(model, "pos_label_") else clone(model).fit(X, y, **per_row)
+    estimate = getattr(fitted, "_prior_estimate", None) or estimate_prior(
+        X,
+        y,
+        method=model.prior,
+        pos_label=fitted.pos_label_,
+        random_state=model.random_state,
+        estimator=getattr(model, "estimator", None),
+        sample_weight=per_row.get("sample_weight"),
+        groups=per_row.get("groups"),
+        **{name: getattr(model, name) for name in _SHARED},
+    )
+    return fitted.prior_ or estimate.prior, estimate
+
+
+def _folds(model: Any, X: Any, sample: Sample, groups: Any) -> list[tuple[Array, Array]]:
+    """Each fold's training rows and held-out rows. Every row is held out at least once."""
+    for side, name in ((sample.label, "labeled"), (1 - sample.label, "unlabeled")):
+        present = sample.weighted(side) > 0
+        count = present.sum() if groups is None else len(set(group_numbers(groups)[present]))
+        if count < _FEWEST:
+            units = f"{name} rows" if groups is None else f"groups with {name} rows"
+            raise ValueError(
+                f"Scoring each row by a model that has not seen it needs at least {_FEWEST} "
+                f"{units}, and the table has {count}. Add more."
+            )
+    rng = check_rng(model.random_state)
+    masks = list(split(HOST, sample, model.cv, X, groups, rng))
+    if not masks or not np.any([test for _, test in masks], axis=0).all():
+        warn("cv never holds some rows out, so five folds were used to score every row.")
+        masks = list(split(HOST, sample, 5, X, groups, rng))
+    return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks if test.any()]
+
+
+def _fit_fold(
+    model: Any, X: Any, sample: Sample, rows: Array, prior: float, per_row: dict[str, Any]
+) -> Any:
+    given = {name: values[rows] for name, values in per_row.items()}
+    if sample.censoring:  # the folds' shares of labeled rows differ, and none may pass the prior
+        share = np.average(sample.label[rows], weights=given.get("sample_weight"))
+        prior = max(prior, float(share) * (1 + 1e-9))
+    # A splitter was made for the whole table, and may not suit a part of it.
+    cv = model.cv if isinstance(model.cv, Integral) else 5
+    part = clone(model).set_params(prior=prior, label_frequency=None, pos_label=None, cv=cv)
+    return part.fit(take_rows(X, rows), sample.label[rows].astype(np.int8), **given)
+
+
+def _hidden(fit: Any, X: Any, sample: Sample, propensity: Any) -> Floats:
+    if hasattr(fit, "hidden_positive_proba"):
+        return HOST.to_host(fit.hidden_positive_proba(X, propensity=propensity))
+    f, c = HOST.to_host(fit.predict_proba(X))[:, 1], sample.label_frequency(fit.prior_)
+    return f * (1 - c) / np.maximum(1 - f * c, 1e-300) if sample.censoring else f
+
+
+def out_of_fold(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    propensity: Any = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> OutOfFold:
+    """Refit clones of a pufast classifier on the folds of its ``cv``.
+
+    If it is already fitted, on these rows, its prior is reused. ``propensity`` is for SAR-PU.
+    """
+    model._settings()
+    X, pos_label = as_indexable(X), getattr(model, "pos_label_", model.pos_label)
+    rows = Rows(y, model.scenario, pos_label, sample_weight, propensity)
+    sample, size = rows.sample, rows.size
+    if X.shape[:1] != (size,):
+        raise ValueError(f"X has shape {X.shape}, but y has {size} labels. Give one for each row.")
+    groups = check_groups(HOST, groups, size)
+    if propensity is not None:
+        propensity = np.broadcast_to(np.asarray(HOST.to_host(propensity), float), size)
+    given = {"sample_weight": sample.weight, "groups": groups, "propensity": propensity}
+    per_row = {name: values for name, values in given.items() if values is not None}
+    folds = _folds(model, X, sample, groups)
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        prior, estimate = _settle_prior(model, X, y, sample, per_row)
+        common = take_rows(X, spaced_rows(size, _SCALE_ROWS))
+        score, scaled, hidden, times = np.zeros((4, size))
+        calibrated, spreads = True, []
+        for train, test in folds:
+            fit, held = _fit_fold(model, X, sample, train, prior, per_row), take_rows(X, test)
+            z = positive_scores(fit, held, 1)
+            spreads.append(float(positive_scores(fit, common, 1).std()) or 1.0)
+            score[test] += z
+            scaled[test] += z / spreads[-1]
+            times[test] += 1
+            if calibrated := calibrated and fit.calibrated_:
+                e = None if propensity is None else propensity[test]
+                hidden[test] += _hidden(fit, held, sample, e)
+            if progress is not None:
+                progress(len(spreads), len(folds))
+    for message, category in dict.fromkeys((str(w.message), w.category) for w in caught):
+        warn(message, category)
+
+    # Probabilities mean the same in every fold. Other scores share their cut, but not their scale.
+    score = (score if calibrated else scaled * np.mean(spreads)) / times
+    return OutOfFold(
+        rows.labeled, score, hidden / times if calibrated else None, prior, estimate, len(folds)
+    )
