@@ -17,8 +17,10 @@ from pufast._models.space import Space, kernel_space, linear_space
 from pufast._sample import SCENARIOS, Sample
 from pufast._solvers.newton import Control
 from pufast._typing import Array, Floats, Table
-from pufast._validation.arrays import as_table, as_weights
-from pufast._validation.frames import is_mixed_frame
+from pufast._validation.arrays import as_table, as_weights, refuse_non_finite
+from pufast._validation.cells import Cells
+from pufast._validation.encoder import Encoder
+from pufast._validation.frames import as_mixed, is_mixed_frame
 from pufast._validation.labels import encode_labels
 from pufast._validation.params import check_auto, check_choice, check_count, check_flag, check_rng
 from pufast._warn import warn
@@ -57,28 +59,73 @@ class Settings:
 
 
 class Task:
+    """``shape`` and ``names`` are of the user's columns; ``table`` may have more, one-hot."""
+
     def __init__(
         self, backend: Backend, settings: Settings, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> None:
         self.backend, self.settings, self.control = backend, settings, settings.control
         self.given, self.names = X, getattr(X, "columns", None)
         self.rng = check_rng(settings.random_state)
-        # An outside estimator may well take text and categories, which we could not read.
-        self._as_given = settings.estimator is not None and is_mixed_frame(X)
-        self.shape = X.shape if self._as_given else self._raw.shape
+        self._mixed = as_mixed(X)
+        self.shape = (self._raw if self._mixed is None else self._mixed).shape
         self.classes, label = encode_labels(backend, y, self.shape[0], settings.pos_label)
         weight = as_weights(backend, sample_weight, self.shape[0])
         self.sample = Sample(label, weight, settings.scenario == "censoring")
         self.groups = check_groups(backend, groups, self.shape[0])
 
     @cached_property
+    def _read(self) -> tuple[Encoder, list[Cells]]:
+        weight, each = self.sample.weight, self.sample.rows_per_weight
+        repeats = None if weight is None else self.backend.to_host(weight) * each
+        return Encoder.learn(self._mixed, repeats)
+
+    @property
+    def encoder(self) -> Encoder | None:
+        """None if the columns are all plain numbers."""
+        return None if self._mixed is None else self._read[0]
+
+    @cached_property
     def _raw(self) -> Table:
-        return as_table(self.backend, self.given)
+        if self.encoder is None:
+            return as_table(self.backend, self.given)
+        return self.backend.to_device(self.encoder.one_hot(self._read[1]))
+
+    @cached_property
+    def coded(self) -> Table:
+        """The user's columns, with a category as its code and NaN kept. It may be their own."""
+        encoder, backend = self.encoder, self.backend
+        table = self._raw if encoder is None else backend.to_device(encoder.coded(self._read[1]))
+        refuse_non_finite(backend, table, allow_nan=True, names=self.names)
+        return table
+
+    @property
+    def categorical(self) -> tuple[int, ...]:
+        """The columns of `coded` that hold codes."""
+        return () if self.encoder is None else self.encoder.categorical
+
+    @property
+    def origin(self) -> Any:
+        """For each column of `table`, the position of the user's column that it comes from."""
+        return np.arange(self.shape[1]) if self.encoder is None else self.encoder.origin
+
+    def expand(self, positions: Any) -> Any:
+        """The columns of `table` that come from these of the user's."""
+        return np.flatnonzero(np.isin(self.origin, positions))
+
+    def label(self, position: int) -> Any:
+        """The name of one of the user's columns, or in an array its position."""
+        return int(position) if self.names is None else self.names[int(position)]
+
+    @property
+    def encoded_names(self) -> Any:
+        """Of the columns of `table`, such as "workclass=Private"; None for an array of numbers."""
+        return self.names if self.encoder is None else self.encoder.names
 
     @cached_property
     def _surveyed(self) -> tuple[Table, Columns]:
         packed = pack_if_sparse(self.backend, self._raw)
-        return survey(self.backend, packed, self.sample.weight, self.names)
+        return survey(self.backend, packed, self.sample.weight, self.encoded_names)
 
     @property
     def table(self) -> Table:
@@ -120,8 +167,9 @@ class Task:
     def learner(self, alpha: float | None = None) -> Learner:
         estimator = self.settings.estimator
         if estimator is not None:
-            if self._as_given:
-                template, X = ExternalScorer(estimator, as_given=True), self.given
+            if self._mixed is not None or is_mixed_frame(self.given):  # it has its own encoding
+                template = ExternalScorer(estimator, as_given=True)
+                X = self.given if self._mixed is None else self._mixed
             else:
                 template = template_for(estimator, self.given, self.columns.mean)
                 X = template.prepare(self.backend, self._raw, self.names)

@@ -12,6 +12,8 @@ from sklearn.utils.validation import validate_data
 from pufast import _prior
 from pufast._backend import Backend, deliver, prediction_device, use_backend
 from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
+from pufast._classifiers.importances import importances_of
+from pufast._classifiers.named import NamedResults
 from pufast._links import agree_with_sign, sigmoid
 from pufast._models.external import ExternalScorer
 from pufast._models.learners import Fit, SpaceFit
@@ -20,8 +22,10 @@ from pufast._ranking import roc_auc
 from pufast._sample import Sample
 from pufast._solvers.newton import Control
 from pufast._task import Settings, Task
-from pufast._typing import Array
+from pufast._typing import Array, Table
 from pufast._validation.arrays import as_table, as_weights
+from pufast._validation.encoder import Encoder
+from pufast._validation.frames import as_mixed, refuse_repeated_names
 from pufast._validation.labels import Classes, read_as
 from pufast._validation.params import check_auto, check_count, check_number
 from pufast._warn import warn
@@ -45,7 +49,7 @@ def _only_class(task: Task, fit: Fit, cut: float) -> str | None:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class PUClassifier(ClassifierMixin, BaseEstimator):
+class PUClassifier(NamedResults, ClassifierMixin, BaseEstimator):
     """A method supplies `_solve`. Its scores are positive for the positive class."""
 
     prior: Any = "auto"
@@ -168,7 +172,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (n_rows, n_columns)
-            NaN is a missing value.
+            NaN is a missing value. A frame may hold text, categories, booleans and dates.
         y : array of shape (n_rows,)
             1 for a known positive, 0 for an unlabeled row; or any two values, with ``pos_label``.
         sample_weight : array of shape (n_rows,), optional
@@ -186,6 +190,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
                     delattr(self, name)
             with use_backend(self.device, self.n_jobs, X) as backend:
                 task = Task(backend, settings, X, y, sample_weight, groups)
+                refuse_repeated_names(task.names)
                 validate_data(self, X, skip_check_array=True)
                 self.n_features_in_ = task.shape[1]
                 fit, cut = self._solve(task, **per_row)
@@ -210,6 +215,9 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
 
     def _keep(self, task: Task, scorer: Scorer) -> None:
         self._scorer = scorer
+        outside = isinstance(scorer, ExternalScorer)
+        self._encoder = None if outside else task.encoder
+        self._importances = None if outside else importances_of(task, scorer)
         self.classes_ = task.classes.values
         self.pos_label_ = self.classes_[task.classes.positive]
         self.n_iter_ = max(1, task.control.n_iter)
@@ -228,14 +236,39 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         if not hasattr(self, "_scorer"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
+    def _check_columns(self, X: Any, table: Table) -> None:
+        named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
+        if named or table.shape[1] != self.n_features_in_:
+            validate_data(self, X if named else table, reset=False, skip_check_array=True)
+
+    def _table_for(self, backend: Backend, X: Any, scorer: Scorer) -> tuple[Table, Any]:
+        """The rows in the form that the scorer asks for, and the names of that form's columns."""
+        names, encoder = getattr(X, "columns", None), self._encoder
+        as_given = getattr(scorer, "as_given", False)
+        if encoder is None and not as_given:
+            try:
+                table = as_table(backend, X)
+            except (TypeError, ValueError):
+                if as_mixed(X) is None:  # otherwise the encoder reads it, or says what changed
+                    raise
+            else:
+                self._check_columns(X, table)
+                return table, names
+        given = X if names is not None else as_mixed(X)
+        if given is None:
+            given = backend.to_host(as_table(backend, X))
+            given = given.toarray() if hasattr(given, "toarray") else given
+        self._check_columns(X, given)
+        if as_given:
+            return given, names
+        encoder = encoder or Encoder.of_numbers(self.n_features_in_, names)
+        if getattr(scorer, "coded", False):
+            return backend.to_device(encoder.coded(encoder.read(given))), names
+        return backend.to_device(encoder.one_hot(encoder.read(given))), encoder.names
+
     def _score_rows(self, X: Any, scorer: Scorer, finish: Callable[[Backend, Array], Any]) -> Any:
         with use_backend(prediction_device(self.device), self.n_jobs, X) as backend:
-            names = getattr(X, "columns", None)
-            named = names is not None or hasattr(self, "feature_names_in_")
-            table = X if getattr(scorer, "as_given", False) else as_table(backend, X)
-            if named or table.shape[1] != self.n_features_in_:
-                validate_data(self, X if named else table, reset=False, skip_check_array=True)
-            return finish(backend, scorer(backend, table, names))
+            return finish(backend, scorer(backend, *self._table_for(backend, X, scorer)))
 
     def decision_function(self, X: Any) -> Any:
         """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""

@@ -47,7 +47,12 @@ SHARED_ATTRIBUTES = """classes_ : array of shape (2,)
     calibrated_ : bool
         Whether ``predict_proba`` estimates a probability, or only ranks and cuts.
     coef_, intercept_ : arrays of shape (1, n_columns) and (1,)
-        ``decision_function`` in the user's units. Only with ``model="linear"``.
+        ``decision_function`` in the user's units, with one entry for each level of a categorical
+        column. Only with ``model="linear"``.
+    feature_importances_ : array of shape (n_columns,)
+        How much each column of X moves the score, as shares of 1. Not beside ``estimator``.
+    named_coef_, named_importances_ : pandas.Series
+        Those two under the columns' names, such as "age" or "workclass=Private".
     gamma_ : float
         The value used. Only with ``model="rbf"``.
     n_iter_ : int

@@ -153,10 +153,10 @@ class SARPUClassifier(PUClassifier):
         return SpaceFit(task.space, minimize_unbiased(task, problem).theta[0])
 
     def _learn_propensity(self, task: Task) -> Fit:
-        sample, n_columns, chosen = task.sample, task.table.shape[1], None
+        sample, n_columns, chosen = task.sample, task.shape[1], None
         if self.propensity_features is not None:
             chosen = select_columns(self.propensity_features, n_columns, task.names)
-            chosen = chosen if len(chosen) < n_columns else None
+            chosen = task.expand(chosen) if len(chosen) < n_columns else None
         identified = sample.censoring and chosen is not None
         unknown = identified and self.prior == "auto" and self.label_frequency is None
         prior = (1 + 2 * sample.labeled / sample.total) / 3 if unknown else self._needed_prior(task)

@@ -1,5 +1,8 @@
-"""Data frames whose columns are not all plain numbers."""
+"""Data frames, and arrays, whose columns are not all plain numbers."""
 
+import datetime as dt
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,48 @@ def is_mixed_frame(X: Any) -> bool:
     if hasattr(X, "iloc"):
         return any(getattr(dtype, "kind", "O") not in "biufc" for dtype in X.dtypes)
     return type(X).__module__.startswith("polars")
+
+
+def as_mixed(X: Any) -> Any:
+    """X as a frame or an array if it holds more than plain numbers, and otherwise None."""
+    if isinstance(X, list | tuple):
+        with suppress(ValueError):  # rows of unequal length are reported where numbers are read
+            X = np.array(X, object) if np.asarray(X).dtype.kind in "OSU" else None
+    if isinstance(X, np.ndarray):
+        if X.ndim != 2 or X.dtype.kind not in "OSUTmM":
+            return None
+        if np.ma.is_masked(X):
+            X = np.where(np.ma.getmaskarray(X), np.array(None), X.astype(object))
+        X = np.asarray(X)
+        mixed = X.dtype.kind != "O" or any(map(_is_no_number, set(map(type, X.flat))))
+    elif (mixed := is_mixed_frame(X)) and not hasattr(X, "iloc"):
+        mixed = not all(map(_is_polars_number, X.dtypes))
+    return X if mixed else None
+
+
+def _is_no_number(cell: type) -> bool:
+    known = str | bytes | dt.date | dt.time | dt.timedelta | np.datetime64 | np.timedelta64
+    return issubclass(cell, known) or cell.__module__.startswith("pandas")
+
+
+def _is_polars_number(dtype: Any) -> bool:
+    return bool(dtype.is_numeric() or str(dtype) == "Boolean")
+
+
+def columns_of(X: Any) -> Iterable[Any]:
+    if 0 in X.shape:
+        raise ValueError(f"X has shape {X.shape}. Give at least one row and one column.")
+    if isinstance(X, np.ndarray):
+        return X.T
+    return (column for _, column in X.items()) if hasattr(X, "iloc") else X.get_columns()
+
+
+def refuse_repeated_names(names: Any) -> None:
+    if not getattr(names, "is_unique", True):
+        raise ValueError(
+            f"X has more than one column named {names[names.duplicated()][0]!r}, so results could "
+            "not be told apart by name. Rename or drop all but one."
+        )
 
 
 def _not_numbers(label: Any, dtype: Any, name: str) -> ValueError:
@@ -29,7 +74,7 @@ def numeric_frame(frame: Any, name: str) -> Any:
     """
     if not hasattr(frame, "iloc"):
         for label, dtype in frame.schema.items():
-            if not (dtype.is_numeric() or str(dtype) == "Boolean"):
+            if not _is_polars_number(dtype):
                 raise _not_numbers(label, dtype, name)
         return frame.cast(float).to_numpy()
     values = np.empty(frame.shape, order="F")

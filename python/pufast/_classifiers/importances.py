@@ -1,0 +1,86 @@
+"""How much each of the user's columns moves a model's score.
+
+A fit only keeps what that takes. Unless a scorer has ``importances`` of its own, a column's is the
+root mean square change of the score when its value is taken from another training row.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from pufast._backend import use_backend
+from pufast._models.centres import draw_rows
+from pufast._models.scorers import LinearScorer
+from pufast._task import Task
+from pufast._typing import Floats, Table
+
+_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Importances:
+    """What is kept of the training rows: moments for a linear score, or else a few of them."""
+
+    mean: Floats | None = None
+    variance: Floats | None = None
+    rows: Table | None = None
+    mass: Floats | None = None
+
+    @cached_property
+    def _found(self) -> list[Floats]:
+        return []
+
+    def shares(self, scorer: Any, origin: Any) -> Floats:
+        """One for each of the user's columns. They sum to 1, unless the score is constant."""
+        if not self._found:
+            if self.rows is not None:
+                self._found.append(self._by_swapping(scorer, origin))
+            elif self.mean is not None:
+                self._found.append(self._of_linear(scorer.coef[:-1], origin))
+            else:
+                self._found.append(np.asarray(scorer.importances, float))
+        return self._found[0] / (self._found[0].sum() or 1.0)
+
+    def _of_linear(self, coef: Floats, origin: Any) -> Floats:
+        """The standard deviation of each column's term. A row has one level of each category."""
+        assert self.mean is not None
+        assert self.variance is not None
+        several = np.bincount(origin)[origin] > 1
+        share = np.where(several, self.mean, 0.0)
+        centred = coef - np.bincount(origin, share * coef)[origin]
+        spread = np.abs(centred) * np.sqrt(np.where(several, share, self.variance))
+        return np.sqrt(np.bincount(origin, spread**2))
+
+    def _by_swapping(self, scorer: Any, origin: Any) -> Floats:
+        assert self.mass is not None
+        rows: Any = self.rows
+        partner = np.roll(np.arange(len(self.mass)), 1)  # the rows are in random order
+        others, mass = rows[partner], self.mass * self.mass[partner]
+        differs, spread = rows != others, np.zeros(origin[-1] + 1)
+        if sparse := scipy.sparse.issparse(rows):
+            differs = differs.tocsc()
+        with use_backend("cpu", None) as backend:
+            scores = scorer(backend, rows, None)
+            for column in np.unique(origin[differs.nonzero()[1]]):
+                start, stop = np.searchsorted(origin, [column, column + 1])
+                moved = np.unique(differs[:, start:stop].nonzero()[0])
+                own, other = rows[moved], others[moved]
+                parts = [own[:, :start], other[:, start:stop], own[:, stop:]]
+                swapped = scipy.sparse.hstack(parts, "csr") if sparse else np.hstack(parts)
+                change = scorer(backend, swapped, None) - scores[moved]
+                spread[column] = np.sqrt(mass[moved] @ change**2)
+        return spread
+
+
+def importances_of(task: Task, scorer: Any) -> Importances:
+    if hasattr(type(scorer), "importances") or "importances" in vars(scorer):
+        return Importances()
+    if isinstance(scorer, LinearScorer):
+        return Importances(task.columns.mean, task.columns.variance)
+    table = task.coded if getattr(scorer, "coded", False) else task.table
+    rng = np.random.default_rng(0)
+    rows, mass = draw_rows(task.backend, table, _ROWS, rng, task.sample.weight)
+    return Importances(rows=rows, mass=mass / mass.max())
