@@ -120,7 +120,9 @@ class PUClassifier(NamedResults, ClassifierMixin, BaseEstimator):
     def _needed_prior(self, task: Task) -> float:
         prior = self._given_prior(task.sample)
         if prior is None:
-            prior = _prior.estimate(task, self.prior).prior
+            estimate = _prior.estimate(task, self.prior)
+            self._prior_estimate: _prior.PriorEstimate | None = estimate
+            prior = estimate.prior
             if self._for_biased_labels:
                 warn(
                     f"{type(self).__name__} is meant for biased labels, but its estimated prior, "
@@ -184,13 +186,15 @@ class PUClassifier(NamedResults, ClassifierMixin, BaseEstimator):
 
     def _fit(self: Self, X: Any, y: Any, sample_weight: Any, groups: Any, **per_row: Any) -> Self:
         settings, before = self._settings(), dict(vars(self))
+        refuse_repeated_names(getattr(X, "columns", None))
         try:
             for name in before:
                 if name.endswith("_") and not name.startswith("_"):
                     delattr(self, name)
+            given = self.prior if isinstance(self.prior, _prior.PriorEstimate) else None
+            self._prior_estimate = given
             with use_backend(self.device, self.n_jobs, X) as backend:
                 task = Task(backend, settings, X, y, sample_weight, groups)
-                refuse_repeated_names(task.names)
                 validate_data(self, X, skip_check_array=True)
                 self.n_features_in_ = task.shape[1]
                 fit, cut = self._solve(task, **per_row)

@@ -47,7 +47,8 @@ class Levels:
         assert cells.distinct is not None
         counts = np.bincount(cells.values + 1, repeats, len(cells.distinct) + 1)
         least = min(max(counts.sum() / 100, 2), 5)
-        missing, counts, names = bool(counts[0]), counts[1:], cells.distinct
+        missing, counts = bool(counts[0]), counts[1:]
+        names: Any = cells.distinct
         if set(map(type, names)) != {str}:
             names, merged = np.unique(np.array([*map(_text, names)], object), return_inverse=True)
             counts = np.bincount(merged, counts)
