@@ -11,6 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from pufast import _prior
 from pufast._backend import Backend, deliver, prediction_device, use_backend
+from pufast._classifiers.answers import Answers
 from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
 from pufast._classifiers.importances import importances_of
 from pufast._classifiers.named import NamedResults
@@ -49,7 +50,7 @@ def _only_class(task: Task, fit: Fit, cut: float) -> str | None:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class PUClassifier(NamedResults, ClassifierMixin, BaseEstimator):
+class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     """A method supplies `_solve`. Its scores are positive for the positive class."""
 
     prior: Any = "auto"
@@ -199,6 +200,8 @@ class PUClassifier(NamedResults, ClassifierMixin, BaseEstimator):
                 self.n_features_in_ = task.shape[1]
                 fit, cut = self._solve(task, **per_row)
                 self._keep(task, fit.scorer(cut))
+                known = per_row.get("propensity") is not None
+                self._keep_labeling(task.sample, getattr(self, "prior_", None), known)
                 only = _only_class(task, fit, cut)
         except BaseException:  # a fit that fails or is interrupted leaves the last one whole
             self.__dict__ = before

@@ -129,12 +129,23 @@ def encode_labels(backend: Backend, y: Any, size: int, pos_label: Any) -> tuple[
     return Classes(values, positive), label
 
 
-def read_as(backend: Backend, y: Any, size: int, fitted: Classes) -> Array:
-    """`encode_labels` for labels that must be the ones a model was fitted on."""
+def _as_fitted(backend: Backend, y: Any, size: int, fitted: Classes) -> Any:
     column, known = _as_column(receive(backend, y), size), fitted.values.tolist()
     unknown = [value for value in _distinct(backend, column).tolist() if value not in known]
     if unknown:
         raise ValueError(
             f"y holds {unknown[0]!r}, but the model was fitted on the labels {known}. Use those."
         )
-    return encode_labels(backend, column, size, known[fitted.positive])[1]
+    return column
+
+
+def read_as(backend: Backend, y: Any, size: int, fitted: Classes) -> Array:
+    """`encode_labels` for labels that must be the ones a model was fitted on."""
+    column = _as_fitted(backend, y, size, fitted)
+    return encode_labels(backend, column, size, fitted.values.tolist()[fitted.positive])[1]
+
+
+def labeled_rows(backend: Backend, y: Any, size: int, fitted: Classes) -> Array:
+    """`read_as` as a mask, which may hold every row or none."""
+    column = _as_fitted(backend, y, size, fitted)
+    return backend.to_device(column == fitted.values.tolist()[fitted.positive])

@@ -1,0 +1,181 @@
+"""What users ask of a fitted classifier: which unlabeled rows are positive, and where to cut."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import betainc
+
+from pufast._backend import Backend, deliver
+from pufast._links import sigmoid
+from pufast._sample import Sample
+from pufast._typing import Array
+from pufast._validation.arrays import as_vector
+from pufast._validation.labels import Classes, labeled_rows
+from pufast._validation.params import check_number
+from pufast._warn import warn
+
+# A score's last bits depend on the table's layout, and must not move tied rows across a threshold.
+_ROUNDING = 1e-9
+_SHORTFALL = 0.05  # of recall; less may be the noise of propensities learned from random labels
+
+
+def safe_rank(count: int, recall: float, confidence: float) -> int:
+    """The largest k for which the k-th lowest of ``count`` positives keeps the promise, or 0.
+
+    The share of positives that score below it is at most Beta(k, count + 1 - k).
+    """
+
+    def fails(k: int) -> bool:
+        return bool(betainc(k, count + 1 - k, 1 - recall) < confidence - 1e-13)
+
+    return bisect_left(range(1, count + 1), True, key=fails)
+
+
+class Answers:
+    """Mixed into `PUClassifier`. A method that learns e(x) sets ``_propensity``, its log-odds."""
+
+    calibrated_: bool
+    classes_: Any
+    _sign: float
+    _scorer: Any
+    _check_fitted: Callable[..., None]
+    _probability: Callable[..., Array]
+    _score_rows: Callable[..., Any]
+    _table_for: Callable[..., Any]
+
+    def _keep_labeling(self, sample: Sample, prior: float | None, propensity_given: bool) -> None:
+        self._censoring, self._propensity_given = sample.censoring, propensity_given
+        frequency = 1.0 if prior is None else sample.label_frequency(prior)
+        self._label_frequency = frequency if frequency < 1 - _ROUNDING else 1.0
+
+    def _learned_propensity(self, backend: Backend, X: Any) -> Array | None:
+        """The log-odds of e(x), if the model has them."""
+        scorer = getattr(self, "_propensity", None)
+        return None if scorer is None else scorer(backend, *self._table_for(backend, X, scorer))
+
+    def hidden_positive_proba(self, X: Any, *, propensity: Any = None) -> Any:
+        """The chance that each row is positive, given that it is unlabeled: P(y=1 | x, s=0).
+
+        Its sum over a table's unlabeled rows is the expected number of hidden positives. Under
+        censoring it is f (1 - e) / (1 - f e), with f the probability of the positive class and e
+        the chance that a positive is labeled. Under case-control it is f.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
+        propensity : float or array of shape (n_rows,), optional
+            e at these rows, in [0, 1]. For a model that was given ``propensity`` in ``fit``.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+
+        Raises
+        ------
+        ValueError
+            If ``calibrated_`` is false.
+        """
+        self._check_fitted()
+        if not self.calibrated_:
+            raise ValueError(
+                f"This {type(self).__name__} only ranks and cuts (calibrated_ is false), so it has "
+                "no probabilities to sum into a count. Rank by decision_function, or fit a model "
+                "that is calibrated, such as AutoPUClassifier."
+            )
+        needed = self._censoring and self._propensity_given
+        if needed and propensity is None:
+            raise ValueError(
+                "This model was given its propensities, so it does not know those of these rows. "
+                "Pass them as propensity."
+            )
+        if propensity is not None and not needed:
+            reason = "unless fit was given propensity" if self._censoring else "under case-control"
+            warn(f"propensity has no effect {reason}. Leave it out.")
+
+        def finish(backend: Backend, z: Array) -> Any:
+            xp = backend.xp
+            f = self._probability(xp, z)
+            if not self._censoring:
+                return deliver(backend, f, X)
+            if needed:
+                missed = 1 - _as_propensity(backend, propensity, len(z))
+            elif (u := self._learned_propensity(backend, X)) is not None:
+                missed = sigmoid(xp, -u)
+            else:
+                missed = 1 - self._label_frequency
+            hidden = f * missed
+            return deliver(backend, hidden / xp.maximum(hidden + (1 - f), 1e-300), X)
+
+        return self._score_rows(X, self._scorer, finish)
+
+    def threshold_for_recall(
+        self, X: Any, y: Any, recall: float = 0.9, confidence: float = 0.95
+    ) -> float:
+        """The strictest cut of ``decision_function`` that can be promised to reach ``recall``.
+
+        Call a row positive if ``decision_function(X) >= threshold``; or if it is ``<= threshold``
+        where ``pos_label_`` is ``classes_[0]``, since the positives then score lowest.
+
+        The promise needs no prior and no correct model. It is about positives like the labeled
+        ones, and so about all positives only if they were labeled at random.
+
+        Parameters
+        ----------
+        X, y
+            Independent rows that the model was not fitted or tuned on, and their labels as in
+            ``fit``. Only the labeled ones count, and there need be no others.
+        recall : float, default=0.9
+            The share of positives that must pass.
+        confidence : float, default=0.95
+            The chance, over the draw of these rows, that at least that share does.
+        """
+        self._check_fitted()
+        recall = check_number("recall", recall, 0, 1)
+        confidence = check_number("confidence", confidence, 0, 1)
+
+        def finish(backend: Backend, z: Array) -> float:
+            labeled = labeled_rows(backend, y, len(z), Classes(self.classes_, int(self._sign > 0)))
+            scores = backend.to_host(z[labeled])
+            rank = safe_rank(len(scores), recall, confidence)
+            if rank == 0:
+                needed = math.ceil(math.log1p(-confidence) / math.log(recall) - _ROUNDING)
+                raise ValueError(
+                    f"Promising recall={recall:g} with confidence={confidence:g} needs at least "
+                    f"{max(needed, len(scores) + 1)} labeled rows, but y has {len(scores)}. Hold "
+                    "out more of them, or ask for less."
+                )
+            cut = float(np.partition(scores, rank - 1)[rank - 1])
+            cut -= _ROUNDING * max(1.0, abs(cut))
+            u = self._learned_propensity(backend, X)
+            e = None if u is None else backend.to_host(sigmoid(backend.xp, u[labeled]))
+            self._warn_if_biased(scores >= cut, e, recall)
+            return self._sign * cut
+
+        return float(self._score_rows(X, self._scorer, finish))
+
+    def _warn_if_biased(self, passed: Any, e: Any, recall: float) -> None:
+        overall = recall if e is None else float(np.average(passed, weights=e.min() / e))
+        mechanism = getattr(self, "mechanism_", None)
+        if overall < recall - _SHORTFALL if mechanism is None else mechanism != "random":
+            warn(
+                f"{type(self).__name__} found that positives were not labeled at random, so the "
+                "threshold promises its recall only on positives like the labeled ones."
+                + ("" if e is None else f" Over all positives it may be about {overall:.2f}.")
+            )
+
+
+def _as_propensity(backend: Backend, given: Any, size: int) -> Array:
+    e = as_vector(
+        backend, np.full(size, given) if np.isscalar(given) else given, size, "propensity"
+    )
+    valid = (e >= 0) & (e <= 1)
+    if not bool(valid.all()):
+        row = int(valid.argmin())
+        raise ValueError(
+            f"propensity is {float(e[row])} at row {row}, outside [0, 1]. Give the chance that the "
+            "row is labeled if it is positive, for the unlabeled rows too."
+        )
+    return e
