@@ -1,0 +1,120 @@
+"""Scores for the test of random labeling: each fold's come from the folds before it.
+
+Ordinary cross-fitting will not do. There two rows each help to score the other, so their labels'
+noise counts twice, and where the posterior is flat the test would reject too often.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pufast._folds import group_numbers
+from pufast._sample import Sample
+from pufast._task import Task
+from pufast._typing import Array, Floats, Table
+
+_TREE_ROWS = 4000  # of each label
+_TREE_COLUMNS = 32
+_LEAF_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Host arrays."""
+
+    fold: Array
+    """The stage at which each row is tested, or -1."""
+    training: dict[int, Array]
+    """Each stage's training rows, as a mask."""
+
+
+def _has_both(sample: Sample, rows: Array) -> bool:
+    return all(sample.weighted(side * rows).any() for side in (sample.label, 1 - sample.label))
+
+
+def stages(task: Task, sample: Sample) -> Stages:
+    """A row is tested by the first split that holds it out, and trains only the later ones."""
+    present = sample.weighted(np.ones(len(sample.label))) > 0
+    units = np.arange(len(present)) if task.groups is None else group_numbers(task.groups)
+    for side, name in ((1, "labeled"), (0, "unlabeled")):
+        if not np.ptp(units[present & (sample.label == side)]):
+            unit = f"{name} row" if task.groups is None else f"group with {name} rows"
+            raise ValueError(
+                f"There is 1 {unit}, but the check needs some to learn from and others to test on. "
+                "Add more."
+            )
+    splits = [[task.backend.to_host(rows) for rows in split] for split in task.folds()]
+    first = np.full(len(present), -1)
+    for number, (_, test) in enumerate(splits):
+        first[test & (first < 0) & present] = number
+    fold, training = np.full(len(present), -1), {}
+    for number, (train, _) in enumerate(splits):
+        train, test = train & (first < number) & present, first == number
+        if test.any() and _has_both(sample, train):
+            fold[test], training[number] = number, train
+    if not _has_both(sample, fold >= 0):
+        raise ValueError(
+            "cv leaves no labeled row, or no unlabeled row, to test on after the rows that it "
+            "learns from. Use a splitter that shuffles or stratifies, or give cv a number of folds."
+        )
+    return Stages(fold, training)
+
+
+def own_scores(task: Task, plan: Stages) -> Floats:
+    """The log-odds of being labeled, by the task's own model."""
+    backend, learner, scores = task.backend, task.learner(), np.zeros(len(plan.fold))
+    for number, train in plan.training.items():
+        weight = task.sample.weighted(backend.to_device(train.astype(float)))
+        fitted = backend.to_host(learner.fit(task.sample.label, weight).scores())
+        scores = np.where(plan.fold == number, fitted, scores)
+    return scores
+
+
+def telling_columns(task: Task, rows: Array, most: int) -> Array:
+    """The columns whose mean or spread differs most between labeled and unlabeled ``rows``."""
+    columns, sample = task.columns, task.sample
+    varying = np.flatnonzero(columns.variance > 0)
+    if len(varying) <= most:
+        return varying
+    matrix, rows = task.backend.matrix(task.table), task.backend.to_device(rows.astype(float))
+    weights = [sample.weighted(rows * side) for side in (sample.label, 1 - sample.label)]
+    labeled, unlabeled = (matrix.column_moments(w)[:2, varying] / float(w.sum()) for w in weights)
+    (first, second), variance = labeled - unlabeled, columns.variance[varying]
+    spread = (second - 2 * columns.mean[varying] * first) / variance
+    difference = first**2 / variance + spread**2 / 2 * (columns.scale[varying] != 1)
+    return np.sort(varying[np.argsort(-difference)[:most]])
+
+
+def dense_part(table: Table, rows: Array, columns: Array) -> Floats:
+    part = table[rows][:, columns] if hasattr(table, "toarray") else table[np.ix_(rows, columns)]
+    return np.asarray(part.toarray() if hasattr(part, "toarray") else part, float)
+
+
+def tree_scores(task: Task, sample: Sample, plan: Stages) -> Floats:
+    """Scores by a few small boosted trees, which find the shapes that a linear model misses."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    table, scores = task.backend.to_host(task.table), np.zeros(len(plan.fold))
+    shuffled = task.rng.permutation(len(scores))
+    for number, train in plan.training.items():
+        columns, test = telling_columns(task, train, _TREE_COLUMNS), plan.fold == number
+        rows = shuffled[train[shuffled]]
+        rows = np.concatenate([rows[sample.label[rows] == side][:_TREE_ROWS] for side in (0, 1)])
+        if not len(columns) or len(rows) < 2 * _LEAF_ROWS:
+            continue
+        trees = HistGradientBoostingClassifier(
+            max_iter=20,
+            learning_rate=0.3,
+            max_leaf_nodes=12,
+            min_samples_leaf=_LEAF_ROWS,
+            max_bins=63,
+            l2_regularization=5.0,
+            early_stopping=False,
+            random_state=0,
+        )
+        weight = None if sample.weight is None else sample.weight[rows] / sample.weight[rows].mean()
+        with threadpool_limits(1, "openmp"):  # GNU OpenMP's threads do not survive fork
+            trees.fit(dense_part(table, rows, columns), sample.label[rows], sample_weight=weight)
+            scores[test] = trees.decision_function(dense_part(table, np.flatnonzero(test), columns))
+    return scores
