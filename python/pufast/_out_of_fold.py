@@ -1,5 +1,6 @@
 """Scores of every row by a model that has not seen it, for lists and figures that are honest."""
 
+import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import clone
 
+from pufast._backend import receive
 from pufast._folds import check_groups, group_numbers, split
 from pufast._prior import PriorEstimate, estimate_prior
 from pufast._sample import Sample
@@ -33,8 +35,10 @@ class OutOfFold:
     """P(y=1 | x, s=0), or None if the method gives no probabilities."""
     prior: float
     estimate: PriorEstimate | None
-    """None if the prior was given."""
+    """None if the prior was given. A method that finds its own prior may disagree with it."""
     n_folds: int
+    propensity: Floats | None
+    """As given or learned, or None if the method has none."""
 
     @property
     def predicted(self) -> Array:
@@ -64,6 +68,24 @@ def spaced_rows(size: int, most: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(size, most, replace=False))
 
 
+def read_rows(
+    model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, propensity: Any
+) -> tuple[Sample, dict[str, Array]]:
+    """The labels as the model reads them, and the per-row keywords of its ``fit``, on the host."""
+    model._settings()
+    pos_label = getattr(model, "pos_label_", model.pos_label)
+    rows = Rows(y, model.scenario, pos_label, sample_weight, propensity)
+    if X.shape[:1] != (rows.size,):
+        raise ValueError(f"X has shape {X.shape}, but y has {rows.size} labels. Give one a row.")
+    if propensity is not None:
+        if "propensity" not in inspect.signature(model.fit).parameters:
+            raise ValueError(f"{type(model).__name__} takes no propensity. Use SARPUClassifier.")
+        propensity = np.broadcast_to(np.asarray(receive(HOST, propensity), float), rows.size)
+    groups = check_groups(HOST, groups, rows.size)
+    given = {"sample_weight": rows.sample.weight, "groups": groups, "propensity": propensity}
+    return rows.sample, {name: values for name, values in given.items() if values is not None}
+
+
 def _settle_prior(
     model: Any, X: Any, y: Any, sample: Sample, per_row: dict[str, Any]
 ) -> tuple[float, PriorEstimate | None]:
@@ -72,7 +94,7 @@ def _settle_prior(
     if given is not None:
         return given, model.prior if isinstance(model.prior, PriorEstimate) else None
     fitted = model if hasattr(model, "pos_label_") else clone(model).fit(X, y, **per_row)
-    estimate = getattr(fitted, "_prior_estimate", None) or estimate_prior(
+    estimate = fitted._prior_estimate or estimate_prior(
         X,
         y,
         method=model.prior,
@@ -119,10 +141,10 @@ def _fit_fold(
 
 
 def _hidden(fit: Any, X: Any, sample: Sample, propensity: Any) -> Floats:
-    if hasattr(fit, "hidden_positive_proba"):
-        return HOST.to_host(fit.hidden_positive_proba(X, propensity=propensity))
-    f, c = HOST.to_host(fit.predict_proba(X))[:, 1], sample.label_frequency(fit.prior_)
-    return f * (1 - c) / np.maximum(1 - f * c, 1e-300) if sample.censoring else f
+    if propensity is None or not sample.censoring:
+        return HOST.to_host(fit.hidden_positive_proba(X))
+    filled = np.where(np.isnan(propensity), sample.label_frequency(fit.prior_), propensity)
+    return HOST.to_host(fit.hidden_positive_proba(X, propensity=filled))
 
 
 def out_of_fold(
@@ -139,24 +161,17 @@ def out_of_fold(
 
     If it is already fitted, on these rows, its prior is reused. ``propensity`` is for SAR-PU.
     """
-    model._settings()
-    X, pos_label = as_indexable(X), getattr(model, "pos_label_", model.pos_label)
-    rows = Rows(y, model.scenario, pos_label, sample_weight, propensity)
-    sample, size = rows.sample, rows.size
-    if X.shape[:1] != (size,):
-        raise ValueError(f"X has shape {X.shape}, but y has {size} labels. Give one for each row.")
-    groups = check_groups(HOST, groups, size)
-    if propensity is not None:
-        propensity = np.broadcast_to(np.asarray(HOST.to_host(propensity), float), size)
-    given = {"sample_weight": sample.weight, "groups": groups, "propensity": propensity}
-    per_row = {name: values for name, values in given.items() if values is not None}
-    folds = _folds(model, X, sample, groups)
+    X = as_indexable(X)
+    sample, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
+    size, propensity = X.shape[0], per_row.get("propensity")
+    folds = _folds(model, X, sample, per_row.get("groups"))
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         prior, estimate = _settle_prior(model, X, y, sample, per_row)
         common = take_rows(X, spaced_rows(size, _SCALE_ROWS))
-        score, scaled, hidden, times = np.zeros((4, size))
+        score, scaled, hidden, chance, times = np.zeros((5, size))
+        learned = propensity is None and hasattr(model, "predict_propensity")
         calibrated, spreads = True, []
         for train, test in folds:
             fit, held = _fit_fold(model, X, sample, train, prior, per_row), take_rows(X, test)
@@ -168,6 +183,8 @@ def out_of_fold(
             if calibrated := calibrated and fit.calibrated_:
                 e = None if propensity is None else propensity[test]
                 hidden[test] += _hidden(fit, held, sample, e)
+            if learned:
+                chance[test] += HOST.to_host(fit.predict_propensity(held))
             if progress is not None:
                 progress(len(spreads), len(folds))
     for message, category in dict.fromkeys((str(w.message), w.category) for w in caught):
@@ -176,5 +193,11 @@ def out_of_fold(
     # Probabilities mean the same in every fold. Other scores share their cut, but not their scale.
     score = (score if calibrated else scaled * np.mean(spreads)) / times
     return OutOfFold(
-        rows.labeled, score, hidden / times if calibrated else None, prior, estimate, len(folds)
+        labeled=sample.label > 0,
+        score=score,
+        hidden=hidden / times if calibrated else None,
+        prior=prior,
+        estimate=estimate,
+        n_folds=len(folds),
+        propensity=chance / times if learned else propensity,
     )
