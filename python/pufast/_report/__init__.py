@@ -1,0 +1,107 @@
+"""One self-contained HTML page on a fit, for a reader who has never heard of PU learning."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from pufast._classifiers.base import PUClassifier
+from pufast._config import __version__
+from pufast._out_of_fold import OutOfFold, as_indexable, out_of_fold, read_rows, take_rows
+from pufast._report import answers, details
+from pufast._report.findings import Findings
+from pufast._report.html import Html, caution, count, join, p, page, tag
+from pufast._validation.params import check_count
+from pufast.plot._axes import printable
+
+_MOST_LISTED = 1000
+
+
+def _check_arguments(model: Any, X: Any, rows: Any, id_column: Any, top: Any) -> None:
+    if not isinstance(model, PUClassifier):
+        raise ValueError(
+            f"model is a {type(model).__name__}. Give an instance of a pufast classifier. For a "
+            "pipeline, give its last step and the transformed X, and the original table as rows."
+        )
+    if check_count("top", top) > _MOST_LISTED:
+        raise ValueError(f"top={top} is too many for one page. Give at most {_MOST_LISTED}.")
+    if len(rows.shape) != 2 or rows.shape[0] != X.shape[0]:
+        raise ValueError(
+            f"rows has shape {rows.shape} and X has {X.shape}. Give two tables of the same rows."
+        )
+    if id_column is not None and id_column not in list(getattr(rows, "columns", ())):
+        raise ValueError(
+            f"id_column={id_column!r} is not a column of rows. Give as rows a data frame that "
+            "has it."
+        )
+
+
+def _introduction(found: Findings, title: str, notes: list[str]) -> Html:
+    known, others = int(found.held.labeled.sum()), int((~found.held.labeled).sum())
+    warned = "There is 1 warning" if len(notes) == 1 else f"There are {len(notes)} warnings"
+    return join(
+        tag("h1", title),
+        p(
+            f"Of the table's {count(known + others)} rows, {count(known)} are ",
+            tag("strong", "known positives"),
+            f": cases of what you are looking for. The other {count(others)} are ",
+            tag("strong", "unlabeled"),
+            ": nobody has said what they are. Those that are positive too are the ",
+            tag("strong", "hidden positives"),
+            ".",
+        ),
+        answers.summary(found),
+        notes and caution(f"{warned} ", tag("a", "at the end", href="#warnings"), "."),
+    )
+
+
+def render(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    propensity: Any = None,
+    rows: Any = None,
+    id_column: Any = None,
+    title: str | None = None,
+    notes: Iterable[str] = (),
+    top: int = 25,
+    held_out: OutOfFold | None = None,
+) -> str:
+    """The page's text; see `pufast.plot.report`. ``notes`` are warnings that were raised before."""
+    X = as_indexable(X)
+    rows = X if rows is None else as_indexable(rows)
+    _check_arguments(model, X, rows, id_column, top)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        sample, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
+        if not hasattr(model, "pos_label_"):
+            model = clone(model).fit(X, y, **per_row)
+        model.decision_function(
+            take_rows(X, np.arange(1))
+        )  # refuses columns that the model was not fitted on
+        held = held_out or out_of_fold(model, X, y, **per_row)
+        found = Findings(model, X, sample, per_row, held)
+        sections = [
+            answers.how_many(found),
+            details.top_rows(found, rows, id_column, top),
+            answers.ranking(found),
+            answers.labeling(found),
+            details.columns(found),
+            details.other_priors(found),
+            details.assumptions(found),
+        ]
+    raised = [str(note.message) for note in caught if issubclass(note.category, UserWarning)]
+    listed = list(dict.fromkeys([*map(str, notes), *raised]))
+    title = "Hidden positives" + ("" if title is None else f": {printable(title, 120)}")
+    return page(
+        title,
+        _introduction(found, title, listed),
+        *sections,
+        details.warnings_raised(listed),
+        tag("footer", f"Made by pufast {__version__}. This page holds rows of your table."),
+    )

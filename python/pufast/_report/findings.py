@@ -1,0 +1,173 @@
+"""Everything that the report says, worked out before any of it is put into words."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import clone
+from sklearn.inspection import permutation_importance
+
+from pufast import diagnostics, metrics
+from pufast._out_of_fold import OutOfFold, spaced_rows, take_rows
+from pufast._ranking import roc_auc
+from pufast._report.yields import Yields, estimate_yields, floored_propensity, n_hidden
+from pufast._sample import Sample
+from pufast._typing import Array, Floats
+from pufast._warn import warn
+
+_MOST_ROWS, _ENOUGH_LABELED = 50_000, 2000
+_SHUFFLED_ROWS, _SHUFFLED_COLUMNS = 2000, 100
+LEVEL = 0.05
+
+
+def _some_rows(labeled: Array, most: int, enough: int) -> Array:
+    """A sample in which no greater share is labeled, so that the prior is still possible."""
+    share = max(most / len(labeled), enough / int(labeled.sum()))
+    sides = np.flatnonzero(labeled), np.flatnonzero(~labeled)
+    sizes = math.floor(share * len(sides[0])), math.ceil(share * len(sides[1]))
+    drawn = [side[spaced_rows(len(side), size)] for side, size in zip(sides, sizes, strict=True)]
+    return np.sort(np.concatenate(drawn))
+
+
+@dataclass
+class Findings:
+    model: Any
+    X: Any
+    sample: Sample
+    per_row: dict[str, Array]
+    held: OutOfFold
+
+    @property
+    def source(self) -> str:
+        """Whether the prior was "given", "estimated", or "fitted" by the method itself."""
+        estimate = self.held.estimate
+        if estimate is None:
+            return "given"
+        return "estimated" if math.isclose(estimate.prior, self.held.prior) else "fitted"
+
+    @property
+    def n_hidden(self) -> float:
+        return n_hidden(self.sample, self.held.prior)
+
+    @cached_property
+    def yields(self) -> Yields:
+        return estimate_yields(self.held, self.sample)
+
+    @cached_property
+    def auc(self) -> float:
+        """Of the true classes, and not clipped."""
+        return metrics.roc_auc_score(
+            self.held.labeled,
+            self.held.score,
+            prior=self.held.prior,
+            scenario=self.model.scenario,
+            sample_weight=self.sample.weight,
+            propensity=floored_propensity(self.held),
+            clip=False,
+        )
+
+    @cached_property
+    def informative(self) -> bool:
+        """Whether known positives outrank the other rows by more than luck would have them."""
+        sample = self.sample
+        sides = sample.weighted(sample.label), sample.weighted(1 - sample.label)
+        variance = (1 / sample.labeled + 1 / sample.unlabeled) / (12 * sample.rows_per_weight)
+        return roc_auc(np, self.held.score, *sides) > 0.5 + 2 * math.sqrt(variance)
+
+    @cached_property
+    def checked_rows(self) -> Array:
+        """The rows on which the labeling is tested and the prior is varied."""
+        return _some_rows(self.held.labeled, _MOST_ROWS, _ENOUGH_LABELED)
+
+    def _on_checked_rows(self, purpose: str, work: Callable[..., Any]) -> Any:
+        rows = self.checked_rows
+        given = {name: values[rows] for name, values in self.per_row.items()}
+        try:
+            return work(take_rows(self.X, rows), self.held.labeled[rows], **given)
+        except ValueError as error:
+            warn(f"{purpose} could not be done. {error}")
+            return None
+
+    @cached_property
+    def check(self) -> Any:
+        def work(X: Any, y: Any, propensity: Any = None, **given: Any) -> Any:
+            return diagnostics.check_random_labeling(
+                X,
+                y,
+                prior=self.held.prior if self.source == "given" else None,
+                scenario=self.model.scenario,
+                n_jobs=self.model.n_jobs,
+                random_state=0 if self.model.random_state is None else self.model.random_state,
+                **given,
+            )
+
+        return self._on_checked_rows("The test of how the labels were chosen", work)
+
+    @cached_property
+    def sweep(self) -> Any:
+        def work(X: Any, y: Any, **given: Any) -> Any:
+            share = np.average(y, weights=given.get("sample_weight")) * self.sample.censoring
+            prior = max(self.held.prior, float(share))
+            cv = self.model.cv if isinstance(self.model.cv, int) else 5
+            model = clone(self.model).set_params(
+                prior=prior, label_frequency=None, pos_label=None, cv=cv
+            )
+            return diagnostics.sweep_prior(model, X, y, **given)
+
+        return self._on_checked_rows("Refitting with other shares of positives", work)
+
+    @property
+    def rejected(self) -> bool:
+        return getattr(self.check, "p_value", None) is not None and self.check.p_value < LEVEL
+
+    @property
+    def biased(self) -> bool:
+        """Whether anything suggests that the known positives are not typical."""
+        shaped = getattr(self.check, "pattern", "unclear") != "unclear"
+        return self.rejected or shaped or getattr(self.model, "mechanism_", "random") != "random"
+
+    @property
+    def doubt(self) -> str | None:
+        """Why a prior that was not given cannot be trusted, if there is a reason."""
+        if self.source == "given":
+            return None
+        if not self.informative:
+            return "no signal"
+        if self.biased:
+            return "bias"
+        return "too high" if getattr(self.check, "max_prior", 1) < self.held.prior else None
+
+    @property
+    def too_rosy(self) -> bool:
+        """Whether the figures on the ranking are likely to flatter it."""
+        uncorrected = self.biased and self.held.propensity is None
+        return uncorrected or self.doubt == "too high" or self.yields.overfull or self.auc > 1.02
+
+    @cached_property
+    def importances(self) -> Floats | None:
+        """A share for each column of X, or None if they would take too long to find."""
+        if hasattr(self.model, "feature_importances_"):
+            return self.model.feature_importances_
+        if self.X.shape[1] > _SHUFFLED_COLUMNS:
+            return None
+        rows = _some_rows(self.held.labeled, _SHUFFLED_ROWS, 100)
+        X = take_rows(self.X, rows)
+        X = X.toarray() if scipy.sparse.issparse(X) else X
+        X = X.to_pandas() if hasattr(X, "to_pandas") else X
+
+        def steadiness(model: Any, shuffled: Any, scores: Floats) -> float:
+            return -float(np.std(model.decision_function(shuffled) - scores))
+
+        moved = permutation_importance(
+            self.model,
+            X,
+            self.model.decision_function(X),
+            scoring=steadiness,
+            n_repeats=1,
+            random_state=0,
+        ).importances_mean.clip(0)
+        return moved / (moved.sum() or 1.0)

@@ -1,0 +1,53 @@
+"""The report's pictures. Each is an image with its data inline, in which nothing can run."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pufast._report.html import Html, tag
+from pufast._report.yields import Yields
+from pufast.plot._axes import BLUE, GREY, legend, prepare
+
+# The browser sets the text, so it has fonts for every script.
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "pufast",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "font.size": 11,
+}
+
+
+def _svg(draw: Callable[[Any], Any]) -> bytes:
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure, file = Figure((4.8, 3.5), layout="constrained"), io.BytesIO()
+        draw(figure.subplots())
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Date", "Creator")))
+    return file.getvalue()
+
+
+def picture(draw: Callable[[Any], Any], alt: str, caption: str) -> Html:
+    source = Html("data:image/svg+xml;base64," + base64.b64encode(_svg(draw)).decode())
+    return tag("figure", tag("img", src=source, alt=alt), tag("figcaption", caption))
+
+
+def draw_yields(ax: Any, yields: Yields, most: int) -> None:
+    prepare(ax, "Rows checked, from the top", "Hidden positives found")
+    checked = np.unique(np.linspace(1, most, 200).astype(int))
+    low, high, expected = (part[checked - 1] for part in (yields.low, yields.high, yields.expected))
+    ax.plot(checked, expected, color=BLUE, label="In the model's order")
+    ax.fill_between(checked, low, high, color=BLUE, alpha=0.2, lw=0, label="Likely range")
+    ax.plot(checked, yields.by_chance * checked, ":", color=GREY, label="In any order")
+    ax.set(xlim=(0, most), ylim=(0, 1.35 * max(high.max(), 1)))
+    ax.locator_params(nbins=5, integer=True)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter("{x:,.0f}")
+    legend(ax, "upper left")

@@ -1,0 +1,95 @@
+"""How many hidden positives a reader can expect among the top of the ranking.
+
+Known positives that were held out stand for hidden ones that score alike. That count is noisy, so
+it gives the range, and within it the model's own probabilities give the figure, if it has them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pufast._out_of_fold import OutOfFold
+from pufast._sample import Sample
+from pufast._typing import Array, Floats
+
+_Z = 1.96
+_LEAST_CHANCE = 0.05  # of the mean propensity: below it, one row would stand for too many
+
+
+@dataclass(frozen=True)
+class Yields:
+    """Entry k - 1 is about the top k unlabeled rows."""
+
+    order: Array
+    expected: Floats
+    low: Floats
+    high: Floats
+    overfull: bool
+    """Whether some top's known positives stand for clearly more hidden ones than it has rows."""
+    by_chance: float
+    """The share of positives among all unlabeled rows."""
+
+
+def floored_propensity(held: OutOfFold) -> Floats | None:
+    if held.propensity is None:
+        return None
+    least = max(_LEAST_CHANCE * float(held.propensity[held.labeled].mean()), 1e-12)
+    return np.where(held.labeled, held.propensity.clip(least, 1), 1.0)
+
+
+def n_hidden(sample: Sample, prior: float) -> float:
+    return max(prior * sample.population - sample.censoring * sample.labeled, 0.0)
+
+
+def _stands_for(held: OutOfFold, sample: Sample, total: float) -> Floats:
+    """For a known positive, the number of hidden ones like it."""
+    e = floored_propensity(held)
+    if e is None:
+        return sample.label * (total / sample.labeled)
+    if sample.censoring:
+        return sample.label * (1 - e) / e
+    return sample.label / e * (total / sample.weighted(sample.label / e).sum())
+
+
+def _range(found: Floats, noise: Floats, total: float, spread: float) -> tuple[Floats, Floats]:
+    """Wilson's interval for the share of ``total`` that is found, widened by its variance."""
+    share, slack = np.minimum(found / total, 1), _Z**2 * noise / total
+    middle = total * (share + slack / 2) / (1 + slack)
+    reach = total * np.sqrt(slack * share * (1 - share) + slack**2 / 4) / (1 + slack)
+    reach = np.sqrt(reach**2 + (_Z * share) ** 2 * spread)
+    return middle - reach, middle + reach
+
+
+def estimate_yields(held: OutOfFold, sample: Sample) -> Yields:
+    total, weight = n_hidden(sample, held.prior), sample.weighted(np.ones(len(held.labeled)))
+    each = _stands_for(held, sample, total)
+    # Tied rows are shuffled, so that the labeled ones are spread evenly among them.
+    keys = [np.random.default_rng(0).random(len(weight)), -held.score]
+    ranked = np.lexsort(keys if held.hidden is None else [*keys, -held.hidden])
+    ranked = ranked[weight[ranked] > 0]
+    listed = ~held.labeled[ranked]
+
+    def running(values: Floats) -> Floats:
+        return (values * weight)[ranked].cumsum()[listed]
+
+    size, found, squares = running(1 - sample.label), running(each), running(each**2)
+    usual = np.average(each, weights=sample.weighted(sample.label))
+    noise = 1 + np.divide(squares, found, out=np.full(len(size), usual), where=found > 0)
+    noise /= sample.rows_per_weight
+    # The table's own number of positives varies about the prior's.
+    spread = sample.population * held.prior * (1 - held.prior) / sample.rows_per_weight
+    low, high = _range(found, noise, max(total, 1e-9), spread)
+    overfull = bool((found - size > 4 * np.sqrt(noise * found)).any())
+    low, high = low.clip(0, size), high.clip(0, size)
+    modelled = found if held.hidden is None else running(held.hidden * ~held.labeled)
+    expected = modelled.clip(low, high).clip(total - (sample.unlabeled - size), total)
+    rows = np.arange(1, len(size) + 1) / size
+    order = held.order()
+    return Yields(
+        order=order[weight[order] > 0],
+        expected=expected * rows,
+        low=low * rows,
+        high=high * rows,
+        overfull=overfull,
+        by_chance=total / sample.unlabeled,
+    )

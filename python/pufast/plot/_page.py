@@ -1,0 +1,59 @@
+"""The report, for Python users."""
+
+import os
+from typing import Any
+
+from pufast._atomic import atomic_write, check_outputs
+
+
+def report(
+    model: Any,
+    X: Any,
+    y: Any,
+    path: str | os.PathLike[str],
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    propensity: Any = None,
+    rows: Any = None,
+    id_column: Any = None,
+    title: str | None = None,
+    top: int = 25,
+) -> None:
+    """Write one self-contained HTML page on the hidden positives, for a reader new to PU learning.
+
+    It refits the model on each fold of its ``cv``, and under several priors. Warnings raised on
+    the way are listed in the page. The file is written whole or not at all.
+
+    Parameters
+    ----------
+    model : pufast classifier
+        Fitted on these rows, or else a clone is fitted. It is not changed.
+    X, y, sample_weight, groups, propensity
+        As in its ``fit``.
+    path : path
+    rows : data frame, optional
+        What to show of the top rows, in the order of X. By default X itself.
+    id_column : optional
+        The column of ``rows`` that identifies a row.
+    title : str, optional
+    top : int, default=25
+        How many of the likeliest hidden positives to list, up to 1,000.
+    """
+    from pufast._report import render
+
+    check_outputs([path])
+    page = render(
+        model,
+        X,
+        y,
+        sample_weight=sample_weight,
+        groups=groups,
+        propensity=propensity,
+        rows=rows,
+        id_column=id_column,
+        title=title,
+        top=top,
+    )
+    with atomic_write(path) as file:
+        file.write(page.encode())
