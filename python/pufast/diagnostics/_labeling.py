@@ -12,7 +12,7 @@ from pufast._ranking import roc_auc
 from pufast._sample import Sample
 from pufast._task import Settings, Task
 from pufast._typing import Array, Floats
-from pufast._validation.params import check_number
+from pufast._validation.params import check_choice, check_number
 from pufast._warn import warn
 from pufast.diagnostics import _labeling_summary as words
 from pufast.diagnostics._labeling_bound import LEVEL, TopSets
@@ -81,17 +81,13 @@ def _bent_score(sample: Sample, tested: Array, scores: list[Floats], linear: boo
     return None if linear and gains[0] >= min(0.85 * gains[-1], gains[-1] - 0.02) else scores[-1]
 
 
-def _named(task: Task, drivers: Drivers) -> tuple[dict[Any, int], list[tuple[str, bool]]]:
-    """Each of the user's columns with its direction; and each term in words, with its sign."""
-    directions: dict[Any, int] = {}
-    terms = []
-    for column, slope in zip(drivers.columns, drivers.slopes, strict=True):
-        origin = int(task.origin[column])
-        category = origin in task.categorical
-        directions.setdefault(task.label(origin), 0 if category else int(np.sign(slope)))
-        name = f"column {column}" if task.names is None else repr(str(task.encoded_names[column]))
-        terms.append((f"with {name}" if category else f"with a higher {name}", slope > 0))
-    return directions, terms
+def _directions(task: Task, drivers: Drivers) -> dict[Any, int]:
+    """By the user's columns, one of which may hold several of the table's."""
+    origins = task.origin[list(drivers.columns)]
+    return {
+        task.label(origin): 0 if origin in task.categorical else int(np.sign(slope))
+        for origin, slope in zip(origins, drivers.slopes, strict=True)
+    }
 
 
 def _check(task: Task, given: Any, label_frequency: Any, with_trees: bool) -> LabelingCheck:
@@ -112,8 +108,9 @@ def _check(task: Task, given: Any, label_frequency: Any, with_trees: bool) -> La
     linear = task.settings.model == "linear" and task.settings.estimator is None
     bent = _bent_score(sample, plan.fold >= 0, scores, linear)
     usable = sample.weighted(np.ones(len(plan.fold))) > 0 if bent is None else plan.fold >= 0
-    drivers = find_drivers(task, sample, usable, groups, prior, bent)
-    directions, terms = _named(task, drivers)
+    rough = scores[0] if bent is None else bent
+    drivers = find_drivers(task, sample, rough, usable, groups, prior, bent)
+    directions = _directions(task, drivers)
     typical = rejected and drivers.typicality > 0
 
     frequency = None if prior is None else sample.label_frequency(prior)
@@ -122,14 +119,14 @@ def _check(task: Task, given: Any, label_frequency: Any, with_trees: bool) -> La
         sentences = words.without_prior(top, max_prior, estimated=given is not None)
     else:
         sentences = words.with_prior(top, max_prior, prior, frequency, p_value)
-    sentences += words.pattern(terms, drivers.typicality if prior else 0, rejected)
+    sentences += words.pattern(task, drivers, rejected) if prior or directions else []
     return LabelingCheck(
         p_value=p_value,
         prior=prior,
         label_frequency=frequency,
         top_share=top_share,
         max_prior=max_prior,
-        pattern="columns" if terms else "typicality" if typical else "unclear",
+        pattern="columns" if directions else "typicality" if typical else "unclear",
         columns=tuple(directions),
         directions=tuple(directions.values()),
         summary=" ".join(sentences),
@@ -189,7 +186,7 @@ def check_random_labeling(
     ``pattern``, ``columns``, ``directions`` and a ``summary`` in plain words.
     """
     _check_prior(prior, label_frequency)
-    auto = isinstance(model, str) and model == "auto"
+    auto = check_choice("model", model, ("auto", "linear", "rbf", "trees")) == "auto"
     model = "linear" if auto else model
     settings = Settings(
         scenario, model, gamma, n_components, standardize, pos_label, cv, random_state, estimator

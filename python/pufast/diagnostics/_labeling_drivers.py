@@ -18,9 +18,11 @@ from pufast.diagnostics._labeling_scores import dense_part, telling_columns
 _MOST_COLUMNS = 32
 _MOST_DRIVERS = 5
 _MOST_ROWS = 20_000  # of each label
+_FEW_ROWS = 5000
 _RIDGE = 0.5
 _LEVEL = 0.002  # for a column to be named. It is strict because the model is never quite right
 _LEAST_GAIN = 0.1  # of what the columns before it explain
+_DISCOUNT = 0.85  # for each further column, since enough of them can imitate f
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Drivers:
     slopes: tuple[float, ...] = ()
     typicality: int = 0
     """The sign of e's slope in f, if that explains the labels better than any columns do."""
+    runners_up: tuple[int, ...] = ()
+    """The one or two columns that then explain them nearly as well."""
 
 
 @dataclass(frozen=True)
@@ -126,24 +130,36 @@ def _standardized(values: Floats) -> Floats:
     return np.asarray(centred / np.maximum(centred.std(axis=-1, keepdims=True), 1e-300))
 
 
-def _draw(task: Task, sample: Sample, usable: Array) -> tuple[Array, Floats]:
-    """The rows to fit, and their weights, which average about 1."""
+def _draw(task: Task, sample: Sample, rough: Floats, usable: Array) -> tuple[Array, Floats]:
+    """The rows to fit, and their weights. Unlabeled rows tell little where labels are rare."""
     rows, side = np.flatnonzero(usable), sample.label[usable].astype(np.intp)
-    chance = np.minimum(_MOST_ROWS / np.bincount(side), 1)[side]
+    chance = np.ones(len(rows))
+    if len(rows) > _FEW_ROWS:
+        chance = np.where(side, 1, np.clip(expit(rough[rows]) / side.mean(), 0.1, 1))
+    chance *= np.minimum(_MOST_ROWS / np.bincount(side, chance), 1)[side]
     kept = task.rng.random(len(rows)) < chance
     weight = sample.weighted(np.ones(len(usable)))[rows[kept]] / chance[kept]
     return rows[kept], weight / weight[side[kept] == 1].mean()
 
 
 def find_drivers(
-    task: Task, sample: Sample, usable: Array, groups: Array, prior: float | None, bent: Array
+    task: Task,
+    sample: Sample,
+    rough: Floats,
+    usable: Array,
+    groups: Array,
+    prior: float | None,
+    bent: Array,
 ) -> Drivers:
-    """``bent`` is a held-out score for f to use, where the columns alone cannot follow it."""
+    """From host arrays. ``rough`` is any log-odds of being labeled, to sample the rows by.
+
+    ``bent`` is None, or a held-out score for f to use where the columns alone cannot follow it.
+    """
     most = min(_MOST_COLUMNS, int(sample.label[usable].sum()) // 5)
     columns = telling_columns(task, usable, most)
     if not len(columns):
         return Drivers()
-    rows, weight = _draw(task, sample, usable)
+    rows, weight = _draw(task, sample, rough, usable)
     values = dense_part(task.backend.to_host(task.table), rows, columns).T.copy()
     numeric = ((values != 0) & (values != 1)).any(axis=1)
     values -= values.mean(axis=1, keepdims=True)
@@ -179,7 +195,10 @@ def find_drivers(
 
     typical = model.fit(np.append(flat.theta, 0), ones, typical=True)
     effect = model.best_term(flat, flat.posterior[None])[1]
-    if flat.deviance - typical.deviance - float(ndtri(_LEVEL / 2)) ** 2 * effect > sum(gains):
-        return Drivers(typicality=int(np.sign(typical.theta[-1])))
-    slopes = fit.theta[len(features) + 1 :]
-    return Drivers(tuple(columns[chosen].tolist()), tuple(slopes.tolist()))
+    rival = flat.deviance - typical.deviance - float(ndtri(_LEVEL / 2)) ** 2 * effect
+    evidence = sum(gains) * _DISCOUNT ** max(len(gains) - 1, 0)
+    named = tuple(columns[chosen].tolist())
+    if rival <= evidence:
+        return Drivers(named, tuple(fit.theta[len(features) + 1 :].tolist()))
+    close = len(chosen) <= 2 and evidence > rival / 2
+    return Drivers(typicality=int(np.sign(typical.theta[-1])), runners_up=named if close else ())

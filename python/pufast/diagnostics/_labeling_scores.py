@@ -17,6 +17,7 @@ from pufast._typing import Array, Floats, Table
 _TREE_ROWS = 4000  # of each label
 _TREE_COLUMNS = 32
 _LEAF_ROWS = 20
+_BINS = 64
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,15 @@ def dense_part(table: Table, rows: Array, columns: Array) -> Floats:
     return np.asarray(part.toarray() if hasattr(part, "toarray") else part, float)
 
 
+def _binned(train: Floats, test: Floats) -> tuple[Floats, Floats]:
+    """Both as quantile bins of ``train``. The trees' own binning takes as long as their fit."""
+    edges = np.sort(train, axis=0)[np.linspace(0, len(train) - 1, _BINS - 1).astype(int)]
+    for column, cuts in enumerate(map(np.unique, edges.T)):
+        for part in (train, test):
+            part[:, column] = cuts.searchsorted(part[:, column])
+    return train, test
+
+
 def tree_scores(task: Task, sample: Sample, plan: Stages) -> Floats:
     """Scores by a few small boosted trees, which find the shapes that a linear model misses."""
     from sklearn.ensemble import HistGradientBoostingClassifier
@@ -104,17 +114,19 @@ def tree_scores(task: Task, sample: Sample, plan: Stages) -> Floats:
         if not len(columns) or len(rows) < 2 * _LEAF_ROWS:
             continue
         trees = HistGradientBoostingClassifier(
-            max_iter=20,
-            learning_rate=0.3,
-            max_leaf_nodes=12,
+            max_iter=16,
+            learning_rate=0.35,
+            max_leaf_nodes=10,
             min_samples_leaf=_LEAF_ROWS,
-            max_bins=63,
             l2_regularization=5.0,
             early_stopping=False,
             random_state=0,
         )
         weight = None if sample.weight is None else sample.weight[rows] / sample.weight[rows].mean()
+        seen, unseen = _binned(
+            *(dense_part(table, at, columns) for at in (rows, np.flatnonzero(test)))
+        )
         with threadpool_limits(1, "openmp"):  # GNU OpenMP's threads do not survive fork
-            trees.fit(dense_part(table, rows, columns), sample.label[rows], sample_weight=weight)
-            scores[test] = trees.decision_function(dense_part(table, np.flatnonzero(test), columns))
+            trees.fit(seen, sample.label[rows], sample_weight=weight)
+            scores[test] = trees.decision_function(unseen)
     return scores

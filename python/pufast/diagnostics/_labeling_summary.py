@@ -1,6 +1,8 @@
 """The test of random labeling in plain words."""
 
+from pufast._task import Task
 from pufast.diagnostics._labeling_bound import LEVEL
+from pufast.diagnostics._labeling_drivers import Drivers
 
 
 def top_rows(rows: int, share: float) -> str:
@@ -46,20 +48,31 @@ def with_prior(
     ]
 
 
-def pattern(terms: list[tuple[str, bool]], typicality: int, rejected: bool) -> list[str]:
-    """``terms`` are phrases such as "with a higher 'age'", and whether each favours a label."""
-    if terms:
-        listed = "; ".join(f"{'more' if up else 'less'} often {term}" for term, up in terms)
+def _name(task: Task, column: int) -> str:
+    return f"column {column}" if task.names is None else repr(str(task.encoded_names[column]))
+
+
+def _effect(task: Task, column: int, slope: float) -> str:
+    higher = "" if task.origin[column] in task.categorical else " is higher"
+    return f"{'more' if slope > 0 else 'less'} often where {_name(task, column)}{higher}"
+
+
+def pattern(task: Task, drivers: Drivers, rejected: bool) -> list[str]:
+    if drivers.columns:
+        terms = zip(drivers.columns, drivers.slopes, strict=True)
+        listed = ", and ".join(_effect(task, *term) for term in terms)
         return [
             f"A model of the labeling suggests that positives are labeled {listed}.",
             "That rests on the model, not on a test, and a column may stand in for a related one.",
         ]
-    if rejected and typicality > 0:
+    if rejected and drivers.typicality > 0:
+        others = " and ".join(_name(task, column) for column in drivers.runners_up)
         return [
             "The evidence points to how typical a positive is, not to particular columns: the "
-            "likelier a row is to be positive, the more often such a positive is labeled."
+            "more a positive looks like one, the more often it is labeled.",
+            *([f"Labeling by {others} would look much the same."] if others else []),
         ]
-    if typicality < 0:
+    if drivers.typicality < 0:
         return [
             "The likeliest positives are labeled less often than a model expects. Either hard "
             "cases were favoured, or the prior is too low, or no row is surely positive: these "
