@@ -36,7 +36,7 @@ SHAPES = {
     "Probit": lambda X, b: ndtr(0.6 * index(X) + b),
     "Heavy tails": lambda X, b: 0.5 + np.arctan(1.5 * index(X) + b) / np.pi,
     "XOR": lambda X, b: expit(2.5 * X[:, 0] * X[:, 1] + b),
-    "Ring": lambda X, b: expit(2.5 * np.hypot(X[:, 0], X[:, 1]) + b),
+    "Ring": lambda X, b: expit(b - 12 * np.abs(np.hypot(X[:, 0], X[:, 1]) - 1.5)),
     "Three clusters": lambda X, b: expit(0.7 * clusters(X) + b),
     "Levels off at 0.7": lambda X, b: 0.7 * expit(2 * index(X) + b),
     "Separable": lambda X, b: 1.0 * (index(X) + b > 0),
@@ -136,7 +136,7 @@ def level_by_shape():
     given; and each positive labeled with chance 0.3. All other arguments are the defaults."""
     lines = []
     for shape in SHAPES:
-        for n_rows, n_draws in ((300, 100), (3000, 40)):
+        for n_rows, n_draws in ((300, 60), (3000, 30)):
             results = checks(lambda rng: censored(shape, n_rows, rng), n_draws)  # noqa: B023
             lines.append(level_line([shape, f"{n_rows:,}"], results))
     yield Table(["Posterior", "Rows", *LEVEL_HEADER], lines, "Random labeling, at the 5% level:")

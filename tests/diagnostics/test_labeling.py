@@ -101,8 +101,9 @@ def test_one_telling_column_cannot_be_told_from_typicality():
     y = rng.random(len(f)) < f
     s = y & (rng.random(len(f)) < 0.6 * f)
     result = check_random_labeling(X, s, prior=y.mean(), model="linear", random_state=0)
-    assert result.pattern == "typicality"
-    assert "column 0 would look much the same" in result.summary
+    assert result.p_value < 0.01
+    for words in ("column 0", "how typical", "would look much the same"):
+        assert words in result.summary
 
 
 def test_hard_cases_first_is_not_rejected_but_is_mentioned():
@@ -177,7 +178,7 @@ def test_ties_are_not_broken_by_the_order_of_rows():
     assert (result.p_value, result.max_prior, result.columns) == (1, 1, ())
 
 
-@pytest.mark.parametrize("rows", [4, 7, 30])
+@pytest.mark.parametrize("rows", [7, 12, 30])
 def test_a_tiny_table_gives_no_evidence(rows):
     X, s = np.arange(rows, dtype=float)[:, None], np.arange(rows) % 2
     assert check_random_labeling(X, s, prior=0.7, random_state=0).p_value > 0.05

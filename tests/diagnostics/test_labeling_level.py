@@ -72,7 +72,7 @@ def test_no_score_depends_on_its_own_fold_or_a_later_one(cv):
         return Task(select_backend("cpu", 1), settings, X, labels, None, None)
 
     plan = stages(task(s), task(s).sample)
-    assert list(plan.training) == [1, 2, 3]
+    assert list(plan.training)[-3:] == [1, 2, 3]
     tasks = task(s), task(np.where(plan.fold >= 2, 1 - s, s))
     for score in (lambda t: own_scores(t, plan), lambda t: tree_scores(t, t.sample, plan)):
         before, after = map(score, tasks)

@@ -109,8 +109,10 @@ class TopSets:
         variance = (expected * unit * influence**2).sum(axis=1)
         if self.products is not None:
             together = np.einsum("si,sij,sj->s", influence, self.products, influence)
-            variance *= np.maximum(together / (self.squares * influence**2).sum(axis=1), 1)
+            apart = (self.squares * influence**2).sum(axis=1)
+            variance *= np.maximum(together / np.where(apart > 0, apart, np.inf), 1)
         binomial = (expected * unit)[:, :2] @ np.array([1 - c, c]) ** 2
+        variance = np.maximum(variance, binomial / 4)  # it vanishes as a set takes in every row
         labeled, unlabeled = (mass / unit)[:, :2].T * binomial / variance
         odds = c / (1 - c) * unit[:, 1] / unit[:, 0]
         tail = betainc(np.maximum(labeled, 1e-300), unlabeled + 1, odds / (1 + odds))

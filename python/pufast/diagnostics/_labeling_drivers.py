@@ -34,6 +34,8 @@ class Drivers:
     """The sign of e's slope in f, if that explains the labels better than any columns do."""
     runners_up: tuple[int, ...] = ()
     """The one or two columns that then explain them nearly as well."""
+    nearly_typicality: bool = False
+    """Whether f explains the labels nearly as well as the columns do."""
 
 
 @dataclass(frozen=True)
@@ -199,6 +201,7 @@ def find_drivers(
     evidence = sum(gains) * _DISCOUNT ** max(len(gains) - 1, 0)
     named = tuple(columns[chosen].tolist())
     if rival <= evidence:
-        return Drivers(named, tuple(fit.theta[len(features) + 1 :].tolist()))
+        slopes = tuple(fit.theta[len(features) + 1 :].tolist())
+        return Drivers(named, slopes, nearly_typicality=rival > evidence / 2)
     close = len(chosen) <= 2 and evidence > rival / 2
     return Drivers(typicality=int(np.sign(typical.theta[-1])), runners_up=named if close else ())

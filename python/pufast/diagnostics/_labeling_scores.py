@@ -57,7 +57,7 @@ def stages(task: Task, sample: Sample) -> Stages:
     if not _has_both(sample, fold >= 0):
         raise ValueError(
             "cv leaves no labeled row, or no unlabeled row, to test on after the rows that it "
-            "learns from. Use a splitter that shuffles or stratifies, or give cv a number of folds."
+            "learns from. Add more of each, or use a splitter that shuffles or stratifies."
         )
     return Stages(fold, training)
 

@@ -64,6 +64,8 @@ def pattern(task: Task, drivers: Drivers, rejected: bool) -> list[str]:
         return [
             f"A model of the labeling suggests that positives are labeled {listed}.",
             "That rests on the model, not on a test, and a column may stand in for a related one.",
+            *["Labeling by how typical a positive is would look much the same."]
+            * drivers.nearly_typicality,
         ]
     if rejected and drivers.typicality > 0:
         others = " and ".join(_name(task, column) for column in drivers.runners_up)
