@@ -1,6 +1,7 @@
 """Fast positive-unlabeled learning."""
 
-from pufast import datasets, density_ratio, ops
+from pufast import datasets, density_ratio, diagnostics, metrics, ops
+from pufast._classifiers.auto import AutoPUClassifier
 from pufast._classifiers.nnpu import NNPUClassifier
 from pufast._classifiers.pgpu import PGPUClassifier
 from pufast._classifiers.pusb import PUSBClassifier
@@ -11,6 +12,7 @@ from pufast._config import __version__, show_config
 from pufast._prior import estimate_prior
 
 __all__ = [
+    "AutoPUClassifier",
     "NNPUClassifier",
     "PGPUClassifier",
     "PUSBClassifier",
@@ -20,7 +22,9 @@ __all__ = [
     "__version__",
     "datasets",
     "density_ratio",
+    "diagnostics",
     "estimate_prior",
+    "metrics",
     "ops",
     "show_config",
 ]

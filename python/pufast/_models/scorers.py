@@ -56,3 +56,11 @@ class KernelScorer:
     def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
         table = complete(backend, table, self.fill, names)
         return self.features.scores(backend, table, self.coef[:-1]) + float(self.coef[-1])
+
+
+@dataclass(frozen=True)
+class SumScorer:
+    parts: tuple[Scorer, ...]
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        return sum(part(backend, table, names) for part in self.parts)
