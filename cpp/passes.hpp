@@ -26,6 +26,11 @@ struct Evaluation {
 /// Sums that column_moments gives for each column.
 constexpr int kMoments = 4;
 
+/// For 64 columns of a row, a bit each: those whose value is not 0, and those where it is 1.
+struct Marks {
+  std::uint64_t nonzero, one;
+};
+
 template <Isa>
 struct Passes {
   /// out[i] = x[i] . coef + intercept. O(stored) time.
@@ -48,13 +53,12 @@ struct Passes {
   static void column_moments(const Context& ctx, const Matrix& x, const double* weight,
                              double* out);
 
-  /// The first half of packing a dense matrix: sets one bit for each entry that is not 0, in
-  /// rows x ceil(cols / 64) words, and fills the rows + 1 entries of indptr.
-  static void mark_nonzeros(const Context& ctx, const Matrix& x, std::uint64_t* marks,
-                            Index* indptr);
+  /// The first half of packing a dense matrix: fills rows x mark_words(cols) marks, and the
+  /// rows + 1 entries of indptr.
+  static void mark_nonzeros(const Context& ctx, const Matrix& x, Marks* marks, Index* indptr);
 
   /// The second half: copies the marked entries, in the matrix's value type.
-  static void gather_nonzeros(const Context& ctx, const Matrix& x, const std::uint64_t* marks,
+  static void gather_nonzeros(const Context& ctx, const Matrix& x, const Marks* marks,
                               const Index* indptr, void* values, std::int32_t* indices);
 };
 

@@ -80,9 +80,9 @@ Doubles column_moments(const CheckedMatrix& matrix, const std::optional<py::arra
 py::object pack(const CheckedMatrix& matrix, Index most, int threads) {
   const Matrix& x = matrix.view;
   require(x.layout != Layout::sparse, "Only a dense matrix can be packed.");
-  py::array_t<std::uint64_t> marks({x.rows, mark_words(x.cols)});
+  py::array_t<std::uint64_t> marks({x.rows, mark_words(x.cols), Index{2}});
   py::array_t<Index> indptr(x.rows + 1);
-  std::uint64_t* const bits = marks.mutable_data();
+  auto* const bits = reinterpret_cast<Marks*>(marks.mutable_data());
   Index* const starts = indptr.mutable_data();
   run(threads,
       [&](const Context& ctx, auto isa) { Passes<isa>::mark_nonzeros(ctx, x, bits, starts); });

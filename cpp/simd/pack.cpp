@@ -11,52 +11,82 @@ namespace {
 
 constexpr Index kBlock = 1024;
 
+/// The marks of count <= 64 values in a row.
 template <class T>
-Ahead rows_after(const Matrix& x, Index row) {
-  if (x.layout != Layout::row_major) return {};
-  return Ahead(x.data<T>(), (row + 1 + 1024 / x.cols) * x.stride, x.cols);
-}
-
-/// Bit j is set if from[j] is not 0, for j < count <= 64.
-template <class T>
-PUFAST_INLINE std::uint64_t mark(const T* from, Index count) {
+PUFAST_INLINE Marks mark(const T* from, Index count) {
   using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   using Words = Vec<Word>;
   constexpr Index kBits = 8 * sizeof(Word);
   Words lane_bits;
   for (int lane = 0; lane < kLanes<T>; ++lane) lane_bits[lane] = Word{1} << lane;
 
-  std::uint64_t word = 0;
+  Marks marks{};
   Index j = 0;
   for (Index base = 0; base < count; base += kBits) {
-    Words found{}, bits = lane_bits;
+    Words nonzero{}, one{}, bits = lane_bits;
     for (; j + kLanes<T> <= std::min(count, base + kBits); j += kLanes<T>, bits <<= kLanes<T>) {
-      found |= bit_cast<Words>(load<Vec<T>>(from + j) != 0) & bits;
+      const auto values = load<Vec<T>>(from + j);
+      nonzero |= bit_cast<Words>(values != 0) & bits;
+      one |= bit_cast<Words>(values == 1) & bits;
     }
-    word |= std::uint64_t{sum_lanes(found)} << base;
+    marks.nonzero |= std::uint64_t{sum_lanes(nonzero)} << base;
+    marks.one |= std::uint64_t{sum_lanes(one)} << base;
   }
-  for (; j < count; ++j) word |= std::uint64_t{from[j] != 0} << j;
-  return word;
+  for (; j < count; ++j) {
+    marks.nonzero |= std::uint64_t{from[j] != 0} << j;
+    marks.one |= std::uint64_t{from[j] == 1} << j;
+  }
+  return marks;
 }
 
 template <class T>
-void mark_rows(const Matrix& x, Index begin, Index end, std::uint64_t* marks) {
+void mark_rows(const Matrix& x, Index begin, Index end, Marks* marks) {
   const Index words = mark_words(x.cols);
   for (Index i = begin; x.layout == Layout::row_major && i < end; ++i) {
     const T* const row = x.data<T>() + i * x.stride;
-    rows_after<T>(x, i).fetch_rows(1);
+    Ahead ahead(row, (1 + 1024 / x.cols) * x.stride, x.cols);
     for (Index w = 0; w < words; ++w) {
-      marks[i * words + w] = mark(row + 64 * w, std::min<Index>(64, x.cols - 64 * w));
+      const Index count = std::min<Index>(64, x.cols - 64 * w);
+      ahead.fetch(static_cast<std::size_t>(count) * sizeof(T));
+      marks[i * words + w] = mark(row + 64 * w, count);
     }
   }
   for (Index w = 0; x.layout == Layout::column_major && w < words; ++w) {
-    std::uint64_t found[kBlock] = {};
+    std::uint64_t nonzero[kBlock] = {}, one[kBlock] = {};
     for (Index j = 64 * w; j < std::min(x.cols, 64 * w + 64); ++j) {
       const T* const column = x.data<T>() + j * x.stride + begin;
       const std::uint64_t bit = std::uint64_t{1} << (j % 64);
-      for (Index i = 0; i < end - begin; ++i) found[i] |= column[i] != 0 ? bit : 0;
+      for (Index i = 0; i < end - begin; ++i) {
+        nonzero[i] |= column[i] != 0 ? bit : 0;
+        one[i] |= column[i] == 1 ? bit : 0;
+      }
     }
-    for (Index i = begin; i < end; ++i) marks[i * words + w] = found[i - begin];
+    for (Index i = begin; i < end; ++i) marks[i * words + w] = {nonzero[i - begin], one[i - begin]};
+  }
+}
+
+/// The ones are known from their marks, so little of a one-hot table is read a second time.
+template <class T>
+void gather_rows(const Matrix& x, Index begin, Index end, const Marks* marks, T* values,
+                 std::int32_t* indices) {
+  const Index words = mark_words(x.cols), row_step = x.row_step(), col_step = x.col_step();
+  for (Index i = begin; i < end; ++i) {
+    const T* const row = x.data<T>() + i * row_step;
+    const Index ahead = i + 16 < end ? 16 * row_step : 0;
+    for (Index w = 0; w < words; ++w) {
+      const Marks own = marks[i * words + w];
+      for (std::uint64_t left = own.nonzero; left; left &= left - 1) {
+        const int bit = __builtin_ctzll(left);
+        const Index j = 64 * w + bit;
+        *indices++ = static_cast<std::int32_t>(j);
+        if (own.one >> bit & 1) {
+          *values++ = 1;
+        } else {
+          __builtin_prefetch(row + j * col_step + ahead);
+          *values++ = row[j * col_step];
+        }
+      }
+    }
   }
 }
 
@@ -78,14 +108,13 @@ void for_blocks(const Context& ctx, const Matrix& x, const Body& body) {
 using namespace PUFAST_ISA;
 
 template <Isa I>
-void Passes<I>::mark_nonzeros(const Context& ctx, const Matrix& x, std::uint64_t* marks,
-                              Index* indptr) {
+void Passes<I>::mark_nonzeros(const Context& ctx, const Matrix& x, Marks* marks, Index* indptr) {
   const Index words = mark_words(x.cols);
   for_blocks(ctx, x, [&](Index begin, Index end) {
     (x.single ? mark_rows<float> : mark_rows<double>)(x, begin, end, marks);
     for (Index i = begin; i < end; ++i) {
       Index count = 0;
-      for (Index w = 0; w < words; ++w) count += __builtin_popcountll(marks[i * words + w]);
+      for (Index w = 0; w < words; ++w) count += __builtin_popcountll(marks[i * words + w].nonzero);
       indptr[i + 1] = count;
     }
   });
@@ -94,24 +123,13 @@ void Passes<I>::mark_nonzeros(const Context& ctx, const Matrix& x, std::uint64_t
 }
 
 template <Isa I>
-void Passes<I>::gather_nonzeros(const Context& ctx, const Matrix& x, const std::uint64_t* marks,
+void Passes<I>::gather_nonzeros(const Context& ctx, const Matrix& x, const Marks* marks,
                                 const Index* indptr, void* values, std::int32_t* indices) {
   with_value_type(x, [&](auto zero) {
     using T = decltype(zero);
     for_blocks(ctx, x, [&](Index begin, Index end) {
-      const Index words = mark_words(x.cols), row_step = x.row_step(), col_step = x.col_step();
-      T* const to = static_cast<T*>(values);
-      for (Index i = begin, p = indptr[begin]; i < end; ++i) {
-        const T* const row = x.data<T>() + i * row_step;
-        rows_after<T>(x, i).fetch_rows(1);
-        for (Index w = 0; w < words; ++w) {
-          for (std::uint64_t word = marks[i * words + w]; word; word &= word - 1, ++p) {
-            const Index j = 64 * w + __builtin_ctzll(word);
-            to[p] = row[j * col_step];
-            indices[p] = static_cast<std::int32_t>(j);
-          }
-        }
-      }
+      const Index first = indptr[begin];
+      gather_rows(x, begin, end, marks, static_cast<T*>(values) + first, indices + first);
     });
   });
 }
