@@ -62,12 +62,18 @@ CheckedMatrix sparse(const py::array& values, const py::array& indices, const py
 
   // Every fall from one index to the next must be at the start of a row, or some row is unsorted.
   const Index used = x.indptr[x.rows];
-  const auto limit = static_cast<std::uint32_t>(cols);
-  unsigned outside = used > 0 && static_cast<std::uint32_t>(x.indices[0]) >= limit;
+  const auto last = static_cast<std::int32_t>(cols - 1);
+  const auto is_outside = [&](Index p) { return (x.indices[p] < 0) | (x.indices[p] > last); };
+  int outside = used > 0 && is_outside(0);
   Index falls = 0;
-  for (Index p = 1; p < used; ++p) {
-    outside |= static_cast<std::uint32_t>(x.indices[p]) >= limit;
-    falls += x.indices[p] <= x.indices[p - 1];
+  constexpr Index kRun = 1 << 12;  // counted in 32 bits, which fit twice as many to a vector
+  for (Index begin = 1; begin < used; begin += kRun) {
+    std::int32_t count = 0;
+    for (Index p = begin, end = std::min(used, begin + kRun); p < end; ++p) {
+      outside |= is_outside(p);
+      count += x.indices[p] <= x.indices[p - 1];
+    }
+    falls += count;
   }
   require(!outside,
           "The sparse matrix is corrupt: a column index lies outside its shape. "

@@ -24,6 +24,7 @@ template <class T, class Real_, int Lanes, bool Centred>
 class RowMajorBlocks {
  public:
   using Real = Real_;
+  static constexpr bool kPaired = false;
 
   explicit RowMajorBlocks(const Matrix& x)
       : x_(x), width_(round_up(x.cols, Lanes)), last_(x.cols - Lanes), centre_(x.cols) {
@@ -113,6 +114,7 @@ template <class T>
 class ColumnMajorBlocks {
  public:
   using Real = double;
+  static constexpr bool kPaired = false;
 
   explicit ColumnMajorBlocks(const Matrix& x) : x_(x) {}
   Index rows() const { return kMaxBlock; }
@@ -161,16 +163,18 @@ class ColumnMajorBlocks {
   const Matrix x_;
 };
 
-/// In a Wide matrix the coefficients are far larger than the cache, and are prefetched.
-template <class T, bool Wide>
+/// In a Wide matrix the coefficients are far larger than the cache, and are prefetched. If Paired,
+/// every other slot is free, so that a coefficient can share a cache line with its gradient.
+template <class T, bool Wide, bool Paired = false>
 class SparseBlocks {
  public:
   using Real = double;
+  static constexpr bool kPaired = Paired;
 
   explicit SparseBlocks(const Matrix& x) : x_(x) {}
   Index rows() const { return 64; }
-  Index width() const { return x_.cols; }
-  Index slot(Index j) const { return j; }
+  Index width() const { return slot(x_.cols); }
+  Index slot(Index j) const { return Paired ? 2 * j : j; }
   Ahead after(Index, Index) const { return {}; }
 
   template <bool Fused>
@@ -184,10 +188,10 @@ class SparseBlocks {
       prefetch_next_row(begin + i, coef);
       double even = intercept, odd = 0;
       for (; p + 2 <= end; p += 2) {
-        even += values[p] * coef[indices[p]];
-        odd += values[p + 1] * coef[indices[p + 1]];
+        even += values[p] * coef[slot(indices[p])];
+        odd += values[p + 1] * coef[slot(indices[p + 1])];
       }
-      if (p < end) even += values[p] * coef[indices[p]];
+      if (p < end) even += values[p] * coef[slot(indices[p])];
       z[i] = even + odd;
     }
   }
@@ -196,10 +200,12 @@ class SparseBlocks {
     const T* const values = x_.data<T>();
     const std::int32_t* const indices = x_.indices;
     for (Index i = 0; i < count; ++i) {
-      prefetch_next_row(begin + i, gradient);
+      if (!Paired) prefetch_next_row(begin + i, gradient);
       const double factor = g[i];
       const Index end = x_.indptr[begin + i + 1];
-      for (Index p = x_.indptr[begin + i]; p < end; ++p) gradient[indices[p]] += factor * values[p];
+      for (Index p = x_.indptr[begin + i]; p < end; ++p) {
+        gradient[slot(indices[p])] += factor * values[p];
+      }
     }
   }
 
@@ -207,7 +213,7 @@ class SparseBlocks {
   PUFAST_INLINE void prefetch_next_row(Index i, const double* by_column) const {
     if (!Wide || i + 1 >= x_.rows) return;
     for (Index p = x_.indptr[i + 1], end = x_.indptr[i + 2]; p < end; ++p) {
-      __builtin_prefetch(by_column + x_.indices[p]);
+      __builtin_prefetch(by_column + slot(x_.indices[p]));
     }
   }
 
@@ -215,11 +221,16 @@ class SparseBlocks {
 };
 
 /// Calls body with the blocks that suit the matrix.
-template <class Body>
-void with_blocks(const Matrix& x, bool native_precision, const Body& body) {
+template <bool Fused, class Body>
+void with_blocks(const Context& ctx, const Matrix& x, bool native_precision, const Body& body) {
   with_value_type(x, [&](auto zero) {
     using T = decltype(zero);
     if (x.layout == Layout::sparse) {
+      if constexpr (Fused) {
+        // Each thread copies the coefficients, which pays if it meets each of them a few times.
+        const bool busy = x.stored() > 4.0 * ctx.threads * static_cast<double>(x.cols);
+        if (x.cols > 4 * kWide && busy) return body(SparseBlocks<T, true, true>(x));
+      }
       return x.cols > kWide ? body(SparseBlocks<T, true>(x)) : body(SparseBlocks<T, false>(x));
     }
     if (x.layout == Layout::column_major) return body(ColumnMajorBlocks<T>(x));

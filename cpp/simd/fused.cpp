@@ -18,16 +18,15 @@ using RowStep = std::function<void(Index begin, Index count, Block& z, double* p
 
 constexpr double kRowWork = 40;  // what a row objective costs, in multiply-adds
 
+/// Copies the coefficients to their slots.
 template <class Blocks>
-Buffer<typename Blocks::Real> arrange(const Blocks& blocks, Index cols, int n_scores,
-                                      const double* coef) {
-  Buffer<typename Blocks::Real> slots(n_scores * blocks.width());
+void arrange(const Blocks& blocks, Index cols, int n_scores, const double* coef,
+             typename Blocks::Real* slots) {
   for (int k = 0; k < n_scores; ++k, coef += cols + 1) {
     for (Index j = 0; j < cols; ++j) {
       slots[k * blocks.width() + blocks.slot(j)] = static_cast<typename Blocks::Real>(coef[j]);
     }
   }
-  return slots;
 }
 
 Index mean_row_length(const Matrix& x) {
@@ -36,15 +35,19 @@ Index mean_row_length(const Matrix& x) {
 
 void fused_pass(const Context& ctx, const Matrix& x, bool native_precision, int n_scores,
                 const double* coef, const RowStep& step, double* parts, double* gradient) {
-  with_blocks(x, native_precision, [&](const auto& blocks) {
+  with_blocks<true>(ctx, x, native_precision, [&](const auto& blocks) {
+    using Blocks = std::decay_t<decltype(blocks)>;
     const Index width = blocks.width(), block = blocks.rows(), length = mean_row_length(x);
-    const auto slots = arrange(blocks, x.cols, n_scores, coef);
+    const Buffer<typename Blocks::Real> shared(Blocks::kPaired ? 0 : n_scores * width);
+    if (!Blocks::kPaired) arrange(blocks, x.cols, n_scores, coef, shared.data());
     const Index intercepts = n_scores * width, first_part = intercepts + n_scores;
     const Split split(ctx, x.rows, n_scores * (x.stored() + kRowWork * static_cast<double>(x.rows)),
                       static_cast<double>(first_part), block);
 
     const auto total =
         sum_over_rows(ctx, split, first_part + kParts, [&](Index begin, Index end, double* sums) {
+          auto* slots = shared.data();
+          if constexpr (Blocks::kPaired) arrange(blocks, x.cols, n_scores, coef, slots = sums + 1);
           alignas(64) Block z = {};
           Pacer pacer;
           for (; begin < end; begin += block) {
@@ -52,8 +55,7 @@ void fused_pass(const Context& ctx, const Matrix& x, bool native_precision, int 
             Ahead ahead = blocks.after(begin, count);
             for (int k = 0; k < n_scores; ++k) {
               const double intercept = coef[k * (x.cols + 1) + x.cols];
-              blocks.template scores<true>(begin, count, slots.data() + k * width, intercept, z[k],
-                                           ahead);
+              blocks.template scores<true>(begin, count, slots + k * width, intercept, z[k], ahead);
             }
             step(begin, count, z, sums + first_part, ahead);
             for (int k = 0; k < n_scores; ++k) {
@@ -109,8 +111,9 @@ using namespace PUFAST_ISA;
 
 template <Isa I>
 void Passes<I>::scores(const Context& ctx, const Matrix& x, const double* coef, double* out) {
-  with_blocks(x, false, [&](const auto& blocks) {
-    const auto slots = arrange(blocks, x.cols, 1, coef);
+  with_blocks<false>(ctx, x, false, [&](const auto& blocks) {
+    const Buffer<typename std::decay_t<decltype(blocks)>::Real> slots(blocks.width());
+    arrange(blocks, x.cols, 1, coef, slots.data());
     const Index block = blocks.rows(), length = mean_row_length(x);
     const double intercept = coef[x.cols];
     const Split split(ctx, x.rows, x.stored(), 0, block);

@@ -66,3 +66,15 @@ def test_the_baseline_calls_work():
 def test_bad_arguments_raise(call):
     with pytest.raises((ValueError, TypeError)):
         call()
+
+
+@pytest.mark.parametrize("position", [0, 1, 4096, 4097, 9999])
+def test_one_bad_index_is_found_anywhere_in_a_long_row(position):
+    values, indices, indptr = np.ones(10_000), np.arange(10_000, dtype=np.int32), np.r_[0, 10_000]
+    assert _core.Matrix(values, indices, indptr, 10_000).canonical
+    indices[position] = abs(position - 1)
+    assert not _core.Matrix(values, indices, indptr, 10_000).canonical
+    for outside in (-1, 10_000):
+        indices[position] = outside
+        with pytest.raises(ValueError, match="corrupt"):
+            _core.Matrix(values, indices, indptr, 10_000)

@@ -109,6 +109,7 @@ def test_column_moments(table, n_threads, rng, layout):
 
 @given(tables(layout=st.sampled_from(LAYOUTS[:6])), threads)
 def test_pack(table, n_threads):
+    table[table > 0.5] = 1  # ones are not read a second time
     table[0, -1] = np.nan
     expected = scipy.sparse.csr_matrix(table)
     packed = CpuBackend(n_threads).pack(table, expected.nnz)
@@ -159,3 +160,30 @@ def test_threaded_sums_repeat_bit_for_bit(layout):
         for _ in range(8)
     }
     assert len(results) == 1
+
+
+@pytest.mark.parametrize("kind", ["logistic", "censoring-likelihood"])
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_a_sparse_matrix_full_enough_to_pair_coefficients_with_gradients(kind, n_threads):
+    rng, n, d, length = np.random.default_rng(0), 70, 140_001, 17_000
+    entries = rng.normal(size=n * length), rng.integers(d, size=n * length)
+    table = scipy.sparse.csr_matrix((*entries, np.arange(n + 1) * length), shape=(n, d))
+    matrix, reference = pair(table, n_threads)
+    objective = RowObjective(kind, (1, -1, 1))
+    coef, curvature = rng.normal(size=(objective.n_scores, d + 1)) / 100, np.empty((3, n))
+    arguments = objective, coef, rng.random(n), None, curvature[: objective.n_curvatures]
+    for got, expected in zip(
+        matrix.evaluate(*arguments), reference.evaluate(*arguments), strict=True
+    ):
+        assert_close(got, expected)
+
+
+def test_a_back_end_checks_its_largest_sparse_table_once():
+    backend, table = CpuBackend(1), scipy.sparse.csr_matrix(np.arange(12.0).reshape(4, 3))
+    matrix = backend.matrix(table)
+    assert_array_equal(backend.matrix(table[:2]).scores(np.ones(4)), [4, 13])
+    assert backend.matrix(table) is matrix
+    corrupt = table.copy()
+    corrupt.indices[-1] = 3
+    with pytest.raises(ValueError, match="corrupt"):
+        backend.matrix(corrupt)

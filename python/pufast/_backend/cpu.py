@@ -120,6 +120,7 @@ class CpuBackend:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self.kernels = CpuKernels(threads)
+        self._largest: tuple[Table, CpuMatrix] | None = None
 
     def to_device(self, array: Any) -> Any:
         return self.to_host(array)
@@ -128,7 +129,14 @@ class CpuBackend:
         return on_host(array)
 
     def matrix(self, table: Table, centre: Floats | None = None) -> CpuMatrix:
-        return CpuMatrix(table, centre, self.threads)
+        """The largest sparse table is checked only once: a back end lasts for just one call."""
+        if self._largest and self._largest[0] is table:
+            return self._largest[1]
+        matrix = CpuMatrix(table, centre, self.threads)
+        sparse = not isinstance(table, np.ndarray)
+        if sparse and (not self._largest or table.nnz >= self._largest[0].nnz):
+            self._largest = table, matrix
+        return matrix
 
     def pack(self, table: Table, most: int) -> Table | None:
         arrays = _core.pack(core_matrix(table), most, self.threads)
