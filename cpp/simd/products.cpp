@@ -90,6 +90,8 @@ void add_band(const Matrix& gram, Index first, const T* vector, T* sums) {
   const Index whole = last + (size - last) / kLanes<T> * kLanes<T>;
   V dots[kBand] = {};
   if (last < whole) {
+    // Rows are too short for the hardware to get ahead of, so the next band is fetched meanwhile.
+    const T* const next = last + kBand <= size ? top + kBand * stride : top;
     V own[kBand];
     for (Index i = 0; i < kBand; ++i) own[i] = broadcast<V>(vector[first + i]);
     for (Index j = last; j < whole; j += kLanes<T>) {
@@ -98,6 +100,7 @@ void add_band(const Matrix& gram, Index first, const T* vector, T* sums) {
 #pragma GCC unroll 4
       for (Index i = 0; i < kBand; ++i) {
         const V value = load<V>(top + i * stride + j);
+        __builtin_prefetch(next + i * stride + j);
         dots[i] += value * other;
         sum += value * own[i];
       }
@@ -131,8 +134,10 @@ void multiply_symmetric(const Context& ctx, const Matrix& gram, const double* ve
     Pacer pacer;
     for (Index band = begin; band < end; ++band) {
       add_band(gram, band * kBand, scaled.data(), own.data());
-      const Index partner = bands - 1 - band;
-      if (partner != band) add_band(gram, partner * kBand, scaled.data(), own.data());
+      pacer.count(size);
+    }
+    for (Index band = std::max(end, bands - end); band < bands - begin; ++band) {
+      add_band(gram, band * kBand, scaled.data(), own.data());
       pacer.count(size);
     }
     std::copy_n(own.data(), size, sums);

@@ -6,6 +6,7 @@ import numpy as np
 
 from pufast._backend import Backend
 from pufast._models.centres import working_type
+from pufast._models.columns import pack_if_sparse
 from pufast._models.samples import Sample
 from pufast._solvers.kmm import Bounds, Matching
 from pufast._typing import Array, Floats, Table
@@ -93,11 +94,10 @@ def solve_exact(
     Between those checks, nothing leaves the device.
     """
     xp, kernels, share = backend.xp, backend.kernels, source.share
-    density, wanted = (
-        kernels.matvec(source.table, sample.table, sample.share, gamma, np.float64, scale)
-        for sample in (source, target)
-    )
-    multiply = _gram_product(backend, source.table, gamma, scale)
+    rows, others = (pack_if_sparse(backend, sample.table) for sample in (source, target))
+    density = kernels.matvec(rows, rows, share, gamma, np.float64, scale)
+    wanted = kernels.matvec(rows, others, target.share, gamma, np.float64, scale)
+    multiply = _gram_product(backend, rows, gamma, scale)
     descend = _Descent(backend, multiply, share, density, alpha, bounds)
     start = density - wanted
     weights, gradient = xp.ones(len(share)), start
