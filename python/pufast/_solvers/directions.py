@@ -86,7 +86,7 @@ class Factorised:
         move = (after.theta - before.theta).ravel()[self._moving]
         change = (after.gradient - before.gradient).ravel()[self._moving]
         bend = float(move @ change)
-        left = np.linalg.norm(after.gradient) / np.linalg.norm(before.gradient)
+        left = after.norm / before.norm
         if step == 1 and left < (0.25 if self._step == 1 else 0.4) and bend > 0:
             self._pairs.append((move / np.sqrt(bend), change / np.sqrt(bend)))
         else:
@@ -99,8 +99,7 @@ class ConjugateGradients:
 
     def propose(self, problem: Problem, point: Point, tolerance: float) -> Floats:
         inverse = 1 / problem.hessian_diagonal(point)
-        residual = -point.gradient
-        norm = float(np.linalg.norm(residual))
+        residual, norm = -point.gradient, point.norm
         enough = max(norm * min(0.3, np.sqrt(norm / problem.share)), tolerance / 2)
         direction, search = np.zeros_like(residual), residual * inverse
         fit = np.vdot(residual, search)

@@ -39,11 +39,6 @@ class Control:
             warn(message, ConvergenceWarning)
 
 
-def _residual(point: Point) -> float:
-    """The largest gradient entry; on wide data, many small entries count too."""
-    return max(float(np.abs(point.gradient).max()), float(np.linalg.norm(point.gradient)) / 100)
-
-
 def _line_search(problem: Problem, point: Point, direction: Floats) -> tuple[Point, float] | None:
     slope, step = float(np.vdot(point.gradient, direction)), 1.0
     if problem.objective.kind not in CONVEX_LOSSES:
@@ -57,7 +52,7 @@ def _line_search(problem: Problem, point: Point, direction: Floats) -> tuple[Poi
         if rise <= 0.05 * step * slope and rise < -rounding:
             return trial, step
         if abs(rise) <= rounding:  # the value can no longer tell, but the gradient can
-            return (trial, step) if _residual(trial) < _residual(point) else None
+            return (trial, step) if trial.residual < point.residual else None
         del trial  # its row curvatures are as long as the table
         parabola = -slope * step / (2 * (rise - slope * step))
         step *= min(max(parabola, 0.1), 0.5) if np.isfinite(parabola) else 0.1
@@ -71,24 +66,24 @@ def _newton(
     tolerance = tol * min(1.0, 20 * problem.share)
     point, retried = problem.at(theta), False
     for _ in range(control.max_iter):
-        if _residual(point) <= tolerance:
+        if point.residual <= tolerance:
             break
         control.n_iter += 1
         found = _line_search(problem, point, directions.propose(problem, point, tolerance))
         directions.observe(point, *(found or (point, 0.0)))
         if found is None and retried:
             return point, (
-                f"no step lowers the risk, though its gradient is still {_residual(point):.1e}. "
+                f"no step lowers the risk, though its gradient is still {point.residual:.1e}. "
                 "Raise alpha or tol."
             )
         point, retried = (found[0], False) if found else (point, True)
         control.say(
-            f"step {control.n_iter}: objective {point.value:.10g}, gradient {_residual(point):.2e}"
+            f"step {control.n_iter}: objective {point.value:.10g}, gradient {point.residual:.2e}"
         )
-    if _residual(point) <= tolerance:
+    if point.residual <= tolerance:
         return point, None
     return point, (
-        f"the gradient is still {_residual(point):.1e} after max_iter={control.max_iter} steps. "
+        f"the gradient is still {point.residual:.1e} after max_iter={control.max_iter} steps. "
         "Raise max_iter, or raise alpha: with a weak penalty the risk may have no minimum."
     )
 

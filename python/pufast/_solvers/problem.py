@@ -1,6 +1,8 @@
 """What Newton's method minimises: a penalised risk, perhaps with a term for a constraint."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -41,6 +43,15 @@ class Point:
     outer: Floats | None = None
     """The Hessian also holds this vector's outer product."""
     tether: TetherAt | None = None
+
+    @cached_property
+    def norm(self) -> float:
+        return math.sqrt(np.vdot(self.gradient, self.gradient))
+
+    @cached_property
+    def residual(self) -> float:
+        """The largest gradient entry; on wide data, many small entries count too."""
+        return max(float(np.abs(self.gradient).max()), self.norm / 100)
 
 
 @dataclass(frozen=True)
@@ -98,7 +109,7 @@ class Problem:
                 sampled[::step] = step * weight[::step]
             blocks.append(self.design.gram(weight if sampled is None else sampled))
         hessian = blocks[0] if len(blocks) == 1 else np.block([blocks[:2], blocks[1:]])
-        hessian[np.diag_indices_from(hessian)] += self.penalty.ravel()
+        hessian.flat[:: len(hessian) + 1] += self.penalty.ravel()
         if point.outer is not None:
             hessian += np.outer(point.outer, point.outer)
         if point.tether is not None:
