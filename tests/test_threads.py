@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import pufast
 from problems import logistic_problem
-from pufast import _core, _threads
+from pufast import _core, _quota, _threads
 
 DATA = logistic_problem(30_000)
 
@@ -30,6 +30,41 @@ def test_the_default_obeys_every_limit(monkeypatch):
     assert [_threads.resolve_threads(n) for n in (None, -1, -2, -20)] == [8, 8, 7, 1]
     monkeypatch.setenv("OMP_NUM_THREADS", "3,2")
     assert _threads.resolve_threads(None) == 3
+
+
+def first_version(folder, quota):
+    return {f"{folder}/cpu.cfs_quota_us": f"{quota}\n", f"{folder}/cpu.cfs_period_us": "50000\n"}
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/\n", {"cpu.max": "300000 100000\n"}, 3),
+        ("0::/\n", {"cpu.max": "max 100000\n"}, 8),
+        ("0::/\n", {"cpu.max": "10000 100000\n"}, 1),
+        ("0::/\n", {"cpu.max": "110000 100000\n"}, 1),
+        ("0::/\n", {"cpu.max": "150000 100000\n"}, 2),
+        ("0::/\n", {"cpu.max": "6400000 100000\n"}, 8),
+        ("0::/\n", {"cpu.max": ""}, 8),
+        ("0::/a/b:c\n", {"a/cpu.max": "200000 100000", "a/b:c/cpu.max": "400000 100000"}, 2),
+        ("0::/a\n", {"a/cpu.max": "400000 100000", "b/cpu.max": "100000 100000"}, 4),
+        ("3:cpuset:/b\n2:cpu,cpuacct:/a\n0::/\n", first_version("cpu/a", 250_000), 5),
+        ("2:cpu:/docker/unmounted\n", first_version("cpu", 100_000), 2),
+        ("2:cpu:/\n", first_version("cpu", -1), 8),
+        (None, {}, 8),
+    ],
+)
+def test_the_default_follows_a_cgroup_quota(membership, files, expected, tmp_path, monkeypatch):
+    for name, text in (files | ({"membership": membership} if membership else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(_quota, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(_quota, "_MOUNT", tmp_path)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    monkeypatch.setattr(_threads, "_cores", _threads._cores.__wrapped__)
+    monkeypatch.setattr(_threads, "_libraries", list)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert _threads.resolve_threads(None) == expected
 
 
 def test_the_thread_count_changes_only_rounding():

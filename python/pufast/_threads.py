@@ -11,6 +11,8 @@ from typing import Any
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from pufast._quota import cpu_quota
+
 
 @functools.cache
 def _libraries() -> list[Any]:
@@ -23,8 +25,11 @@ def _libraries() -> list[Any]:
 
 @functools.cache
 def _cores() -> int:
-    """Cores that the affinity mask and the container's CPU quota leave to this process."""
-    return int(joblib.cpu_count())
+    """Cores that the affinity mask and the CPU quota leave to this process.
+
+    joblib sees only the topmost group's quota, and would start a thread for a sliver of a core.
+    """
+    return max(1, int(min(joblib.cpu_count(), cpu_quota() + 0.5)))
 
 
 class _BlasLimit:
