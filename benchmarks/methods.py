@@ -5,6 +5,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+from scipy.stats import sem
 
 import harness
 import peers
@@ -16,7 +17,10 @@ from pufast.datasets import label_positives
 suite = Suite("The six methods on Adult")
 run = suite.run
 
-N_DRAWS = 3
+USUAL_DRAWS = 20
+DRAWS = {"uPU": 100, "uPU, squared loss": 100}
+# Eight runs of a short fit end within a tenth of a second, which one disturbance can cover.
+TIMING = {"repeats": 200, "budget": 2}
 
 
 def case_control(X, labels):
@@ -64,34 +68,46 @@ VARIANTS = {
 }
 
 
+def paired_accuracies(name, model, peer, problem, scaled):
+    """Our accuracy and the peer's on each draw of the labels."""
+    found = []
+    with harness.limit_threads(peer.threads):
+        for seed in range(DRAWS.get(name, USUAL_DRAWS)):
+            labels = label_positives(problem.y, LABELED_SHARE, random_state=seed)
+            ours = problem.accuracy(model.fit(problem.X, labels))
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                fitted = peer_fits(scaled.X, labels, problem.prior)[name][peer.name]()
+                found.append((ours, scaled.accuracy(fitted)))
+    return np.transpose(found)
+
+
 @suite.case
 def beside_peers():
-    """30% of the positives labeled at random and the prior given. Accuracy is the mean of three
-    draws, and pufast's must be no lower. Every inner scikit-learn model that can be chosen uses
-    newton-cholesky. The peers' nnPU gets a large step and few iterations, which on this data is
-    far faster than its defaults; their PUSB gets the threshold at the prior's quantile, which it
-    lacks. SAR-PU and PGPU, which no package offers, are in `benchmarks/peers.py`. The geometric
-    mean is over the six default forms."""
+    """30% of the positives labeled at random and the prior given. Each side's time is its best in
+    two seconds of runs. Accuracy is the mean of 20 draws of the labels, or of 100 for uPU, where
+    both sides minimise nearly the same risk; pufast's must be no lower. In brackets are the paired
+    difference in points and its standard error: within twice that, the two cannot be told apart.
+    Every inner scikit-learn model that can be chosen uses newton-cholesky. The peers' nnPU gets a
+    large step and few iterations, which on this data is far faster than its defaults; their PUSB
+    gets the threshold at the prior's quantile, which it lacks. SAR-PU and PGPU, which no package
+    offers, are in `benchmarks/peers.py`. The geometric mean is over the six default forms."""
     problem = problems.adult()
-    scaled, prior = problem.scaled(), problem.prior
-    draws = [label_positives(problem.y, LABELED_SHARE, random_state=i) for i in range(N_DRAWS)]
-    fits = [peer_fits(scaled.X, labels, prior) for labels in draws]
-    rows = {}
-    for name in fits[0]:
+    scaled, rows = problem.scaled(), {}
+    for name, calls in peer_fits(scaled.X, problem.labels, problem.prior).items():
         method, options = VARIANTS.get(name, (name, {}))
-        model = classifier(method, prior=prior, **options)
-        ours = measure(partial(model.fit, problem.X, draws[0]))
-        accuracy = np.mean([problem.accuracy(model.fit(problem.X, labels)) for labels in draws])
+        model = classifier(method, prior=problem.prior, **options)
+        ours = measure(partial(model.fit, problem.X, problem.labels), **TIMING)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            peer = fastest(fits[0][name], budget=1)
-            with harness.limit_threads(peer.threads):
-                models = [peer.result, *(fit[name][peer.name]() for fit in fits[1:])]
-            theirs = np.mean([scaled.accuracy(fitted) for fitted in models])
+            peer = fastest(calls, **TIMING)
+        accuracy, theirs = paired_accuracies(name, model, peer, problem, scaled)
+        gain = 100 * (accuracy - theirs)
         rows[name] = Row(
             *(name, ours.seconds, peer.label, peer.seconds, faster(5)),
-            *(f"accuracy {accuracy:.2%}", f"accuracy {theirs:.2%}"),
-            sound=bool(accuracy >= theirs),
+            f"accuracy {accuracy.mean():.2%} ({gain.mean():+.3f} ± {sem(gain):.3f})",
+            f"accuracy {theirs.mean():.2%}",
+            sound=bool(gain.mean() >= 0),
         )
         yield rows[name]
     yield Row(

@@ -1,11 +1,14 @@
 """Threads must never make a fit slower: the default beside ``n_jobs=1``, where they might."""
 
+import math
 import multiprocessing
 import os
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
@@ -13,14 +16,17 @@ from sklearn.model_selection import GridSearchCV
 
 import harness
 import problems
-from harness import Row, Suite, Unavailable, measure, within
+from harness import Row, Suite, Timing, Unavailable, within
 from problems import METHODS, classifier
+from pufast import _quota
+from quota import under_quota
 
 suite = Suite("Threads")
 run = suite.run
 
 # Two timings of the very same work differ by up to a tenth.
 NO_SLOWER = within(1.1)
+TURNS = 31
 
 
 def fit_all(problem, n_jobs=None, before=lambda: None):
@@ -32,13 +38,26 @@ def fit_all(problem, n_jobs=None, before=lambda: None):
     return models
 
 
-def beside_one_thread(work, problem, fit, rounds=2):
-    """``fit(n_jobs)`` gives models. The two settings take turns, so that drift hits both."""
-    timings = {None: [], 1: []}
-    for _ in range(rounds):
-        for n_jobs, found in timings.items():
-            found.append(measure(partial(fit, n_jobs), repeats=20, budget=0.8))
-    ours, serial = (min(found, key=lambda timing: timing.seconds) for found in timings.values())
+def timed(call, *arguments):
+    start = time.perf_counter()
+    result = call(*arguments)
+    return Timing(time.perf_counter() - start, result)
+
+
+def in_turns(first, second):
+    """The median `Timing` that each call returns. They take turns, so that drift hits both."""
+    calls, timings = (first, second), ([], [])
+    for call in calls:
+        call()
+    for turn in range(TURNS):
+        for side in (turn % 2, 1 - turn % 2):
+            timings[side].append(calls[side]())
+    return [sorted(found, key=lambda timing: timing.seconds)[TURNS // 2] for found in timings]
+
+
+def beside_one_thread(work, problem, fit):
+    """``fit(n_jobs)`` gives models."""
+    ours, serial = in_turns(partial(timed, fit, None), partial(timed, fit, 1))
 
     def quality(models):
         return f"mean accuracy {np.mean([problem.accuracy(model) for model in models]):.2%}"
@@ -47,14 +66,15 @@ def beside_one_thread(work, problem, fit, rounds=2):
     return Row(work, ours.seconds, "`n_jobs=1`", serial.seconds, NO_SLOWER, *answers)
 
 
+@cache
 def medium():
     return problems.dense(30_000, 50)
 
 
 @suite.case
 def small_tables():
-    """All six methods in a row, on 20 Gaussian columns. A tenth is allowed for noise, here and
-    below."""
+    """All six methods in a row, on 20 Gaussian columns. Here and below, the two sides take 31
+    turns each, a time is their median, and a tenth is allowed for noise."""
     for n_rows in (200, 2000, 20_000):
         problem = problems.dense(n_rows, 20)
         yield beside_one_thread(f"{n_rows:,} rows", problem, partial(fit_all, problem))
@@ -70,7 +90,6 @@ def grid_search():
         grid = GridSearchCV(model, {"alpha": np.logspace(-4, -1, 8)}, n_jobs=-1)
         return [grid.fit(problem.X, problem.labels)]
 
-    search(None)
     yield beside_one_thread("Inside `GridSearchCV(n_jobs=-1)`", problem, search)
     get_reusable_executor().shutdown()
 
@@ -95,8 +114,7 @@ def _on_one_core():
 @suite.case
 def short_of_cores():
     """All six on 30,000 × 50 with less processor time than pufast counts on: while another process
-    keeps each core busy, and confined to one core after its threads have started. A container's
-    quota is the easier case, since pufast reads it and starts fewer threads; it is not timed."""
+    keeps each core busy, and confined to one core after its threads have started."""
     problem = medium()
     with ExitStack() as stack:
         for _ in range(harness.CORES):
@@ -109,23 +127,39 @@ def short_of_cores():
     yield harness.in_child(_on_one_core)
 
 
+def _with_quota():
+    return beside_one_thread("", medium(), partial(fit_all, medium()))
+
+
+@suite.case
+def cpu_quota():
+    """All six on 30,000 × 50 under a quota of processor time, as in a container. The quota is real
+    if the benchmark already runs under one, or may make a cgroup of its own. Otherwise the child
+    process is stopped and continued by signals, and reads its quota from mock files."""
+    if sys.platform != "linux":
+        raise Unavailable("a CPU quota needs Linux")
+    own = _quota.cpu_quota()
+    for cores in [own] if own < math.inf else [harness.CORES / 2, harness.CORES * 3 / 4]:
+        row, kind = under_quota(_with_quota, cores)
+        yield replace(row, work=f"A quota of {cores:g} core{'s' * (cores != 1)} ({kind})")
+
+
 def _timed_fits():
-    problem = medium()
-    timing = measure(partial(fit_all, problem))
-    return timing.seconds, np.array([model.coef_ for model in timing.result])
+    return timed(lambda: np.array([model.coef_ for model in fit_all(medium())]))
 
 
 @suite.case
 def forked_child():
     """All six on 30,000 × 50 in a child forked after its parent has fitted. The coefficients must
     be the same, bit for bit."""
-    seconds, coef = _timed_fits()
+    _timed_fits()
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        child_seconds, child_coef = pool.apply_async(_timed_fits).get(timeout=120)
-    same = np.array_equal(coef, child_coef)
+        child, parent = in_turns(lambda: pool.apply_async(_timed_fits).get(120), _timed_fits)
+    same = np.array_equal(child.result, parent.result)
     answer = "the same coefficients" if same else "other coefficients"
     yield Row(
-        "In a forked child", child_seconds, "the parent", seconds, NO_SLOWER, answer, sound=same
+        *("In a forked child", child.seconds, "the parent", parent.seconds, NO_SLOWER, answer),
+        sound=same,
     )
 
 
