@@ -81,6 +81,11 @@ def test_an_estimate_under_biased_labels_is_not_to_be_relied_on():
     assert "Do not rely on this count" in part(page, "count")
 
 
+def test_an_estimate_from_a_handful_of_labels_is_not_to_be_relied_on():
+    page = render(UPUClassifier(random_state=0), DATA.X[:150], DATA.s[:150])
+    assert "very few known positives" in part(page, "count")
+
+
 def test_columns_that_tell_nothing():
     page = render(UPUClassifier(random_state=0), np.ones((1500, 2)), DATA.s, notes=["A note."] * 2)
     assert "no better than luck" in part(page, "ranking")

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from pufast._classifiers.base import PUClassifier
 from pufast._config import __version__
 from pufast._out_of_fold import OutOfFold, as_indexable, out_of_fold, read_rows, take_rows
-from pufast._report import answers, details
+from pufast._report import answers, details, labeling, ranking
 from pufast._report.findings import Findings
 from pufast._report.html import Html, caution, count, join, p, page, tag
 from pufast._validation.params import check_count
@@ -89,8 +89,8 @@ def render(
         sections = [
             answers.how_many(found),
             details.top_rows(found, rows, id_column, top),
-            answers.ranking(found),
-            answers.labeling(found),
+            ranking.ranking(found),
+            labeling.labeling(found),
             details.columns(found),
             details.other_priors(found),
             details.assumptions(found),

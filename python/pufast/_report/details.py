@@ -16,6 +16,7 @@ from pufast.plot._axes import printable
 from pufast.plot._models import read_column
 
 _MOST_COLUMNS, _MOST_BARS, _MOST_NOTES = 15, 10, 20
+_PRINTED = 11  # columns, as in page.css
 _MODELS = {
     "linear": "a linear model, in which each column adds to the score on its own",
     "rbf": "a kernel model, which scores a row by the rows that it resembles",
@@ -68,6 +69,7 @@ def top_rows(found: Findings, rows: Any, id_column: Any, top: int) -> Html:
             f"The {count(len(best))} unlabeled rows that are likeliest to be positive. {meaning} "
             "“Row” counts the table's rows of data from 1.",
             left_out > 0 and f" Of {count(rows.shape[1])} columns, {_MOST_COLUMNS} are shown.",
+            len(heads) > _PRINTED and tag("span", " Fewer fit on paper.", class_="printed"),
         ),
         table(heads, zip(*cells, strict=True), "rows"),
     )
@@ -180,9 +182,9 @@ def assumptions(found: Findings) -> Html:
     kind = _MODELS.get(model.model, model.model) if outside is None else type(outside).__name__
     if "propensity" in found.per_row:
         chosen = "Each positive's chance of being labeled was given, and is right."
-    elif held.propensity is not None:
+    elif found.corrected:
         chosen = "The model's account of who gets labeled is near the truth."
-    elif model._for_biased_labels:
+    elif model._for_biased_labels and held.propensity is None:
         chosen = "The more clearly a row is positive, the likelier it was to be labeled."
     else:
         chosen = "Every positive had the same chance of being labeled."

@@ -21,6 +21,7 @@ from pufast._warn import warn
 
 _MOST_ROWS, _ENOUGH_LABELED = 50_000, 2000
 _SHUFFLED_ROWS, _SHUFFLED_COLUMNS = 2000, 100
+_FEW_LABELED = 30
 LEVEL = 0.05
 
 
@@ -139,12 +140,26 @@ class Findings:
             return "no signal"
         if self.biased:
             return "bias"
-        return "too high" if getattr(self.check, "max_prior", 1) < self.held.prior else None
+        if getattr(self.check, "max_prior", 1) < self.held.prior:
+            return "too high"
+        return "few" if self.held.labeled.sum() < _FEW_LABELED else None
+
+    @property
+    def corrected(self) -> bool:
+        """Whether the model allows for positives' different chances of being labeled."""
+        return (
+            self.held.propensity is not None and getattr(self.model, "mechanism_", "") != "random"
+        )
+
+    @property
+    def labeling_columns(self) -> tuple[Any, ...]:
+        own = getattr(self.model, "propensity_columns_", ())
+        return tuple(own if len(own) else getattr(self.check, "columns", ()))
 
     @property
     def too_rosy(self) -> bool:
         """Whether the figures on the ranking are likely to flatter it."""
-        uncorrected = self.biased and self.held.propensity is None
+        uncorrected = self.biased and not self.corrected
         return uncorrected or self.doubt == "too high" or self.yields.overfull or self.auc > 1.02
 
     @cached_property

@@ -78,6 +78,10 @@ def about(value: float) -> str:
     return f"{round(max(value, 0), digits):,.0f}"
 
 
+def between(low: float, high: float) -> str:
+    return about(low) if about(low) == about(high) else f"{about(low)} to {about(high)}"
+
+
 def percent(share: float) -> str:
     if 0.995 <= share < 1:
         return "over 99%"

@@ -1,0 +1,107 @@
+"""The section on how good the ranking is."""
+
+from pufast import plot
+from pufast._report.findings import Findings
+from pufast._report.html import (
+    Html,
+    about,
+    between,
+    caution,
+    count,
+    p,
+    percent,
+    section,
+    table,
+    tag,
+)
+from pufast._report.pictures import draw_yields, picture
+
+
+def _steps(found: Findings) -> list[int]:
+    """Round numbers of rows to check, up to a few times the number hidden."""
+    size = len(found.yields.order)
+    most = min(size, max(50, 3 * found.yields.by_chance * size))
+    steps = [first * 10**power for power in range(1, 10) for first in (1, 2, 5)]
+    steps = [step for step in steps if step <= most] or [size]
+    if len(steps) > 7:
+        steps = sorted({step for step in steps if str(step)[0] == "1"} | {*steps[-3:]})
+    return steps
+
+
+def first_batch(found: Findings) -> int:
+    enough = found.yields.by_chance * len(found.yields.order)
+    steps = _steps(found)
+    return max((step for step in steps if step <= min(100, enough)), default=steps[0])
+
+
+def _outlook(found: Findings) -> Html:
+    batch = first_batch(found)
+    gain = about(found.yields.expected[batch - 1])
+    if not found.informative:
+        return caution(
+            tag("strong", "The ranking is no better than luck. "),
+            "Known positives do not score clearly higher than other rows. Label more positives, "
+            "or add columns that tell more, before you act on the list.",
+        )
+    if found.too_rosy:
+        return caution(
+            tag("strong", f"The top {batch} hold at best about {gain} positives. "),
+            "The figures below are probably too good, perhaps by far. They need the prior to be "
+            "right and the hidden positives to look like the known ones, and the data casts doubt "
+            "on that. Check a first batch, and go by what you find there.",
+        )
+    return p(
+        tag("strong", f"Check the top {batch} and expect about {gain} positives. "),
+        "Of a positive and a negative picked at random, the model scores the positive higher "
+        f"{percent(min(found.auc, 0.999))} of the time (the AUC). Guessing gets 50%.",
+        found.biased and " Both figures rest on the model's account of who gets labeled.",
+    )
+
+
+def ranking(found: Findings) -> Html:
+    yields, held, steps = found.yields, found.held, _steps(found)
+    lines = [
+        (
+            count(step),
+            about(yields.expected[step - 1]),
+            "unknown"
+            if yields.low[step - 1] >= step * (1 - 1e-9)
+            else between(yields.low[step - 1], yields.high[step - 1]),
+            about(yields.by_chance * step),
+        )
+        for step in steps
+    ]
+    most = min(len(yields.order), 2 * steps[-1])
+    pictures = (
+        picture(
+            lambda ax: draw_yields(ax, yields, most),
+            "Hidden positives found against rows checked. The table above has the same figures.",
+            "Where the line flattens, checking more rows finds little.",
+        ),
+        picture(
+            lambda ax: plot.score_distributions(
+                held.labeled,
+                held.score,
+                sample_weight=found.sample.weight,
+                bins=int(min(40, max(8, held.labeled.sum() ** 0.5 * 1.5))),
+                ax=ax,
+            ),
+            "Histograms of the scores of the known positives and of the unlabeled rows.",
+            "Unlabeled rows that score like the known positives are the candidates.",
+        ),
+    )
+    return section(
+        "ranking",
+        "How good is the ranking?",
+        _outlook(found),
+        table(
+            ("Check the top", "Expect to find", "Likely range", "Picked blindly"), lines, "numbers"
+        ),
+        tag(
+            "p",
+            "Every row was scored by a model that had not seen it. The range comes from where "
+            "the known positives then fell in the list, and takes the count above as right.",
+            class_="small",
+        ),
+        tag("div", *pictures, class_="figures"),
+    )
