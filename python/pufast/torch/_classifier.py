@@ -1,0 +1,311 @@
+"""A scikit-learn classifier that trains a network by any of the PU methods."""
+
+import copy
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from pufast._classifiers.base import PUClassifier
+from pufast._classifiers.risk import effective_rows
+from pufast._folds import check_splitter
+from pufast._objectives import LOSSES
+from pufast._ranking import cut_at_share
+from pufast._sample import SCENARIOS, Sample
+from pufast._typing import Floats
+from pufast._validation.arrays import as_weights
+from pufast._validation.labels import encode_labels
+from pufast._validation.params import (
+    check_auto,
+    check_choice,
+    check_count,
+    check_flag,
+    check_number,
+    check_rng,
+)
+from pufast._warn import warn
+from pufast.torch._fitting import Checkpoint, Fitting
+from pufast.torch._inputs import (
+    HOST,
+    Scaling,
+    as_attributes,
+    inverse_propensity,
+    on_host,
+    read_known_negative,
+)
+from pufast.torch._methods import Likelihood, Ranking, Risk, Weighted
+from pufast.torch._network import choose_device, seeded, shift_to_mean, threads
+from pufast.torch._predicting import Predicting
+from pufast.torch._relabeled import WPULoss
+from pufast.torch._risks import NNPULoss, UPULoss
+from pufast.torch._training import Data, Objective, Schedule, train
+
+METHODS = ("wpu", "upu", "nnpu", "pusb", "sarpu", "pgpu", "adaptive")
+_FOR_BIASED_LABELS = METHODS[3:]
+# The arguments that only some methods use.
+_USED_BY = {"loss": ("upu", "nnpu"), "beta": ("nnpu", "pusb"), "discount": ("nnpu", "pusb")}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
+    """Train a PyTorch network on positive and unlabeled rows, by Adam with early stopping.
+
+    Parameters
+    ----------
+    network : torch.nn.Module, or a function that returns one, optional
+        Maps a batch of rows of X to one raw score each. A copy is trained, from the weights that
+        it has; frozen parameters stay frozen. The default has one hidden layer of 128 units.
+    method : {"nnpu", "upu", "wpu", "pusb", "sarpu", "pgpu", "adaptive"}, default="nnpu"
+        "wpu" and "pgpu" first train a network on each split of ``cv``, as an estimated prior does.
+    prior, label_frequency, scenario, pos_label, n_jobs, random_state, verbose
+        As for every PU classifier.
+    loss : {"logistic", "squared", "double-hinge", "sigmoid", "ramp"}, default="logistic"
+        For "upu" and "nnpu".
+    beta, discount : float, default=0 and 1
+        The correction step of "nnpu" and "pusb", as in `NNPULoss`.
+    alpha : float or "auto", default="auto"
+        The penalty is alpha * ‖w‖² / 2, without biases. "auto" follows the labeled rows' number.
+    standardize : bool or "auto", default="auto"
+        Standardise the input. "auto" does so only for the default network.
+    batch_size : int, default=256
+    learning_rate : float, default=0.001
+    max_iter : int, default=100
+        The most epochs. An epoch is a pass over the unlabeled rows, and at least 20 batches.
+    early_stopping : bool, default=True
+        Hold out one split of ``cv``, and keep the epoch with the best PU score there. Otherwise
+        train on all rows for ``max_iter`` epochs.
+    cv : int or splitter, default=5
+    n_iter_no_change, tol : int and float, default=10 and 0.001
+        Stop after this many epochs that do not raise the best score by a share ``tol`` of it.
+    warm_start : bool, default=False
+        Go on from the last fit's network, scaling, held-out rows and estimated prior.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        "auto" is the GPU that holds X or the network, if one does. Results are NumPy arrays.
+
+    Attributes
+    ----------
+    classes_, pos_label_, prior_, alpha_, calibrated_
+        As for every PU classifier.
+    network_ : torch.nn.Module
+        The trained copy.
+    offset_ : float
+        Added to the network's output, so that above 0 means positive.
+    loss_curve_, validation_scores_ : arrays
+        Each epoch's mean training loss and, with early stopping, its held-out score.
+    n_iter_, best_iter_ : int
+        The epochs of the last fit, and the one that was kept.
+
+    Examples
+    --------
+    >>> from pufast.torch import NeuralPUClassifier
+    >>> X, y = [[-2], [-1], [-1], [1], [2], [2]], [0, 0, 0, 0, 1, 1]
+    >>> model = NeuralPUClassifier(prior=0.5, max_iter=5, early_stopping=False, random_state=0)
+    >>> model.fit(X, y).predict([[-2], [2]])
+    array([0, 1])
+    """
+
+    network: Any = None
+    method: str = "nnpu"
+    prior: Any = "auto"
+    label_frequency: float | None = None
+    scenario: str = "censoring"
+    loss: str = "logistic"
+    beta: float = 0.0
+    discount: float = 1.0
+    alpha: float | str = "auto"
+    standardize: bool | str = "auto"
+    pos_label: Any = None
+    batch_size: int = 256
+    learning_rate: float = 1e-3
+    max_iter: int = 100
+    early_stopping: bool = True
+    cv: Any = 5
+    n_iter_no_change: int = 10
+    tol: float = 1e-3
+    warm_start: bool = False
+    device: str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool | int = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        return tags
+
+    def _prior_reader(self) -> PUClassifier:
+        """Checks and reads the prior as the other classifiers do."""
+        return PUClassifier(prior=self.prior, label_frequency=self.label_frequency)
+
+    def _schedule(self) -> Schedule:
+        """Checks the arguments, before any work is done."""
+        check_choice("method", self.method, METHODS)
+        check_choice("scenario", self.scenario, SCENARIOS)
+        check_choice("loss", self.loss, LOSSES)
+        check_number("beta", self.beta, ends="[)")
+        check_number("discount", self.discount, 0, 1, "[]")
+        check_auto("alpha", self.alpha, "[)")
+        check_splitter(self.cv)
+        check_flag("early_stopping", self.early_stopping)
+        check_flag("warm_start", self.warm_start)
+        if self.standardize != "auto":
+            check_flag("standardize", self.standardize)
+        self._prior_reader()._settings()
+        defaults = {field.name: field.default for field in fields(self)}
+        for name, methods in _USED_BY.items():
+            if self.method not in methods and getattr(self, name) != defaults[name]:
+                warn(f"{name} has no effect with method={self.method!r}. Leave it at its default.")
+        return Schedule(
+            check_count("batch_size", self.batch_size, least=4),
+            check_number("learning_rate", self.learning_rate, 0, 1e6),
+            check_count("max_iter", self.max_iter),
+            check_count("n_iter_no_change", self.n_iter_no_change),
+            check_number("tol", self.tol, ends="[)"),
+            bool(self.verbose),
+        )
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        known_negative: Any = None,
+        propensity: Any = None,
+        attributes: Any = None,
+    ) -> "NeuralPUClassifier":
+        """Learn from known positives and unlabeled rows.
+
+        Parameters
+        ----------
+        X : array, tensor, sparse matrix or data frame of shape (n_rows, ...)
+            NaN is a missing value. Integers stay integers for a network with an embedding.
+        y, sample_weight, groups
+            As for every PU classifier.
+        known_negative : boolean array of shape (n_rows,), optional
+            The unlabeled rows that are known to be negative.
+        propensity : float or array of shape (n_rows,), optional
+            For "sarpu": the known P(labeled | positive, x).
+        attributes : array of shape (n_rows, n_attributes), optional
+            For "sarpu" and "adaptive": what labeling may depend on. It need not be part of X.
+        """
+        schedule, before = self._schedule(), dict(vars(self))
+        if propensity is not None and (self.method != "sarpu" or attributes is not None):
+            raise ValueError("propensity is for method='sarpu' without attributes. Leave it out.")
+        if attributes is not None and self.method not in ("sarpu", "adaptive"):
+            raise ValueError("attributes is for method='sarpu' or 'adaptive'. Leave it out.")
+        try:
+            warm = self.warm_start and hasattr(self, "_scorer")
+            rows = self._read(X) if warm else self._read_first(X)
+            size = rows.shape[0]
+            classes, label = encode_labels(HOST, on_host(y), size, self.pos_label)
+            weight = as_weights(HOST, on_host(sample_weight), size)
+            sample = Sample(label, weight, self.scenario == "censoring")
+            data = Data(rows, sample, read_known_negative(known_negative, label))
+            inverse = None if propensity is None else inverse_propensity(propensity, label)
+            attributes = None if attributes is None else as_attributes(attributes, size)
+            scaled = self.network is None if self.standardize == "auto" else bool(self.standardize)
+            scaling = self._scorer.scaling if warm else Scaling.fit(rows, weight, scaled)
+            device, rng = choose_device(self.device, X, self.network), check_rng(self.random_state)
+            self._fits: int = self._fits + 1 if warm else 0
+            rng = np.random.default_rng([int(rng.integers(2**63)), self._fits])
+            fitting = Fitting(data, self.network, scaling, schedule, self.cv, groups, device, rng)
+            with threads(self.n_jobs), seeded(rng, device):
+                self._train(fitting, warm, inverse, attributes)
+            self.classes_, self.pos_label_ = classes.values, classes.values[classes.positive]
+            self._sign = 1.0 if classes.positive else -1.0
+        except BaseException:  # a fit that fails or is interrupted leaves the last one whole
+            self.__dict__ = before
+            raise
+        return self
+
+    def _settle_prior(self, fitting: Fitting, warm: bool, inverse: Floats | None) -> float:
+        sample = fitting.data.sample
+        if (prior := self._prior_reader()._given_prior(sample)) is not None:
+            return prior
+        if inverse is not None and sample.censoring:
+            return fitting.prior_from_propensities(inverse)
+        if warm:  # the rows that were labeled since are no random sample
+            return max(self.prior_, sample.censoring * sample.labeled / sample.total)
+        prior = fitting.estimate_prior(self.prior, self.scenario)
+        if self.method in _FOR_BIASED_LABELS:
+            warn(
+                f"method={self.method!r} is meant for biased labels, but its estimated prior, "
+                f"{prior:.3g}, assumes that positives were labeled at random. Give prior or "
+                "label_frequency if you know either."
+            )
+        return prior
+
+    def _objective(self, fitting: Fitting, inverse: Floats | None, attributes: Any) -> Objective:
+        data, prior, scenario = fitting.data, self.prior_, self.scenario
+        share = data.sample.labeled / data.sample.total
+        shared: dict[str, Any] = {"scenario": scenario, "labeled_share": share}
+        if self.method == "wpu":
+            return Weighted(data, WPULoss(prior, **shared), fitting.labeling_scores)
+        if self.method == "pgpu":
+            return fitting.relabel(prior, scenario)
+        if self.method == "upu":
+            return Risk(data, UPULoss(prior, loss=self.loss, **shared))
+        if inverse is not None:
+            return Risk(data, NNPULoss(prior, **shared), inverse)
+        shared |= {"beta": self.beta, "discount": self.discount}
+        if self.method == "nnpu":
+            return Risk(data, NNPULoss(prior, loss=self.loss, **shared))
+        if self.method == "pusb":
+            return Ranking(data, NNPULoss(prior, **shared))
+        return Likelihood(data, prior, scenario, attributes, self.method == "adaptive")
+
+    def _train(self, fitting: Fitting, warm: bool, inverse: Floats | None, attributes: Any) -> None:
+        data, sample, schedule = fitting.data, fitting.data.sample, fitting.schedule
+        self.prior_: float = self._settle_prior(fitting, warm, inverse)
+        objective = self._objective(fitting, inverse, attributes)
+        rows = sample.total
+        if isinstance(objective, Risk):
+            rows = effective_rows(sample.labeled, self.prior_)
+        automatic = 1 / (rows * sample.rows_per_weight)
+        self.alpha_ = automatic if isinstance(self.alpha, str) else float(self.alpha)
+        model = fitting.resume(self._last, objective) if warm else fitting.new_model(self.prior_)
+        split: Any = np.ones(len(sample.label), bool), None
+        if self.early_stopping:
+            split = fitting.holdout(self._last if warm else None)
+        history = train(model, objective, data, split, self.alpha_, schedule, fitting.rng)
+
+        self._last: Checkpoint = Checkpoint(model, objective.state_dict(), split[1], fitting.known)
+        self.network_, self.n_iter_ = model.network, len(history.losses)
+        self.loss_curve_, self.best_iter_ = np.array(history.losses), history.best
+        self.validation_scores_ = np.array(history.scores)
+        shift = self._conclude(model.scores(data.X), sample)
+        self.offset_ = model.offset + shift
+        self._scorer = replace(model, offset=self.offset_)
+        if self.network is None:  # in single precision a row's score depends on its batch's size
+            self._scorer.network = copy.deepcopy(model.network).double()
+        self._learned = objective.propensity(shift) if isinstance(objective, Likelihood) else None
+        self._keep_labeling(sample, self.prior_, inverse is not None or attributes is not None)
+        if self.early_stopping and not self.warm_start and history.best == schedule.max_iter:
+            warn(
+                f"The held-out score was still rising after max_iter={schedule.max_iter} epochs. "
+                "Raise max_iter or learning_rate.",
+                ConvergenceWarning,
+            )
+
+    def _conclude(self, z: Floats, sample: Sample) -> float:
+        """Settles the probabilities, and returns what must be added to the scores."""
+        loss = self.loss if self.method in _USED_BY["loss"] else "logistic"
+        self.calibrated_ = self.method not in ("pusb", "pgpu") and loss in ("logistic", "squared")
+        self._linear_link, shift = loss == "squared", 0.0
+        if self.method == "pusb":
+            shift = -cut_at_share(np, z, sample.population_weight, self.prior_)
+        elif self.calibrated_ and loss == "logistic":  # as at the exact optimum, which Adam misses
+            shift = shift_to_mean(z, sample.population_weight, self.prior_)
+        share = float(sample.weighted(z + shift > 0).sum()) / sample.total
+        if not 0 < share < 1 - 1e-12:
+            warn(
+                "NeuralPUClassifier predicts one class only: every training row is "
+                f"{'positive' if share else 'negative'}. Check the prior, the scenario and alpha, "
+                "or rank by decision_function."
+            )
+        return shift

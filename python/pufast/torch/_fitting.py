@@ -1,0 +1,151 @@
+"""One fit of a network: its checked data, and the steps that the methods are made of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from pufast._classifiers.pgpu import PGPUClassifier
+from pufast._folds import check_groups, group_numbers, split
+from pufast._prior import estimate_prior
+from pufast._typing import Array, Floats
+from pufast.torch._inputs import HOST, Scaling, on_host
+from pufast.torch._methods import Labeling, Relabeled
+from pufast.torch._network import Model, build, shift_to_mean
+from pufast.torch._training import Data, Objective, Schedule, train
+
+_PROBED_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What a warm start takes over."""
+
+    model: Model
+    objective: dict[str, torch.Tensor]
+    held: Array | None
+    known: Array
+
+
+class Fitting:
+    def __init__(
+        self,
+        data: Data,
+        network: Any,
+        scaling: Scaling,
+        schedule: Schedule,
+        cv: Any,
+        groups: Any,
+        device: torch.device,
+        rng: np.random.Generator,
+    ) -> None:
+        self.data, self.network, self.scaling, self.schedule = data, network, scaling, schedule
+        self.cv, self.device, self.rng = cv, device, rng
+        self.groups = check_groups(HOST, on_host(groups), len(data.negative))
+
+    def seed(self) -> int:
+        return int(self.rng.integers(2**31 - 1))
+
+    def new_model(self, mean: float) -> Model:
+        """The untrained network, offset so that its mean probability starts at ``mean``."""
+        X = self.data.X
+        network = build(self.network, X.shape[1:], self.device)
+        model = Model(network, self.scaling, self.schedule.batch_size)
+        rows = self.rng.permutation(np.flatnonzero(self.data.weight))[:_PROBED_ROWS]
+        model.offset = shift_to_mean(model.scores(X, rows), None, mean)
+        return model
+
+    def resume(self, last: Checkpoint, objective: Objective) -> Model:
+        """A copy of the last model. An objective of the same form takes over its parameters."""
+        states = last.objective, objective.state_dict()
+        before, now = ({name: v.shape for name, v in state.items()} for state in states)
+        if before == now:
+            objective.load_state_dict(last.objective)
+        network = build(last.model.network, (), self.device)
+        return replace(last.model, network=network, batch_size=self.schedule.batch_size)
+
+    def can_score(self, rows: Array) -> bool:
+        """Whether this mask holds both labeled and unlabeled rows."""
+        label = self.data.sample.label[rows & (self.data.weight > 0)]
+        return bool(label.any() and not label.all())
+
+    def _splits(self) -> Iterator[tuple[Array, Array]]:
+        try:
+            yield from split(HOST, self.data.sample, self.cv, None, self.groups, self.rng)
+        except ValueError as error:
+            raise ValueError(f"{error} A network also needs early_stopping=False.") from None
+
+    @cached_property
+    def folds(self) -> list[tuple[Array, Array]]:
+        folds = list(self._splits())
+        if not any(self.can_score(held) for _, held in folds):
+            raise ValueError(
+                "No split of cv holds out both labeled and unlabeled rows. Label more rows, use a "
+                "splitter that stratifies, or give the prior and set early_stopping=False."
+            )
+        return folds
+
+    def holdout(self, last: Checkpoint | None) -> tuple[Array, Array]:
+        """The rows to train on, and those to stop on.
+
+        A warm start on the same table holds out the same rows, less those answered since.
+        """
+        if last is not None and last.held is not None and len(last.held) == len(self.known):
+            trained = ~last.held | (last.known != self.known)
+            if self.groups is not None:
+                numbers = group_numbers(self.groups)
+                trained = np.isin(numbers, numbers[trained])
+            held = ~trained
+            if self.can_score(held) and self.can_score(~held):
+                return ~held, held
+        return next(fold for fold in self.folds if self.can_score(fold[1]))
+
+    @property
+    def known(self) -> Array:
+        return (self.data.sample.label - self.data.negative).astype(np.int8)
+
+    @cached_property
+    def labeling_scores(self) -> Floats:
+        """Each row's log-odds of being labeled, by networks that did not train on it."""
+        data, sample = self.data, self.data.sample
+        alpha = 1 / (sample.labeled * sample.rows_per_weight)
+        total, count = np.zeros((2, len(sample.label)))
+        for rows, held in (fold for fold in self.folds if self.can_score(fold[1])):
+            model = self.new_model(0.5)
+            train(model, Labeling(data), data, (rows, held), alpha, self.schedule, self.rng)
+            total[held] += model.scores(data.X, np.flatnonzero(held))
+            count += held
+        if not count.all():  # a splitter may leave some rows out
+            total[count == 0] = model.scores(data.X, np.flatnonzero(count == 0))
+        return total / np.maximum(count, 1) + np.log(sample.labeled / sample.unlabeled)
+
+    def estimate_prior(self, method: str, scenario: str) -> float:
+        return estimate_prior(
+            self.labeling_scores[:, None],
+            self.data.sample.label,
+            method=method,
+            scenario=scenario,
+            sample_weight=self.data.sample.weight,
+            groups=self.groups,
+            random_state=self.seed(),
+        ).prior
+
+    def prior_from_propensities(self, inverse: Floats) -> float:
+        sample = self.data.sample
+        if (positives := sample.reweighted(inverse).labeled) >= sample.total:
+            raise ValueError(
+                f"By their propensities the labeled rows stand for {positives:.0f} positives, but "
+                f"there are only {sample.total:g} rows. Check the propensities, or give the prior."
+            )
+        return positives / sample.total
+
+    def relabel(self, prior: float, scenario: str) -> Relabeled:
+        """PGPU's classes and weights. A row is kept or dropped by its gap, so KMM matches that."""
+        sample = self.data.sample
+        gaps = PGPUClassifier(prior=prior, scenario=scenario, random_state=self.seed())
+        gaps.fit(self.labeling_scores[:, None], sample.label, sample.weight)
+        revived = self.data.negative & (gaps.relabeled_ >= 0)
+        return Relabeled((gaps.relabeled_ > 0) & ~revived, np.where(revived, 1.0, gaps.weights_))

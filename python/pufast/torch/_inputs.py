@@ -1,0 +1,132 @@
+"""Turns what users pass, of any shape, into batches for a network."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+
+from pufast._backend.cpu import CpuBackend
+from pufast._typing import Array, Floats
+from pufast._validation.arrays import as_table, as_vector, refuse_non_finite
+
+HOST = CpuBackend(1)
+_BLOCK = 2**21  # entries
+
+
+def on_host(values: Any) -> Any:
+    """A tensor as a NumPy array, and anything else as it is."""
+    if not isinstance(values, torch.Tensor):
+        return values
+    values = values.detach().to_dense().cpu()
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
+
+
+def as_rows(X: Any, name: str = "X", names: Any = None) -> Any:
+    """An array of two or more dimensions, or a CSR matrix, with no infinity. Never write to it."""
+    names, X = getattr(X, "columns", names), on_host(X)
+    if isinstance(X, list | tuple):
+        X = np.asarray([on_host(row) for row in X])
+    if type(X) not in (np.ndarray, np.memmap) or X.dtype.kind not in "biuf" or X.ndim < 2:
+        shape = X.shape if isinstance(X, np.ndarray) and X.ndim > 2 else None
+        X = as_table(HOST, X.reshape(len(X), -1) if shape else X, name)
+        X = X.reshape(shape) if shape else X
+    elif not X.size:
+        as_table(HOST, np.empty((len(X), math.prod(X.shape[1:]))), name)  # raises
+    if X.dtype.kind == "f":
+        flat = X if X.ndim == 2 else X.reshape(len(X), -1)
+        refuse_non_finite(HOST, flat, name, allow_nan=True, names=names)
+    return X
+
+
+def _dense(block: Any) -> Array:
+    return block.toarray() if scipy.sparse.issparse(block) else block
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Fills NaN with the training mean and then, if ``scale`` is set, standardises."""
+
+    mean: Floats
+    centre: Floats | None
+    scale: Floats | None
+
+    @classmethod
+    def fit(cls, X: Any, weight: Floats | None, standardize: bool) -> "Scaling":
+        """A table's columns are scaled each on its own, but the pixels of an image all alike."""
+        step, shape = max(1, _BLOCK // math.prod(X.shape[1:])), X.shape[1:]
+        weight = np.ones(X.shape[0]) if weight is None else weight
+
+        def blocks() -> Iterator[tuple[Floats, Floats]]:
+            for start in range(0, X.shape[0], step):
+                block, w = _dense(X[start : start + step]), weight[start : start + step]
+                yield block.reshape(len(block), -1)[w > 0].astype(np.float64), w[w > 0]
+
+        total, count, other = np.zeros((3, math.prod(shape)))
+        for block, w in blocks():
+            seen = ~np.isnan(block)
+            total += w @ np.where(seen, block, 0)
+            count += w @ seen
+            other += (seen & (block != 0) & (block != 1)).any(axis=0)
+        mean = total / np.where(count > 0, count, 1)
+        if not standardize:
+            return cls(mean.reshape(shape), None, None)
+        pool = (lambda v: v) if X.ndim == 2 else (lambda v: np.full_like(v, v.mean()))
+        centre = pool(mean)
+        squares = sum(w @ np.nan_to_num(block - centre) ** 2 for block, w in blocks())
+        deviation = np.sqrt(pool(squares / weight.sum()))
+        varies = deviation > 1e-12 * np.abs(centre)
+        scale = np.where(pool(other) > 0, 1 / np.where(varies, deviation, 1), 1) * varies
+        return cls(*(vector.reshape(shape) for vector in (mean, centre, scale)))
+
+    def __call__(self, block: Any) -> Array:
+        block = _dense(block)
+        if block.dtype.kind == "f" and (missing := np.isnan(block)).any():
+            block = np.where(missing, self.mean, block)
+        if self.scale is None:
+            return block.astype(block.dtype.newbyteorder("="), order="C", copy=False)
+        block = block - self.centre
+        block *= self.scale
+        return block
+
+
+def as_attributes(given: Any, size: int) -> Any:
+    given = on_host(given)
+    table = as_rows(np.asarray(given)[:, None] if np.ndim(given) == 1 else given, "attributes")
+    if table.shape[0] != size:
+        raise ValueError(
+            f"attributes has {table.shape[0]} rows, but X has {size}. Give one for each."
+        )
+    return table
+
+
+def read_known_negative(given: Any, label: Array) -> Array:
+    if given is None:
+        return np.zeros(len(label), bool)
+    mask = as_vector(HOST, on_host(given), len(label), "known_negative")
+    if not np.isin(mask, (0, 1)).all():
+        raise ValueError(
+            "known_negative must be a mask: True at each row that is known to be negative, and "
+            "False at every other."
+        )
+    if (both := mask * label > 0).any():
+        raise ValueError(
+            f"Row {both.argmax()} is labeled positive in y, and is also in known_negative. Take "
+            "it out of one of them."
+        )
+    return mask > 0
+
+
+def inverse_propensity(given: Any, label: Array) -> Floats:
+    """1/e at the labeled rows, and 1 elsewhere."""
+    given = np.full(len(label), given) if np.isscalar(given) else on_host(given)
+    e = np.where(label > 0, as_vector(HOST, given, len(label), "propensity"), 1.0)
+    if not (valid := (e > 0) & (e <= 1)).all():
+        raise ValueError(
+            f"propensity is {e[valid.argmin()]} at row {valid.argmin()}, outside (0, 1]. Give the "
+            "chance that the row is labeled if it is positive; an unlabeled row's may be NaN."
+        )
+    return 1 / np.maximum(e, 1e-12)

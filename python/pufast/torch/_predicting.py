@@ -1,0 +1,122 @@
+"""What a trained network answers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from pufast._backend import Backend
+from pufast._classifiers.answers import Answers
+from pufast._links import agree_with_sign, sigmoid
+from pufast._ranking import roc_auc
+from pufast._sample import Sample
+from pufast._typing import Array, Floats
+from pufast._validation.arrays import as_weights
+from pufast._validation.encoder import Encoder
+from pufast._validation.frames import as_mixed, refuse_repeated_names
+from pufast._validation.labels import Classes, read_as
+from pufast.torch._inputs import HOST, as_attributes, as_rows, on_host
+from pufast.torch._methods import Propensity
+from pufast.torch._network import Model, threads
+
+
+class Predicting(Answers):
+    n_jobs: int | None
+    _scorer: Model
+    _encoder: Encoder | None
+    _learned: Propensity | None
+    _linear_link: bool
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "_scorer"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _read_first(self, X: Any) -> Any:
+        """The training rows, with text and categories as indicator columns."""
+        refuse_repeated_names(getattr(X, "columns", None))
+        if (mixed := as_mixed(X)) is None:
+            self._encoder, rows = None, as_rows(X)
+            validate_data(self, X if hasattr(X, "columns") else rows, skip_check_array=True)
+            return rows
+        self._encoder, cells = Encoder.learn(mixed, None)
+        validate_data(self, mixed, skip_check_array=True)
+        return as_rows(self._encoder.one_hot(cells), names=self._encoder.names)
+
+    def _read(self, X: Any) -> Any:
+        """Rows in the form that the network was trained on."""
+        if self._encoder is not None:
+            given = X if hasattr(X, "columns") else np.asarray(on_host(X), object)
+            validate_data(self, given, reset=False, skip_check_array=True)
+            table = self._encoder.one_hot(self._encoder.read(given))
+            return as_rows(table, names=self._encoder.names)
+        rows, shape = as_rows(X), self._scorer.scaling.mean.shape
+        if rows.shape[1:] != shape and (rows.ndim, len(shape)) != (2, 1):
+            raise ValueError(
+                f"Each row of X has shape {rows.shape[1:]}, but the network was trained on rows of "
+                f"shape {shape}. Give rows of that shape."
+            )
+        validate_data(
+            self, X if hasattr(X, "columns") else rows, reset=False, skip_check_array=True
+        )
+        return rows
+
+    def _scores(self, X: Any) -> Floats:
+        """Positive for the positive class."""
+        self._check_fitted()
+        with threads(self.n_jobs):
+            return self._scorer.scores(self._read(X))
+
+    def _score_rows(self, X: Any, scorer: Any, finish: Callable[[Backend, Array], Any]) -> Any:
+        return finish(HOST, self._scores(X))
+
+    def _probability(self, xp: Any, z: Array) -> Array:
+        return xp.clip((z + 1) / 2, 0, 1) if self._linear_link else sigmoid(xp, z)
+
+    def _learned_propensity(self, backend: Backend, X: Any) -> Array | None:
+        if self._learned is None or self._learned.needs_attributes:
+            return None
+        return self._learned(self._scores(X), self._read(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
+        return self._scores(X) * self._sign
+
+    def predict(self, X: Any) -> Any:
+        """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
+        second = self.decision_function(X) > 0
+        return self.classes_[second.astype(np.intp)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each true class, in the order of ``classes_``.
+
+        Where ``calibrated_`` is false, it is only a monotone score with 0.5 at the cut.
+        """
+        z = self.decision_function(X)
+        second = agree_with_sign(np, self._probability(np, z), z)
+        return np.column_stack([1 - second, second])
+
+    def predict_propensity(self, X: Any, *, attributes: Any = None) -> Floats:
+        """The learned chance that each row is labeled if it is positive.
+
+        Give ``attributes`` if ``fit`` had them. Under case-control the result is known only up to
+        a factor.
+        """
+        z, learned = self._scores(X), self._learned
+        if learned is None:
+            raise ValueError(
+                "This model learned no propensity. Fit it with method='adaptive', or with 'sarpu' "
+                "and no propensity."
+            )
+        if learned.needs_attributes != (attributes is not None):
+            raise ValueError("Give attributes here if, and only if, fit was given them.")
+        x = self._read(X) if attributes is None else as_attributes(attributes, len(z))
+        return sigmoid(np, learned(z, x))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The ROC AUC of labeled against unlabeled rows."""
+        z = self._scores(X)
+        label = read_as(HOST, on_host(y), len(z), Classes(self.classes_, int(self._sign > 0)))
+        sample = Sample(label, as_weights(HOST, on_host(sample_weight), len(z)), censoring=True)
+        return roc_auc(np, z, sample.weighted(label), sample.weighted(1 - label))

@@ -1,0 +1,77 @@
+"""The second stages of the two methods that first learn which rows are labeled."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pufast._validation.params import check_number
+from pufast.torch._batch import (
+    Batch,
+    PULoss,
+    checked_prior,
+    cross_entropy,
+    normalized,
+    per_row,
+    require,
+)
+
+
+class WPULoss(PULoss):
+    """Cross-entropy, with each unlabeled row counted partly as a positive (Elkan and Noto 2008).
+
+    Call it as ``criterion(scores, labels, weight=None, labeling_scores=...)``. The last are the
+    log-odds that each row is labeled, from a first model that did not train on that row.
+
+    Parameters
+    ----------
+    prior, scenario, labeled_share
+        As in `UPULoss`.
+    """
+
+    def __init__(
+        self, prior: float, *, scenario: str = "censoring", labeled_share: float | None = None
+    ) -> None:
+        super().__init__(checked_prior(prior), scenario, labeled_share)
+
+    def forward(
+        self, scores: Tensor, labels: Any, weight: Any = None, *, labeling_scores: Any
+    ) -> Tensor:
+        batch = self._batch(scores, labels, weight)
+        target = self._target(batch, labeling_scores)
+        return (batch.population * cross_entropy(batch.z, target)).sum()
+
+    def _target(self, batch: Batch, labeling_scores: Any) -> Tensor:
+        log_odds = per_row(labeling_scores, batch.z, "labeling_scores").detach()
+        require(~log_odds.isnan(), log_odds, "labeling_scores", "Give the row's log-odds.")
+        c = batch.label_frequency(self.prior)
+        hidden = (1 - c) / c * log_odds.clamp(max=50).exp()
+        return torch.maximum(batch.label, hidden.clamp(max=1))
+
+
+class PGPULoss(PULoss):
+    """Cross-entropy on the rows whose class their gap makes clear (He, Liu, Webb and Tao 2018).
+
+    Call it as ``criterion(scores, labels, weight=None, gap=...)``. A row's gap is
+    2 P(labeled | x) - 1, and ``weight`` takes the kept rows' weights from kernel mean matching.
+    Labeled rows and rows with a gap above 0 are positive, unlabeled rows at or below the boundary
+    are negative, and the rest are dropped. The scenario enters through the gaps and the weights.
+
+    Parameters
+    ----------
+    boundary : float in [-1, 0]
+    labeled_share : float, optional
+        As in `UPULoss`, but of the weights that are given here.
+    """
+
+    def __init__(self, boundary: float, *, labeled_share: float | None = None) -> None:
+        super().__init__(None, "censoring", labeled_share)
+        self.boundary = check_number("boundary", boundary, -1, 0, "[]")
+
+    def forward(self, scores: Tensor, labels: Any, weight: Any = None, *, gap: Any) -> Tensor:
+        batch = self._batch(scores, labels, weight)
+        gap = per_row(gap, batch.z, "gap")
+        require(gap.abs() <= 1, gap, "gap", "Give 2 P(labeled | x) - 1, which is in [-1, 1].")
+        positive = (batch.label > 0) | (gap > 0)
+        kept = normalized(batch.table * (positive | (gap <= self.boundary)))
+        return (kept * cross_entropy(batch.z, positive.to(kept.dtype))).sum()
