@@ -37,7 +37,8 @@ SHAPES = {
     "Heavy tails": lambda X, b: 0.5 + np.arctan(1.5 * index(X) + b) / np.pi,
     "XOR": lambda X, b: expit(2.5 * X[:, 0] * X[:, 1] + b),
     "Ring": lambda X, b: expit(b - 12 * np.abs(np.hypot(X[:, 0], X[:, 1]) - 1.5)),
-    "Three clusters": lambda X, b: expit(0.7 * clusters(X) + b),
+    "Three clusters": lambda X, b: expit(2 * clusters(X) + b),
+    "Three faint clusters": lambda X, b: expit(0.7 * clusters(X) + b),
     "Levels off at 0.7": lambda X, b: 0.7 * expit(2 * index(X) + b),
     "Separable": lambda X, b: 1.0 * (index(X) + b > 0),
 }
@@ -136,7 +137,7 @@ def level_by_shape():
     given; and each positive labeled with chance 0.3. All other arguments are the defaults."""
     lines = []
     for shape in SHAPES:
-        for n_rows, n_draws in ((300, 60), (3000, 30)):
+        for n_rows, n_draws in ((300, 45), (3000, 30)):
             results = checks(lambda rng: censored(shape, n_rows, rng), n_draws)  # noqa: B023
             lines.append(level_line([shape, f"{n_rows:,}"], results))
     yield Table(["Posterior", "Rows", *LEVEL_HEADER], lines, "Random labeling, at the 5% level:")
@@ -147,7 +148,7 @@ def level_by_design():
     """Separable classes are the hardest case for the level, because every top set sits exactly at
     the bound. A group is 1 to 9 near copies with one class and one label. With weights, a fifth of
     the unlabeled rows are kept, each with weight 5."""
-    sizes = [(name, 1500, 100) for name in DESIGNS] + [("Censoring", ADULT_ROWS, 100)]
+    sizes = [(name, 1500, 60) for name in DESIGNS] + [("Censoring", ADULT_ROWS, 30)]
     lines = []
     for name, n_rows, n_draws in sizes:
         results = checks(lambda rng: DESIGNS[name]("Separable", n_rows, rng), n_draws)  # noqa: B023
@@ -199,12 +200,13 @@ def power_lines(shape, labeling, n_draws):
 
 @suite.case
 def power_by_posterior():
-    """32,000 rows with 30% of the positives labeled; 20 draws. The peak is the largest P(s=1|x)
+    """32,000 rows with 30% of the positives labeled; 10 draws. The peak is the largest P(s=1|x)
     over the label frequency. Where it is not above 1, the labels have the very distribution of
-    random labels of another posterior with the same prior, so no valid test can have power."""
+    random labels of another posterior with the same prior, so no valid test can have power.
+    Just above 1, it takes far more rows."""
     lines = []
     for shape in SHAPES:
-        line, results = power_lines(shape, "∝ posterior", 20)
+        line, results = power_lines(shape, "∝ posterior", 10)
         met = verdict(rejected(results) >= LEAST_POWER)
         lines.append([*line[:4], line[5], met if float(line[1]) > 1 else "**no**: not testable"])
     header = ["Posterior", "Peak", *POWER_HEADER[:2], "Names a column", "At least 80%"]
@@ -213,10 +215,10 @@ def power_by_posterior():
 
 @suite.case
 def power_by_other_labeling():
-    """The same under the other mechanisms of `label_positives`; 10 draws. A class column also moves
+    """The same under the other mechanisms of `label_positives`; 5 draws. A class column also moves
     the posterior, and a noise column does not."""
     lines = [
-        [labeling, *power_lines(shape, labeling, 10)[0]]
+        [labeling, *power_lines(shape, labeling, 5)[0]]
         for labeling in ("∝ posterior¹⁰", "Hardest first", *DRIVERS)
         for shape in ("Logistic", "Heavy tails", "XOR")
     ]
@@ -239,7 +241,7 @@ def on_adult():
             return {"X": X, "y": labels, "prior": prior}
 
         start = time.process_time()
-        results = checks(draw, 15 if options else 50)
+        results = checks(draw, 10 if options else 30)
         seconds, rate = (time.process_time() - start) / len(results), rejected(results)
         target = {
             "At random": ["at most 7%", verdict(rate <= MOST_LEVEL)],

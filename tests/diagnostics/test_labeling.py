@@ -207,3 +207,12 @@ def test_an_argument_without_effect_warns(unbiased):
         check(unbiased, estimator=GaussianNB())
     with pytest.warns(UserWarning, match="gamma has no effect"):
         check(unbiased, gamma=1.0)
+
+
+def test_the_default_finds_a_thin_ring():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 6))
+    f = expit(4 - 14 * np.abs(np.hypot(X[:, 2], X[:, 4]) - 1.5))
+    y = rng.random(len(f)) < f
+    s = y & (rng.random(len(f)) < 0.8 * f)
+    assert check_random_labeling(X, s, prior=y.mean(), random_state=0).p_value < 0.01

@@ -9,7 +9,7 @@ from pufast._backend import select_backend
 from pufast._sample import Sample
 from pufast._task import Settings, Task
 from pufast.diagnostics._labeling_bound import TopSets
-from pufast.diagnostics._labeling_scores import own_scores, stages, tree_scores
+from pufast.diagnostics._labeling_scores import bent_scores, own_scores, stages
 
 PRIOR = 0.3
 
@@ -74,7 +74,7 @@ def test_no_score_depends_on_its_own_fold_or_a_later_one(cv):
     plan = stages(task(s), task(s).sample)
     assert list(plan.training)[-3:] == [1, 2, 3]
     tasks = task(s), task(np.where(plan.fold >= 2, 1 - s, s))
-    for score in (lambda t: own_scores(t, plan), lambda t: tree_scores(t, t.sample, plan)):
-        before, after = map(score, tasks)
+    scores = [[own_scores(t, plan), *bent_scores(t, t.sample, plan)] for t in tasks]
+    for before, after in zip(*scores, strict=True):
         assert before[plan.fold <= 2] == pytest.approx(after[plan.fold <= 2], abs=1e-9)
         assert np.abs(before - after)[plan.fold == 3].max() > 0.1

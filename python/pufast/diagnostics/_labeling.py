@@ -17,7 +17,7 @@ from pufast._warn import warn
 from pufast.diagnostics import _labeling_summary as words
 from pufast.diagnostics._labeling_bound import LEVEL, TopSets
 from pufast.diagnostics._labeling_drivers import Drivers, find_drivers
-from pufast.diagnostics._labeling_scores import own_scores, stages, tree_scores
+from pufast.diagnostics._labeling_scores import bent_scores, own_scores, stages
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _directions(task: Task, drivers: Drivers) -> dict[Any, int]:
     }
 
 
-def _check(task: Task, given: Any, label_frequency: Any, with_trees: bool) -> LabelingCheck:
+def _check(task: Task, given: Any, label_frequency: Any, all_scores: bool) -> LabelingCheck:
     host, exact = task.backend.to_host, label_frequency is not None
     weight = None if task.sample.weight is None else host(task.sample.weight)
     sample = replace(task.sample, label=host(task.sample.label), weight=weight)
@@ -98,7 +98,7 @@ def _check(task: Task, given: Any, label_frequency: Any, with_trees: bool) -> La
     groups = None if task.groups is None else group_numbers(task.groups)
 
     plan = stages(task, sample)
-    scores = [own_scores(task, plan), *([tree_scores(task, sample, plan)] if with_trees else [])]
+    scores = [own_scores(task, plan), *(bent_scores(task, sample, plan) if all_scores else [])]
     sets = TopSets.count(sample, scores, plan.fold, groups)
     max_prior = sets.max_prior(exact_frequency=exact)
     p_value = None if prior is None else sets.p_value(prior, exact_frequency=exact)
@@ -172,7 +172,7 @@ def check_random_labeling(
     label_frequency : float, optional
         The share of the positives that are labeled, in place of ``prior``.
     model : str
-        What scores the rows. "auto" tries both a linear model and small boosted trees.
+        What scores the rows. "auto" tries a linear model, a smoother and small boosted trees.
     estimator : classifier, optional
         Scores the rows in place of ``model``.
     groups : array of shape (n_rows,), optional
@@ -195,6 +195,6 @@ def check_random_labeling(
         warn("model has no effect beside estimator. Leave it at its default.")
     with use_backend(device, n_jobs, X) as backend:
         task = Task(backend, settings, X, y, sample_weight, groups)
-        result = _check(task, prior, label_frequency, with_trees=auto and estimator is None)
+        result = _check(task, prior, label_frequency, all_scores=auto and estimator is None)
     settings.control.warn_if_failed("check_random_labeling")
     return result

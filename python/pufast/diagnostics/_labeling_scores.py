@@ -7,6 +7,7 @@ noise counts twice, and where the posterior is flat the test would reject too of
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 from threadpoolctl import threadpool_limits
 
 from pufast._folds import group_numbers
@@ -95,18 +96,37 @@ def dense_part(table: Table, rows: Array, columns: Array) -> Floats:
 def _binned(train: Floats, test: Floats) -> tuple[Floats, Floats]:
     """Both as quantile bins of ``train``. The trees' own binning takes as long as their fit."""
     edges = np.sort(train, axis=0)[np.linspace(0, len(train) - 1, _BINS - 1).astype(int)]
-    for column, cuts in enumerate(map(np.unique, edges.T)):
+    for column, cuts in enumerate(edges.T):
         for part in (train, test):
             part[:, column] = cuts.searchsorted(part[:, column])
     return train, test
 
 
-def tree_scores(task: Task, sample: Sample, plan: Stages) -> Floats:
-    """Scores by a few small boosted trees, which find the shapes that a linear model misses."""
+def _pair_scores(seen: Floats, label: Floats, weight: Array, unseen: Floats) -> Floats:
+    """The smoothed labeled share over the two binned columns that each tell most."""
+    weight = np.ones(len(label)) if weight is None else weight
+    excess = weight * (label - np.average(label, weights=weight))
+    coarse = seen.T.astype(np.intp) // 8
+    tells = [np.bincount(c, excess) ** 2 @ (1 / (np.bincount(c, weight) + 1)) for c in coarse]
+    pair = np.argsort(tells)[[-1, -min(2, len(tells))]]
+    cells, wanted = (part[:, pair].astype(np.intp) @ [_BINS, 1] for part in (seen, unseen))
+    width = _BINS / 12 / float(label.sum()) ** (1 / 6)
+    above, mass = (
+        gaussian_filter(np.bincount(cells, values, _BINS**2).reshape(_BINS, -1), width).ravel()
+        for values in (excess, weight)
+    )
+    return np.asarray(above / (mass + mass.mean() / 5))[wanted]
+
+
+def bent_scores(task: Task, sample: Sample, plan: Stages) -> list[Floats]:
+    """Two scores for shapes that a line misses: a smoother's, then small boosted trees'.
+
+    Trees follow many columns at once, but not a thin curved region.
+    """
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    table, scores = task.backend.to_host(task.table), np.zeros(len(plan.fold))
-    shuffled = task.rng.permutation(len(scores))
+    table, scores = task.backend.to_host(task.table), np.zeros((2, len(plan.fold)))
+    shuffled = task.rng.permutation(len(plan.fold))
     for number, train in plan.training.items():
         columns, test = telling_columns(task, train, _TREE_COLUMNS), plan.fold == number
         rows = shuffled[train[shuffled]]
@@ -128,5 +148,6 @@ def tree_scores(task: Task, sample: Sample, plan: Stages) -> Floats:
         )
         with threadpool_limits(1, "openmp"):  # GNU OpenMP's threads do not survive fork
             trees.fit(seen, sample.label[rows], sample_weight=weight)
-            scores[test] = trees.decision_function(unseen)
-    return scores
+            scores[1, test] = trees.decision_function(unseen)
+        scores[0, test] = _pair_scores(seen, sample.label[rows], weight, unseen)
+    return list(scores)
