@@ -85,7 +85,7 @@ def solve_low_rank(
     def dual(coef: Floats, scores: Array) -> tuple[float, Array, float]:
         weights, shift = backend.kernels.project(scores, ones, share, bounds.upper, low, high)
         fit = float((share * weights) @ (scores - weights / 2))
-        return fit - wanted @ coef + penalty * (coef @ coef) / 2, weights, float(shift[0])
+        return fit + float(penalty * (coef @ coef) / 2 - wanted @ coef), weights, float(shift[0])
 
     coef, scores, weights = np.zeros(rank), ones, ones
     value, shift, n_iter = 0.5, 0.0, 0
