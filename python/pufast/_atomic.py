@@ -117,14 +117,14 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     written as it goes, and may not be seekable. The block must leave the file open.
     """
     _check_writable(path)
-    if is_stream(path):
-        number = descriptor(path)
-        with open(path if number is None else os.dup(number), "wb") as stream:
-            yield stream
-        return
     real = os.path.realpath(path)
     temporary = os.path.join(os.path.dirname(real), f".pufast-{secrets.token_hex(8)}.tmp")
     try:
+        if is_stream(path):
+            number = descriptor(path)
+            with open(path if number is None else os.dup(number), "wb") as stream:
+                yield stream
+            return
         with _removed_at_exit(temporary):
             with open(temporary, "xb") as file:
                 _inherit_permissions(temporary, real)

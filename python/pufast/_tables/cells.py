@@ -1,6 +1,7 @@
 """A column's cells as tidy text. Each distinct cell is looked at once."""
 
 import unicodedata
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -19,11 +20,11 @@ _PLAIN |= {0xFEE0 + ord(mark): mark for mark in "0123456789.,+-%"}
 
 
 def flags(array: Any) -> np.ndarray:
-    return np.array(array.fill_null(False), bool)
+    return np.array(array.fill_null(False) if array.null_count else array, bool)
 
 
 def search(text: pa.Array, pattern: str) -> np.ndarray:
-    return flags(pc.match_substring_regex(text, pattern))
+    return flags(pc.match_substring_regex(text, pattern)) if len(text) else np.zeros(0, bool)
 
 
 def substitute(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
@@ -31,7 +32,7 @@ def substitute(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return str(kind) in ("string", "large_string", "string_view")
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
 def as_text(column: Any) -> pa.Array:
@@ -39,11 +40,14 @@ def as_text(column: Any) -> pa.Array:
     if pa.types.is_timestamp(column.type):
         text = substitute(column.cast(pa.string()), r"\.0+(Z|[-+]\d+)?$", r"\1")
         column = substitute(text, " 00:00:00$", "")
-    try:
-        text = column.cast(pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and raw bytes
+    text = None
+    if not pa.types.is_duration(column.type):  # a cast would drop its unit
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records, raw bytes
+            text = column.cast(pa.string())
+    if text is None:
         text = pa.array([None if v is None else str(v) for v in column.to_pylist()], pa.string())
-    return (text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text).fill_null("")
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    return text.fill_null("") if text.null_count else text
 
 
 def _tidied(text: pa.Array) -> pa.Array:

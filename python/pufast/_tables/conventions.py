@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from pufast._tables.cells import MISSING, NO_NUMBER, Cells, is_text
+from pufast._tables.cells import MISSING, NO_NUMBER, Cells, as_text, is_text, search
 from pufast._tables.dates import read_dates
 from pufast._tables.messages import UsageError, notify, quoted
 from pufast._tables.numbers import Readings, read_numbers
@@ -17,6 +19,10 @@ def readings_of(cells: Cells, kind: str) -> Readings:
     if kind == DATE:
         return read_dates(cells.lower)
     return read_numbers(cells.values, cells.among(MISSING + NO_NUMBER))
+
+
+def _may_tell(text: pa.Array, kind: str) -> bool:
+    return bool(search(pc.unique(text), r"^\D*\d\d?[-/]" if kind == DATE else "[.,]").any())
 
 
 class Conventions:
@@ -43,9 +49,9 @@ class Conventions:
         if chunk is None:
             return False
         for name, shown in self._shown.items():
-            if not shown and is_text(chunk[name].type):
-                readings = readings_of(Cells(chunk[name]), self.kinds[name])
-                shown.update(way for way in readings.by if readings.only(way).any())
+            column, kind = chunk[name], self.kinds[name]
+            if not shown and is_text(column.type) and _may_tell(as_text(column), kind):
+                shown |= readings_of(Cells(column), kind).shown
         return True
 
     def _in_file(self, kind: str) -> set[str]:
@@ -94,6 +100,8 @@ class Conventions:
         kind = self.kinds[name]
         readings = readings_of(cells, kind)
         ambiguous = readings.ambiguous
+        if self.source.whole is not None:  # these are all its cells, so there is no need to search
+            self._shown[name] |= readings.shown
         if kind == NUMBER:  # a cell that can be read only one way is read that way
             way = self._settle(name, cells.first(ambiguous)[1]) if ambiguous.any() else "."
             return readings.settled(way)

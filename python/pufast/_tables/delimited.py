@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any, TextIO
 
 import numpy as np
@@ -40,6 +40,11 @@ class _Dialect:
             strict=strict,
         )
 
+    def fits(self, lines: list[str]) -> bool:
+        with suppress(csv.Error):
+            return bool(list(self.reader(lines, strict=True)))
+        return False
+
 
 def _evidence(lines: list[str], separator: str, wanted: Collection[str]) -> tuple[bool, int, int]:
     rows = [row for row in _Dialect(separator).reader(lines) if row]
@@ -56,14 +61,12 @@ def _find_dialect(lines: list[str], stated: str | None, wanted: Collection[str])
     text = "".join(lines)
     spaced = text.count(separator + " ") > text.count(separator) / 2
     dialect = _Dialect(separator, spaced)
-    if separator == "\t":  # many programs that write tabs never quote
-        reader = dialect.reader(lines, strict=True)
-        try:
-            list(reader)
-        except csv.Error:
-            even = len({line.count("\t") for line in lines if "\t" in line}) == 1
-            cut_short = reader.line_num == len(lines) == HEAD_ROWS and "\t" not in lines[-1]
-            return replace(dialect, quotes=cut_short or not even)
+    # Many programs that write tabs never quote. The last line may open a cell that ends later.
+    if separator == "\t" and not (dialect.fits(lines) or dialect.fits(lines[: HEAD_ROWS - 1])):
+        tabs = dropwhile(
+            lambda count: not count, (line.count("\t") for line in lines if line.strip())
+        )
+        return replace(dialect, quotes=len(set(tabs)) > 1)
     return dialect
 
 
@@ -76,7 +79,9 @@ class _Blocks:
         self.short, self.first_short = 0, 0
 
     def __iter__(self) -> Iterator[pa.Table]:
-        while lines := self.text.readlines(BLOCK_CHARACTERS):
+        # Each column costs a little in each block, so wide tables take larger ones.
+        size = BLOCK_CHARACTERS * min(1 + len(self.names) // 30, 32)
+        while lines := self.text.readlines(size):
             table = self._plain(lines)
             yield self._general(lines) if table is None else table
         if self.short:

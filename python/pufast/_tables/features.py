@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from pufast._tables import kinds
 from pufast._tables.categories import respelled
-from pufast._tables.cells import MISSING, NO_NUMBER, Cells, flags
-from pufast._tables.conventions import DATE, NUMBER, Conventions
+from pufast._tables.cells import MISSING, NO, NO_NUMBER, YES, Cells, flags
+from pufast._tables.conventions import DATE, NUMBER, Conventions, readings_of
 from pufast._tables.kinds import CATEGORY, MARK
 from pufast._tables.messages import UsageError, counted, listed, notify, quoted
 from pufast._tables.source import Source
@@ -147,18 +147,19 @@ class FeatureReader:
         if kind in (NUMBER, DATE):
             values = self.conventions.values(self.columns[name], cells)
         else:
-            values = np.select([cells.among(kinds.ONES), cells.among(kinds.ZEROS)], [1, 0], np.nan)
+            numbers = readings_of(cells, NUMBER).settled(".")
+            values = np.select([cells.among(YES), cells.among(NO)], [1, 0], numbers)
         self._note(name, cells, ~np.isnan(values), blank)
         if kind == NUMBER:
             percent = flags(pc.ends_with(cells.values, "%"))
             if percent.any() and (np.abs(values[~percent]) > 1).any():
                 notify(f"Column {quoted(name)} mixes plain numbers with percentages: 5% is 0.05.")
-        return (np.nan_to_num(values) if kind == MARK else values)[cells.codes]
+        return (np.where(np.isnan(values), 0, values) if kind == MARK else values)[cells.codes]
 
     def read(self, chunk: pa.Table) -> pd.DataFrame:
         frame = {name: self._column(name, chunk[own]) for name, own in self.columns.items()}
         for name, values in frame.items():
-            if self.schema.kinds[name] == NUMBER and np.isinf(values).any():
+            if self.schema.kinds[name] not in (CATEGORY, DATE) and np.isinf(values).any():
                 raise UsageError(
                     f"{self.source.path}, column {quoted(name)}: data row "
                     f"{self.rows + int(np.isinf(values).argmax()) + 1:,} is infinite. Empty that "

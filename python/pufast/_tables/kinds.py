@@ -14,8 +14,8 @@ BOOLEAN, MARK, CATEGORY = "boolean", "mark", "category"
 """A mark is a column of yes and blank, in which a blank means no."""
 KINDS = (NUMBER, DATE, BOOLEAN, MARK, CATEGORY)
 IDENTIFIER, EMPTY, NESTED = "identifier", "empty", "nested"
-ONES, ZEROS = (*YES, "1", "1.0"), (*NO, "0", "0.0")
 
+_ONES, _ZEROS = (*YES, "1", "1.0"), (*NO, "0", "0.0")
 _MANY, _SAMPLE = 20, 1000
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uid|index|nr)$|^id[\W_]|^row$)|[a-z](ID|Id)$")
 
@@ -74,8 +74,8 @@ def _kind_of_text(name: str, cells: Cells, size: int) -> str:
     filled = ~cells.among(MISSING + NO_NUMBER)
     if not filled.any():
         return CATEGORY if cells.rows(cells.among(MISSING)) < size else EMPTY
-    if cells.among(ONES + ZEROS)[filled].all():
-        return MARK if not cells.among(ZEROS).any() and not filled.all() else BOOLEAN
+    if cells.among(_ONES + _ZEROS)[filled].all():
+        return MARK if not cells.among(_ZEROS).any() and not filled.all() else BOOLEAN
     numbers = _read(cells, NUMBER)
     valid = ~np.isnan(numbers)
     if _is_mostly(cells, valid, filled):

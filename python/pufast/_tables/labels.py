@@ -61,6 +61,11 @@ def read_labels(name: str, column: Any, positive: Sequence[str]) -> np.ndarray:
                 f"{where} marks no known positive: it holds {'only ' + held if held else 'nothing'}"
                 ". Mark them with 1 or yes, or name their value with --positive."
             )
+        if not others & {"1", "x", "positive"} and not marked.all():
+            notify(
+                f"{where}: {listed(values(marked))} is taken to mark the known positives. "
+                "Give --positive to say so."
+            )
     if marked.all():
         raise UsageError(
             f"{where} marks every row as a known positive. Add the rows whose class is unknown, "

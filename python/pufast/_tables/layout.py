@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from statistics import median_high
 
 import numpy as np
@@ -56,11 +57,11 @@ def _figure_columns(body: list[_Row]) -> list[int]:
     return columns
 
 
-def _recurs(row: _Row, below: list[_Row]) -> bool:
-    """Whether most of a row's cells are found again in their columns, as no header's are."""
+def _recurs(row: _Row, below: list[_Row]) -> float:
+    """The share of a row's cells that are found again in their columns, as a header's are not."""
     others = [other for other in below if other != row]
     again = sum(any(other[i] == cell for other in others) for i, cell in enumerate(row) if cell)
-    return again > len(_filled(row)) / 2
+    return again / len(_filled(row))
 
 
 def _holds_units(row: _Row, figures: list[int]) -> bool:
@@ -72,7 +73,7 @@ def _holds_units(row: _Row, figures: list[int]) -> bool:
 
 
 def matches(row: _Row, wanted: Collection[str]) -> int:
-    return len({key(cell) for cell in row}.intersection(map(key, wanted)))
+    return len(set(map(key, row)).intersection(map(key, wanted))) if wanted else 0
 
 
 def find_layout(path: str, head: Sequence[_Row], wanted: Collection[str]) -> Layout:
@@ -94,10 +95,16 @@ def find_layout(path: str, head: Sequence[_Row], wanted: Collection[str]) -> Lay
     wide = [i for i, row in enumerate(rows) if len(_filled(row)) > usual / 2]
     above = next((i for i in wide if not is_words(rows[i])), len(rows)) if figures else 0
     # A header may hold figures, such as years, and then only the wanted names give it away.
-    named = [i for i in wide if matches(rows[i], wanted) and not _recurs(rows[i], rows[i + 1 :])]
-    choices = [i for i in wide if i < above] + named[:1]
+    words = [name for name in wanted if not _FIGURE.fullmatch(name)]
+    found = (
+        i
+        for i in wide
+        if matches(rows[i], words) or (i == wide[0] and matches(rows[i], wanted) > 1)
+    )
+    named = [i for i in islice(found, 1) if _recurs(rows[i], rows[i + 1 :]) <= 0.5]
+    choices = [i for i in wide if i < above] + named
     if not choices and not figures:
-        choices = [i for i in wide[:1] if not _recurs(rows[i], rows[i + 1 :])]
+        choices = [i for i in wide[:1] if _recurs(rows[i], rows[i + 1 :]) < 0.5]
     if choices:
         at = max(choices, key=lambda i: (matches(rows[i], wanted), len({*rows[i], ""}), -i))
         first = at + 1

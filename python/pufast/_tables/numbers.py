@@ -26,6 +26,11 @@ class Readings:
         first, second = self.by.values()
         return (first != second) & ~np.isnan(first) & ~np.isnan(second)
 
+    @property
+    def shown(self) -> set[str]:
+        """The conventions that some cell needs."""
+        return {convention for convention in self.by if self.only(convention).any()}
+
     def only(self, convention: str) -> np.ndarray:
         """The cells that have a meaning under this convention alone."""
         (other,) = (values for name, values in self.by.items() if name != convention)

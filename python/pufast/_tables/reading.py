@@ -41,11 +41,15 @@ def _open_parquet(path: str, location: str) -> Source:
     with opened() as file:
         header = file.schema_arrow.names
 
+    def usable(column: pa.Array) -> pa.Array:  # Arrow has few kernels for views
+        plain = {"string_view": pa.string(), "binary_view": pa.binary()}.get(str(column.type))
+        return column if plain is None else column.cast(plain)
+
     def read() -> Iterator[pa.Table]:
         with opened() as file:
             for group in range(file.num_row_groups):  # asked for together, all stay in memory
                 for batch in file.iter_batches(chunk_rows(len(header)), [group], use_threads=False):
-                    yield pa.Table.from_batches([batch])
+                    yield pa.table(list(map(usable, batch.columns)), header)
 
     return Source(path, header, read)
 

@@ -11,6 +11,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.compute as pc
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils import get_column_letter
 from openpyxl.writer.excel import ExcelWriter
 
 from pufast._tables.cells import as_text
@@ -46,7 +47,9 @@ def _cell(sheet: Any, value: Any) -> Any:
 def _values(column: pa.ChunkedArray) -> list[Any]:
     kind = column.type
     if pa.types.is_timestamp(kind) and kind.tz is None:
-        return column.cast(pa.timestamp("us"), safe=False).to_pylist()
+        column = column.cast(pa.timestamp("us"), safe=False)
+        days = column.cast(pa.date32(), safe=False)
+        return (days if days.cast(column.type).equals(column) else column).to_pylist()
     native = is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_date(kind)
     native = native or pa.types.is_time(kind) or pa.types.is_duration(kind)
     return (column if native else as_text(column)).to_pylist()
@@ -67,6 +70,8 @@ def write_sheet(
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("pufast")
     sheet.freeze_panes = "A2"
+    for place, name in enumerate(header, 1):  # a date in too narrow a column shows as ####
+        sheet.column_dimensions[get_column_letter(place)].width = min(max(len(name) + 2, 19), 40)
     try:
         sheet.append([_cell(sheet, name) for name in header])
         for chunk in chunks:

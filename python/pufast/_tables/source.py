@@ -38,7 +38,7 @@ def distinct_names(header: Sequence[str]) -> list[str]:
 
 
 def chunk_rows(width: int) -> int:
-    return max(CHUNK_CELLS // max(width, 10), 256)
+    return CHUNK_CELLS // min(max(width, 10), 100) // (1 + width // 2000)
 
 
 @dataclass

@@ -1,0 +1,196 @@
+"""The commands, their flags and their help."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from pufast._config import __version__
+from pufast._sample import SCENARIOS
+from pufast._tables.messages import UsageError, quoted, suggestion
+
+METHODS = {
+    "auto": "AutoPUClassifier",
+    "wpu": "WPUClassifier",
+    "upu": "UPUClassifier",
+    "nnpu": "NNPUClassifier",
+    "pusb": "PUSBClassifier",
+    "sarpu": "SARPUClassifier",
+    "pgpu": "PGPUClassifier",
+}
+_ABOUT = """Find the hidden positives in a table in which only some positives are marked.
+Tables are CSV, TSV, Parquet or xlsx files."""
+_EXAMPLES = {
+    "rank": """
+  pufast rank data.csv --label fraud --out ranked.csv
+  pufast rank data.xlsx --label status --positive confirmed --id case --out ranked.xlsx
+  pufast rank known.csv --unlabeled others.csv --out ranked.csv --report report.html""",
+    "fit": """
+  pufast fit data.csv --label fraud --out model.pufast --report report.html
+  pufast fit data.csv --label fraud --prior 0.04 --model trees --out model.pufast""",
+    "predict": """
+  pufast predict model.pufast new.csv --out scored.csv
+  pufast predict model.pufast new.parquet | head""",
+    "prior": """
+  pufast prior data.csv --label fraud
+  pufast prior known.csv --unlabeled others.csv --json""",
+    "compare": """
+  pufast compare data.csv --label fraud
+  pufast compare data.csv --label fraud --prior 0.04 --method auto --method nnpu""",
+}
+_PURPOSES = {
+    "rank": "list the unlabeled rows, likeliest hidden positive first",
+    "fit": "fit a model, and save it or a report",
+    "predict": "score new rows with a saved model",
+    "prior": "estimate how many positives are hidden",
+    "compare": "set the methods side by side",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        self.flags: list[str] = []
+        layout = argparse.RawDescriptionHelpFormatter
+        super().__init__(allow_abbrev=False, formatter_class=layout, **options)
+
+    def error(self, message: str) -> NoReturn:
+        message = message.removeprefix("argument ")
+        raise UsageError(f"{message[:1].upper()}{message[1:]}. See {self.prog} --help.")
+
+    def section(self, title: str) -> Any:
+        group = self.add_argument_group(title)
+
+        def add(flag: str, metavar: str | None, help: str, **options: Any) -> None:
+            self.flags.append(flag)
+            options |= {"metavar": metavar} if metavar else {}
+            group.add_argument(flag, help=help, **options)
+
+        return add
+
+
+def _prior(text: str) -> Any:
+    if text == "auto":
+        return text
+    try:
+        prior = float(text.replace(",", ".").replace("%", "e-2"))
+    except ValueError:
+        prior = 0
+    if not 0 < prior < 1:
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is no share such as 0.04 or 4%")
+    return prior
+
+
+def _seed(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 2**32):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is no whole number from 0 to 4294967295")
+    return int(text)
+
+
+def _add_training(parser: _Parser, command: str) -> None:
+    add, several = parser.section("columns"), {"action": "extend", "nargs": "+", "default": []}
+    add("--label", "COLUMN", "the column that marks the known positives")
+    marks = "the value that marks them, unless it is 1, yes or true; may be repeated"
+    add("--positive", "VALUE", marks, action="append", default=[])
+    add("--unlabeled", "FILE", "in place of --label: the unlabeled rows, if FILE holds positives")
+    add("--id", "COLUMN", "names each row; kept as text and not learned from")
+    add("--drop", "COLUMN", "columns not to learn from", **several)
+    add("--categorical", "COLUMN", "columns whose numbers are codes, not quantities", **several)
+    add("--group", "COLUMN", "rows that share it, such as one patient's, stay in one fold")
+
+    add = parser.section("model")
+    if command != "prior":
+        methods, choice = ", ".join(METHODS), {"choices": list(METHODS), "type": str.lower}
+        if command == "compare":
+            add(
+                "--method",
+                "NAME",
+                f"{methods}; repeat it (default: all)",
+                action="append",
+                **choice,
+            )
+        else:
+            add("--method", "NAME", f"{methods} (default: auto)", default="auto", **choice)
+        share = "the share of positives in the population, known and hidden (default: estimated)"
+        add("--prior", "SHARE", share, type=_prior, default="auto")
+    add("--model", None, "default: linear", choices=("linear", "rbf", "trees"), default="linear")
+    drawn = (
+        "censoring: the known positives were marked in, or taken out of, the rest (default for "
+        "one file); case-control: they were collected apart (default for two)"
+    )
+    add("--scenario", None, drawn, choices=SCENARIOS)
+    add("--device", None, "default: cpu", choices=("auto", "cpu", "cuda"), default="auto")
+    add("--seed", "N", "of the folds and other random choices (default: 0)", type=_seed, default=0)
+
+
+def _add_command(parser: _Parser, command: str) -> None:
+    if command == "predict":
+        parser.add_argument("saved", metavar="MODEL", help="a model saved by pufast fit")
+    table = 'the table, or "-" for standard input'
+    parser.add_argument("file", metavar="FILE", help=table).required = command == "predict"
+    if command == "predict":
+        add = parser.section("model")
+        add("--device", None, "default: cpu", choices=("auto", "cpu", "cuda"), default="auto")
+    else:
+        _add_training(parser, command)
+
+    add = parser.section("output")
+    if command == "fit":
+        add("--out", "FILE", "where to save the model")
+    elif command in ("rank", "predict"):
+        add("--out", "FILE", "a .csv, .tsv, .parquet or .xlsx file (default: CSV on stdout)")
+    if command in ("fit", "rank"):
+        add("--report", "FILE", "where to write a report, as one HTML page")
+    add("--json", None, "print the summary as JSON", action="store_true")
+
+    add = parser.section("if the file is ambiguous")
+    add("--sheet", "NAME", "the workbook's sheet")
+    add("--decimal", None, "the decimal mark", choices=("point", "comma"), type=_mark)
+    add("--date-order", None, "of dates like 01/02/2024", choices=("dmy", "mdy"))
+
+
+def _mark(text: str) -> str:
+    return {".": "point", ",": "comma"}.get(text, text)
+
+
+def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
+    firsts = "".join("\n" + examples.split("\n")[1] for examples in _EXAMPLES.values())
+    epilog = f"examples:{firsts}\n\nFor a command's flags: pufast COMMAND --help"
+    top = _Parser(prog="pufast", description=_ABOUT, epilog=epilog)
+    top.add_argument("--version", action="version", version=f"pufast {__version__}")
+    commands = top.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    parsers = {}
+    for name, purpose in _PURPOSES.items():
+        needs = "MODEL FILE" if name == "predict" else "FILE (--label COLUMN | --unlabeled FILE)"
+        parsers[name] = commands.add_parser(
+            name,
+            prog=f"pufast {name}",
+            usage=f"%(prog)s {needs} [flags]",
+            help=purpose,
+            description=f"{purpose.capitalize()}.",
+            epilog=f"examples:{_EXAMPLES[name]}",
+        )
+        _add_command(parsers[name], name)
+    return top, parsers
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace | None:
+    """The command's options, or None if help or the version was all that was asked for."""
+    top, parsers = _parsers()
+    try:
+        options, unknown = top.parse_known_args(arguments)
+    except SystemExit:
+        return None
+    if options.command is None:
+        top.error(f"give a command: {', '.join(parsers)}")
+    parser = parsers[options.command]
+    if flags := [word.split("=")[0] for word in unknown if word.startswith("-")]:
+        near = suggestion(flags[0], parser.flags) or f" See {parser.prog} --help."
+        raise UsageError(f"{parser.prog} has no flag {flags[0]}.{near}")
+    if unknown:
+        second = ", and give a second table with --unlabeled" * (options.command != "predict")
+        parser.error(f"{quoted(unknown[0])} was not expected. Quote a name with spaces{second}")
+    if options.file is None:  # a list of columns takes in the file that follows it
+        lists = [c for c in (options.drop, options.categorical) if c and os.path.exists(c[-1])]
+        options.file = lists[0].pop() if lists else parser.error("give the table's file")
+    options.decimal = {"point": ".", "comma": ","}.get(options.decimal)
+    return options

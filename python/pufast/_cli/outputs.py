@@ -1,0 +1,91 @@
+"""Where results go. Every path is checked before the work starts."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pufast._atomic import atomic_write, check_outputs, descriptor
+from pufast._cli.console import Console
+from pufast._cli.problem import Problem, input_paths
+from pufast._out_of_fold import OutOfFold, out_of_fold
+from pufast._tables.conventions import NUMBER
+from pufast._tables.features import FeatureReader
+from pufast._tables.messages import UsageError
+from pufast._tables.writing import Origin, output_format
+
+_STDOUT = "/dev/stdout"
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".gz")
+
+
+def settle_outputs(options: Namespace, *, table: bool) -> bool:
+    """Checks --out, which is a ``table`` or a model, and --report. True if stdout is taken."""
+    if table and options.out is None:
+        options.out = "-"
+    paths = {}
+    for flag in ("out", "report"):
+        if (path := getattr(options, flag, None)) is not None:
+            paths[flag] = _STDOUT if path == "-" else path
+            setattr(options, flag, paths[flag])
+            if not path:
+                raise UsageError(f"--{flag} is empty. Give a file's name.")
+    check_outputs(paths.values(), input_paths(options))
+    for flag, path in paths.items():
+        if table and flag == "out":
+            output_format(path)
+        elif path.lower().endswith(_TABLES):
+            what = "an HTML page" if flag == "report" else "a model; pufast rank writes a table"
+            raise UsageError(f"{path} is named like a table, but --{flag} writes {what}.")
+    taken = 1 in map(descriptor, paths.values())
+    if taken and options.json:
+        raise UsageError("--json needs standard output to itself. Give --out a file.")
+    return taken
+
+
+def shown(path: str | None) -> str | None:
+    return None if path == _STDOUT else path
+
+
+def origin_of(reader: FeatureReader) -> Origin:
+    source, schema = reader.source, reader.schema
+    identifier = schema.identifier and source.match(schema.identifier)
+    quantities = {reader.columns[name] for name, kind in schema.kinds.items() if kind == NUMBER}
+    return Origin(source, reader.conventions.usual(NUMBER) or ".", [identifier or ""], quantities)
+
+
+def hold_out(problem: Problem, model: Any, console: Console, task: str) -> OutOfFold:
+    def progress(done: int, total: int) -> None:
+        console.progress(f"{task}: {done} of {total} folds done")
+
+    console.progress(task)
+    return out_of_fold(model, problem.X, problem.y, groups=problem.groups, progress=progress)
+
+
+@contextmanager
+def reporting(
+    problem: Problem, model: Any, console: Console, held_out: OutOfFold | None = None
+) -> Iterator[None]:
+    """Writes the report if one was asked for, and puts it in place if the block succeeds."""
+    if problem.options.report is None:
+        yield
+        return
+    from pufast._report import render
+
+    held_out = held_out or hold_out(problem, model, console, "Scoring")
+    console.progress("Writing the report")
+    page = render(
+        model,
+        problem.X,
+        problem.y,
+        groups=problem.groups,
+        rows=problem.own_rows(),
+        id_column=problem.schema.identifier,
+        title=os.path.basename(problem.reader.source.path),
+        notes=console.warnings,
+        held_out=held_out,
+    )
+    with atomic_write(problem.options.report) as file:
+        file.write(page.encode(errors="replace"))
+        file.flush()
+        yield

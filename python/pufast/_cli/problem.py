@@ -1,0 +1,196 @@
+"""The positive-unlabeled problem that the files and flags describe."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import pufast
+from pufast._cli.arguments import METHODS
+from pufast._cli.console import Console
+from pufast._tables.categories import list_categories
+from pufast._tables.cells import as_text
+from pufast._tables.conventions import DATE, NUMBER
+from pufast._tables.features import FeatureReader, Schema, infer_kinds
+from pufast._tables.kinds import CATEGORY
+from pufast._tables.labels import read_groups, read_labels, warn_of_leaks
+from pufast._tables.messages import UsageError, listed, notify, quoted
+from pufast._tables.reading import open_table
+from pufast._tables.source import Source
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The rows of ``reader``'s source come first, and then those of ``positives``."""
+
+    options: Namespace
+    X: pd.DataFrame
+    y: np.ndarray
+    groups: np.ndarray | None
+    schema: Schema
+    reader: FeatureReader
+    positives: Source | None
+
+    @property
+    def scenario(self) -> str:
+        return self.options.scenario or ("case-control" if self.positives else "censoring")
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        """The arguments of both the classifiers and `estimate_prior`."""
+        model, device, seed = self.options.model, self.options.device, self.options.seed
+        return {"scenario": self.scenario, "model": model, "device": device, "random_state": seed}
+
+    def classifier(self, method: str, prior: Any) -> Any:
+        return getattr(pufast, METHODS[method])(prior=prior, **self.shared)
+
+    def own_rows(self) -> pd.DataFrame:
+        """The cells as the files have them."""
+        source = self.reader.source
+        table = source.load()
+        if self.positives is not None:
+            known = self.positives.load()
+            names = [self.positives.match(name) for name in source.names]
+            lower = [as_text(known[name] if name else pa.nulls(len(known))) for name in names]
+            upper = map(as_text, table.columns)
+            table = pa.table([*map(pa.chunked_array, zip(upper, lower, strict=True))], source.names)
+        return table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+
+
+def given_conventions(options: Namespace) -> dict[str, str | None]:
+    return {NUMBER: options.decimal, DATE: options.date_order}
+
+
+def input_paths(options: Namespace) -> list[str]:
+    paths = (getattr(options, name, None) for name in ("saved", "file", "unlabeled"))
+    return ["/dev/stdin" if path == "-" else path for path in paths if path]
+
+
+def _check_flags(options: Namespace) -> None:
+    if (options.label is None) == (options.unlabeled is None):
+        raise UsageError(
+            "Give either --label, the column that marks the known positives, or --unlabeled, a "
+            "second file with the unlabeled rows."
+        )
+    if options.positive and options.label is None:
+        raise UsageError("--positive needs --label. With --unlabeled, all of FILE is positive.")
+
+
+def _named(sources: list[Source], given: list[str], flag: str) -> list[str]:
+    """The columns in a list, whose items may be joined by commas, from whichever file has them."""
+    found = []
+    for item in given:
+        whole = any(source.match(item) for source in sources)
+        for name in [item] if whole else filter(None, item.split(",")):
+            holders = [source for source in sources if source.match(name)] or sources
+            found += [source.find(name, flag) for source in holders]
+    return found
+
+
+def _shared_columns(
+    main: Source, positives: Source, names: list[str], unused: set[str]
+) -> list[str]:
+    shared = [name for name in names if positives.match(name)]
+    if not shared:
+        raise UsageError(f"{positives.path} and {main.path} share no column. Give them one header.")
+    alone = [name for name in names if not positives.match(name)]
+    alone += [name for name in positives.names if not main.match(name) and name not in unused]
+    if alone and not (main.has_header or positives.has_header):
+        raise UsageError(f"{positives.path} and {main.path} differ in width. Give each a header.")
+    if alone:
+        notify(f"Left out, because only one of the two files has them: {listed(alone)}.")
+    return shared
+
+
+def _warn_of_overlap(main: Source, positives: Source, identifier: str) -> None:
+    if (own := positives.match(identifier)) is not None:
+        known, others = as_text(positives.load()[own]), as_text(main.load()[identifier])
+        if count := pc.sum(pc.and_(pc.is_in(others, known), pc.not_equal(others, ""))).as_py():
+            notify(
+                f"By {quoted(identifier)}, {count:,} of the rows of {main.path} are also in "
+                f"{positives.path}. They count as unlabeled there, and so among the hidden "
+                "positives. To avoid that, mark them in one table and use --label."
+            )
+
+
+def _features(reader: FeatureReader) -> pd.DataFrame:
+    frame = reader.read(reader.source.load())
+    reader.finish()
+    return frame
+
+
+def _stacked(upper: pd.DataFrame, lower: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    for name in (name for name, kind in schema.kinds.items() if kind == CATEGORY):
+        levels = upper[name].cat.categories.union(lower[name].cat.categories)
+        for frame in (upper, lower):
+            frame[name] = frame[name].cat.set_categories(levels)
+    return pd.concat([upper, lower], ignore_index=True)
+
+
+def _build(options: Namespace, main: Source, positives: Source | None) -> Problem:
+    sources = [main, positives] if positives else [main]
+    flags = {"--label": options.label, "--id": options.id, "--group": options.group}
+    label, identifier, group = (
+        None if name is None else main.find(name, flag) for flag, name in flags.items()
+    )
+    dropped = _named(sources, options.drop, "--drop")
+    categorical = _named(sources, options.categorical, "--categorical")
+    if label in (identifier or "", group or ""):
+        raise UsageError(f"{quoted(label)} is the label, so it cannot be --id or --group too.")
+    unused = {*dropped, *filter(None, (label, identifier, group))}
+    names = [name for name in main.names if name not in unused]
+    table, groups = main.load(), None
+    if positives is None:
+        y = read_labels(str(label), table[label], options.positive)
+    else:
+        names = _shared_columns(main, positives, names, unused)
+        y = np.repeat(np.array([0, 1], np.int8), [len(table), len(positives.load())])
+    if group is not None:
+        groups = read_groups(group, [each.load()[each.find(group, "--group")] for each in sources])
+
+    # Without a header, a later file may lack the label only if no column moves up.
+    widths = [len(main.names)] + [len(main.names) - 1] * (label == main.names[-1])
+    kinds = infer_kinds(main, names, categorical)
+    schema = Schema(kinds, widths=[] if main.has_header else widths, identifier=identifier)
+    for name in (name for name, kind in kinds.items() if kind == CATEGORY):
+        columns = [source.load()[source.match(name)] for source in sources]
+        if levels := list_categories(name, columns, exact=name in categorical):
+            schema.categories[name] = levels
+    reader = FeatureReader(main, schema, given_conventions(options))
+    X = _features(reader)
+    if positives is not None:
+        X = _stacked(
+            X, _features(FeatureReader(positives, reader.completed(), reader.given)), schema
+        )
+        if identifier is not None:
+            _warn_of_overlap(main, positives, identifier)
+        if options.scenario is None:
+            notify(
+                f"Assumed that {main.path} is a sample of the whole population, and that the "
+                "positives were collected apart (--scenario case-control). If they were taken "
+                "out of one table, and it is the rest, give --scenario censoring."
+            )
+    warn_of_leaks(X, y)
+    return Problem(options, X, y, groups, reader.completed(), reader, positives)
+
+
+@contextmanager
+def read_problem(options: Namespace, console: Console) -> Iterator[Problem]:
+    _check_flags(options)
+    wanted = [name for name in (options.label, options.id, options.group) if name is not None]
+    wanted += options.drop + options.categorical
+    console.progress("Reading the table")
+    with ExitStack() as stack:
+        first = stack.enter_context(open_table(options.file, wanted, options.sheet))
+        if options.unlabeled is None:
+            yield _build(options, first, None)
+        else:
+            wanted += first.names if first.has_header else []
+            second = stack.enter_context(open_table(options.unlabeled, wanted, options.sheet))
+            yield _build(options, second, first)
