@@ -82,6 +82,8 @@ def estimate_yields(held: OutOfFold, sample: Sample) -> Yields:
     overfull = bool((found - size > 4 * np.sqrt(noise * found)).any())
     low, high = low.clip(0, size), high.clip(0, size)
     modelled = found if held.hidden is None else running(held.hidden * ~held.labeled)
+    if overfull and held.hidden is not None:  # then the count is known to be too high
+        low = np.minimum(low, modelled)
     expected = modelled.clip(low, high).clip(total - (sample.unlabeled - size), total)
     rows = np.arange(1, len(size) + 1) / size
     order = held.order()
