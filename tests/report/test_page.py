@@ -79,6 +79,24 @@ def test_an_estimate_under_biased_labels_is_not_to_be_relied_on():
     data = logistic_problem(3000, propensity=lambda X: expit(3 * X[:, 3]))
     page = render(UPUClassifier(random_state=0), data.X, data.s)
     assert "Do not rely on this count" in part(page, "count")
+    assert "expect about" not in page
+
+
+def test_the_automatic_methods_account_is_given_with_its_column():
+    data = logistic_problem(3000, propensity=lambda X: expit(3 * X[:, 3]))
+    model = pufast.AutoPUClassifier(prior=0.38, cv=3, random_state=0).fit(data.X, data.s)
+    said = part(render(model, data.X, data.s), "labeling")
+    assert model.explanation_ in words(said)
+    assert "labeled, by column “3”" in said
+
+
+def test_without_a_prior_the_automatic_method_is_not_quoted_for_random_labeling():
+    model = pufast.AutoPUClassifier(cv=2, random_state=0)
+    with pytest.warns(UserWarning, match="estimated prior"):
+        assert model.fit(DATA.X, DATA.s).mechanism_ == "random"
+    said = words(part(render(model, DATA.X, DATA.s), "labeling"))
+    assert "no evidence that there is none" in said
+    assert "at random" not in said
 
 
 def test_an_estimate_from_a_handful_of_labels_is_not_to_be_relied_on():

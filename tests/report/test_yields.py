@@ -40,6 +40,14 @@ def test_a_bias_that_is_not_allowed_for_overfills_the_top():
     assert not yields_of(logistic_problem(10_000)).overfull
 
 
+def test_positives_that_are_never_labeled_are_left_to_the_model():
+    data = logistic_problem(5000, propensity=lambda X: 0.9 * (1 - posterior(X)) ** 3)
+    f, e = posterior(data.X), data.propensity
+    held = OutOfFold(data.s > 0, f, f * (1 - e) / (1 - f * e), 0.381, None, 5, e)
+    found = estimate_yields(held, Sample(data.s.astype(float), None, True))
+    assert found.expected[499] == pytest.approx(data.y[found.order[:500]].sum(), rel=0.05)
+
+
 def test_tied_scores_are_no_better_than_chance_however_the_rows_are_sorted():
     data = logistic_problem(5000)
     data.s = np.sort(data.s)[::-1]

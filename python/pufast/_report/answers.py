@@ -55,7 +55,7 @@ def summary(found: Findings) -> Html:
     elif found.too_rosy:
         gain, luck = "Hard to say", f"At best {gain.lower()}, and perhaps far fewer. {luck}"
     elif shaky:
-        luck = "This rests on the count, and is as unsure."
+        gain, luck = "Hard to say", f"Perhaps {gain.lower()}, but that rests on the count."
     elif found.source != "given":
         luck = f"If the count is right. {luck}"
     doubt = not found.informative or found.too_rosy or shaky

@@ -50,6 +50,12 @@ def _outlook(found: Findings) -> Html:
             "right and the hidden positives to look like the known ones, and the data casts doubt "
             "on that. Check a first batch, and go by what you find there.",
         )
+    if found.doubt:
+        return caution(
+            tag("strong", f"The top {batch} may hold about {gain} positives. "),
+            "That and the figures below rest on the count above, so they may be far off too. "
+            "Check a first batch, and go by what you find there.",
+        )
     return p(
         tag("strong", f"Check the top {batch} and expect about {gain} positives. "),
         "Of a positive and a negative picked at random, the model scores the positive higher "

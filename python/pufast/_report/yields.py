@@ -34,7 +34,7 @@ def floored_propensity(held: OutOfFold) -> Floats | None:
     if held.propensity is None:
         return None
     least = max(_LEAST_CHANCE * float(held.propensity[held.labeled].mean()), 1e-12)
-    return np.where(held.labeled, held.propensity.clip(least, 1), 1.0)
+    return np.nan_to_num(held.propensity, nan=1.0).clip(least, 1)
 
 
 def n_hidden(sample: Sample, prior: float) -> float:
@@ -42,13 +42,13 @@ def n_hidden(sample: Sample, prior: float) -> float:
 
 
 def _stands_for(held: OutOfFold, sample: Sample, total: float) -> Floats:
-    """For a known positive, the number of hidden ones like it."""
+    """How many hidden positives each row stands for, if it is a known one."""
     e = floored_propensity(held)
     if e is None:
-        return sample.label * (total / sample.labeled)
+        return np.full(len(sample.label), total / sample.labeled)
     if sample.censoring:
-        return sample.label * (1 - e) / e
-    return sample.label / e * (total / sample.weighted(sample.label / e).sum())
+        return (1 - e) / e
+    return total / sample.weighted(sample.label / e).sum() / e
 
 
 def _range(found: Floats, noise: Floats, total: float, spread: float) -> tuple[Floats, Floats]:
@@ -72,16 +72,26 @@ def estimate_yields(held: OutOfFold, sample: Sample) -> Yields:
     def running(values: Floats) -> Floats:
         return (values * weight)[ranked].cumsum()[listed]
 
-    size, found, squares = running(1 - sample.label), running(each), running(each**2)
-    usual = np.average(each, weights=sample.weighted(sample.label))
-    noise = 1 + np.divide(squares, found, out=np.full(len(size), usual), where=found > 0)
-    noise /= sample.rows_per_weight
+    def typical(mass: Floats) -> Floats:
+        """The running mean of ``each`` over the hidden positives, if ``mass`` is where they are."""
+        usual = np.average(each, weights=sample.weighted(sample.label))
+        return (running(mass * each) + usual * 1e-100) / (running(mass) + 1e-100)
+
+    size, found = running(1 - sample.label), running(sample.label * each)
+    noise, modelled = typical(sample.label * each), found
+    if held.hidden is not None:
+        chances = held.hidden * ~held.labeled
+        noise, modelled = np.maximum(noise, typical(chances)), running(chances)
+        if held.propensity is not None and sample.censoring:
+            # Where positives are hardly ever labeled, only the model can speak for them.
+            unseen = np.nan_to_num(1 - held.propensity / floored_propensity(held))
+            found = found + running(chances * unseen)
+    noise = (1 + noise) / sample.rows_per_weight
     # The table's own number of positives varies about the prior's.
     spread = sample.population * held.prior * (1 - held.prior) / sample.rows_per_weight
     low, high = _range(found, noise, max(total, 1e-9), spread)
     overfull = bool((found - size > 4 * np.sqrt(noise * found)).any())
     low, high = low.clip(0, size), high.clip(0, size)
-    modelled = found if held.hidden is None else running(held.hidden * ~held.labeled)
     if overfull and held.hidden is not None:  # then the count is known to be too high
         low = np.minimum(low, modelled)
     expected = modelled.clip(low, high).clip(total - (sample.unlabeled - size), total)
