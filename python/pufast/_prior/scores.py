@@ -1,0 +1,105 @@
+"""Held-out scores made for finding the top of the ranking, from a bounded draw of the rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pufast._models.centres import take_rows
+from pufast._models.learners import LogisticLearner
+from pufast._models.nystrom import Nystrom
+from pufast._models.space import kernel_space
+from pufast._prior.likelihood import likelihood_problem, unit_penalty
+from pufast._prior.rows import Rows, check_held_out, group_effect
+from pufast._solvers.directions import directions_for
+from pufast._solvers.newton import Control, minimize
+from pufast._task import Task
+from pufast._typing import Array, Floats
+
+_CENTRES = 64
+_WIDEST_FOR_KERNEL = 2000
+_LINEAR_VARIANCE, _KERNEL_VARIANCE = 2.0, 4.0
+
+Scorer = Callable[[Any], Array]
+"""From positions in the table to their scores."""
+Fitted = Iterator[tuple[Array, Scorer]]
+"""For each fold, the scores of the rows drawn for training, and the way to score others."""
+
+
+def _control(rows: Rows) -> Control:
+    """Only ranks are used, so a loose fit will do; but each rank counts among very few rows."""
+    return Control(3e-4 if len(rows.at) > _CENTRES else 1e-8, 60)
+
+
+def _linear(task: Task, few: Rows, weights: list[Array]) -> Fitted:
+    """c sigma(z), which unlike logistic regression spends nothing on bending to the plateau."""
+    on_device = task.backend.to_device
+    space, penalty = unit_penalty(task)
+    whole = len(few.at) == task.shape[0]
+    design = space.design if whole else space.design.take(on_device(few.at))
+    label, weight = on_device(few.label), on_device(few.weight)
+    problem, theta = likelihood_problem(design, label, weight, penalty / _LINEAR_VARIANCE)
+    directions = directions_for(problem)
+    for weight in weights:
+        theta = minimize(replace(problem, weight=weight), theta, _control(few), directions).theta
+        scores = space.design.scores(theta[0])
+        yield scores[on_device(few.at)], lambda at, scores=scores: scores[on_device(at)]  # type: ignore[misc]
+
+
+def _kernel(task: Task, few: Rows, weights: list[Array]) -> Fitted:
+    """Logistic regression on a few kernels, of which half are centred on labeled rows."""
+    backend, columns = task.backend, task.columns
+    table, sides = take_rows(backend, task.table, few.at), few.sides
+    balanced = backend.to_device((sides / sides.sum(axis=1, keepdims=True)).sum(axis=0))
+    scale = np.where(columns.variance > 0, columns.scale, 0.0)
+    kernel = Nystrom.fit(
+        backend,
+        table,
+        gamma=None,
+        n_components=_CENTRES,
+        rng=task.rng,
+        weight=balanced,
+        scale=scale,
+    )
+    features = kernel.features(backend, table)
+    space = kernel_space(backend, kernel, features, columns.mean, backend.to_device(few.weight))
+    alpha = space.spread / (_KERNEL_VARIANCE * float(few.weight.sum()))
+    learner = LogisticLearner(space, alpha, _control(few))
+    for weight in weights:
+        fit = learner.fit(backend.to_device(few.label), weight)
+
+        def score(at: Any, coef: Floats = space.coefficients(fit.theta)) -> Array:  # noqa: B008
+            return kernel.scores(backend, take_rows(backend, task.table, at), coef[:-1]) + coef[-1]
+
+        yield fit.scores(), score
+
+
+def candidate_scores(task: Task) -> list[tuple[Floats, Floats, Floats]]:
+    """As `rows.held_out`, on the host: once by a linear model, and once by a kernel model."""
+    backend, every, width = task.backend, Rows.of(task), task.table.shape[1]
+    # Where labeled rows are few the hidden positives may be too, and none of them can be spared.
+    rate = 4000 / np.count_nonzero(every.sides[0])
+    rows = every.draw(task, 25_000, max(100_000, int(rate * len(every.at))))
+    folds = [[backend.to_host(mask) for mask in fold] for fold in task.folds()]
+    count = np.sum([test[rows.at] for _, test in folds], axis=0)
+    sides = rows.sides * (count > 0)
+    check_held_out(sides)
+    groups = None if task.groups is None else task.groups[rows.at]
+
+    models = [(_linear, max(3000, 30 * width)), (_kernel, 2000)]
+    found = []
+    for model, size in models[: 1 + (width <= _WIDEST_FOR_KERNEL)]:
+        few, scores = rows.draw(task, size, 3 * size), np.zeros(len(rows.at))
+        weights = [backend.to_device(few.weight * train[few.at]) for train, _ in folds]
+        for (_, test), (trained, score) in zip(folds, model(task, few, weights), strict=True):
+            # The folds' models differ in intercept and scale, which would shuffle their ranks.
+            trained, held = backend.to_host(trained), np.flatnonzero(test[rows.at])
+            centre = np.average(trained, weights=few.weight)
+            deviation = np.sqrt(np.average((trained - centre) ** 2, weights=few.weight))
+            if len(held) and deviation > 1e-9:
+                scores[held] += (backend.to_host(score(rows.at[held])) - centre) / deviation
+        scores = np.round(scores / np.maximum(count, 1), 6)  # so that equal rows stay tied
+        labeled, unlabeled = (side / group_effect(backend, groups, scores, side) for side in sides)
+        found.append((scores, labeled, unlabeled))
+    return found

@@ -1,0 +1,102 @@
+"""TIcE (Bekker and Davis 2018): a tree looks for the subset in which labels are densest."""
+
+import heapq
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from pufast._models.centres import take_rows
+from pufast._prior.rows import Rows
+from pufast._prior.share import Share, counting_variance
+from pufast._task import Task
+from pufast._typing import Floats
+
+_RANGES, _MOST_SPLITS, _LEAST_ROWS, _BEPP = 4, 500, 10, 5
+_MOST_ROWS, _MOST_COLUMNS = (15_000, 45_000), 500
+
+
+def _codes(task: Task, rows: Rows) -> Any:
+    """Which of its column's equal ranges each value is in. A wide table keeps its fullest ones."""
+    table = task.backend.to_host(take_rows(task.backend, task.table, rows.at))
+    if table.shape[1] > _MOST_COLUMNS:
+        filled = np.ravel((table != 0).T @ rows.weight) * (task.columns.variance > 0)
+        table = table[:, np.sort(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS])]
+    table = table.toarray() if scipy.sparse.issparse(table) else table
+    low, span = table.min(axis=0), np.ptp(table, axis=0)
+    ranges = (table - low) / np.where(span > 0, span, 1) * _RANGES
+    return np.minimum(ranges, _RANGES - 1).astype(np.uint8)
+
+
+def _lower_bound(labeled: Any, total: Any, c: float, delta: float) -> Any:
+    """On the label frequency, by the one-sided Chebyshev inequality."""
+    size = np.maximum(total, _LEAST_ROWS)
+    bound = labeled / size - np.sqrt(c * (1 - c) * (1 - delta) / (delta * size))
+    return np.where(total >= _LEAST_ROWS, bound, 0.0)
+
+
+def _best_subset(
+    codes: Any, counts: Floats, growing: Any, judging: Any, c: float
+) -> tuple[float, float, float]:
+    """The best bound among a tree's nodes, and that node's labeled and total ``judging`` rows.
+
+    ``counts`` has each row's weight as a labeled row, and its weight.
+    """
+    offsets, cells = _RANGES * np.arange(codes.shape[1]), _RANGES * codes.shape[1]
+
+    def histogram(rows: Any) -> Floats:
+        keys = (codes[rows] + offsets).ravel()
+        sums = [np.bincount(keys, side[rows].repeat(len(offsets)), cells) for side in counts]
+        return np.reshape(sums, (2, -1, _RANGES))
+
+    labeled, total = counts[:, judging].sum(axis=1)
+    best, delta = (labeled / total, labeled, total), max(0.025, 1 / (1 + 0.004 * total))
+    queue, made = [(0.0, 0, growing, judging, histogram(growing))], 0
+    for _ in range(_MOST_SPLITS):
+        if not queue:
+            break
+        _, _, growing, judging, sums = heapq.heappop(queue)
+        splits = (sums[1] > 1e-9).sum(axis=1) > 1
+        if not splits.any():
+            continue
+        column = int(np.where(splits, (sums[0] / (sums[1] + _BEPP)).max(axis=1), -1).argmax())
+        grown, judged = codes[growing, column], codes[judging, column]
+        found = np.array([np.bincount(judged, side[judging], _RANGES) for side in counts])
+        bounds = _lower_bound(*found, c, delta)
+        best = max(best, (bounds.max(), *found[:, bounds.argmax()]))
+
+        promise = _lower_bound(*sums[:, column], c, delta)
+        reachable = _lower_bound(found[0], found[0], c, delta)  # were its labeled rows set apart
+        mixed = (sums[0, column] > 1e-9) & (sums[0, column] < sums[1, column] - 1e-9)
+        rest = sums.copy()
+        order = np.argsort(sums[1, column], kind="stable")
+        for part in order[sums[1, column, order] > 1e-9]:
+            rows = growing[grown == part]
+            child = rest if part == order[-1] else histogram(rows)  # the largest is what is left
+            rest = rest - child
+            if mixed[part] and reachable[part] > best[0]:
+                made += 1
+                heapq.heappush(queue, (-promise[part], made, rows, judging[judged == part], child))
+    return best
+
+
+def tice(task: Task) -> Share:
+    rows = Rows.of(task).draw(task, *_MOST_ROWS)
+    codes, counts = _codes(task, rows), np.array([rows.label * rows.weight, rows.weight])
+    # As in the paper, the small part of a split grows the tree and the large part judges it.
+    parts = [
+        [np.flatnonzero(task.backend.to_host(mask)[rows.at]) for mask in (test, train)]
+        for train, test in task.folds()
+    ]
+    c = 0.5
+    for _ in range(2):  # the bound depends on c, so the first answer is fed back once
+        bound, labeled, total = np.array([_best_subset(codes, counts, *p, c) for p in parts]).T
+        c = float(bound.mean())
+
+    n_p, n_u = rows.sides.sum(axis=1)
+    # The estimate rests on a bound, so the interval reaches to the subsets' own frequency.
+    ends = np.maximum([c, (labeled / total).mean()], 1e-12)
+    shares = n_p / n_u * (1 - ends) / ends
+    noise = np.maximum(1 / np.maximum(labeled, 1) - 1 / n_p, 0) + 1 / np.maximum(total - labeled, 1)
+    variances = shares**2 * noise.mean() + counting_variance(np.minimum(shares, 1), n_u)
+    return Share(float(shares[0]), np.full(2, 0.5), np.minimum(shares, 1), variances)
