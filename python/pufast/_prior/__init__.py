@@ -5,14 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pufast._backend import use_backend
-from pufast._prior.bbe import best_bin
-from pufast._prior.dedpul import dedpul
-from pufast._prior.elkan_noto import elkan_noto
-from pufast._prior.km2 import km2
-from pufast._prior.likelihood import likelihood
-from pufast._prior.plateau import plateau
+from pufast._prior import bbe, dedpul, elkan_noto, km2, likelihood, plateau, tice
+from pufast._prior.rows import group_effect
 from pufast._prior.share import Share
-from pufast._prior.tice import tice
 from pufast._task import Settings, Task
 from pufast._validation.params import check_choice, check_number
 from pufast._warn import warn
@@ -31,29 +26,29 @@ _PURE_TOP = (
 )
 _METHODS = {
     "plateau": _Method(
-        plateau,
+        plateau.find,
         "the chance of being positive rises smoothly towards 1 at the top of the ranking. "
         "Where it levels off below 1, the estimate is too high.",
     ),
-    "bbe": _Method(best_bin, _PURE_TOP),
-    "dedpul": _Method(dedpul, _PURE_TOP),
+    "bbe": _Method(bbe.find, _PURE_TOP),
+    "dedpul": _Method(dedpul.find, _PURE_TOP),
     "elkan-noto": _Method(
-        elkan_noto, "the classes do not overlap. Where they do, the estimate is too high."
+        elkan_noto.find, "the classes do not overlap. Where they do, the estimate is too high."
     ),
     "km2": _Method(
-        km2,
+        km2.find,
         "some region holds positives and hardly any negatives. "
         "Where none does, the estimate is too high.",
         ("model", "estimator", "cv"),
     ),
     "likelihood": _Method(
-        likelihood,
+        likelihood.find,
         "the chance of being positive is a logistic function of the model's features. "
         "Where it is not, the estimate can be too high or too low.",
-        ("estimator", "cv"),
+        ("estimator",),
     ),
     "tice": _Method(
-        tice,
+        tice.find,
         "a few conditions on the columns pick out a large set of positives alone. "
         "Where they do not, the estimate is too high.",
         ("model", "estimator", "standardize"),
@@ -94,6 +89,9 @@ def estimate(task: Task, method: str, confidence: float = 0.95) -> PriorEstimate
     hidden = min(max(share.value, least), _MOST_HIDDEN)
     # Under censoring the labeled share is part of the prior, and has noise of its own.
     noise = sample.censoring * (1 - hidden) ** 2 * sample.labeled / (sample.total * count)
+    if noise and task.groups is not None:
+        weight = sample.weighted(task.backend.xp.ones(len(sample.label)))
+        noise *= group_effect(task.backend, task.groups, sample.label, weight)
     low, high = (share.quantile((1 + sign * confidence) / 2, noise) for sign in (-1, 1))
     if hidden > 0.75 and share.quantile(0.975, noise) > 0.85:
         warn(
@@ -112,7 +110,8 @@ def estimate(task: Task, method: str, confidence: float = 0.95) -> PriorEstimate
     )
 
 
-def _warn_unused(method: str, settings: Settings) -> None:
+def _warn_unused(method: str, task: Task) -> None:
+    settings = task.settings
     changed = {
         "model": settings.model != "linear",
         "estimator": settings.estimator is not None,
@@ -122,8 +121,10 @@ def _warn_unused(method: str, settings: Settings) -> None:
     unused, reason = _METHODS[_resolve(method)].unused, f"with method={method!r}"
     if changed["estimator"] and "estimator" not in unused:
         unused, reason = ("model", "standardize"), "beside estimator"
-    if method == "likelihood" and settings.model != "rbf":
-        unused += ("model",)
+    if method == "likelihood":
+        unused += ("model",) * (settings.model != "rbf") + ("cv",) * (
+            not likelihood.needs_folds(task)
+        )
     for name in unused:
         if changed[name]:
             warn(f"{name} has no effect {reason}. Leave it at its default.")
@@ -181,8 +182,9 @@ def estimate_prior(
     settings = Settings(
         scenario, model, gamma, n_components, standardize, pos_label, cv, random_state, estimator
     )
-    _warn_unused(method, settings)
     with use_backend(device, n_jobs, X) as backend:
-        result = estimate(Task(backend, settings, X, y, sample_weight, groups), method, confidence)
+        task = Task(backend, settings, X, y, sample_weight, groups)
+        _warn_unused(method, task)
+        result = estimate(task, method, confidence)
     settings.control.warn_if_failed("estimate_prior")
     return result

@@ -8,7 +8,7 @@ from pufast._ranking import weights_at_or_above
 from pufast._task import Task
 
 
-def best_bin(task: Task) -> Share:
+def find(task: Task) -> Share:
     _, labeled, unlabeled = weights_at_or_above(task.backend.xp, *held_out(task))
     n_p, n_u = float(labeled[-1]), float(unlabeled[-1])
     q_p, q_u = labeled[labeled > 0] / n_p, unlabeled[labeled > 0] / n_u

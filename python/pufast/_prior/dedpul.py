@@ -41,7 +41,7 @@ def _share(counts: Floats, probability: Floats) -> float:
     return float(_SHARES[1 + bend.argmax()])
 
 
-def dedpul(task: Task) -> Share:
+def find(task: Task) -> Share:
     scores, *sides = map(task.backend.to_host, held_out(task))
     present = scores[sides[0] + sides[1] > 0]
     # The paper's classifier is trained with the two sides weighted equally.

@@ -6,7 +6,7 @@ from pufast._prior.share import Share
 from pufast._task import Task
 
 
-def elkan_noto(task: Task) -> Share:
+def find(task: Task) -> Share:
     scores, labeled, _ = held_out(task)
     g, size = sigmoid(task.backend.xp, scores), float(labeled.sum())
     c = max(float((labeled * g).sum()) / size, 1e-12)

@@ -30,7 +30,7 @@ def hull_distances(kernel: Floats, targets: Floats) -> Floats:
     stiffness = len(kernel) / 200 * max(1 - float(kernel.mean()), 1e-6)
     inverse = stiffness * scipy.linalg.inv(kernel + stiffness * np.eye(len(kernel)))
     nearest, dual = _onto_simplex(targets), np.zeros_like(targets)
-    distances = np.full(len(targets), np.inf)
+    distances, sizes = np.full(len(targets), np.inf), np.abs(targets).sum(axis=1)
     for count in range(300):
         free = targets + (nearest - dual - targets) @ inverse
         dual += 1.6 * free - 0.6 * nearest
@@ -39,7 +39,7 @@ def hull_distances(kernel: Floats, targets: Floats) -> Floats:
         if count % 10 == 9:
             gap, before = nearest - targets, distances
             distances = np.sqrt(np.maximum((gap @ kernel * gap).sum(axis=1), 0))
-            if (np.abs(distances - before) <= 2e-4 * _MULTIPLES * distances[-1] / 10).all():
+            if (np.abs(distances - before) <= 2e-4 * sizes / sizes.max() * distances.max()).all():
                 break
     return distances
 
@@ -56,7 +56,7 @@ def _share(kernel: Floats, sides: Floats) -> float:
     return 1 - 1 / float(np.interp(0.8 * slopes[0] + 0.2 * final, slopes, middles))
 
 
-def km2(task: Task) -> Share:
+def find(task: Task) -> Share:
     backend, rows = task.backend, Rows.of(task).draw(task, *_MOST_ROWS)
     table = backend.to_host(take_rows(backend, task.table, rows.at))
     distances, sides = distances_among(backend, table, task.kernel_scale), rows.sides

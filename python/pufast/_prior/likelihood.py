@@ -1,107 +1,52 @@
-"""The likelihood of the labels under P(s=1|x) = c sigma(z).
-
-It serves case-control data too: pooled, the two samples are one table with a larger intercept.
-"""
-
-from dataclasses import dataclass
+"""The label frequency c at the greatest likelihood of P(s=1|x) = c sigma(z)."""
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import logit, ndtri
+from scipy.special import ndtri
 
-from pufast._models.space import Space, linear_space
-from pufast._objectives import RowObjective
+from pufast._models.columns import survey
+from pufast._models.space import linear_space
 from pufast._prior.rows import group_effect
+from pufast._prior.scaled_logistic import likelihood_problem, log_odds_variance, unit_penalty
+from pufast._prior.scores import candidate_scores
 from pufast._prior.share import Share, counting_variance
-from pufast._solvers.design import Design
 from pufast._solvers.newton import minimize
-from pufast._solvers.problem import Point, Problem
 from pufast._task import Task
-from pufast._typing import Array, Floats
 
-# On z's intercept and on the log-odds of c. Without it either runs off where no plateau shows.
-_INTERCEPT_PENALTY = (0.02, 0.2)
-_SCORE_VARIANCE = 64.0  # shrinking z would raise c, so the penalty is weak
+_SCORE_VARIANCE = 256.0  # shrinking z would raise c, so the penalty is weak
+_NODES = 400
 
 
-@dataclass(frozen=True)
-class _ConstantPropensity(Problem):
-    """Only the intercept of the second score moves, so one Gram matrix does for three."""
-
-    def hessian(self, point: Point, step: int = 1) -> Floats:
-        size = self.penalty.shape[1]
-        hessian = np.zeros((2 * size, 2 * size))
-        hessian[:size, :size] = self.design.gram(point.curvature[0]) + np.diag(self.penalty[0])
-        hessian[-1] = hessian[:, -1] = self.hessian_product(point, _frequency(size)).ravel()
-        return hessian
-
-
-def _frequency(size: int) -> Floats:
-    """The direction in theta that moves c alone."""
-    return np.eye(1, 2 * size, 2 * size - 1).reshape(2, size)
-
-
-def likelihood_problem(
-    design: Design, label: Array, weight: Array, penalty: Floats
-) -> tuple[Problem, Floats]:
-    """The problem and a start. ``weight`` counts rows, and ``penalty`` is on their sum."""
-    total = float(weight.sum())
-    share = float((label * weight).sum()) / total
-    both = np.array([penalty, np.zeros_like(penalty)])
-    both[:, -1] = _INTERCEPT_PENALTY
-    free, start = _frequency(len(penalty)), np.zeros_like(both)
-    free[0], start[:, -1] = 1, logit(min(np.sqrt(share), 0.999))
-    objective = RowObjective("censoring-likelihood", (1 / total, 0.0, 0.0))
-    return _ConstantPropensity(design, objective, label, weight, both / total, share, free), start
-
-
-def unit_penalty(task: Task) -> tuple[Space, Floats]:
-    """The features, and the penalty under which a score's prior variance is 1."""
+def needs_folds(task: Task) -> bool:
+    """Whether z would fit single labeled rows. It is then held out, and only rescaled here."""
     settings, sample = task.settings, task.sample
-    if settings.model not in ("linear", "rbf"):
-        space = linear_space(task.backend, task.table, task.columns, settings.standardize)
-    else:
-        space = task.space
-    narrow = task.table.shape[1] <= sample.labeled * sample.rows_per_weight
-    if narrow or space.kernel is not None or not settings.standardize:
-        return space, space.penalty * space.spread
-    # On a wide table, unit variance would let each rare word fit its own row. So a column that is
-    # mostly 0 is penalised by the size of its other values, as a 0/1 column is.
-    moments = task.backend.matrix(task.table).column_moments(sample.weight) / sample.total
-    first, second, _, other = moments
-    filled = np.where(other > 0, np.maximum(other, first**2 / np.maximum(second, 1e-300)), 1.0)
-    return space, np.append(1 / filled, 0.0) * (float(space.design.variance @ filled) or 1.0)
+    features = settings.n_components if settings.model == "rbf" else task.table.shape[1]
+    return bool(sample.labeled * sample.rows_per_weight < 20 * features)
 
 
-def _log_odds_variance(problem: Problem, point: Point, rows: float) -> float:
-    """Of c, from the inverse of the Hessian."""
-    shape, size = point.theta.shape, point.theta.size
-    diagonal = problem.hessian_diagonal(point).ravel()
-    hessian = LinearOperator(
-        (size, size), lambda v: problem.hessian_product(point, v.reshape(shape)), dtype=float
-    )
-    scaling = LinearOperator((size, size), lambda v: v / diagonal, dtype=float)
-    column = cg(hessian, _frequency(shape[1]).ravel(), rtol=1e-6, maxiter=500, M=scaling)[0]
-    widest = 1 / _INTERCEPT_PENALTY[1]
-    return min(float(column[-1]) / rows, widest) if column[-1] > 0 else widest
-
-
-def likelihood(task: Task) -> Share:
+def find(task: Task) -> Share:
     sample, backend = task.sample, task.backend
-    space, penalty = unit_penalty(task)
-    weight = sample.weighted(backend.xp.ones(len(sample.label))) * sample.rows_per_weight
-    n_p, n_u = (size * sample.rows_per_weight for size in (sample.labeled, sample.unlabeled))
-    # Where the columns outnumber the labeled rows, a weak penalty would fit each of those rows.
-    variance = min(max(4 * n_p / len(penalty), 1.0), _SCORE_VARIANCE)
-    problem, start = likelihood_problem(space.design, sample.label, weight, penalty / variance)
+    if needs_folds(task):
+        scores, labeled, unlabeled = candidate_scores(task, kernel=False)[0]
+        label, weight = (
+            backend.to_device(1.0 * (labeled > 0)),
+            backend.to_device(labeled + unlabeled),
+        )
+        column = survey(backend, backend.to_device(scores[:, None]), weight)
+        space, groups = linear_space(backend, *column, standardize=True), None
+        penalty = space.penalty
+    else:
+        (space, penalty), label, groups = unit_penalty(task), sample.label, task.groups
+        weight = sample.weighted(backend.xp.ones(len(label))) * sample.rows_per_weight
+    n_p, n_u = (float((weight * side).sum()) for side in (label, 1 - label))
+    problem, start = likelihood_problem(space.design, label, weight, penalty / _SCORE_VARIANCE)
     point = minimize(problem, start, task.control)
     share = n_p / n_u * float(np.exp(-point.theta[1, -1]))
 
     # The sizes of the two sides say nothing of the share, so their noise is taken out.
-    spread = _log_odds_variance(problem, point, n_p + n_u) - 1 / n_p - 1 / n_u
+    spread = log_odds_variance(problem, point, n_p + n_u) - 1 / n_p - 1 / n_u
     counted = min(max(share, 1 / n_u), 1.0)
     spread = max(spread, float(counting_variance(counted, n_u)) / counted**2)
-    scores = space.design.scores(point.theta[0])
-    spread *= group_effect(backend, task.groups, scores, weight * sample.label)
-    shares = share * np.exp(np.sqrt(min(spread, 25.0)) * ndtri((np.arange(400) + 0.5) / 400))
-    return Share(share, np.full(400, 1 / 400), shares, np.gradient(shares) ** 2)
+    spread *= group_effect(backend, groups, space.design.scores(point.theta[0]), weight * label)
+    normal = ndtri((np.arange(_NODES) + 0.5) / _NODES)
+    shares = share * np.exp(np.sqrt(min(spread, 25.0)) * normal)
+    return Share(share, np.full(_NODES, 1 / _NODES), shares, np.gradient(shares) ** 2)

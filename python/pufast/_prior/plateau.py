@@ -132,7 +132,7 @@ def combine(rankings: list[tuple[Floats, Floats, Floats]]) -> Share:
     return replace(mixture, value=mixture.quantile(0.5))
 
 
-def plateau(task: Task) -> Share:
+def find(task: Task) -> Share:
     if task.settings.model == "linear" and task.settings.estimator is None:
         return combine(candidate_scores(task))
     scores, labeled, unlabeled = map(task.backend.to_host, held_out(task))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from pufast._models.centres import take_rows
 from pufast._models.learners import LogisticLearner
 from pufast._models.nystrom import Nystrom
 from pufast._models.space import kernel_space
-from pufast._prior.likelihood import likelihood_problem, unit_penalty
 from pufast._prior.rows import Rows, check_held_out, group_effect
+from pufast._prior.scaled_logistic import likelihood_problem, unit_penalty
 from pufast._solvers.directions import directions_for
 from pufast._solvers.newton import Control, minimize
 from pufast._task import Task
@@ -21,9 +22,9 @@ _CENTRES = 64
 _WIDEST_FOR_KERNEL = 2000
 _LINEAR_VARIANCE, _KERNEL_VARIANCE = 2.0, 4.0
 
-Scorer = Callable[[Any], Array]
+Scorer = Callable[[Any], Floats]
 """From positions in the table to their scores."""
-Fitted = Iterator[tuple[Array, Scorer]]
+Fitted = Iterator[tuple[Floats, Scorer]]
 """For each fold, the scores of the rows drawn for training, and the way to score others."""
 
 
@@ -43,8 +44,8 @@ def _linear(task: Task, few: Rows, weights: list[Array]) -> Fitted:
     directions = directions_for(problem)
     for weight in weights:
         theta = minimize(replace(problem, weight=weight), theta, _control(few), directions).theta
-        scores = space.design.scores(theta[0])
-        yield scores[on_device(few.at)], lambda at, scores=scores: scores[on_device(at)]  # type: ignore[misc]
+        scores = task.backend.to_host(space.design.scores(theta[0]))
+        yield scores[few.at], scores.take
 
 
 def _kernel(task: Task, few: Rows, weights: list[Array]) -> Fitted:
@@ -66,16 +67,17 @@ def _kernel(task: Task, few: Rows, weights: list[Array]) -> Fitted:
     space = kernel_space(backend, kernel, features, columns.mean, backend.to_device(few.weight))
     alpha = space.spread / (_KERNEL_VARIANCE * float(few.weight.sum()))
     learner = LogisticLearner(space, alpha, _control(few))
+
+    def score(coef: Floats, at: Any) -> Any:
+        rows = take_rows(backend, task.table, at)
+        return backend.to_host(kernel.scores(backend, rows, coef[:-1])) + coef[-1]
+
     for weight in weights:
         fit = learner.fit(backend.to_device(few.label), weight)
-
-        def score(at: Any, coef: Floats = space.coefficients(fit.theta)) -> Array:  # noqa: B008
-            return kernel.scores(backend, take_rows(backend, task.table, at), coef[:-1]) + coef[-1]
-
-        yield fit.scores(), score
+        yield backend.to_host(fit.scores()), partial(score, space.coefficients(fit.theta))
 
 
-def candidate_scores(task: Task) -> list[tuple[Floats, Floats, Floats]]:
+def candidate_scores(task: Task, kernel: bool = True) -> list[tuple[Floats, Floats, Floats]]:
     """As `rows.held_out`, on the host: once by a linear model, and once by a kernel model."""
     backend, every, width = task.backend, Rows.of(task), task.table.shape[1]
     # Where labeled rows are few the hidden positives may be too, and none of them can be spared.
@@ -89,16 +91,16 @@ def candidate_scores(task: Task) -> list[tuple[Floats, Floats, Floats]]:
 
     models = [(_linear, max(3000, 30 * width)), (_kernel, 2000)]
     found = []
-    for model, size in models[: 1 + (width <= _WIDEST_FOR_KERNEL)]:
+    for model, size in models[: 1 + (kernel and width <= _WIDEST_FOR_KERNEL)]:
         few, scores = rows.draw(task, size, 3 * size), np.zeros(len(rows.at))
         weights = [backend.to_device(few.weight * train[few.at]) for train, _ in folds]
         for (_, test), (trained, score) in zip(folds, model(task, few, weights), strict=True):
             # The folds' models differ in intercept and scale, which would shuffle their ranks.
-            trained, held = backend.to_host(trained), np.flatnonzero(test[rows.at])
+            held = np.flatnonzero(test[rows.at])
             centre = np.average(trained, weights=few.weight)
             deviation = np.sqrt(np.average((trained - centre) ** 2, weights=few.weight))
             if len(held) and deviation > 1e-9:
-                scores[held] += (backend.to_host(score(rows.at[held])) - centre) / deviation
+                scores[held] += (score(rows.at[held]) - centre) / deviation
         scores = np.round(scores / np.maximum(count, 1), 6)  # so that equal rows stay tied
         labeled, unlabeled = (side / group_effect(backend, groups, scores, side) for side in sides)
         found.append((scores, labeled, unlabeled))

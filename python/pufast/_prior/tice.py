@@ -80,7 +80,7 @@ def _best_subset(
     return best
 
 
-def tice(task: Task) -> Share:
+def find(task: Task) -> Share:
     rows = Rows.of(task).draw(task, *_MOST_ROWS)
     codes, counts = _codes(task, rows), np.array([rows.label * rows.weight, rows.weight])
     # As in the paper, the small part of a split grows the tree and the large part judges it.

@@ -141,7 +141,7 @@ def test_groups_and_propensities_on_the_gpu(gpu):
     assert_allclose(model.predict_propensity(gpu.to_device(X)).get(), model.predict_propensity(X))
 
 
-@pytest.mark.parametrize("method", ["bbe", "elkan-noto"])
+@pytest.mark.parametrize("method", pufast._prior.METHODS[1:])
 def test_estimate_prior(gpu, method):
     X, y = problem()
     expected = pufast.estimate_prior(X, y, method=method, random_state=0)

@@ -1,0 +1,82 @@
+"""The model P(s=1|x) = c sigma(z), as a problem for Newton's method.
+
+It serves case-control data too: pooled, the two samples are one table with a larger intercept.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import logit
+
+from pufast._models.space import Space, linear_space
+from pufast._objectives import RowObjective
+from pufast._solvers.design import Design
+from pufast._solvers.problem import Point, Problem
+from pufast._task import Task
+from pufast._typing import Array, Floats
+
+# On z's intercept and on the log-odds of c. Without it either runs off where no plateau shows.
+_INTERCEPT_PENALTY = (0.02, 0.2)
+
+
+@dataclass(frozen=True)
+class _ConstantPropensity(Problem):
+    """Only the intercept of the second score moves, so one Gram matrix does for three."""
+
+    def hessian(self, point: Point, step: int = 1) -> Floats:
+        size = self.penalty.shape[1]
+        hessian = np.zeros((2 * size, 2 * size))
+        hessian[:size, :size] = self.design.gram(point.curvature[0]) + np.diag(self.penalty[0])
+        hessian[-1] = hessian[:, -1] = self.hessian_product(point, _frequency(size)).ravel()
+        return hessian
+
+
+def _frequency(size: int) -> Floats:
+    """The direction in theta that moves c alone."""
+    return np.eye(1, 2 * size, 2 * size - 1).reshape(2, size)
+
+
+def likelihood_problem(
+    design: Design, label: Array, weight: Array, penalty: Floats
+) -> tuple[Problem, Floats]:
+    """The problem and a start. ``weight`` counts rows, and ``penalty`` is on their sum."""
+    total = float(weight.sum())
+    share = float((label * weight).sum()) / total
+    both = np.array([penalty, np.zeros_like(penalty)])
+    both[:, -1] = _INTERCEPT_PENALTY
+    free, start = _frequency(len(penalty)), np.zeros_like(both)
+    free[0], start[:, -1] = 1, logit(min(np.sqrt(share), 0.999))
+    objective = RowObjective("censoring-likelihood", (1 / total, 0.0, 0.0))
+    return _ConstantPropensity(design, objective, label, weight, both / total, share, free), start
+
+
+def unit_penalty(task: Task) -> tuple[Space, Floats]:
+    """The features, and the penalty under which a score's prior variance is 1."""
+    settings, sample = task.settings, task.sample
+    if settings.model not in ("linear", "rbf"):
+        space = linear_space(task.backend, task.table, task.columns, settings.standardize)
+    else:
+        space = task.space
+    narrow = task.table.shape[1] <= sample.labeled * sample.rows_per_weight
+    if narrow or space.kernel is not None or not settings.standardize:
+        return space, space.penalty * space.spread
+    # On a wide table, unit variance would let each rare word fit its own row. So a column that is
+    # mostly 0 is penalised by the size of its other values, as a 0/1 column is.
+    moments = task.backend.matrix(task.table).column_moments(sample.weight) / sample.total
+    first, second, _, other = moments
+    filled = np.where(other > 0, np.maximum(other, first**2 / np.maximum(second, 1e-300)), 1.0)
+    return space, np.append(1 / filled, 0.0) * (float(space.design.variance @ filled) or 1.0)
+
+
+def log_odds_variance(problem: Problem, point: Point, rows: float) -> float:
+    """Of c, from the inverse of the Hessian."""
+    shape, size = point.theta.shape, point.theta.size
+    diagonal = problem.hessian_diagonal(point).ravel()
+    hessian = LinearOperator(
+        (size, size), lambda v: problem.hessian_product(point, v.reshape(shape)), dtype=float
+    )
+    scaling = LinearOperator((size, size), lambda v: v / diagonal, dtype=float)
+    column = cg(hessian, _frequency(shape[1]).ravel(), rtol=1e-6, maxiter=500, M=scaling)[0]
+    widest = 1 / _INTERCEPT_PENALTY[1]
+    return min(float(column[-1]) / rows, widest) if column[-1] > 0 else widest
