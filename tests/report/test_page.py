@@ -75,9 +75,10 @@ def test_biased_labels_are_called_out_and_no_yield_is_promised():
     assert "expect about" not in page
 
 
-def test_an_estimate_under_biased_labels_is_not_to_be_relied_on():
-    data = logistic_problem(3000, propensity=lambda X: expit(3 * X[:, 3]))
-    page = render(UPUClassifier(random_state=0), data.X, data.s)
+@pytest.mark.parametrize(("slope", "prior"), [(3, "bbe"), (1.5, "auto")])
+def test_an_estimate_under_biased_labels_is_not_to_be_relied_on(slope, prior):
+    data = logistic_problem(3000, propensity=lambda X: expit(slope * X[:, 3]))
+    page = render(UPUClassifier(prior=prior, random_state=0), data.X, data.s)
     assert "Do not rely on this count" in part(page, "count")
     assert "expect about" not in page
 

@@ -48,7 +48,7 @@ def find(task: Task) -> Share:
     centre = np.log(task.sample.labeled / task.sample.unlabeled)
     low, high = np.clip([present.min(), present.max()], centre - 20, centre + 20)
     cells = np.rint((scores.clip(low, high) - low) / (high - low or 1) * (_CELLS - 1)).astype(int)
-    counts = np.array([np.bincount(cells, side, _CELLS) for side in sides])
+    counts = np.array([np.bincount(cells, side, _CELLS) for side in sides], float)
     probability = 1 / (1 + np.exp(centre - np.linspace(low, high, _CELLS)))
     share = _share(counts, probability)
     resampled = [

@@ -40,13 +40,13 @@ _COVARIANCE[1:, 1:] += 0.4**2 + 0.8**2 * np.exp(-abs(_KNOTS[1:, None] - _KNOTS[1
 _PRECISION = np.linalg.inv(_COVARIANCE)
 
 
-def _binned(scores: Floats, labeled: Floats, unlabeled: Floats) -> tuple[Floats, Floats]:
+def _binned(scores: Floats, labeled: Floats, unlabeled: Floats) -> Floats:
     _, *above = weights_at_or_above(np, scores, labeled, unlabeled)
     at = np.diff(above, prepend=0.0)
     shares = (above - at / 2) / at.sum(axis=1, keepdims=True)
     rank = ndtri((_LABELED_PART * shares[0] + (1 - _LABELED_PART) * shares[1]).clip(0, 1))
     bins = np.clip((rank + 3) * _BINS / 6 + 1e-9, 0, _BINS - 1).astype(int)
-    return np.bincount(bins, at[0], _BINS), np.bincount(bins, at[1], _BINS)
+    return np.array([np.bincount(bins, side, _BINS) for side in at], float)
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def _posterior(labeled: Floats, unlabeled: Floats) -> tuple[Share, float]:
 def combine(rankings: list[tuple[Floats, Floats, Floats]]) -> Share:
     """The posterior's median, with each ranking weighted by how well it explains the labels."""
     shares, evidence = zip(
-        *(_posterior(*(_EVIDENCE * side for side in _binned(*ranking))) for ranking in rankings),
+        *(_posterior(*_EVIDENCE * _binned(*ranking)) for ranking in rankings),
         strict=True,
     )
     odds = softmax(_MODEL_EVIDENCE * np.array(evidence))

@@ -62,10 +62,10 @@ def _best_subset(
         column = int(np.where(splits, (sums[0] / (sums[1] + _BEPP)).max(axis=1), -1).argmax())
         grown, judged = codes[growing, column], codes[judging, column]
         found = np.array([np.bincount(judged, side[judging], _RANGES) for side in counts])
-        bounds = _lower_bound(*found, c, delta)
+        bounds = _lower_bound(found[0], found[1], c, delta)
         best = max(best, (bounds.max(), *found[:, bounds.argmax()]))
 
-        promise = _lower_bound(*sums[:, column], c, delta)
+        promise = _lower_bound(sums[0, column], sums[1, column], c, delta)
         reachable = _lower_bound(found[0], found[0], c, delta)  # were its labeled rows set apart
         mixed = (sums[0, column] > 1e-9) & (sums[0, column] < sums[1, column] - 1e-9)
         rest = sums.copy()
@@ -90,7 +90,8 @@ def find(task: Task) -> Share:
     ]
     c = 0.5
     for _ in range(2):  # the bound depends on c, so the first answer is fed back once
-        bound, labeled, total = np.array([_best_subset(codes, counts, *p, c) for p in parts]).T
+        subsets = [_best_subset(codes, counts, small, large, c) for small, large in parts]
+        bound, labeled, total = np.array(subsets).T
         c = float(bound.mean())
 
     n_p, n_u = rows.sides.sum(axis=1)
