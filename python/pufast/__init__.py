@@ -10,6 +10,7 @@ from pufast._classifiers.upu import UPUClassifier
 from pufast._classifiers.wpu import WPUClassifier
 from pufast._config import __version__, show_config
 from pufast._prior import estimate_prior
+from pufast._saving import load, save
 
 __all__ = [
     "AutoPUClassifier",
@@ -24,7 +25,9 @@ __all__ = [
     "density_ratio",
     "diagnostics",
     "estimate_prior",
+    "load",
     "metrics",
     "ops",
+    "save",
     "show_config",
 ]

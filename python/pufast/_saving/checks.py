@@ -1,0 +1,93 @@
+"""What must hold among an object's fields, beyond the rule of each."""
+
+from typing import Any
+
+import numpy as np
+
+from pufast._backend import use_backend
+from pufast._models.scorers import LinearScorer
+from pufast._saving.values import Invalid
+from pufast._threads import resolve_threads
+
+Sizes = dict[str, int]
+MOST_SCORE = 1e100  # no sum or product of a few such values overflows
+
+
+def require(holds: Any, otherwise: str) -> None:
+    if not holds:
+        raise Invalid(otherwise)
+
+
+def levels(found: Any, sizes: Sizes) -> None:
+    require(found.indicators, "it has no level")
+    require(len(set(found.names)) == len(found.names), "a level is repeated")
+
+
+def feature(found: Any, sizes: Sizes) -> None:
+    require((found.kind == "categories") == bool(found.levels), "only categories have levels")
+    count = len(found.levels.names) if found.levels else 1
+    require(count * len(found.name) < 2**24, "its name is absurdly long")
+
+
+def kernel_scorer(found: Any, sizes: Sizes) -> None:
+    wanted = len(found.features.whitening) + 1
+    require(len(found.coef) == wanted, f"it has {len(found.coef)} coefficients, not {wanted}")
+
+
+def sum_scorer(found: Any, sizes: Sizes) -> None:
+    require(found.parts, "it has no part")
+
+
+def forest(found: Any, sizes: Sizes) -> None:
+    splits, count = np.flatnonzero(found.column >= 0), len(found.column)
+    children = found.children[splits]
+    reached = np.append(found.roots, children)
+    require((reached < count).all(), "a root or a child is out of range")
+    require((children > splits[:, None]).all(), "a child comes before its parent")
+    require((np.bincount(reached, minlength=count) == 1).all(), "its nodes do not form trees")
+    require((found.column < sizes["columns"]).all(), "it splits on a column that X lacks")
+    require((np.abs(found.value[found.column < 0]) <= MOST_SCORE).all(), "a leaf is absurd")
+
+
+def _placement(model: Any) -> None:
+    named = isinstance(model.device, str) and model.device in ("auto", "cpu", "cuda")
+    require(named, "its device is unknown")
+    resolve_threads(model.n_jobs)
+
+
+def ratio(model: Any, sizes: Sizes) -> None:
+    _placement(model)
+    require(sizes.get("width", sizes["columns"]) == sizes["columns"], "its centres do not fit X")
+
+
+def _importances(model: Any, sizes: Sizes) -> None:
+    kept, scorer = model._importances, model._scorer
+    moments, rows = kept.mean is not None, kept.rows is not None
+    paired = moments == (kept.variance is not None) and rows == (kept.mass is not None)
+    require(paired, "its importances are incomplete")
+    own = isinstance(scorer, LinearScorer) if moments else hasattr(scorer, "importances")
+    require(rows or own, "its importances are those of another kind of model")
+    require(not rows or kept.rows.shape[1] == _width(scorer, sizes), "its kept rows do not fit X")
+
+
+def _width(scorer: Any, sizes: Sizes) -> int:
+    return sizes["columns" if getattr(scorer, "coded", False) else "width"]
+
+
+def classifier(model: Any, sizes: Sizes) -> None:
+    _placement(model)
+    width = sizes["columns"] if model._encoder is None else len(model._encoder.origin)
+    require(sizes.setdefault("width", width) == width, "its coefficients do not fit its columns")
+    first, second = model.classes_
+    require(first < second, "its classes are not two sorted values")
+    positive = second if model._sign > 0 else first
+    same = type(model.pos_label_) is type(positive) and model.pos_label_ == positive
+    require(same, "its pos_label_ is not its positive class")
+    linear = isinstance(model._scorer, LinearScorer)
+    shown = hasattr(model, "coef_") == hasattr(model, "intercept_") == linear
+    require(shown, "linear models, and no others, have coef_ and intercept_")
+    _importances(model, sizes)
+    with use_backend("cpu", 1) as backend, np.errstate(all="ignore"):
+        for scorer in filter(None, (model._scorer, getattr(model, "_propensity", None))):
+            missing = np.full((1, _width(scorer, sizes)), np.nan)
+            require(np.isfinite(scorer(backend, missing, None)).all(), "its scores are not finite")

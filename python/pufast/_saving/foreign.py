@@ -1,0 +1,103 @@
+"""The entries for other libraries' classes: a sparse matrix, and what arguments may be."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn import model_selection as splitters
+
+from pufast._saving.checks import require
+from pufast._saving.entries import Entry
+from pufast._saving.rules import Array, Choice, Count, Number, OrNone, Plain, Tuple
+
+
+def _csr(shape: tuple[int, int], data: Any, indices: Any, indptr: Any) -> Any:
+    ends = len(indptr) == shape[0] + 1 and indptr[0] == 0 and indptr[-1] == len(data)
+    require(ends and (np.diff(indptr) >= 0).all(), "its rows do not divide its entries")
+    require((indices < shape[1]).all(), "a column is out of range")
+    matrix = scipy.sparse.csr_matrix((data, indices, indptr), shape=shape)
+    require(matrix.has_canonical_format, "a row's columns are repeated or out of order")
+    return matrix
+
+
+def _random_state_parts(source: Any) -> dict[str, Any]:
+    state = source.get_state(legacy=False)
+    return state.pop("state") | state
+
+
+def _random_state(key: Any, pos: int, **rest: Any) -> Any:
+    source = np.random.RandomState(0)
+    source.set_state({"state": {"key": key, "pos": pos}, **rest})
+    return source
+
+
+def _generator_parts(source: Any) -> dict[str, Any]:
+    state = source.bit_generator.state
+    return state.pop("state") | state
+
+
+def _generator(state: int, inc: int, **rest: Any) -> Any:
+    source = np.random.Generator(np.random.PCG64(0))
+    source.bit_generator.state = {"state": {"state": state, "inc": inc}, **rest}  # type: ignore[typeddict-item]
+    return source
+
+
+def _steps(cls: type) -> Entry:
+    rule = OrNone(Count(-(2**62))) if cls is slice else Count(-(2**62))
+    fields = dict.fromkeys(("start", "stop", "step"), rule)
+    return Entry(cls, fields, make=lambda start, stop, step: cls(start, stop, step))
+
+
+def _splitter(cls: type, *names: str) -> Entry:
+    return Entry(cls, dict.fromkeys(("n_splits", *names), Plain(("random-state",))))
+
+
+_INDICES = "int32 int64"
+CSR = Entry(
+    scipy.sparse.csr_matrix,
+    {
+        "shape": Tuple(Count(1, 2**40), "2"),
+        "data": Array("entries", "float32 float64"),
+        "indices": Array("entries", _INDICES, 0),
+        "indptr": Array("rows+1", _INDICES, 0),
+    },
+    make=_csr,
+)
+
+_FOLDS, _SHARES = ("shuffle", "random_state"), ("test_size", "train_size", "random_state")
+ARGUMENTS = {
+    "slice": _steps(slice),
+    "range": _steps(range),
+    "random-state": Entry(
+        np.random.RandomState,
+        {
+            "bit_generator": Choice(("MT19937",)),
+            "key": Array("624", "uint32"),
+            "pos": Count(0, 624),
+            "has_gauss": Count(0, 1),
+            "gauss": Number(),
+        },
+        parts=_random_state_parts,
+        make=_random_state,
+    ),
+    "generator": Entry(
+        np.random.Generator,
+        {
+            "bit_generator": Choice(("PCG64",)),
+            "state": Count(0, 2**128 - 1),
+            "inc": Count(1, 2**128 - 1),
+            "has_uint32": Count(0, 1),
+            "uinteger": Count(0, 2**32 - 1),
+        },
+        parts=_generator_parts,
+        make=_generator,
+    ),
+    "k-fold": _splitter(splitters.KFold, *_FOLDS),
+    "stratified-k-fold": _splitter(splitters.StratifiedKFold, *_FOLDS),
+    "group-k-fold": _splitter(splitters.GroupKFold, *_FOLDS),
+    "stratified-group-k-fold": _splitter(splitters.StratifiedGroupKFold, *_FOLDS),
+    "shuffle-split": _splitter(splitters.ShuffleSplit, *_SHARES),
+    "stratified-shuffle-split": _splitter(splitters.StratifiedShuffleSplit, *_SHARES),
+    "group-shuffle-split": _splitter(splitters.GroupShuffleSplit, *_SHARES),
+    "time-series-split": _splitter(splitters.TimeSeriesSplit, "max_train_size", "test_size", "gap"),
+}

@@ -1,0 +1,118 @@
+"""Objects as records, and records as checked objects, by the registry."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from pufast._saving.entries import Entry
+from pufast._saving.registry import MODELS, REGISTRY
+from pufast._saving.rules import SHARED_SIZES, Is, OrAbsent, Place, Plain, Rule
+from pufast._saving.values import Invalid, Record, Writer, brief
+
+_MODEL = Is(tuple(MODELS))
+_MOST_NESTING = 8  # of lists and tuples in one field
+
+
+def _build(record: Record, place: Place) -> Any:
+    entry, outer = REGISTRY[record.tag], place.sizes
+    for name in sorted(record.fields.keys() - entry.fields.keys()):
+        raise Invalid(f"{place.path} has the unknown field {brief(name)}")
+    sizes = {name: outer[name] for name in SHARED_SIZES if name in outer}
+    inside, fields = Place(place.path, sizes, _build), {}
+    for name, rule in entry.fields.items():
+        if name in record.fields:
+            fields[name] = rule(record.fields[name], inside.at(f".{name}"))
+        elif not isinstance(rule, OrAbsent):
+            raise Invalid(f"{place.path} lacks the field {name!r}")
+    try:
+        built = (entry.make or entry.cls)(**fields)
+        if entry.check:
+            entry.check(built, sizes)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise Invalid(f"in {place.path}, {str(error).rstrip('.'):.300}") from None
+    outer.update({name: sizes[name] for name in SHARED_SIZES if name in sizes})
+    return built
+
+
+def build_model(record: Any) -> Any:
+    if isinstance(record, Record) and record.tag not in REGISTRY:
+        raise Invalid(f"its kind, {brief(record.tag)}, is unknown; a newer pufast may know it")
+    return _MODEL(record, Place("model", {}, _build))
+
+
+def _pack(value: Any, rule: Rule, lost: list[str], depth: int = 0) -> Any:
+    if depth > _MOST_NESTING:
+        raise Invalid("a list is nested too deep")
+    if type(value) in (list, tuple):
+        return type(value)(_pack(item, rule, lost, depth + 1) for item in value)
+    if isinstance(value, scipy.sparse.csr_array):
+        value = scipy.sparse.csr_matrix(value)
+    for tag in rule.tags:
+        if type(value) is REGISTRY[tag].cls:
+            return Record(tag, _fields(value, REGISTRY[tag], lost))
+    return value
+
+
+def _kept(value: Any, rule: Rule, lost: list[str]) -> Any:
+    """Packed. Raises `Invalid` unless it can be both written and read."""
+    packed = _pack(value, rule, lost)
+    Writer()(packed)
+    rule(packed, Place("", {}, _build))
+    return packed
+
+
+def _argument(owner: type, name: str, value: Any, rule: Rule, lost: list[str]) -> Any:
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    elif hasattr(value, "to_list"):  # an index or a series
+        value = value.to_list()
+    try:
+        return _kept(value, rule, lost)
+    except Invalid:
+        default = inspect.signature(owner).parameters[name].default
+        lost.append(
+            f"A model file cannot hold this {name}, {brief(value)}, so {name}={default!r} is saved "
+            f"instead. The loaded model predicts the same. Set {name} again before you refit it."
+        )
+        return default
+
+
+def _column_name(name: Any, lost: list[str]) -> Any:
+    try:
+        return _kept(name, Plain(), lost)
+    except Invalid:
+        lost.append(f"In propensity_columns_, the name {name!r} is saved as text.")
+        return str(name)
+
+
+def _fields(source: Any, entry: Entry, lost: list[str]) -> dict[str, Any]:
+    found = entry.parts(source) if entry.parts else {n: getattr(source, n) for n in entry.fields}
+    if entry.arguments and (others := sorted(found.keys() - entry.fields.keys())):
+        lost.append(
+            f"A model file holds only what fit sets, so {', '.join(others)} of this "
+            f"{entry.cls.__name__} is not saved. Set it again after loading."
+        )
+    fields = {}
+    for name, rule in entry.fields.items():
+        if name in entry.arguments:
+            fields[name] = _argument(entry.cls, name, found[name], rule, lost)
+        elif name == "propensity_columns_":
+            fields[name] = tuple(_column_name(each, lost) for each in found[name])
+        elif name in found:
+            fields[name] = _pack(found[name], rule, lost)
+    return fields
+
+
+def pack_model(model: Any) -> tuple[Record, list[str]]:
+    """A record that is sure to load, and a warning for each thing that it lacks."""
+    lost: list[str] = []
+    for label in getattr(model, "classes_", np.empty(0)):
+        try:
+            Writer()(label)
+        except Invalid:
+            raise Invalid(f"its labels are no plain numbers or text, but {brief(label)}") from None
+    record = _pack(model, _MODEL, lost)
+    build_model(record)
+    return record, lost

@@ -1,0 +1,206 @@
+"""Everything that a model file can name, under the tag that the file uses.
+
+A tag is for ever: a class may move or be renamed, and only its line here changes. A change to the
+fields of a released tag needs a step in `migrations`.
+"""
+
+import math
+from typing import Any
+
+import pufast.density_ratio as ratios
+from pufast._classifiers.auto import AutoPUClassifier
+from pufast._classifiers.auto_evidence import Evidence
+from pufast._classifiers.importances import Importances
+from pufast._classifiers.nnpu import NNPUClassifier
+from pufast._classifiers.pgpu import PGPUClassifier
+from pufast._classifiers.pusb import PUSBClassifier
+from pufast._classifiers.sarpu import SARPUClassifier
+from pufast._classifiers.upu import UPUClassifier
+from pufast._classifiers.wpu import WPUClassifier
+from pufast._models import scorers
+from pufast._models.expansion import KernelExpansion
+from pufast._models.nystrom import Nystrom
+from pufast._models.ratio import RatioScorer
+from pufast._prior import PriorEstimate
+from pufast._saving import checks, foreign
+from pufast._saving.entries import Entry, estimator
+from pufast._saving.rules import (
+    Array,
+    Choice,
+    Count,
+    Is,
+    Labels,
+    Number,
+    OrAbsent,
+    OrNone,
+    Plain,
+    Rule,
+    Table,
+    Tuple,
+    Typed,
+)
+from pufast._validation.encoder import Encoder, Feature
+from pufast._validation.levels import Levels
+
+_MOST = checks.MOST_SCORE
+_FLAG, _TEXT, _SCORE = Typed(bool), Typed(str), Number(-_MOST, _MOST)
+_SIZE, _POSITIVE, _SHARE = Number(0), Number(5e-324), Number(0, 1 + 1e-6)
+_SCORER = Is(("linear", "kernel", "sum", "ratio"))
+_MECHANISM = Choice(("random", "gap", "attributes"))
+_ARGUMENT = Plain((*foreign.ARGUMENTS, "prior-estimate", "kmm-settings"))
+_FILL, _SCALE = Array("width"), OrNone(Array("width", low=0))
+_KINDS = (
+    *("numbers", "categories", "nothing", "durations", "times of day"),
+    *("dates without a time zone", "dates with a time zone"),
+)
+
+
+def _scores(shape: str) -> Rule:
+    return Array(shape, low=-_MOST, high=_MOST)
+
+
+_COLUMNS: dict[str, Rule] = {
+    "n_features_in_": Count(1, size="columns"),
+    "feature_names_in_": OrAbsent(Labels("columns", str)),
+}
+_CLASSIFIER = _COLUMNS | {
+    "classes_": Labels("2"),
+    "pos_label_": Plain(),
+    "n_iter_": Count(),
+    "prior_": _SHARE,
+    "alpha_": _SIZE,
+    "calibrated_": _FLAG,
+    "_encoder": OrNone(Is(("encoder",))),
+    "_scorer": _SCORER,
+    "coef_": OrAbsent(Array("1 width")),
+    "intercept_": OrAbsent(Array("1")),
+    "gamma_": OrAbsent(_POSITIVE),
+    "_importances": Is(("importances",)),
+    "_prior_estimate": OrNone(Is(("prior-estimate",))),
+    "_sign": Choice((-1.0, 1.0)),
+    "_censoring": _FLAG,
+    "_propensity_given": _FLAG,
+    "_label_frequency": Number(0, 1),
+}
+_RISK = {"risk_": Number(), "_linear_link": _FLAG, "_factor": Number(0, _MOST)}
+_EXPANSION = {"_model": Is(("expansion",)), "gamma_": _POSITIVE}
+
+
+def _classifier(cls: type, **own: Any) -> Entry:
+    return estimator(cls, _ARGUMENT, _CLASSIFIER | own, checks.classifier)
+
+
+def _ratio(cls: type, **own: Any) -> Entry:
+    fitted = _COLUMNS | _EXPANSION | {"weights_": Array("rows", low=0)} | own
+    return estimator(cls, _ARGUMENT, fitted, checks.ratio)
+
+
+MODELS = {
+    "wpu": _classifier(
+        WPUClassifier,
+        label_frequency_=Number(1e-300, 1 + 1e-6),
+        _rescaled=Choice((None, "censoring", "case-control")),
+    ),
+    "upu": _classifier(UPUClassifier, **_RISK),
+    "nnpu": _classifier(NNPUClassifier, **_RISK),
+    "pusb": _classifier(PUSBClassifier, threshold_=Number()),
+    "sarpu": _classifier(SARPUClassifier, _propensity=OrNone(_SCORER)),
+    "pgpu": _classifier(
+        PGPUClassifier,
+        prior_=OrNone(_SHARE),
+        boundary_=Number(),
+        gap_=Array("rows"),
+        relabeled_=Array("rows", "int8", -1, 1),
+        weights_=Array("rows", low=0),
+    ),
+    "auto": _classifier(
+        AutoPUClassifier,
+        _propensity=OrNone(_SCORER),
+        mechanism_=_MECHANISM,
+        evidence_=Tuple(Is(("evidence",))),
+        propensity_columns_=Tuple(Plain()),
+        explanation_=_TEXT,
+    ),
+    "ulsif": _ratio(ratios.ULSIF, alpha_=_SIZE),
+    "kliep": _ratio(ratios.KLIEP, n_iter_=Count()),
+    "kmm": _ratio(
+        ratios.KMM,
+        _model=OrNone(Is(("expansion",))),
+        _upper=Number(0, math.inf),
+        alpha_=_SIZE,
+        n_iter_=Count(),
+    ),
+}
+
+_PARTS = {
+    "linear": Entry(scorers.LinearScorer, {"coef": Array("width+1"), "fill": _FILL}),
+    "kernel": Entry(
+        scorers.KernelScorer,
+        {"features": Is(("nystrom",)), "coef": _scores("centres+1"), "fill": _FILL},
+        checks.kernel_scorer,
+    ),
+    "sum": Entry(scorers.SumScorer, {"parts": Tuple(_SCORER)}, checks.sum_scorer),
+    "ratio": Entry(RatioScorer, {"ratio": Is(("ulsif-score",)), "fill": _FILL, "cut": _SCORE}),
+    "ulsif-score": estimator(ratios.ULSIF, _ARGUMENT, _EXPANSION | {"alpha_": _SIZE}),
+    "kmm-settings": estimator(ratios.KMM, Plain(tuple(foreign.ARGUMENTS)), {}),
+    "nystrom": Entry(
+        Nystrom,
+        {
+            "centres": Table("centres width"),
+            "whitening": _scores("centres centres"),
+            "gamma": _POSITIVE,
+            "scale": _SCALE,
+        },
+    ),
+    "expansion": Entry(
+        KernelExpansion,
+        {
+            "centres": Table("centres width"),
+            "coef": _scores("centres"),
+            "gamma": _POSITIVE,
+            "scale": _SCALE,
+            "offset": _SCORE,
+        },
+    ),
+    "encoder": Entry(Encoder, {"features": Tuple(Is(("feature",)), "columns")}),
+    "feature": Entry(
+        Feature,
+        {"name": _TEXT, "label": _TEXT, "kind": Choice(_KINDS), "levels": OrNone(Is(("levels",)))},
+        checks.feature,
+    ),
+    "levels": Entry(
+        Levels, {"names": Tuple(_TEXT), "pooled": _FLAG, "missing": _FLAG}, checks.levels
+    ),
+    "importances": Entry(
+        Importances,
+        {
+            "mean": OrNone(_FILL),
+            "variance": OrNone(Array("width", low=0)),
+            "rows": OrNone(Table("rows cells")),
+            "mass": OrNone(Array("rows", low=0, high=1)),
+        },
+    ),
+    "prior-estimate": Entry(
+        PriorEstimate,
+        {
+            "prior": _SHARE,
+            "label_frequency": _SHARE,
+            "n_hidden": _SIZE,
+            "interval": Tuple(_SHARE, "2"),
+            "assumption": _TEXT,
+            "method": _TEXT,
+        },
+    ),
+    "evidence": Entry(
+        Evidence,
+        {
+            "mechanism": _MECHANISM,
+            "alpha": _SIZE,
+            "log_likelihood": Number(),
+            "standard_error": _SIZE,
+            "reclassified": _SHARE,
+        },
+    ),
+}
+
+REGISTRY = MODELS | _PARTS | foreign.ARGUMENTS | {"csr": foreign.CSR}

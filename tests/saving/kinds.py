@@ -1,0 +1,146 @@
+"""One small model of each kind that can be saved, and what it answers."""
+
+import warnings
+from dataclasses import fields, is_dataclass
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from scipy.special import expit
+from sklearn import model_selection as splitters
+from sklearn.base import BaseEstimator
+
+import pufast
+from pufast.density_ratio import KLIEP, KMM, ULSIF
+
+
+def table(size, seed):
+    """Plain lists, from which `as_form` makes every form of X."""
+    rng = np.random.default_rng(seed)
+    numbers = (rng.normal(size=(3, size)) * (rng.random((3, size)) < 0.8)).round(3)
+    town = rng.choice(["Århus", "Bern", "007", None], size, p=[0.4, 0.3, 0.2, 0.1])
+    day = np.datetime64("2020-01-01") + rng.integers(900, size=size)
+    columns = *numbers.tolist(), town.tolist(), day.astype(str).tolist()
+    return dict(zip(("a", "b", "c", "town", "day"), columns, strict=True))
+
+
+def as_form(columns, form):
+    frame = pd.DataFrame(columns)
+    if form == "frame":
+        return frame.assign(day=pd.to_datetime(frame.day), b=frame.b.mask(frame.b > 1))
+    numbers = frame[["a", "b", "c"]]
+    if form == "sparse":
+        return scipy.sparse.csr_matrix(numbers.to_numpy())
+    return numbers if form == "named" else numbers.to_numpy()
+
+
+def training(form, size=240, labeling="random"):
+    columns, rng = table(size, 0), np.random.default_rng(1)
+    z = 4 * np.array(columns["a"]) - 2 * np.array(columns["b"])
+    z += np.array(columns["town"]) == "Bern"
+    by_column = 0.9 * expit(4 * np.array(columns["c"]))
+    e = {"random": 0.5, "attributes": by_column, "gap": 0.9 * expit(z - 4)}[labeling]
+    return as_form(columns, form), (rng.random(size) < expit(z) * e).astype(int)
+
+
+def _classifier(cls, form, size=240, labeling="random", labels=None, fit=None, **arguments):
+    X, y = training(form, size, labeling)
+    small = {"n_components": 6} if arguments.get("model") == "rbf" else {}
+    model = cls(**{"prior": 0.5, "random_state": 0} | small | arguments)
+    return model.fit(X, y if labels is None else np.array(labels)[y], **fit or {})
+
+
+def _ratio(cls, form, **arguments):
+    X, y = training(form, 60)
+    return cls(random_state=0, **arguments).fit(X, X[y == 1])
+
+
+def _kind(build, cls, form, **options):
+    return form, partial(build, cls, form, **options)
+
+
+classifier, ratio = partial(_kind, _classifier), partial(_kind, _ratio)
+_FEW = {"n_components": 6}
+KINDS = {
+    "wpu-linear": classifier(pufast.WPUClassifier, "array", prior="auto"),
+    "wpu-rescaled": classifier(
+        pufast.WPUClassifier, "named", weighted=False, labels=["unknown", "case"], pos_label="case"
+    ),
+    "upu-frame": classifier(pufast.UPUClassifier, "frame", loss="squared"),
+    "upu-rbf-sparse": classifier(pufast.UPUClassifier, "sparse", model="rbf"),
+    "nnpu-rbf-frame": classifier(
+        pufast.NNPUClassifier, "frame", model="rbf", scenario="case-control"
+    ),
+    "pusb-linear": classifier(pufast.PUSBClassifier, "sparse", labels=[False, True]),
+    "pusb-ratio": classifier(pufast.PUSBClassifier, "array", model="rbf", method="density-ratio"),
+    "sarpu-learned": classifier(
+        pufast.SARPUClassifier, "array", model="rbf", propensity_features=slice(2, None)
+    ),
+    "sarpu-given": classifier(pufast.SARPUClassifier, "array", fit={"propensity": 0.5}),
+    "pgpu-linear": classifier(
+        pufast.PGPUClassifier,
+        "array",
+        kmm=KMM(**_FEW),
+        cv=splitters.StratifiedKFold(3, shuffle=True, random_state=0),
+    ),
+    "auto-random": classifier(pufast.AutoPUClassifier, "array"),
+    "auto-gap": classifier(pufast.AutoPUClassifier, "array", size=1500, labeling="gap"),
+    "auto-attributes": classifier(
+        pufast.AutoPUClassifier, "frame", size=1500, labeling="attributes"
+    ),
+    "auto-rbf": classifier(
+        pufast.AutoPUClassifier, "named", size=1500, labeling="attributes", model="rbf"
+    ),
+    "ulsif": ratio(ULSIF, "named", **_FEW),
+    "kliep": ratio(KLIEP, "sparse", **_FEW),
+    "kmm": ratio(KMM, "array", **_FEW),
+    "kmm-exact": ratio(KMM, "array", solver="exact"),
+}
+
+
+@cache
+def fitted(kind):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # how well so few rows are fitted does not matter here
+        return KINDS[kind][1]()
+
+
+def answers(model, X):
+    """Every result that the model gives for these rows."""
+    calls = dict.fromkeys(("decision_function", "predict", "predict_proba"), (X,))
+    if getattr(model, "solver", None) == "exact":
+        calls.clear()
+    if getattr(model, "calibrated_", False) and not model._propensity_given:
+        calls |= {"hidden_positive_proba": (X,), "predict_propensity": (X,)}
+    if hasattr(model, "classes_"):
+        calls["score"] = X, model.classes_[np.arange(X.shape[0]) % 2]
+    found = {name: getattr(model, name)(*calls[name]) for name in calls if hasattr(model, name)}
+    shown = "feature_importances_", "coef_", "intercept_", "weights_", "classes_", "prior_"
+    found |= {name: getattr(model, name, None) for name in shown}
+    return {name: np.asarray(value) for name, value in found.items() if value is not None}
+
+
+def same(first, second):
+    """Whether two values have the same types and the same bits, all the way down."""
+    if type(first) is not type(second):
+        return False
+    if isinstance(first, np.random.RandomState):
+        return same(first.get_state(), second.get_state())
+    if isinstance(first, np.random.Generator):
+        return same(first.bit_generator.state, second.bit_generator.state)
+    if isinstance(first, BaseEstimator) or hasattr(first, "get_n_splits"):
+        return same(vars(first), vars(second))
+    if is_dataclass(first):
+        return all(same(getattr(first, f.name), getattr(second, f.name)) for f in fields(first))
+    if isinstance(first, dict):
+        return first.keys() == second.keys() and all(same(first[k], second[k]) for k in first)
+    if isinstance(first, list | tuple):
+        return len(first) == len(second) and all(map(same, first, second))
+    if scipy.sparse.issparse(first):
+        return same(first.toarray(), second.toarray())
+    if isinstance(first, np.ndarray):
+        content = (lambda a: a.tolist()) if first.dtype == object else (lambda a: a.tobytes())
+        alike = (first.dtype, first.shape) == (second.dtype, second.shape)
+        return alike and same(content(first), content(second))
+    return repr(first) == repr(second)
