@@ -200,7 +200,7 @@ def find_drivers(
     rival = flat.deviance - typical.deviance - float(ndtri(_LEVEL / 2)) ** 2 * effect
     evidence = sum(gains) * _DISCOUNT ** max(len(gains) - 1, 0)
     named = tuple(columns[chosen].tolist())
-    if rival <= evidence:
+    if rival <= (evidence if len(chosen) <= 2 else evidence / 2):  # many columns are f in disguise
         slopes = tuple(fit.theta[len(features) + 1 :].tolist())
         return Drivers(named, slopes, nearly_typicality=rival > evidence / 2)
     close = len(chosen) <= 2 and evidence > rival / 2
