@@ -75,7 +75,7 @@ def test_biased_labels_are_called_out_and_no_yield_is_promised():
     assert "expect about" not in page
 
 
-@pytest.mark.parametrize(("slope", "prior"), [(3, "bbe"), (1.5, "auto")])
+@pytest.mark.parametrize(("slope", "prior"), [(3, "bbe"), (1.5, "auto"), (3, "auto")])
 def test_an_estimate_under_biased_labels_is_not_to_be_relied_on(slope, prior):
     data = logistic_problem(3000, propensity=lambda X: expit(slope * X[:, 3]))
     page = render(UPUClassifier(prior=prior, random_state=0), data.X, data.s)

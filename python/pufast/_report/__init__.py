@@ -22,8 +22,9 @@ _MOST_LISTED = 1000
 def _check_arguments(model: Any, X: Any, rows: Any, id_column: Any, top: Any) -> None:
     if not isinstance(model, PUClassifier):
         raise ValueError(
-            f"model is a {type(model).__name__}. Give an instance of a pufast classifier. For a "
-            "pipeline, give its last step and the transformed X, and the original table as rows."
+            f"model is a {type(model).__name__}. Give a pufast classifier of tables, such as "
+            "AutoPUClassifier(). For a pipeline, give its last step and the transformed X, and "
+            "the original table as rows."
         )
     if check_count("top", top) > _MOST_LISTED:
         raise ValueError(f"top={top} is too many for one page. Give at most {_MOST_LISTED}.")

@@ -23,6 +23,8 @@ _DOUBTS = {
     "hidden: the truth may lie far outside any range shown here.",
     "too high": "Among the rows that score highest, more are labeled than it allows. Either it is "
     "too high, or the known positives are not typical.",
+    "nearly all": "It says that most positives are known already. That may be so, but the table "
+    "would look the same if one kind of positive was nearly always labeled and others hardly ever.",
     "few": "It rests on very few known positives, and such an estimate is often far too high.",
 }
 

@@ -69,7 +69,8 @@ def top_rows(found: Findings, rows: Any, id_column: Any, top: int) -> Html:
             f"The {count(len(best))} unlabeled rows that are likeliest to be positive. {meaning} "
             "“Row” counts the table's rows of data from 1.",
             left_out > 0 and f" Of {count(rows.shape[1])} columns, {_MOST_COLUMNS} are shown.",
-            len(heads) > _PRINTED and tag("span", " Fewer fit on paper.", class_="printed"),
+            len(heads) > _PRINTED
+            and tag("span", " Some columns are left out in print.", class_="printed"),
         ),
         table(heads, zip(*cells, strict=True), "rows"),
     )

@@ -21,7 +21,7 @@ from pufast._warn import warn
 
 _MOST_ROWS, _ENOUGH_LABELED = 50_000, 2000
 _SHUFFLED_ROWS, _SHUFFLED_COLUMNS = 2000, 100
-_FEW_LABELED = 30
+_FEW_LABELED, _NEARLY_ALL = 30, 0.75
 LEVEL = 0.05
 
 
@@ -142,6 +142,8 @@ class Findings:
             return "bias"
         if getattr(self.check, "max_prior", 1) < self.held.prior:
             return "too high"
+        if self.sample.censoring and self.sample.label_frequency(self.held.prior) > _NEARLY_ALL:
+            return "nearly all"
         return "few" if self.held.labeled.sum() < _FEW_LABELED else None
 
     @property

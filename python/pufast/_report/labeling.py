@@ -45,7 +45,7 @@ def labeling(found: Findings) -> Html:
     verdict, reason = labeling_verdict(found)
     mechanism = getattr(found.model, "mechanism_", None)
     if names := ", ".join(map(quoted, found.labeling_columns[:5])):
-        reason += f" Being labeled seems to go with these columns: {names}."
+        reason += f" Being labeled seems to go with {names}."
     parts: list[Any] = [
         p(
             "If the known positives are a fair sample of all positives, the hidden ones look like "

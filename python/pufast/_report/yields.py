@@ -82,9 +82,10 @@ def estimate_yields(held: OutOfFold, sample: Sample) -> Yields:
     if held.hidden is not None:
         chances = held.hidden * ~held.labeled
         noise, modelled = np.maximum(noise, typical(chances)), running(chances)
-        if held.propensity is not None and sample.censoring:
+        e = floored_propensity(held)
+        if e is not None and held.propensity is not None and sample.censoring:
             # Where positives are hardly ever labeled, only the model can speak for them.
-            unseen = np.nan_to_num(1 - held.propensity / floored_propensity(held))
+            unseen = np.nan_to_num(1 - held.propensity / e)
             found = found + running(chances * unseen)
     noise = (1 + noise) / sample.rows_per_weight
     # The table's own number of positives varies about the prior's.
