@@ -73,5 +73,6 @@ void run(int threads, const Body& body) {
 void bind_matrix(py::module_& module);
 void bind_passes(py::module_& module);
 void bind_kernels(py::module_& module);
+void bind_trees(py::module_& module);
 
 }  // namespace pufast::bindings

@@ -13,4 +13,5 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_matrix(module);
   bindings::bind_passes(module);
   bindings::bind_kernels(module);
+  bindings::bind_trees(module);
 }

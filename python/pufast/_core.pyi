@@ -55,3 +55,29 @@ def symmetric_product(gram: Matrix, vector: _Array, threads: int, /) -> _Array: 
 def project(
     values: _Array, step: _Array, weight: _Array, upper: float, low: float, high: float, /
 ) -> tuple[_Array, _Array]: ...
+def row_terms(
+    kind: int,
+    mix: tuple[float, float, float],
+    smoothing: float,
+    offset: float,
+    scores: _Array,
+    label: _Array,
+    weight: _Array | None,
+    fisher: bool,
+    threads: int,
+    /,
+) -> tuple[_Array, _Array, _Array]: ...
+
+class Forest:
+    def __init__(
+        self,
+        roots: _Array,
+        column: _Array,
+        children: _Array,
+        value: _Array,
+        missing_left: _Array,
+        set_starts: _Array,
+        sets: _Array,
+        /,
+    ) -> None: ...
+    def scores(self, matrix: Matrix, threads: int, /) -> _Array: ...

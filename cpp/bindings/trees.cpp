@@ -1,0 +1,63 @@
+#include <array>
+
+#include "bindings/common.hpp"
+#include "forest.hpp"
+#include "rows.hpp"
+
+namespace pufast::bindings {
+namespace {
+
+using Doubles = py::array_t<double>;
+
+py::tuple row_terms(int kind, const std::array<double, kParts>& mix, double smoothing,
+                    double offset, const py::array& scores, const py::array& label,
+                    const std::optional<py::array>& weight, bool fisher, int threads) {
+  require(kind >= 0 && kind <= static_cast<int>(Kind::case_control_likelihood),
+          "There is no row objective of this kind.");
+  RowEvaluation e;
+  e.objective = {static_cast<Kind>(kind), {mix[0], mix[1], mix[2]}, smoothing, offset};
+  const int n_scores = scores_for(e.objective.kind);
+  require(!fisher || n_scores == 2, "Only a likelihood has Fisher's curvature.");
+  e.fisher = fisher;
+  e.rows = label.size();
+  e.scores = input<double>(scores, {n_scores, e.rows}, "scores");
+  e.label = input<double>(label, {e.rows}, "label");
+  e.weight = input<double>(weight, {e.rows}, "weight");
+  Doubles value(e.rows), gradient({Index{n_scores}, e.rows});
+  Doubles curvature({Index{curvatures_for(n_scores)}, e.rows});
+  e.value = value.mutable_data();
+  e.gradient = gradient.mutable_data();
+  e.curvature = curvature.mutable_data();
+  run(threads, [&](const Context& ctx, auto isa) { Rows<isa>::terms(ctx, e); });
+  return py::make_tuple(value, gradient, curvature);
+}
+
+Forest forest(const py::array& roots, const py::array& column, const py::array& children,
+              const py::array& value, const py::array& missing_left, const py::array& set_starts,
+              const py::array& sets) {
+  ForestArrays a{roots.size(), column.size(), sets.size()};
+  a.roots = input<std::int32_t>(roots, {a.trees}, "roots");
+  a.column = input<std::int32_t>(column, {a.nodes}, "column");
+  a.children = input<std::int32_t>(children, {a.nodes, 2}, "children");
+  a.value = input<double>(value, {a.nodes}, "value");
+  a.missing_left = input<std::uint8_t>(missing_left, {a.nodes}, "missing_left");
+  a.set_starts = input<std::int32_t>(set_starts, {a.nodes + 1}, "set_starts");
+  a.sets = input<std::uint32_t>(sets, {a.words}, "sets");
+  return Forest(a);
+}
+
+Doubles scores(const Forest& trees, const CheckedMatrix& matrix, int threads) {
+  Doubles out(matrix.view.rows);
+  double* const to = out.mutable_data();
+  run(threads, [&](const Context& ctx, auto) { trees.scores(ctx, matrix.view, to); });
+  return out;
+}
+
+}  // namespace
+
+void bind_trees(py::module_& module) {
+  module.def("row_terms", &row_terms);
+  py::class_<Forest>(module, "Forest").def(py::init(&forest)).def("scores", &scores);
+}
+
+}  // namespace pufast::bindings
