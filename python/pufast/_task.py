@@ -11,7 +11,8 @@ from pufast._backend import Backend
 from pufast._folds import check_groups, check_splitter, split
 from pufast._models.columns import Columns, pack_if_sparse, survey
 from pufast._models.external import ExternalLearner, ExternalScorer, check_estimator, template_for
-from pufast._models.learners import Learner, LogisticLearner, held_out_scores
+from pufast._models.grove import LEAF_PENALTY, Grove, import_lightgbm
+from pufast._models.learners import Learner, LogisticLearner, TreeLearner, held_out_scores
 from pufast._models.nystrom import Nystrom
 from pufast._models.space import Space, kernel_space, linear_space
 from pufast._sample import SCENARIOS, Sample
@@ -27,6 +28,7 @@ from pufast._warn import warn
 
 # The variance of the scores under the Gaussian prior that the automatic penalty stands for.
 _SCORE_VARIANCE = {"linear": 4.0, "rbf": 16.0}
+MODELS = (*_SCORE_VARIANCE, "trees")
 
 
 @dataclass
@@ -46,7 +48,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice("scenario", self.scenario, SCENARIOS)
-        check_choice("model", self.model, tuple(_SCORE_VARIANCE))
+        check_choice("model", self.model, MODELS)
         self.gamma = check_auto("gamma", self.gamma)
         check_count("n_components", self.n_components)
         check_flag("standardize", self.standardize)
@@ -56,6 +58,22 @@ class Settings:
         if self.model != "rbf" and (self.gamma, self.n_components) != (None, 256):
             name = "n_components" if self.gamma is None else "gamma"
             warn(f"{name} has no effect unless model='rbf'. Leave it at its default.")
+        if self.trees and not self.standardize:
+            warn("standardize has no effect with model='trees'. Leave it at its default.")
+            self.standardize = True  # for the propensities and the kernel matching beside them
+
+    @property
+    def trees(self) -> bool:
+        return self.model == "trees" and self.estimator is None
+
+
+def _check_trees(backend: Backend) -> None:
+    if backend.name != "cpu":
+        raise ValueError(
+            "model='trees' is fitted on the CPU only, but device='cuda' was asked for or X is on a "
+            "GPU. Set device='cpu', or choose model='linear' or 'rbf'."
+        )
+    import_lightgbm()
 
 
 class Task:
@@ -65,6 +83,8 @@ class Task:
         self, backend: Backend, settings: Settings, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> None:
         self.backend, self.settings, self.control = backend, settings, settings.control
+        if settings.trees:
+            _check_trees(backend)
         self.given, self.names = X, getattr(X, "columns", None)
         self.rng = check_rng(settings.random_state)
         self._mixed = as_mixed(X)
@@ -145,7 +165,8 @@ class Task:
 
     @cached_property
     def space(self) -> Space:
-        if self.settings.model == "linear":
+        """With trees it is the linear one, in which propensities are fitted."""
+        if self.settings.model != "rbf":
             return linear_space(self.backend, self.table, self.columns, self.settings.standardize)
         kernel = Nystrom.fit(
             self.backend,
@@ -159,10 +180,23 @@ class Task:
         features = kernel.features(self.backend, self.table)
         return kernel_space(self.backend, kernel, features, self.columns.mean, self.sample.weight)
 
+    @cached_property
+    def grove(self) -> Grove:
+        seed, threads = int(self.rng.integers(2**31 - 1)), self.backend.threads
+        table = pack_if_sparse(self.backend, self.coded)
+        folds = self.folds()
+        return Grove(table, self.categorical, self.sample, folds, self.control, seed, threads)
+
     def auto_alpha(self, rows: float) -> float:
         """The penalty for a risk that is as noisy as a supervised one on this many rows."""
-        size = rows * self.sample.rows_per_weight
-        return self.space.spread / (_SCORE_VARIANCE[self.settings.model] * size)
+        if self.settings.trees:
+            return LEAF_PENALTY / (rows * self.sample.rows_per_weight)
+        return self.space_alpha(rows)
+
+    def space_alpha(self, rows: float) -> float:
+        """`auto_alpha` for the coefficients of `space`, even where the model is trees."""
+        variance = _SCORE_VARIANCE["rbf" if self.settings.model == "rbf" else "linear"]
+        return self.space.spread / (variance * (rows * self.sample.rows_per_weight))
 
     def learner(self, alpha: float | None = None) -> Learner:
         estimator = self.settings.estimator
@@ -175,6 +209,8 @@ class Task:
                 X = template.prepare(self.backend, self._raw, self.names)
             return ExternalLearner(template, self.backend, X, self.groups, self.rng)
         alpha = self.auto_alpha(self.sample.total) if alpha is None else alpha
+        if self.settings.trees:
+            return TreeLearner(self.grove, alpha)
         return LogisticLearner(self.space, alpha, self.control)
 
     def folds(self) -> Iterator[tuple[Array, Array]]:
@@ -184,4 +220,8 @@ class Task:
     @cached_property
     def held_out(self) -> tuple[Array, Array]:
         """Out-of-fold log-odds of being labeled, and a mask of the rows that have one."""
-        return held_out_scores(self.backend, self.learner(), self.sample, self.folds())
+        learner = self.learner()
+        if isinstance(learner, TreeLearner):  # one fit already grows a model for each fold
+            held = learner.fit(self.sample.label, self.sample.weight, every_fold=True).held_out
+            return held.scores, held.mask > 0
+        return held_out_scores(self.backend, learner, self.sample, self.folds())

@@ -8,15 +8,16 @@ SHARED_PARAMETERS = """prior : float or str, default="auto"
     scenario : {"censoring", "case-control"}, default="censoring"
         One table in which some positives are marked, or positives and unlabeled rows sampled
         apart.
-    model : {"linear", "rbf"}, default="linear"
-        Linear in the columns, or in Nyström features of a Gaussian kernel.
+    model : {"linear", "rbf", "trees"}, default="linear"
+        Linear in the columns, or in Nyström features of a Gaussian kernel; or boosted trees, which
+        need LightGBM.
     gamma : float or "auto", default="auto"
         The kernel is exp(-gamma * distance²). "auto" follows the median distance.
     n_components : int, default=256
         The number of kernel centres.
     alpha : float or "auto", default="auto"
         The penalty is alpha * ‖w‖² / 2, on a mean risk. "auto" follows the columns' variance and
-        the number of rows.
+        the number of rows. For trees, w is the leaves of each tree.
     standardize : bool, default=True
         Whether ``alpha`` and ``gamma`` apply to numeric columns of unit variance. 0/1 columns are
         left alone, and sparse data stays sparse.
@@ -25,9 +26,10 @@ SHARED_PARAMETERS = """prior : float or str, default="auto"
     cv : int or splitter, default=5
         Governs every internal split, with the ``groups`` given to ``fit``.
     tol : float, default=1e-6
-        A solve stops when no gradient entry on standardised columns exceeds it.
+        A solve stops when no gradient entry on standardised columns exceeds it. A round of
+        trees counts as better only if it lowers the held-out risk by more.
     max_iter : int, default=200
-        The most steps in any one solve.
+        The most steps in any one solve, or the most rounds of trees.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where to fit; "auto" is where the data is. Unless it is "cpu", prediction runs where the
         rows are.

@@ -3,16 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pufast._classifiers.risk import (
-    RiskClassifier,
-    minimize_unbiased,
-    unbiased_problem,
-)
-from pufast._models.learners import Fit
+from pufast._classifiers.risk import Risk, RiskClassifier, minimize_unbiased, unbiased_problem
+from pufast._models.learners import Fit, SpaceFit
 from pufast._solvers.minibatch import Schedule, descend
 from pufast._solvers.newton import minimize
 from pufast._solvers.problem import Constraint, Point, Problem
 from pufast._task import Task
+from pufast._typing import Floats
 from pufast._validation.params import check_count, check_number
 
 _RAISES, _RAISE = 4, 10**0.5
@@ -34,7 +31,7 @@ class NNPUClassifier(RiskClassifier):
     loss : {"logistic", "squared", "double-hinge", "sigmoid", "ramp"}, default="logistic"
         As in `UPUClassifier`.
     batch_size : int, optional
-        Descend by Adam in minibatches of this size, for at most ``max_iter`` epochs.
+        Descend by Adam in minibatches of this size, for at most ``max_iter`` epochs. Not for trees.
     beta : float, default=0
         A minibatch with N < -beta takes the correction step, which raises N.
     discount : float, default=1
@@ -71,6 +68,11 @@ class NNPUClassifier(RiskClassifier):
             self._warn_unused(("beta", "discount", "learning_rate"), "without batch_size")
         else:
             check_count("batch_size", self.batch_size, least=2)
+            if self.model == "trees":
+                raise ValueError(
+                    "Trees are grown on all rows at once, so model='trees' takes no batch_size. "
+                    "Leave it at None, or choose model='linear' or 'rbf'."
+                )
 
     def _unbiased_optimum(self, task: Task, prior: float) -> tuple[Problem, Point]:
         """With the automatic alpha, this raises ``alpha_`` while N is far below 0 there."""
@@ -95,27 +97,25 @@ class NNPUClassifier(RiskClassifier):
         task.control.failure = None
         return minimize(problem, point.theta, task.control)
 
+    def _minibatches(self, task: Task, prior: float, size: int) -> Floats:
+        if self.alpha == "auto":
+            self._unbiased_optimum(task, prior)
+        design, penalty = task.space.design, self.alpha_ * task.space.penalty[None]
+        schedule = Schedule(size, self.beta, self.discount, self.learning_rate)
+        return descend(
+            design, task.sample, self.loss, prior, penalty, schedule, task.rng, task.control
+        )
+
     def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        prior = self._begin(task)
-        parts = None
-        if self.batch_size is None:
+        prior, parts = self._begin(task), None
+        if task.settings.trees:
+            risk = Risk.unbiased(task.sample, self.loss, prior)
+            fit: Fit = risk.grow(task, self.alpha_, non_negative=True)
+        elif self.batch_size is None:
             point = self._full_batch(task, prior)
-            theta, parts = point.theta, point.parts
+            fit, parts = SpaceFit(task.space, point.theta[0]), point.parts
         else:
-            if self.alpha == "auto":
-                self._unbiased_optimum(task, prior)
-            space, penalty = task.space, self.alpha_ * task.space.penalty[None]
-            schedule = Schedule(self.batch_size, self.beta, self.discount, self.learning_rate)
-            theta = descend(
-                space.design,
-                task.sample,
-                self.loss,
-                prior,
-                penalty,
-                schedule,
-                task.rng,
-                task.control,
-            )
-        fit, positive, negative = self._conclude(task, theta, parts, prior)
+            fit = SpaceFit(task.space, self._minibatches(task, prior, self.batch_size)[0])
+        positive, negative = self._conclude(task, fit, parts, prior)
         self.risk_ = positive + max(negative, 0.0)
         return fit, 0.0

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pufast._classifiers.base import PUClassifier
-from pufast._classifiers.risk import effective_rows, minimize_unbiased, unbiased_problem
+from pufast._classifiers.risk import Risk, effective_rows
 from pufast._folds import one_per_group
-from pufast._models.learners import Fit, SpaceFit
+from pufast._models.learners import Fit
 from pufast._models.ratio import RatioFit, RatioScorer
 from pufast._ranking import cut_at_share
 from pufast._sample import Sample
@@ -76,8 +76,7 @@ class PUSBClassifier(PUClassifier):
         # The squared loss is uLSIF's objective, for the ratio (z + 1) / (2 * prior).
         loss = "logistic" if self.method == "risk" else "squared"
         self.alpha_ = self._chosen_alpha(task, effective_rows(task.sample.labeled, prior))
-        problem = unbiased_problem(task, task.sample, loss, prior, self.alpha_)
-        return SpaceFit(task.space, minimize_unbiased(task, problem).theta[0])
+        return Risk.unbiased(task.sample, loss, prior).minimize(task, self.alpha_)[0]
 
     def _kernel_ratio(self, task: Task) -> Fit:
         self._warn_unused(("tol", "max_iter"), "on kernel uLSIF, which is one linear solve")

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from pufast._backend.rows import row_terms
 from pufast._classifiers.base import PUClassifier
 from pufast._links import sigmoid
-from pufast._models.learners import SpaceFit
+from pufast._models.goals import RiskGoal
+from pufast._models.grove import TreeFit
+from pufast._models.learners import Fit, SpaceFit
 from pufast._objectives import CONVEX_LOSSES, KINKED_LOSSES, LOSSES, RowObjective
 from pufast._sample import Sample
 from pufast._solvers.coarse import coarse_start
@@ -24,9 +27,39 @@ def effective_rows(labeled: float, prior: float) -> float:
     return 0.25 * labeled / prior
 
 
+@dataclass(frozen=True)
+class Risk:
+    """A mean of a row objective, which any model can minimise."""
+
+    objective: RowObjective
+    label: Array
+    weight: Array | None
+    prior: float
+
+    @classmethod
+    def unbiased(cls, sample: Sample, loss: str, prior: float) -> "Risk":
+        return cls(sample.unbiased_risk(loss, prior), sample.label, sample.weight, prior)
+
+    def problem(self, task: Task, alpha: float) -> Problem:
+        design, penalty = task.space.design, alpha * task.space.penalty[None]
+        return Problem(design, self.objective, self.label, self.weight, penalty, self.prior)
+
+    def grow(self, task: Task, alpha: float, non_negative: bool = False) -> TreeFit[RiskGoal]:
+        size = task.sample.labeled * task.sample.rows_per_weight / self.prior
+        goal = RiskGoal(self.objective, self.label, self.weight, self.prior, size)
+        goal = replace(goal, non_negative=non_negative, threads=task.backend.threads)
+        return task.grove.grow(goal, alpha)
+
+    def minimize(self, task: Task, alpha: float) -> tuple[Fit, Floats | None]:
+        """The task's model, and the sums of the objective's parts if they came with it."""
+        if task.settings.trees:
+            return self.grow(task, alpha), None
+        point = minimize_unbiased(task, self.problem(task, alpha))
+        return SpaceFit(task.space, point.theta[0]), point.parts
+
+
 def unbiased_problem(task: Task, sample: Sample, loss: str, prior: float, alpha: float) -> Problem:
-    objective, penalty = sample.unbiased_risk(loss, prior), alpha * task.space.penalty[None]
-    return Problem(task.space.design, objective, sample.label, sample.weight, penalty, prior)
+    return Risk.unbiased(sample, loss, prior).problem(task, alpha)
 
 
 def constant_start(problem: Problem) -> Floats:
@@ -52,9 +85,24 @@ def minimize_unbiased(
     return minimize(problem, start, control or task.control)
 
 
-def _temperature(task: Task, scores: Array, prior: float) -> float:
+def _parts(sample: Sample, fit: Fit, loss: str) -> Floats:
+    """The sums of the unsmoothed loss's three parts."""
+    if isinstance(fit, SpaceFit):
+        exact = RowObjective(loss, (0.0, 0.0, 0.0))
+        return fit.space.design.evaluate(exact, fit.theta[None], sample.label, sample.weight)[0]
+    z, parts = fit.scores(), (RowObjective(loss, tuple(mix)) for mix in np.eye(3))
+    return np.array([row_terms(part, z, sample.label, sample.weight)[0].sum() for part in parts])
+
+
+def _honest_scores(sample: Sample, fit: Fit) -> tuple[Sample, Array]:
+    """Rows whose scores behave like those of new rows, and those scores."""
+    if isinstance(fit, TreeFit):
+        return sample.reweighted(fit.held_out.mask), fit.held_out.scores
+    return sample, fit.scores()
+
+
+def _temperature(xp: Any, sample: Sample, scores: Array, prior: float) -> float:
     """The factor a for which sigma(a * score) has the least unbiased estimate of Brier's score."""
-    sample, xp = task.sample, task.backend.xp
     labeled = sample.weighted(sample.label) * (2 * prior / sample.labeled)
 
     def brier(log_factor: float) -> float:
@@ -81,24 +129,22 @@ class RiskClassifier(PUClassifier):
         return prior
 
     def _conclude(
-        self, task: Task, theta: Floats, parts: Floats | None, prior: float
-    ) -> tuple[SpaceFit, float, float]:
-        """The fit, and its unsmoothed positive risk and N. Also settles the probabilities."""
-        fit, sample = SpaceFit(task.space, theta[0]), task.sample
+        self, task: Task, fit: Fit, parts: Floats | None, prior: float
+    ) -> tuple[float, float]:
+        """The fit's unsmoothed positive risk and N. Also settles the probabilities."""
         self.calibrated_, self._linear_link = True, self.loss == "squared"
         proper = self.loss in ("logistic", "squared")
         self._factor = 1.0
         if not proper:
-            scores = fit.scores()
-            self._factor = _temperature(task, scores, prior)
+            sample, scores = _honest_scores(task.sample, fit)
+            self._factor = _temperature(task.backend.xp, sample, scores, prior)
             # A slope cannot mend a cut that is in the wrong place, and the mean then shows it.
             p = sigmoid(task.backend.xp, self._factor * scores)
             mean = sample.population_sum(p) / sample.population
             self.calibrated_ = abs(mean - prior) < min(prior, 1 - prior) / 4
         if parts is None or self.loss in KINKED_LOSSES:
-            exact = RowObjective(self.loss, (0.0, 0.0, 0.0))
-            parts, _ = task.space.design.evaluate(exact, theta, sample.label, sample.weight)
-        return fit, *sample.risks(parts, prior)
+            parts = _parts(task.sample, fit, self.loss)
+        return task.sample.risks(parts, prior)
 
     def _probability(self, xp: Any, z: Array) -> Array:
         return xp.clip((z + 1) / 2, 0, 1) if self._linear_link else sigmoid(xp, self._factor * z)

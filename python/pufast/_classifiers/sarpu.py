@@ -1,6 +1,6 @@
 """PU learning when the chance of being labeled depends on a row's attributes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,22 +8,47 @@ import numpy as np
 from pufast._backend import deliver
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.risk import (
+    Risk,
     effective_rows,
     minimize_unbiased,
     sound_start,
     unbiased_problem,
 )
+from pufast._classifiers.tree_likelihood import explains_labels, grow_likelihood
 from pufast._links import sigmoid
 from pufast._models.learners import Fit, SpaceFit
 from pufast._models.propensity import joint_space, select_columns
 from pufast._models.scorers import Scorer
 from pufast._objectives import RowObjective
 from pufast._solvers.likelihood import maximize_likelihood
+from pufast._solvers.newton import Control
 from pufast._task import Task
 from pufast._typing import Array
 from pufast._validation.arrays import as_vector
 from pufast._validation.params import check_number
 from pufast._warn import warn
+
+
+def _joint_fit(
+    task: Task, chosen: Any, prior: float, hold_prior: bool, alpha: float, control: Control
+) -> tuple[SpaceFit, Scorer]:
+    """The likeliest classifier in the task's space, and the log-odds of its propensity."""
+    sample, standardize = task.sample, task.settings.standardize
+    rough = task.space_alpha(effective_rows(sample.labeled, prior))
+    start = unbiased_problem(task, sample, "logistic", prior, max(rough, alpha))
+    theta = sound_start(start, minimize_unbiased(task, start, control=control.rough()))[0]
+    joint = joint_space(task.backend, task.space, task.table, task.columns, standardize, chosen)
+    z, u = maximize_likelihood(
+        joint.design,
+        sample,
+        alpha * joint.penalty,
+        joint.free,
+        joint.widen(theta),
+        prior,
+        hold_prior,
+        control,
+    ).theta
+    return SpaceFit(task.space, joint.narrow(z)), joint.propensity_scorer(u)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -36,6 +61,7 @@ class SARPUClassifier(PUClassifier):
 
     Under censoring, known propensities or a proper subset of ``propensity_features`` determine the
     prior, so "auto" needs no assumption of random labeling. A prior that is given always holds.
+    With ``model="trees"`` only known propensities determine it, and a learned e is linear.
 
     Parameters
     ----------
@@ -145,42 +171,41 @@ class SARPUClassifier(PUClassifier):
         evenness = weighted.labeled**2 / float(weighted.weighted(inverse * sample.label).sum())
         self.prior_ = prior
         self.alpha_ = self._chosen_alpha(task, effective_rows(evenness, prior))
-        problem = unbiased_problem(task, weighted, "logistic", prior, self.alpha_)
+        risk = Risk.unbiased(weighted, "logistic", prior)
         if sample.censoring:  # M is not reweighted, so the weights go into the labels
             label = sample.label * inverse * (prior * sample.total / weighted.labeled)
             objective = RowObjective("logistic", (1 / sample.total, 0.0, 1 / sample.total))
-            problem = replace(problem, objective=objective, label=label, weight=sample.weight)
-        return SpaceFit(task.space, minimize_unbiased(task, problem).theta[0])
+            risk = Risk(objective, label, sample.weight, prior)
+        return risk.minimize(task, self.alpha_)[0]
 
     def _learn_propensity(self, task: Task) -> Fit:
         sample, n_columns, chosen = task.sample, task.shape[1], None
         if self.propensity_features is not None:
             chosen = select_columns(self.propensity_features, n_columns, task.names)
             chosen = task.expand(chosen) if len(chosen) < n_columns else None
+        if task.settings.trees:
+            return self._learn_with_trees(task, chosen)
         identified = sample.censoring and chosen is not None
         unknown = identified and self.prior == "auto" and self.label_frequency is None
         prior = (1 + 2 * sample.labeled / sample.total) / 3 if unknown else self._needed_prior(task)
-
         self.alpha_ = self._chosen_alpha(task, sample.total)
-        rough = task.auto_alpha(effective_rows(sample.labeled, prior))
-        start = unbiased_problem(task, sample, "logistic", prior, max(rough, self.alpha_))
-        theta = sound_start(start, minimize_unbiased(task, start, control=task.control.rough()))[0]
-        joint = joint_space(
-            task.backend, task.space, task.table, task.columns, self.standardize, chosen
+        fit, self._propensity = _joint_fit(
+            task, chosen, prior, not unknown, self.alpha_, task.control
         )
-        z, u = maximize_likelihood(
-            joint.design,
-            sample,
-            self.alpha_ * joint.penalty,
-            joint.free,
-            joint.widen(theta),
-            prior,
-            not unknown,
-            task.control,
-        ).theta
-        fit, self._propensity = SpaceFit(task.space, joint.narrow(z)), joint.propensity_scorer(u)
         if unknown:
             f = sigmoid(task.backend.xp, fit.scores())
             prior = float(sample.weighted(f).sum()) / sample.total
         self.prior_ = prior
+        return fit
+
+    def _learn_with_trees(self, task: Task, chosen: Any) -> Fit:
+        """The propensity has the slopes of the linear fit's, unless the labels refute them."""
+        self.prior_ = prior = self._needed_prior(task)
+        self.alpha_ = self._chosen_alpha(task, task.sample.total)
+        _, linear = _joint_fit(
+            task, chosen, prior, True, task.space_alpha(task.sample.total), Control()
+        )
+        fit, self._propensity = grow_likelihood(task, prior, self.alpha_, linear=linear)
+        if chosen is None and not explains_labels(task, fit):
+            fit, self._propensity = grow_likelihood(task, prior, self.alpha_)
         return fit

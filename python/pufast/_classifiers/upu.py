@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pufast._classifiers.risk import RiskClassifier, minimize_unbiased, unbiased_problem
+from pufast._classifiers.risk import Risk, RiskClassifier
 from pufast._models.learners import Fit
 from pufast._task import Task
 
@@ -37,8 +37,7 @@ class UPUClassifier(RiskClassifier):
 
     def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
         prior = self._begin(task)
-        problem = unbiased_problem(task, task.sample, self.loss, prior, self.alpha_)
-        point = minimize_unbiased(task, problem)
-        fit, positive, negative = self._conclude(task, point.theta, point.parts, prior)
+        fit, parts = Risk.unbiased(task.sample, self.loss, prior).minimize(task, self.alpha_)
+        positive, negative = self._conclude(task, fit, parts, prior)
         self.risk_ = positive + negative
         return fit, 0.0

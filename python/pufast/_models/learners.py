@@ -7,6 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from pufast._backend import Backend
+from pufast._models.goals import RiskGoal
+from pufast._models.grove import Grove, TreeFit
 from pufast._models.scorers import Scorer
 from pufast._models.space import Space
 from pufast._objectives import RowObjective
@@ -46,6 +48,14 @@ class SpaceFit:
         return self.space.scorer(np.append(self.theta[:-1], self.theta[-1] - cut))
 
 
+def _log_loss(label: Array, weight: Array | None) -> tuple[RowObjective, float]:
+    """The mean logistic loss, and the share of positives."""
+    total = len(label) if weight is None else float(weight.sum())
+    share = float((label if weight is None else label * weight).sum()) / total
+    objective = RowObjective("logistic", (1 / total, 0.0, 1 / total))
+    return objective, min(max(share, 1e-12), 1 - 1e-12)
+
+
 class LogisticLearner:
     """Logistic regression. Each fit starts from the last, and shares its factorisation."""
 
@@ -58,10 +68,7 @@ class LogisticLearner:
         self._directions: Directions | None = None
 
     def fit(self, label: Array, weight: Array | None) -> SpaceFit:
-        total = len(label) if weight is None else float(weight.sum())
-        share = float((label if weight is None else label * weight).sum()) / total
-        share = min(max(share, 1e-12), 1 - 1e-12)
-        objective = RowObjective("logistic", (1 / total, 0.0, 1 / total))
+        objective, share = _log_loss(label, weight)
         problem = Problem(self._space.design, objective, label, weight, self._penalty, share)
         start = self._theta.copy()
         start[0, -1] += np.log(share / (1 - share) * (1 - self._share) / self._share)
@@ -70,6 +77,23 @@ class LogisticLearner:
         self._theta = minimize(problem, start, self._control, self._directions).theta
         self._share = share
         return SpaceFit(self._space, self._theta[0])
+
+
+@dataclass(frozen=True)
+class TreeLearner:
+    """Boosted trees with the logistic loss."""
+
+    grove: Grove
+    alpha: float
+    memorizes: bool = True
+
+    def fit(
+        self, label: Array, weight: Array | None, every_fold: bool = False
+    ) -> TreeFit[RiskGoal]:
+        (objective, share), grove = _log_loss(label, weight), self.grove
+        size = grove.sample.rows_per_weight / objective.mix[0]
+        goal = RiskGoal(objective, label, weight, share, size, bounded=True, threads=grove.threads)
+        return grove.grow(goal, self.alpha, every_fold=every_fold)
 
 
 def held_out_scores(
