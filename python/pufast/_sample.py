@@ -109,6 +109,20 @@ class Sample:
     def unbiased_risk(self, loss: str, prior: float) -> RowObjective:
         return RowObjective(loss, (prior / self.labeled, *self.negative_risk(loss, prior).mix[1:]))
 
+    def inverse_weighted_risk(
+        self, inverse: Array, prior: float
+    ) -> tuple[RowObjective, Array, Array | None]:
+        """The logistic risk in which each labeled row counts ``inverse`` times among the positives.
+
+        It comes with the labels and the weights that it is summed over.
+        """
+        weighted = self.reweighted(inverse)
+        if not self.censoring:
+            return weighted.unbiased_risk("logistic", prior), self.label, weighted.weight
+        # M is not reweighted, so the weights go into the labels.
+        label = self.label * inverse * (prior * self.total / weighted.labeled)
+        return RowObjective("logistic", (1 / self.total, 0.0, 1 / self.total)), label, self.weight
+
     def risks(self, parts: Floats, prior: float) -> tuple[float, float]:
         """The positives' risk and N, from the sums of parts of a pass."""
         mix = self.unbiased_risk("logistic", prior).mix

@@ -1,0 +1,169 @@
+"""PU objectives for your own LightGBM or XGBoost training. Neither library is imported here."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+
+from pufast._backend.cpu import CpuBackend
+from pufast._backend.rows import row_terms
+from pufast._models.goals import RiskGoal
+from pufast._objectives import RowObjective
+from pufast._sample import SCENARIOS, Sample
+from pufast._typing import Floats
+from pufast._validation.arrays import as_vector, as_weights
+from pufast._validation.params import check_choice, check_number
+
+__all__ = ["PUObjective"]
+
+_METHODS = ("likelihood", "upu", "nnpu")
+_NAME = "pu_risk"
+_HOST = CpuBackend(1)
+# Neither library bounds a leaf by default, and these curvatures vanish sooner than the gradients.
+_LONGEST_STEP = 10.0
+_CERTAIN = 36.0  # log-odds at which the logistic function rounds to 1
+
+
+def _read(first: Any, second: Any, weight: Any) -> tuple[Any, Any, Any]:
+    """Labels, scores and weights, from (scores, data set) or from (labels, scores, weights)."""
+    if not hasattr(second, "get_label"):
+        return first, second, weight
+    weight = second.get_weight()
+    return second.get_label(), first, weight if weight is not None and len(weight) else None
+
+
+@dataclass(frozen=True)
+class PUObjective:
+    """A PU objective, which both libraries can call in both of their interfaces.
+
+    The booster's raw score is the log-odds of the true class. Stop early on the matching metric:
+    trees soon learn which rows are labeled.
+
+    Parameters
+    ----------
+    prior : float
+        P(y=1) in the population, or the result of `estimate_prior`.
+    method : {"likelihood", "upu", "nnpu"}, default="likelihood"
+        The likelihood of the labels under random labeling, with Fisher's curvature; or the unbiased
+        or the non-negative risk with the logistic loss.
+    scenario : {"censoring", "case-control"}, default="censoring"
+
+    Examples
+    --------
+    >>> objective = PUObjective(0.25)
+    >>> gradient, curvature = objective([1, 0, 0, 0, 0, 0, 0, 0], [0.0] * 8)
+    >>> objective.probability([0.0], init_score=objective.initial_score).round(2)
+    array([0.25])
+    """
+
+    prior: float
+    _: KW_ONLY
+    method: str = "likelihood"
+    scenario: str = "censoring"
+
+    def __post_init__(self) -> None:
+        estimated = hasattr(self.prior, "n_hidden")
+        prior = check_number("prior", float(self.prior) if estimated else self.prior, 0, 1)
+        object.__setattr__(self, "prior", prior)
+        check_choice("method", self.method, _METHODS)
+        check_choice("scenario", self.scenario, SCENARIOS)
+
+    @property
+    def initial_score(self) -> float:
+        """The best raw score to start from, which is the prior's log-odds."""
+        return float(logit(self.prior))
+
+    def probability(self, raw_scores: ArrayLike, *, init_score: float = 0.0) -> Floats:
+        """P(y=1 | x), from raw scores or margins.
+
+        LightGBM leaves its ``init_score`` out of its predictions, so if you gave one, give it here.
+        """
+        return np.asarray(expit(np.asarray(raw_scores, float) + init_score))
+
+    def labels(self, y: ArrayLike, propensity: ArrayLike) -> Floats:
+        """Labels to train on where propensities are known: 1/e if a row is labeled, else 0.
+
+        They travel with their rows into any subset or validation set. They are not classes, so in
+        the scikit-learn interfaces they need the regressors.
+        """
+        if self.method == "likelihood":
+            raise ValueError("Known propensities need method='upu' or method='nnpu'.")
+        label = as_vector(_HOST, y, np.size(y), "y")
+        if not np.isin(label, (0, 1)).all():
+            raise ValueError("y must be 1 for each known positive, and 0 for each unlabeled row.")
+        e = np.where(label > 0, as_vector(_HOST, propensity, len(label), "propensity"), 1.0)
+        if not (valid := (e > 1e-30) & (e <= 1)).all():
+            raise ValueError(
+                f"propensity is {e[valid.argmin()]} at row {valid.argmin()}, outside (0, 1]. Give "
+                "the chance that the row is labeled if it is positive."
+            )
+        return label / e
+
+    def _checked(self, y: Any, raw: Any, weight: Any) -> tuple[Sample, Floats, Floats]:
+        """The sample, each row's 1/e or 0, and its log-odds."""
+        inverse = as_vector(_HOST, y, np.size(y), "y")
+        z = as_vector(_HOST, np.ravel(raw), len(inverse), "The scores")
+        most = 1 if self.method == "likelihood" else 1e38
+        valid = (inverse == 0) | ((inverse >= 1) & (inverse <= most))
+        if not valid.all():
+            raise ValueError(
+                f"y is {inverse[valid.argmin()]:g} at row {valid.argmin()}. Give 1 for each known "
+                "positive and 0 for each unlabeled row, or the result of PUObjective.labels."
+            )
+        if not np.isfinite(z).all():
+            raise ValueError("The scores are not all finite. Lower the learning rate.")
+        if inverse.all() or not inverse.any():
+            raise ValueError(
+                f"y has no {'unlabeled' if inverse.any() else 'labeled'} row. Give the training "
+                "set and each validation set rows of both kinds."
+            )
+        weight = as_weights(_HOST, weight, len(z))
+        return Sample(np.sign(inverse), weight, self.scenario == "censoring"), inverse, z
+
+    def _likelihood(self, sample: Sample, z: Floats) -> tuple[Floats, Floats, Floats]:
+        if sample.censoring:
+            objective = RowObjective("censoring-likelihood", (1.0, 0.0, 0.0))
+            u = min(logit(sample.label_frequency(self.prior)), _CERTAIN)
+        else:
+            offset = math.log(sample.labeled / (sample.unlabeled * self.prior))
+            objective = RowObjective("case-control-likelihood", (1.0, 0.0, 0.0), offset=offset)
+            u = _CERTAIN
+        scores = np.array([z, np.full(len(z), u)])
+        value, slope, bend = row_terms(objective, scores, sample.label, sample.weight, fisher=True)
+        return value, slope[0], bend[0]
+
+    def _risk(self, sample: Sample, inverse: Floats) -> RiskGoal:
+        size, non_negative = sample.labeled / self.prior, self.method == "nnpu"
+        objective, label, weight = sample.inverse_weighted_risk(np.maximum(inverse, 1), self.prior)
+        return RiskGoal(objective, label, weight, self.prior, size, non_negative=non_negative)
+
+    def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
+        """Each row's gradient and curvature, given ``(scores, data set)`` or ``(y, scores)``."""
+        sample, inverse, z = self._checked(*_read(first, second, sample_weight))
+        sample.check_prior(self.prior)
+        if self.method == "likelihood":
+            _, slope, bend = self._likelihood(sample, z)
+        else:
+            slope, bend = self._risk(sample, inverse).derivatives(z, np.ones(len(z)))
+        return slope, np.maximum(bend, np.abs(slope) / _LONGEST_STEP + 1e-16)
+
+    def _value(self, y: Any, raw: Any, weight: Any) -> float:
+        sample, inverse, z = self._checked(y, raw, weight)
+        if self.method == "likelihood":
+            return float(self._likelihood(sample, z)[0].sum()) / sample.total
+        goal = self._risk(sample, inverse)
+        return float(goal.review(z, np.ones(len(z)))[1].sum()) / goal.size
+
+    def lightgbm_metric(
+        self, first: Any, second: Any, sample_weight: Any = None
+    ) -> tuple[str, float, bool]:
+        """The mean risk, lower being better: LightGBM's ``feval`` or ``eval_metric``."""
+        return _NAME, self._value(*_read(first, second, sample_weight)), False
+
+    def xgboost_metric(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
+        """The same, as XGBoost's ``custom_metric`` or ``eval_metric``."""
+        value = self._value(*_read(first, second, sample_weight))
+        return (_NAME, value) if hasattr(second, "get_label") else value
