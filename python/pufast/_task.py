@@ -1,6 +1,7 @@
 """One fit's checked data, and the tools that are built on it when a method asks for them."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -165,8 +166,7 @@ class Task:
 
     @cached_property
     def space(self) -> Space:
-        """With trees it is the linear one, in which propensities are fitted."""
-        if self.settings.model != "rbf":
+        if self.settings.model == "linear":
             return linear_space(self.backend, self.table, self.columns, self.settings.standardize)
         kernel = Nystrom.fit(
             self.backend,
@@ -189,14 +189,18 @@ class Task:
 
     def auto_alpha(self, rows: float) -> float:
         """The penalty for a risk that is as noisy as a supervised one on this many rows."""
+        size = rows * self.sample.rows_per_weight
         if self.settings.trees:
-            return LEAF_PENALTY / (rows * self.sample.rows_per_weight)
-        return self.space_alpha(rows)
+            return LEAF_PENALTY / size
+        return self.space.spread / (_SCORE_VARIANCE[self.settings.model] * size)
 
-    def space_alpha(self, rows: float) -> float:
-        """`auto_alpha` for the coefficients of `space`, even where the model is trees."""
-        variance = _SCORE_VARIANCE["rbf" if self.settings.model == "rbf" else "linear"]
-        return self.space.spread / (variance * (rows * self.sample.rows_per_weight))
+    def linear(self) -> "Task":
+        """The same data with a linear model, and the default limits for its solves."""
+        task = copy(self)
+        task.settings, task._surveyed = copy(self.settings), self._surveyed
+        task.settings.model = "linear"
+        task.settings.control = task.control = Control(verbose=self.control.verbose)
+        return task
 
     def learner(self, alpha: float | None = None) -> Learner:
         estimator = self.settings.estimator

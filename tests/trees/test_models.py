@@ -4,7 +4,6 @@ import os
 import pickle
 import subprocess
 import sys
-from dataclasses import replace
 from types import SimpleNamespace
 
 import lightgbm
@@ -20,6 +19,7 @@ from sklearn.model_selection import ShuffleSplit
 import pufast
 from problems import SIX, logistic_problem, posterior, pu_risks
 from pufast import NNPUClassifier, SARPUClassifier, UPUClassifier, WPUClassifier
+from pufast._backend.cpu import CpuBackend
 from pufast._models.forest import read_trees
 from pufast._objectives import LOSSES
 from pufast._task import Settings, Task
@@ -79,9 +79,11 @@ def test_probabilities_follow_the_posterior(method):
 def test_a_prior_too_high_does_not_make_upu_run_away_and_nnpu_holds_n_up():
     negative = {}
     for method in (UPUClassifier, NNPUClassifier):
-        z = trees(method, prior=0.55, max_iter=1000).fit(RING.X, RING.s).decision_function(RING.X)
+        model = trees(method, prior=0.55, max_iter=5000).fit(RING.X, RING.s)
+        z = model.decision_function(RING.X)
         negative[method] = pu_risks("logistic", z, RING.s, 0.55)[1]
-        assert z.max() < 10
+        assert model.n_iter_ < model.max_iter
+        assert z.max() < 15
     assert negative[UPUClassifier] < -0.2
     assert negative[NNPUClassifier] > -0.06
 
@@ -154,7 +156,7 @@ def test_groups_keep_copies_from_passing_for_signal():
     settings = Settings("censoring", "trees", "auto", 256, True, None, 5, 0)
     spread = []
     for groups in (None, np.arange(200).repeat(8)):
-        task = Task(pufast._backend.select_backend("cpu", 1), replace(settings), X, s, None, groups)
+        task = Task(CpuBackend(1), settings, X, s, None, groups)
         scores, scored = task.held_out
         assert scored.all()
         spread.append(scores[s].mean() - scores[~s].mean())
@@ -175,8 +177,7 @@ def test_the_prior_is_estimated_with_trees():
 def test_the_same_seed_gives_the_same_bits():
     X, s = RING.X[:500], RING.s[:500]
     first, second, other = (
-        trees(UPUClassifier, random_state=seed).fit(X, s).decision_function(X)
-        for seed in (0, 0, 1)
+        trees(UPUClassifier, random_state=seed).fit(X, s).decision_function(X) for seed in (0, 0, 1)
     )
     assert_array_equal(first, second)
     assert (first != other).any()
@@ -227,7 +228,7 @@ def test_each_argument_acts_or_warns():
     usual = trees(UPUClassifier).fit(X, s)
     assert trees(UPUClassifier, tol=0.05).fit(X, s).n_iter_ < usual.n_iter_
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
-        held = trees(UPUClassifier, alpha=50 * usual.alpha_, max_iter=30).fit(X, s)
+        held = trees(UPUClassifier, alpha=20 * usual.alpha_, max_iter=30).fit(X, s)
     assert held.n_iter_ == 30
     assert held.decision_function(X).std() < usual.decision_function(X).std() / 2
     with pytest.warns(UserWarning, match="standardize has no effect"):

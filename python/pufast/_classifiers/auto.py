@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from pufast._backend import Backend, deliver
 from pufast._classifiers.auto_evidence import explain
 from pufast._classifiers.auto_space import fit_space
+from pufast._classifiers.auto_trees import fit_trees
 from pufast._classifiers.base import PUClassifier
 from pufast._links import sigmoid
 from pufast._models.learners import Fit
@@ -72,7 +73,10 @@ class AutoPUClassifier(PUClassifier):
     def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
         self.prior_ = prior = self._needed_prior(task)
         alpha = self._chosen_alpha(task, task.sample.total)
-        outcome = fit_space(task, prior, alpha, fixed_alpha=not isinstance(self.alpha, str))
+        if task.settings.trees:
+            outcome = fit_trees(task, prior, alpha)
+        else:
+            outcome = fit_space(task, prior, alpha, fixed_alpha=not isinstance(self.alpha, str))
         self.calibrated_, self.alpha_, self._propensity = True, outcome.alpha, outcome.propensity
         self.mechanism_, self.evidence_ = outcome.mechanism, outcome.evidence
         self.propensity_columns_ = tuple(map(task.label, outcome.columns))

@@ -16,12 +16,12 @@ from pufast._classifiers.risk import (
 )
 from pufast._classifiers.tree_likelihood import explains_labels, grow_likelihood
 from pufast._links import sigmoid
+from pufast._models.grove import TreeFit
 from pufast._models.learners import Fit, SpaceFit
+from pufast._models.likelihood_goal import LikelihoodGoal
 from pufast._models.propensity import joint_space, select_columns
 from pufast._models.scorers import Scorer
-from pufast._objectives import RowObjective
 from pufast._solvers.likelihood import maximize_likelihood
-from pufast._solvers.newton import Control
 from pufast._task import Task
 from pufast._typing import Array
 from pufast._validation.arrays import as_vector
@@ -30,14 +30,20 @@ from pufast._warn import warn
 
 
 def _joint_fit(
-    task: Task, chosen: Any, prior: float, hold_prior: bool, alpha: float, control: Control
+    task: Task, chosen: Any, prior: float, hold_prior: bool, alpha: float, apart: bool = False
 ) -> tuple[SpaceFit, Scorer]:
-    """The likeliest classifier in the task's space, and the log-odds of its propensity."""
+    """The likeliest classifier in the task's space, and the log-odds of its propensity.
+
+    With ``apart``, a linear classifier does not see the ``chosen`` columns.
+    """
     sample, standardize = task.sample, task.settings.standardize
-    rough = task.space_alpha(effective_rows(sample.labeled, prior))
+    rough = task.auto_alpha(effective_rows(sample.labeled, prior))
     start = unbiased_problem(task, sample, "logistic", prior, max(rough, alpha))
-    theta = sound_start(start, minimize_unbiased(task, start, control=control.rough()))[0]
+    theta = sound_start(start, minimize_unbiased(task, start, control=task.control.rough()))[0]
     joint = joint_space(task.backend, task.space, task.table, task.columns, standardize, chosen)
+    if apart:
+        assert joint.free is not None
+        joint.free[0, chosen] = theta[chosen] = 0.0
     z, u = maximize_likelihood(
         joint.design,
         sample,
@@ -46,7 +52,7 @@ def _joint_fit(
         joint.widen(theta),
         prior,
         hold_prior,
-        control,
+        task.control,
     ).theta
     return SpaceFit(task.space, joint.narrow(z)), joint.propensity_scorer(u)
 
@@ -171,11 +177,7 @@ class SARPUClassifier(PUClassifier):
         evenness = weighted.labeled**2 / float(weighted.weighted(inverse * sample.label).sum())
         self.prior_ = prior
         self.alpha_ = self._chosen_alpha(task, effective_rows(evenness, prior))
-        risk = Risk.unbiased(weighted, "logistic", prior)
-        if sample.censoring:  # M is not reweighted, so the weights go into the labels
-            label = sample.label * inverse * (prior * sample.total / weighted.labeled)
-            objective = RowObjective("logistic", (1 / sample.total, 0.0, 1 / sample.total))
-            risk = Risk(objective, label, sample.weight, prior)
+        risk = Risk(*sample.inverse_weighted_risk(inverse, prior), prior)
         return risk.minimize(task, self.alpha_)[0]
 
     def _learn_propensity(self, task: Task) -> Fit:
@@ -189,9 +191,7 @@ class SARPUClassifier(PUClassifier):
         unknown = identified and self.prior == "auto" and self.label_frequency is None
         prior = (1 + 2 * sample.labeled / sample.total) / 3 if unknown else self._needed_prior(task)
         self.alpha_ = self._chosen_alpha(task, sample.total)
-        fit, self._propensity = _joint_fit(
-            task, chosen, prior, not unknown, self.alpha_, task.control
-        )
+        fit, self._propensity = _joint_fit(task, chosen, prior, not unknown, self.alpha_)
         if unknown:
             f = sigmoid(task.backend.xp, fit.scores())
             prior = float(sample.weighted(f).sum()) / sample.total
@@ -199,13 +199,21 @@ class SARPUClassifier(PUClassifier):
         return fit
 
     def _learn_with_trees(self, task: Task, chosen: Any) -> Fit:
-        """The propensity has the slopes of the linear fit's, unless the labels refute them."""
+        """The propensity has the slopes of a linear fit's, chosen by the held-out likelihood."""
         self.prior_ = prior = self._needed_prior(task)
-        self.alpha_ = self._chosen_alpha(task, task.sample.total)
-        _, linear = _joint_fit(
-            task, chosen, prior, True, task.space_alpha(task.sample.total), Control()
-        )
-        fit, self._propensity = grow_likelihood(task, prior, self.alpha_, linear=linear)
-        if chosen is None and not explains_labels(task, fit):
-            fit, self._propensity = grow_likelihood(task, prior, self.alpha_)
+        self.alpha_ = alpha = self._chosen_alpha(task, task.sample.total)
+        plain = task.linear()
+
+        def grow(apart: bool) -> tuple[TreeFit[LikelihoodGoal], Scorer]:
+            penalty = plain.auto_alpha(task.sample.total)
+            _, linear = _joint_fit(plain, chosen, prior, True, penalty, apart)
+            return grow_likelihood(task, prior, alpha, linear=linear)
+
+        found = [grow(apart=False)]
+        if chosen is None and not explains_labels(task, found[0][0]):
+            found = [grow_likelihood(task, prior, alpha)]
+        elif chosen is not None and len(chosen):
+            # A linear classifier that cannot follow the classes takes the propensity's slopes.
+            found.append(grow(apart=True))
+        fit, self._propensity = min(found, key=lambda pair: pair[0].held_out.losses.sum())
         return fit

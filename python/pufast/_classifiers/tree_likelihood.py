@@ -4,7 +4,7 @@ Trees can take on the shape of any propensity, so the labels cannot say how to s
 between f and an e that is fitted beside them. The shape of e is therefore settled first.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from pufast._models.forest import TreeScorer
 from pufast._models.grove import TreeFit
 from pufast._models.learners import TreeLearner
 from pufast._models.likelihood_goal import LikelihoodGoal
-from pufast._models.scorers import LinearScorer, Scorer
+from pufast._models.scorers import LinearScorer, Scorer, SumScorer
 from pufast._task import Task
 from pufast._typing import Array, Table
 
@@ -48,8 +48,8 @@ def grow_likelihood(
     if linear is None:
         constant = TreeScorer.constant(level, task.shape[1])
         return fit, GapScorer(fit.model, level, gap) if gap else constant
-    assert isinstance(linear, LinearScorer)
-    return fit, replace(linear, coef=np.append(linear.coef[:-1], linear.coef[-1] + level))
+    fill = task.columns.mean
+    return fit, SumScorer((linear, LinearScorer(np.append(np.zeros_like(fill), level), fill)))
 
 
 def explains_labels(task: Task, fit: TreeFit[LikelihoodGoal]) -> bool:
