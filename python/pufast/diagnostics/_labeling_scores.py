@@ -115,7 +115,7 @@ def _pair_scores(seen: Floats, label: Floats, weight: Array, unseen: Floats) -> 
         gaussian_filter(np.bincount(cells, values, _BINS**2).reshape(_BINS, -1), width).ravel()
         for values in (excess, weight)
     )
-    return np.asarray(above / (mass + mass.mean() / 5))[wanted]
+    return np.asarray(above / (mass + mass.mean() / 5))[wanted.astype(np.intp)]
 
 
 def bent_scores(task: Task, sample: Sample, plan: Stages) -> list[Floats]:
