@@ -7,6 +7,7 @@ from pufast._tables.messages import Notice, UsageError
 
 _FLAGS = "prior|scenario|model|device"
 _PHRASES = {
+    r"AutoPUClassifier is meant for biased labels, but its": "The",
     r"Give prior or label_frequency if you know either": "Give --prior if you know it",
     r"Check the prior, the scenario and alpha.*": "Check --prior and --scenario.",
     r"Add more, or avoid those scores.*": "Add more.",

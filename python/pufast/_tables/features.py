@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _LEFT_OUT = {
     kinds.EMPTY: "it is empty",
     kinds.NESTED: "it holds lists, records or bytes",
 }
+_CONVENTIONS = {(NUMBER, "."), (NUMBER, ","), (DATE, "dmy"), (DATE, "mdy")}
 _WANTED = {NUMBER: "a number", DATE: "a date", CATEGORY: "a category that the model has seen"}
 
 
@@ -48,9 +50,15 @@ class Schema:
     def from_json(cls, stored: Any) -> "Schema":
         try:
             schema = cls(**stored | {"kinds": dict(stored["kinds"])})
-            if set(schema.kinds.values()) <= set(kinds.KINDS):
+            texts = chain(schema.kinds, *schema.categories.values(), [schema.identifier or ""])
+            if (
+                set(schema.kinds.values()) <= set(kinds.KINDS)
+                and set(schema.conventions.items()) <= _CONVENTIONS
+                and set(map(type, texts)) == {str}
+                and set(map(type, schema.widths)) <= {int}
+            ):
                 return schema
-        except (TypeError, KeyError, ValueError):
+        except (AttributeError, TypeError, KeyError, ValueError):
             pass
         raise UsageError("The model describes its columns in a way unknown here. Fit it again.")
 
@@ -146,6 +154,10 @@ class FeatureReader:
         blank = cells.among(MISSING + NO_NUMBER)
         if kind in (NUMBER, DATE):
             values = self.conventions.values(self.columns[name], cells)
+            if kind == NUMBER and np.isnan(values[~blank]).any():
+                values = np.select(
+                    [cells.among(("true",)), cells.among(("false",))], [1, 0], values
+                )
         else:
             numbers = readings_of(cells, NUMBER).settled(".")
             values = np.select([cells.among(YES), cells.among(NO)], [1, 0], numbers)

@@ -1,0 +1,26 @@
+"""pufast fit"""
+
+from argparse import Namespace
+
+from pufast._cli import summary
+from pufast._cli.console import Console, Result
+from pufast._cli.outputs import reporting, settle_outputs, shown
+from pufast._cli.problem import read_problem
+from pufast._cli.saved import save_with_schema
+from pufast._tables.messages import UsageError
+
+
+def run(options: Namespace, console: Console) -> Result:
+    if options.out is None and options.report is None:
+        raise UsageError("Give --out for the model, --report for a report, or both.")
+    aside = settle_outputs(options, table=False)
+    with read_problem(options, console) as problem:
+        console.progress("Fitting")
+        model = problem.classifier(options.method, options.prior)
+        model.fit(problem.X, problem.y, groups=problem.groups)
+        found = summary.of_model(problem, model)
+        with reporting(problem, model, console):
+            if options.out is not None:
+                save_with_schema(model, problem.schema, options.out)
+    written = summary.of_outputs(out=shown(options.out), report=shown(options.report))
+    return summary.joined(found, written, aside=aside)

@@ -1,0 +1,54 @@
+"""pufast predict"""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pufast._cli import summary
+from pufast._cli.console import Console, Result
+from pufast._cli.outputs import origin_of, settle_outputs, shown
+from pufast._cli.problem import given_conventions
+from pufast._cli.saved import as_fitted, load_with_schema
+from pufast._tables.features import FeatureReader
+from pufast._tables.reading import open_table
+from pufast._tables.writing import added_names, write_table
+from pufast.metrics._scorers import positive_scores
+
+
+def _scores(model: Any, frame: Any) -> dict[str, np.ndarray]:
+    X = as_fitted(model, frame)
+    score = positive_scores(model, X, model.pos_label_)
+    added = {"pu_score": score}
+    if model.calibrated_:
+        added["pu_probability"] = model.predict_proba(X)[
+            :, list(model.classes_).index(model.pos_label_)
+        ]
+    return added | {"pu_predicted": (score > 0).astype(np.int8)}
+
+
+def run(options: Namespace, console: Console) -> Result:
+    aside = settle_outputs(options, table=True)
+    model, schema = load_with_schema(options.saved)
+    model.set_params(device=options.device, verbose=False)
+    positive = 0
+
+    def scored(reader: FeatureReader) -> Iterator[pa.Table]:
+        nonlocal positive
+        source = reader.source
+        for chunk in source.chunks():
+            added = _scores(model, reader.read(chunk))
+            positive += int(added["pu_predicted"].sum())
+            names = source.names + added_names(source, added)
+            console.progress(f"Scoring: {reader.rows:,} rows")
+            yield pa.table([*chunk.columns, *added.values()], names)
+        reader.finish()  # before the output takes its place
+
+    console.make_room(aside)
+    with open_table(options.file, schema.kinds, options.sheet) as source:
+        reader = FeatureReader(source, schema, given_conventions(options))
+        write_table(options.out, origin_of(reader), scored(reader))
+    written = summary.of_outputs(out=shown(options.out))
+    return summary.joined(summary.of_scores(reader.rows, positive), written, aside=aside)
