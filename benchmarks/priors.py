@@ -231,6 +231,8 @@ SIZES, N_DRAWS = (400, 4000), 12
 def generated(draw, size, scenario, rng):
     X, y = draw(size, rng)
     labels = (y == 1) & (rng.random(size) < 0.3)
+    if labels.sum() < 2:  # which estimate_prior refuses
+        return generated(draw, size, scenario, rng)
     if scenario == "censoring":
         return X, labels
     return np.vstack([X[labels], draw(size, rng)[0]]), np.arange(labels.sum() + size) < labels.sum()
@@ -243,7 +245,7 @@ def intervals():
     families had no part in choosing the default's settings."""
     found = {}
     for number, (family, draw) in enumerate(FAMILIES.items()):
-        prior = draw(1_000_000 // 2, np.random.default_rng(0))[1].mean()
+        prior = draw(500_000, np.random.default_rng(0))[1].mean()
         for size in SIZES:
             rng, results = np.random.default_rng([100, number, size]), []
             for scenario in ("censoring", "case-control") * N_DRAWS:
