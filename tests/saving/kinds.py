@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,15 @@ from sklearn import model_selection as splitters
 from sklearn.base import BaseEstimator
 
 import pufast
+from pufast._saving.container import unframe
+from pufast._saving.migrations import current_version
+from pufast._saving.registry import REGISTRY
+from pufast._saving.rules import OrAbsent
+from pufast._saving.values import Reader, Record
 from pufast.density_ratio import KLIEP, KMM, ULSIF
+
+FIXTURES = Path(__file__).parent / "fixtures"
+CURRENT = FIXTURES / f"v{current_version()}"
 
 
 def table(size, seed):
@@ -38,7 +47,7 @@ def as_form(columns, form):
 def training(form, size=240, labeling="random"):
     columns, rng = table(size, 0), np.random.default_rng(1)
     z = 4 * np.array(columns["a"]) - 2 * np.array(columns["b"])
-    z += np.array(columns["town"]) == "Bern"
+    z += 4 * (np.array(columns["town"]) == "Bern") - 1.2
     by_column = 0.9 * expit(4 * np.array(columns["c"]))
     e = {"random": 0.5, "attributes": by_column, "gap": 0.9 * expit(z - 4)}[labeling]
     return as_form(columns, form), (rng.random(size) < expit(z) * e).astype(int)
@@ -46,7 +55,7 @@ def training(form, size=240, labeling="random"):
 
 def _classifier(cls, form, size=240, labeling="random", labels=None, fit=None, **arguments):
     X, y = training(form, size, labeling)
-    small = {"n_components": 6} if arguments.get("model") == "rbf" else {}
+    small = _SMALL.get(arguments.get("model"), {})
     model = cls(**{"prior": 0.5, "random_state": 0} | small | arguments)
     return model.fit(X, y if labels is None else np.array(labels)[y], **fit or {})
 
@@ -62,6 +71,7 @@ def _kind(build, cls, form, **options):
 
 classifier, ratio = partial(_kind, _classifier), partial(_kind, _ratio)
 _FEW = {"n_components": 6}
+_SMALL = {"rbf": _FEW, "trees": {"max_iter": 8}}
 KINDS = {
     "wpu-linear": classifier(pufast.WPUClassifier, "array", prior="auto"),
     "wpu-rescaled": classifier(
@@ -72,12 +82,19 @@ KINDS = {
     "nnpu-rbf-frame": classifier(
         pufast.NNPUClassifier, "frame", model="rbf", scenario="case-control"
     ),
-    "pusb-linear": classifier(pufast.PUSBClassifier, "sparse", labels=[False, True]),
+    "pusb-linear": classifier(
+        pufast.PUSBClassifier, "sparse", labels=[False, True], random_state=np.random.default_rng(0)
+    ),
     "pusb-ratio": classifier(pufast.PUSBClassifier, "array", model="rbf", method="density-ratio"),
     "sarpu-learned": classifier(
         pufast.SARPUClassifier, "array", model="rbf", propensity_features=slice(2, None)
     ),
-    "sarpu-given": classifier(pufast.SARPUClassifier, "array", fit={"propensity": 0.5}),
+    "sarpu-given": classifier(
+        pufast.SARPUClassifier,
+        "array",
+        fit={"propensity": 0.5},
+        random_state=np.random.RandomState(0),
+    ),
     "pgpu-linear": classifier(
         pufast.PGPUClassifier,
         "array",
@@ -91,6 +108,11 @@ KINDS = {
     ),
     "auto-rbf": classifier(
         pufast.AutoPUClassifier, "named", size=1500, labeling="attributes", model="rbf"
+    ),
+    "nnpu-trees": classifier(pufast.NNPUClassifier, "frame", size=1500, model="trees"),
+    "sarpu-trees": classifier(pufast.SARPUClassifier, "sparse", model="trees"),
+    "auto-trees": classifier(
+        pufast.AutoPUClassifier, "frame", size=1500, labeling="gap", model="trees"
     ),
     "ulsif": ratio(ULSIF, "named", **_FEW),
     "kliep": ratio(KLIEP, "sparse", **_FEW),
@@ -144,3 +166,30 @@ def same(first, second):
         alike = (first.dtype, first.shape) == (second.dtype, second.shape)
         return alike and same(content(first), content(second))
     return repr(first) == repr(second)
+
+
+def schema():
+    """Each tag's fields. A question mark follows one that may be absent."""
+    return {
+        tag: sorted(name + "?" * isinstance(rule, OrAbsent) for name, rule in entry.fields.items())
+        for tag, entry in REGISTRY.items()
+    }
+
+
+def opened(path):
+    """A file's JSON, and its arrays' bytes."""
+    with open(path, "rb") as file:
+        return unframe(file, current_version())[1:]
+
+
+def record_of(kind):
+    document, data = opened(CURRENT / f"{kind}.pufast")
+    return Reader(data).whole(document["model"])
+
+
+def records_in(value):
+    if isinstance(value, Record):
+        yield value
+        value = list(value.fields.values())
+    for item in value if isinstance(value, list | tuple) else ():
+        yield from records_in(item)

@@ -45,6 +45,8 @@ def forest(found: Any, sizes: Sizes) -> None:
     require((reached < count).all(), "a root or a child is out of range")
     require((children > splits[:, None]).all(), "a child comes before its parent")
     require((np.bincount(reached, minlength=count) == 1).all(), "its nodes do not form trees")
+    starts = found.set_starts
+    require((np.diff(starts) >= 0).all() and starts[-1] == len(found.sets), "its sets are unsound")
     require((found.column < sizes["columns"]).all(), "it splits on a column that X lacks")
     require((np.abs(found.value[found.column < 0]) <= MOST_SCORE).all(), "a leaf is absurd")
 
@@ -91,3 +93,5 @@ def classifier(model: Any, sizes: Sizes) -> None:
         for scorer in filter(None, (model._scorer, getattr(model, "_propensity", None))):
             missing = np.full((1, _width(scorer, sizes)), np.nan)
             require(np.isfinite(scorer(backend, missing, None)).all(), "its scores are not finite")
+        if model._importances.rows is None:  # otherwise they take long, and come from the scores
+            require(np.isfinite(model.feature_importances_).all(), "its importances are not finite")

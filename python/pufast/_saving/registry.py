@@ -15,10 +15,12 @@ from pufast._classifiers.nnpu import NNPUClassifier
 from pufast._classifiers.pgpu import PGPUClassifier
 from pufast._classifiers.pusb import PUSBClassifier
 from pufast._classifiers.sarpu import SARPUClassifier
+from pufast._classifiers.tree_likelihood import GapScorer
 from pufast._classifiers.upu import UPUClassifier
 from pufast._classifiers.wpu import WPUClassifier
 from pufast._models import scorers
 from pufast._models.expansion import KernelExpansion
+from pufast._models.forest import Forest, TreeScorer
 from pufast._models.nystrom import Nystrom
 from pufast._models.ratio import RatioScorer
 from pufast._prior import PriorEstimate
@@ -45,7 +47,8 @@ from pufast._validation.levels import Levels
 _MOST = checks.MOST_SCORE
 _FLAG, _TEXT, _SCORE = Typed(bool), Typed(str), Number(-_MOST, _MOST)
 _SIZE, _POSITIVE, _SHARE = Number(0), Number(5e-324), Number(0, 1 + 1e-6)
-_SCORER = Is(("linear", "kernel", "sum", "ratio"))
+_OF_ONE_HOT = Is(("linear", "kernel", "sum", "ratio"))
+_SCORER = Is((*_OF_ONE_HOT.tags, "trees", "gap"))
 _MECHANISM = Choice(("random", "gap", "attributes"))
 _ARGUMENT = Plain((*foreign.ARGUMENTS, "prior-estimate", "kmm-settings"))
 _FILL, _SCALE = Array("width"), OrNone(Array("width", low=0))
@@ -139,8 +142,26 @@ _PARTS = {
         {"features": Is(("nystrom",)), "coef": _scores("centres+1"), "fill": _FILL},
         checks.kernel_scorer,
     ),
-    "sum": Entry(scorers.SumScorer, {"parts": Tuple(_SCORER)}, checks.sum_scorer),
+    "sum": Entry(scorers.SumScorer, {"parts": Tuple(_OF_ONE_HOT)}, checks.sum_scorer),
     "ratio": Entry(RatioScorer, {"ratio": Is(("ulsif-score",)), "fill": _FILL, "cut": _SCORE}),
+    "trees": Entry(
+        TreeScorer,
+        {"forest": Is(("forest",)), "intercept": _SCORE, "importances": Array("columns", low=0)},
+    ),
+    "gap": Entry(GapScorer, {"trees": Is(("trees",)), "level": _SCORE, "gap": _SCORE}),
+    "forest": Entry(
+        Forest,
+        {
+            "roots": Array("trees", "int32", 0),
+            "column": Array("nodes", "int32", -1),
+            "children": Array("nodes 2", "int32", 0),
+            "value": Array("nodes"),
+            "missing_left": Array("nodes", "uint8", 0, 1),
+            "set_starts": Array("nodes+1", "int32", 0),
+            "sets": Array("words", "uint32"),
+        },
+        checks.forest,
+    ),
     "ulsif-score": estimator(ratios.ULSIF, _ARGUMENT, _EXPANSION | {"alpha_": _SIZE}),
     "kmm-settings": estimator(ratios.KMM, Plain(tuple(foreign.ARGUMENTS)), {}),
     "nystrom": Entry(
