@@ -71,6 +71,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     verbose: bool | int = False
 
     _for_biased_labels: ClassVar[bool] = False
+    _own_priors: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -141,7 +142,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     # Fitting
 
     def _settings(self) -> Settings:
-        estimated = isinstance(self.prior, str) and self.prior in _prior.METHODS
+        estimated = isinstance(self.prior, str) and self.prior in _prior.METHODS + self._own_priors
         if not (estimated or isinstance(self.prior, _prior.PriorEstimate)):
             check_number("prior", self.prior, 0, 1, also="'auto' to estimate it")
         if self.label_frequency is not None:

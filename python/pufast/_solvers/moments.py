@@ -1,0 +1,76 @@
+"""Quadratics in the scores' first and second moments, which may not be convex."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from pufast._solvers.design import Design
+from pufast._solvers.newton import Control
+from pufast._typing import Array, Floats
+
+NARROW = 600  # columns; beyond them no square matrix is formed
+_PRODUCTS = 25  # for each step that max_iter allows
+
+
+def feature_sums(design: Design, weight: Array) -> Floats:
+    """The weighted sum of the design's rows, without the intercept."""
+    intercept = np.zeros((1, len(design.scale) + 1))
+    intercept[0, -1] = 1
+    return design.hessian_product(weight[None], intercept)[0, :-1]
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """H = the sum of weight x x' over the rows + means' coupling means, with no intercept."""
+
+    design: Design
+    weight: Array
+    means: Floats
+    """One vector in each row."""
+    coupling: Floats
+
+    @cached_property
+    def dense(self) -> Floats:
+        return self.design.gram(self.weight)[:-1, :-1] + self.means.T @ self.coupling @ self.means
+
+    @cached_property
+    def _diagonal(self) -> Floats:
+        """A positive stand-in for it."""
+        return float(abs(self.weight).sum()) * self.design.variance
+
+    def _product(self, vector: Floats) -> Floats:
+        rows = self.design.hessian_product(self.weight[None], np.append(vector, 0.0)[None])
+        return rows[0, :-1] + self.coupling @ (self.means @ vector) @ self.means
+
+    def solve(self, penalty: Floats, right: Floats, control: Control) -> Floats | None:
+        """The solution of (H + diag(penalty)) w = right, or None if that proves indefinite."""
+        penalty = penalty + 1e-12 * (self._diagonal + (self._diagonal == 0))
+        control.n_iter += 1
+        if len(right) <= NARROW:
+            factor, failed = dpotrf(self.dense + np.diag(penalty), lower=1)
+            return None if failed else np.asarray(dpotrs(factor, right, lower=1)[0])
+        inverse, enough = 1 / (self._diagonal + penalty), control.tol * np.linalg.norm(right)
+        solution, residual, search = np.zeros_like(right), right.copy(), right * inverse
+        fit = residual @ search
+        for _ in range(_PRODUCTS * control.max_iter):
+            if np.linalg.norm(residual) <= enough:
+                return solution
+            product = self._product(search) + penalty * search
+            if not (bend := search @ product) > 0:
+                return None
+            solution += fit / bend * search
+            residual -= fit / bend * product
+            fit, previous = residual @ (residual * inverse), fit
+            search = residual * inverse + fit / previous * search
+        control.failure = (
+            f"its linear system is unsolved after max_iter={control.max_iter} rounds. Raise "
+            "max_iter or alpha."
+        )
+        return solution
+
+    def is_definite(self, penalty: Floats) -> bool:
+        """Conjugate gradients cannot solve for a random vector and miss a negative direction."""
+        right = np.random.default_rng(0).normal(size=len(penalty)) * np.sqrt(self._diagonal)
+        return self.solve(penalty, right, Control(tol=1e-2 / np.sqrt(len(right)))) is not None

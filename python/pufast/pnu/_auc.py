@@ -1,0 +1,136 @@
+"""PU-AUC and PNU-AUC optimisation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pufast._models.learners import Fit, SpaceFit
+from pufast._ranking import cut_at_share, roc_auc
+from pufast._solvers.moments import Quadratic, feature_sums
+from pufast._solvers.newton import Control
+from pufast._task import Task
+from pufast._typing import Array, Floats
+from pufast._warn import warn
+from pufast.pnu._base import WithNegatives
+from pufast.pnu._sides import Sides
+
+_L, _Q, _M = range(3)
+
+
+def pair_weights(prior: float, eta: float) -> dict[tuple[int, int], float]:
+    """The risk, as a mix of mean losses over pairs whose first row should outrank their second."""
+    if eta >= 0:
+        return {
+            (_L, _Q): 1 - eta,
+            (_L, _M): eta / (1 - prior),
+            (_L, _L): -eta * prior / (1 - prior),
+        }
+    return {(_L, _Q): 1 + eta, (_M, _Q): -eta / prior, (_Q, _Q): eta * (1 - prior) / prior}
+
+
+def pair_risk(task: Task, sides: Sides, prior: float, eta: float) -> tuple[Quadratic, Floats]:
+    """H and h, for which the mix of (z - z' - 1)² / 4 is w'Hw / 2 - h'w and a constant."""
+    design, shares = task.space.design, sides.shares()
+    means = np.array([feature_sums(design, share) for share in shares])
+    squares, linear, coupling = np.zeros(3), np.zeros(3), np.zeros((3, 3))
+    for (upper, lower), weight in pair_weights(prior, eta).items():
+        if upper == lower:  # no row is paired with itself
+            count = sides.sizes[upper] * sides.rows_per_weight
+            weight *= count / (count - 1) if count >= 2 else 1.0
+        for side, other, sign in ((upper, lower, 1), (lower, upper, -1)):
+            squares[side] += weight / 2
+            coupling[side, other] -= weight / 2
+            linear[side] += sign * weight / 2
+    rows = sum(float(factor) * share for factor, share in zip(squares, shares, strict=True))
+    return Quadratic(design, rows, means, coupling), linear @ means
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AUCClassifier(WithNegatives):
+    """Learn the ranking with the best AUC, and call the top share positive.
+
+    Minimises an unbiased estimate of the squared loss over pairs of a positive and a negative
+    (Sakai, Niu and Sugiyama 2018): PU-AUC, or with known negatives PNU-AUC. No pair is formed.
+    Assumes that the known rows are random samples of their classes. ``predict_proba`` is not a
+    probability, and ``model`` cannot be "trees".
+
+    On a small sample that estimate may have no minimum. Then alpha is raised until half of it
+    would give one, with a warning if alpha was given. ``prior`` is as in `PNUClassifier`.
+
+    Parameters
+    ----------
+    eta : float in [-1, 1] or "auto", default="auto"
+        As in `PNUClassifier`, but chosen by the held-out AUC.
+    (shared parameters)
+
+    Attributes
+    ----------
+    eta_ : float
+        The value used.
+    threshold_ : float
+        The cut, which ``decision_function`` has already subtracted.
+    (shared attributes)
+
+    Examples
+    --------
+    >>> from pufast.pnu import AUCClassifier
+    >>> X, y = [[-2], [-1], [-1], [1], [2], [2]], [0, 0, 0, 0, 1, 1]
+    >>> AUCClassifier(prior=0.5).fit(X, y).predict(X)
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    def _check_own_arguments(self) -> None:
+        super()._check_own_arguments()
+        if self.model == "trees":
+            raise ValueError(
+                "AUCClassifier solves for coefficients, so it has no model='trees'. Choose "
+                "'linear' or 'rbf', or use PNUClassifier."
+            )
+
+    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+        sides = self._read_sides(task, per_row["known_negative"])
+        etas = self._candidates(task, sides)
+
+        def scores(rows: Sides) -> Iterator[Array]:
+            return (
+                self._minimum(task, rows, eta, task.control.rough())[0].scores() for eta in etas
+            )
+
+        self.eta_ = self._best_eta(task, sides, etas, scores, self._misranked)
+        fit, self.alpha_ = self._minimum(task, sides, self.eta_, task.control)
+        if not isinstance(self.alpha, str) and self.alpha_ != self.alpha:
+            warn(
+                f"At alpha={self.alpha:g} the AUC risk of this sample has no minimum, so alpha was "
+                f"raised to {self.alpha_:.3g}. Give at least that, or check the prior."
+            )
+        positive, negative, population = sides.shares()
+        if not sides.sizes[_M]:
+            population = self.prior_ * positive + (1 - self.prior_) * negative
+        self.calibrated_ = False
+        self.threshold_ = cut_at_share(task.backend.xp, fit.scores(), population, self.prior_)
+        return fit, self.threshold_
+
+    def _minimum(
+        self, task: Task, sides: Sides, eta: float, control: Control
+    ) -> tuple[SpaceFit, float]:
+        """The fit, and the alpha that it needed."""
+        quadratic, right = pair_risk(task, sides, self.prior_, eta)
+        shape, rows = task.space.penalty[:-1], sides.effective_rows(self.prior_, eta)
+        alpha = self._chosen_alpha(task, rows)
+        margin = 0.5 if isinstance(self.alpha, str) else 1.0
+        while True:
+            if quadratic.is_definite(margin * alpha * shape):
+                coef = quadratic.solve(alpha * shape, right, control)
+                if coef is not None:
+                    return SpaceFit(task.space, np.append(coef, 0.0)), alpha
+            alpha, margin = max(2 * alpha, task.auto_alpha(rows)), 0.5
+
+    def _misranked(self, task: Task, sides: Sides, z: Array) -> float:
+        """Minus an unbiased estimate of the AUC, by the one mix that suits every candidate."""
+        pairs = pair_weights(self.prior_, sides.steadiest_eta(self.prior_))
+        return -sum(
+            weight * roc_auc(task.backend.xp, z, sides.weights[upper], sides.weights[lower])
+            for (upper, lower), weight in pairs.items()
+        )

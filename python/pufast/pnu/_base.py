@@ -1,0 +1,142 @@
+"""What the methods with known negatives share: the mask, the prior, and the choice of eta."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from pufast._classifiers.base import PUClassifier
+from pufast._sample import Sample
+from pufast._task import Task
+from pufast._typing import Array
+from pufast._validation.params import check_number
+from pufast.pnu._energy import energy_prior
+from pufast.pnu._sides import Sides, read_known_negative
+
+Self = TypeVar("Self", bound="WithNegatives")
+
+_FOR_ENERGY = 30  # known negatives; with fewer, "auto" estimates the prior from L and U alone
+_FOR_SEARCH = 10  # of each class
+_ETAS = (1.0, 0.75, 0.5, 0.25, 0.0, -0.25, -0.5, -0.75, -1.0)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class WithNegatives(PUClassifier):
+    eta: float | str = "auto"
+
+    _own_priors: ClassVar[tuple[str, ...]] = ("energy",)
+
+    def _check_own_arguments(self) -> None:
+        super()._check_own_arguments()
+        if not (isinstance(self.eta, str) and self.eta == "auto"):
+            check_number("eta", self.eta, -1, 1, "[]", also="'auto'")
+
+    def fit(
+        self: Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        known_negative: Any = None,
+    ) -> Self:
+        """Learn from known positives, unlabeled rows and known negatives.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            As for every PU classifier. In y a known negative has the unlabeled rows' value.
+        known_negative : boolean array of shape (n_rows,), optional
+            True at the rows that are known to be negative. Under censoring they are rows of the
+            table. Under case-control they are a sample of their own, as the positives are.
+        """
+        return self._fit(X, y, sample_weight, groups, known_negative=known_negative)
+
+    def _read_sides(self, task: Task, known_negative: Any) -> Sides:
+        """Also settles the prior."""
+        sample, negative = task.sample, read_known_negative(task, known_negative)
+        sides = Sides.of(task, negative)
+        prior = self._given_prior(sample)
+        self.prior_ = self._estimated_prior(task, sides, negative) if prior is None else prior
+        self._known_share = 0.0
+        if sample.censoring:
+            most = 1 - sides.sizes[1] / sample.total
+            if prior is not None and prior > most * (1 + 1e-9):
+                raise ValueError(
+                    f"A prior of {prior:.4g} is above {most:.4g}, the share of rows that are not "
+                    "known negatives, so it is impossible. Lower it, or set "
+                    "scenario='case-control' if the known rows were sampled apart from the others."
+                )
+            self.prior_ = min(self.prior_, most)
+            self._known_share = (1 - most) / (1 - self.prior_)
+        return sides
+
+    def _estimated_prior(self, task: Task, sides: Sides, negative: Array) -> float:
+        sample = task.sample
+        unlabeled = sample.weighted(1 - sample.label - negative)
+        if not bool(unlabeled.any()):
+            if sample.censoring:
+                return sample.labeled / sample.total
+            raise ValueError(
+                "Every row is a known positive or a known negative, so under case-control none "
+                "shows the prior. Give it, or add unlabeled rows."
+            )
+        enough = min(int((side > 0).sum()) for side in sides.weights[:2]) >= _FOR_ENERGY
+        if self.prior == "energy" or (self.prior == "auto" and enough):
+            self._prior_estimate = estimate = energy_prior(task, sides, unlabeled)
+            return estimate.prior
+        if not sample.censoring and sides.sizes[1]:
+            task = copy(task)
+            task.sample = sample.reweighted(1 - negative)
+        return self._needed_prior(task)
+
+    def _keep_labeling(self, sample: Sample, prior: float | None, propensity_given: bool) -> None:
+        super()._keep_labeling(sample, prior, propensity_given)
+        # Taking negatives out of U raises the odds of the rest, as labeling fewer positives would.
+        missed = (1 - self._label_frequency) / max(1 - self._known_share, 1e-12)
+        self._label_frequency = 1 - missed
+
+    def _candidates(self, task: Task, sides: Sides) -> list[float]:
+        """The values of eta to compare, with the one to take on a tie first."""
+        steadiest = sides.steadiest_eta(self.prior_)
+        if not isinstance(self.eta, str):
+            if not all(sides.sizes) and self.eta != steadiest:
+                lacking = "unlabeled rows" if sides.sizes[1] else "rows in known_negative"
+                raise ValueError(
+                    f"eta={self.eta:g} needs {lacking}, and there are none. Give some, or leave "
+                    "eta at 'auto'."
+                )
+            return [float(self.eta)]
+        if min(int((side > 0).sum()) for side in sides.weights) < _FOR_SEARCH:
+            return [steadiest]
+        return [steadiest, *_ETAS]
+
+    def _folds(self, task: Task, sides: Sides) -> Iterator[tuple[Array, Array]]:
+        """The folds that have rows of each side to train on."""
+        for train, test in task.folds():
+            if all(sides.within(train).sizes):
+                yield train, test
+
+    def _best_eta(
+        self,
+        task: Task,
+        sides: Sides,
+        etas: list[float],
+        scores: Callable[[Sides], Iterator[Array]],
+        error: Callable[[Task, Sides, Array], float],
+    ) -> float:
+        """``scores`` fits each eta in turn to some rows, and ``error`` judges held-out scores."""
+        if len(etas) == 1:
+            return etas[0]
+        xp = task.backend.xp
+        total, count = xp.zeros((len(etas), len(sides.positive))), xp.zeros(len(sides.positive))
+        for train, test in self._folds(task, sides):
+            for at, z in enumerate(scores(sides.within(train))):
+                total[at] += test * z
+            count += test
+        held = sides.within(count > 0)
+        if not all(held.sizes):  # as when one group has all the known negatives
+            return etas[0]
+        return etas[int(np.argmin([error(task, held, z / xp.maximum(count, 1)) for z in total]))]

@@ -1,0 +1,144 @@
+"""PNU classification."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+from pufast._classifiers.risk import Risk, RiskClassifier, minimize_unbiased
+from pufast._links import sigmoid
+from pufast._models.learners import Fit, SpaceFit
+from pufast._objectives import RowObjective
+from pufast._sample import Sample
+from pufast._task import Task
+from pufast._typing import Array
+from pufast.pnu._base import WithNegatives
+from pufast.pnu._sides import Sides
+
+
+def mixed_risk(sides: Sides, loss: str, prior: float, eta: float, censoring: bool) -> Risk:
+    """(1 - eta) PN + eta PU; or for eta < 0, the risk of minus the score with classes exchanged."""
+    if eta < 0:
+        return mixed_risk(sides.swapped(), loss, 1 - prior, -eta, censoring)
+    labeled, _, population = sides.sizes
+    _, negative, everyone = sides.shares()
+    label, each = (sides.positive > 0).astype(float), prior / labeled
+    flipped = eta * (censoring / population - each) if eta else 0.0
+    others = (1 - label) * ((1 - eta) * (1 - prior) * negative + eta * everyone)
+    objective = RowObjective(loss, (each, flipped, each))
+    return Risk(objective, label, sides.positive + others / each, prior)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PNUClassifier(WithNegatives, RiskClassifier):
+    """Mix the supervised risk of the known rows with the PU risk, or with its mirror image NU.
+
+    Assumes that the known positives and the known negatives are each a random sample of their
+    class (Sakai, du Plessis, Niu and Sugiyama 2017). With no known negative it is `UPUClassifier`.
+
+    ``prior`` may also be "energy", the energy-distance estimate. "auto" takes that from 30 known
+    rows of each class.
+
+    Parameters
+    ----------
+    eta : float in [-1, 1] or "auto", default="auto"
+        The risk is (1 - |eta|) PN + |eta| PU, with NU in place of PU where eta < 0. "auto" takes
+        the least held-out Brier score; or, with under 10 known rows of a class, the mix that varies
+        least. Trees take no eta below 0.
+    loss : {"logistic", "squared", "double-hinge", "sigmoid", "ramp"}, default="logistic"
+        As in `UPUClassifier`.
+    (shared parameters)
+
+    Attributes
+    ----------
+    eta_ : float
+        The value used.
+    (shared attributes)
+
+    Examples
+    --------
+    >>> from pufast.pnu import PNUClassifier
+    >>> X, y = [[-2], [-1], [-1], [1], [2], [2]], [0, 0, 0, 0, 1, 1]
+    >>> known = [False, True, False, False, False, False]
+    >>> PNUClassifier(prior=0.5).fit(X, y, known_negative=known).predict(X)
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    def _check_own_arguments(self) -> None:
+        super()._check_own_arguments()
+        if self.model == "trees" and not isinstance(self.eta, str) and self.eta < 0:
+            raise ValueError(
+                f"model='trees' takes no eta below 0, but eta={self.eta:g}. Give one in [0, 1], or "
+                "choose model='linear' or 'rbf'."
+            )
+
+    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+        sides = self._read_sides(task, per_row["known_negative"])
+        etas = self._candidates(task, sides)
+        if self.model == "trees":
+            self.eta_, fit = self._best_trees(task, sides, sorted({max(e, 0.0) for e in etas}))
+        else:
+            self.eta_ = self._best_eta(
+                task, sides, etas, lambda rows: self._path(task, rows, etas), self._brier
+            )
+            fit = self._in_space(task, sides, self.eta_)
+        self.alpha_ = self._alpha(task, sides, self.eta_)
+        self._calibrate(task, sides, fit)
+        return fit, 0.0
+
+    def _alpha(self, task: Task, sides: Sides, eta: float) -> Any:
+        rows = sides.effective_rows(self.prior_, eta) * (4 if self.loss == "sigmoid" else 1)
+        return self._chosen_alpha(task, rows)
+
+    def _risk(self, task: Task, sides: Sides, eta: float) -> Risk:
+        return mixed_risk(sides, self.loss, self.prior_, eta, task.sample.censoring)
+
+    def _in_space(
+        self, task: Task, sides: Sides, eta: float, start: Any = None, control: Any = None
+    ) -> SpaceFit:
+        sign = -1.0 if eta < 0 else 1.0
+        problem = self._risk(task, sides, eta).problem(task, self._alpha(task, sides, eta))
+        start = None if start is None else sign * start[None]
+        return SpaceFit(
+            task.space, sign * minimize_unbiased(task, problem, start, control).theta[0]
+        )
+
+    def _path(self, task: Task, sides: Sides, etas: list[float]) -> Iterator[Array]:
+        start = None
+        for eta in etas:
+            fit = self._in_space(task, sides, eta, start, task.control.rough())
+            start = fit.theta
+            yield fit.scores()
+
+    def _best_trees(self, task: Task, sides: Sides, etas: list[float]) -> tuple[float, Fit]:
+        """Each fit of trees comes with its own held-out scores."""
+        trials: list[tuple[float, float, Any, str | None]] = []
+        for eta in etas:
+            task.control.failure = None
+            fit = self._risk(task, sides, eta).grow(task, self._alpha(task, sides, eta))
+            error = self._brier(task, sides.within(fit.held_out.mask), fit.held_out.scores)
+            trials = [min([*trials, (error, eta, fit, task.control.failure)], key=lambda t: t[0])]
+        _, eta, fit, task.control.failure = trials[0]
+        return eta, fit
+
+    def _brier(self, task: Task, sides: Sides, z: Array) -> float:
+        """An unbiased estimate of Brier's score, by the one mix that suits every candidate."""
+        xp, prior = task.backend.xp, self.prior_
+        p = sigmoid(xp, z) if self.loss == "logistic" else xp.clip((z + 1) / 2, 0, 1)
+        if (eta := sides.steadiest_eta(prior)) < 0:
+            sides, p, prior, eta = sides.swapped(), 1 - p, 1 - prior, -eta
+        positive, negative, everyone = sides.shares()
+        as_negative = (1 - eta) * (1 - prior) * negative + eta * (everyone - prior * positive)
+        return float((prior * positive * (1 - p) ** 2 + as_negative * p**2).sum())
+
+    def _calibrate(self, task: Task, sides: Sides, fit: Fit) -> None:
+        """The slope is fitted on L and M. With no M, the two known samples stand in for it."""
+        sample, prior = task.sample, self.prior_
+        if not sample.censoring:
+            weight = sides.positive + sides.population
+            if not sides.sizes[2]:
+                positive, negative, _ = sides.shares()
+                weight = prior * positive + (1 - prior) * negative
+            task = copy(task)
+            task.sample = Sample(sample.label, weight, censoring=not sides.sizes[2])
+        self._conclude(task, fit, None, prior)

@@ -1,0 +1,86 @@
+"""The known positives, the known negatives and the population, as three weightings of the rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pufast._task import Task
+from pufast._typing import Array
+from pufast._validation.arrays import as_vector
+
+
+def read_known_negative(task: Task, given: Any) -> Array:
+    """The mask, as 0 and 1."""
+    label = task.sample.label
+    if given is None:
+        return task.backend.xp.zeros(len(label))
+    mask = as_vector(task.backend, given, len(label), "known_negative")
+    if not bool((valid := (mask == 0) | (mask == 1)).all()):
+        row = int(valid.argmin())
+        raise ValueError(
+            f"known_negative is {float(mask[row]):g} at row {row}, but must be a mask. Give True "
+            "for each row that is known to be negative, and False for every other."
+        )
+    if bool((both := mask * label > 0).any()):
+        raise ValueError(
+            f"Row {int(both.argmax())} is labeled positive in y, and is also in known_negative. "
+            "Take it out of one of them."
+        )
+    return mask
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Each row's weight in L, in the known negatives Q, and in M.
+
+    M is every row under censoring, and under case-control the rows in neither L nor Q.
+    """
+
+    positive: Array
+    negative: Array
+    population: Array
+    rows_per_weight: float
+
+    @classmethod
+    def of(cls, task: Task, negative: Array) -> "Sides":
+        sample, ones = task.sample, task.backend.xp.ones(len(negative))
+        population = ones if sample.censoring else ones - sample.label - negative
+        weights = map(sample.weighted, (sample.label, negative, population))
+        return cls(*weights, rows_per_weight=sample.rows_per_weight)  # type: ignore[misc]
+
+    @property
+    def weights(self) -> tuple[Array, Array, Array]:
+        return self.positive, self.negative, self.population
+
+    @cached_property
+    def sizes(self) -> tuple[float, ...]:
+        return tuple(float(weight.sum()) for weight in self.weights)
+
+    def shares(self) -> list[Array]:
+        """The three weights, each summing to 1 unless it is 0 throughout."""
+        return [w / (size or 1.0) for w, size in zip(self.weights, self.sizes, strict=True)]
+
+    def within(self, mask: Array) -> "Sides":
+        positive, negative, population = (weight * mask for weight in self.weights)
+        return Sides(positive, negative, population, self.rows_per_weight)
+
+    def swapped(self) -> "Sides":
+        """NU learning is PU learning with the classes exchanged."""
+        return Sides(self.negative, self.positive, self.population, self.rows_per_weight)
+
+    def steadiest_eta(self, prior: float) -> float:
+        """The mix whose estimate of a bounded risk varies least."""
+        labeled, known, population = self.sizes
+        if not (known and population):
+            return 0.0 if known else 1.0
+        positive, negative = prior**2 / labeled, (1 - prior) ** 2 / known
+        return (negative - positive) / (negative + positive + 1 / population)
+
+    def effective_rows(self, prior: float, eta: float) -> float:
+        """The size of a fully labeled table whose risk is about as noisy as this mix."""
+        if eta < 0:
+            return self.swapped().effective_rows(1 - prior, -eta)
+        labeled, known, _ = self.sizes
+        variance = ((1 + eta) * prior) ** 2 / labeled
+        variance += ((1 - eta) * (1 - prior)) ** 2 / known if eta < 1 else 0.0
+        return (1 - eta * (1 - prior)) / variance
