@@ -1,0 +1,158 @@
+"""PU bagging."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from pufast._folds import group_numbers
+from pufast._models.learners import Fit, LogisticLearner, SpaceFit
+from pufast._task import Task
+from pufast._typing import Array, Floats
+from pufast._validation.params import check_count
+from pufast.classic._base import PriorFreeClassifier, lee_liu_cut
+
+_TURNS = 5  # each unit sits out one bag in this many
+
+
+def _units(task: Task) -> Any:
+    """A number for each row, shared by a group or else by copies of a row, in no order of theirs.
+
+    A unit is in a bag or out of it as a whole, so that no copy can vouch for another.
+    """
+    if task.groups is not None:
+        return group_numbers(task.groups)
+    design = task.space.design
+    key = task.backend.to_host(design.scores(task.rng.normal(size=len(design.scale) + 1)))
+    order = np.argsort(key)
+    units = np.zeros(len(key), np.intp)
+    units[order[1:]] = np.cumsum(np.diff(key[order]) > 1e-12 * np.ptp(key))
+    return units
+
+
+def bags(task: Task, count: int, max_samples: int | None) -> Iterator[tuple[Floats, Any]]:
+    """On the host, each bag's row weights, equal in sum on L and U; and a mask of the rows out."""
+    sample, rng, units = task.sample, task.rng, _units(task)
+    sides = [task.backend.to_host(sample.weighted(s)) for s in (sample.label, 1 - sample.label)]
+    labeled, unlabeled = (np.bincount(units, side) for side in sides)
+    kind = (labeled > 0) + 2 * (unlabeled > 0)
+    kinds = [some for each in (1, 2, 3) if len(some := np.flatnonzero(kind == each)) > 1]
+    size = max_samples or max(1, round(sample.labeled * sample.rows_per_weight))
+    turn = np.full(len(kind), -1)
+    for bag in range(count):
+        if bag % _TURNS == 0:
+            for some in kinds:
+                turn[rng.permutation(some)] = (rng.integers(_TURNS) + np.arange(len(some))) % _TURNS
+        allowed = turn != bag % _TURNS
+        edges = np.cumsum(unlabeled * allowed)
+        drawn = np.searchsorted(edges, np.sort(rng.random(size)) * edges[-1], "right")
+        times = np.bincount(drawn, minlength=len(kind))
+        weight = sides[1] * (times / np.where(times, unlabeled, 1))[units] / size
+        weight += sides[0] * allowed[units] / (labeled @ allowed)
+        yield weight * sample.labeled, ((times == 0) & (labeled * allowed == 0))[units]
+
+
+@dataclass(frozen=True)
+class MeanClassifier:
+    """The mean probability of several fitted classifiers."""
+
+    estimators_: tuple[Any, ...]
+
+    def predict_proba(self, X: Any) -> Any:
+        return sum(each.predict_proba(X) for each in self.estimators_) / len(self.estimators_)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BaggingPUClassifier(PriorFreeClassifier):
+    """Average many fits of the labeled rows against small random draws of the unlabeled.
+
+    Assumes that positives were labeled at random (Mordelet and Vert 2014), and needs no prior. Each
+    bag leaves out a fifth of the labeled rows, so that they have out-of-bag scores too. The cut has
+    the best Lee and Liu score out of bag; or, if a prior is given, calls that share positive.
+    ``predict_proba`` is not a probability. For trees, give ``estimator``.
+
+    Parameters
+    ----------
+    n_estimators : int, default=50
+        The number of bags, at least 5.
+    max_samples : int, optional
+        The unlabeled rows in each. By default, as many as there are labeled rows.
+    estimator : classifier, optional
+        Any scikit-learn classifier, such as a decision tree, in place of ``model``.
+    (shared parameters)
+
+    Attributes
+    ----------
+    oob_decision_function_ : array of shape (n_rows,)
+        ``decision_function`` of each training row, by the bags that hold no copy of it and no row
+        of its group; by all bags if there is none such, as for the only labeled row.
+    threshold_ : float
+        The cut, which both have already subtracted. ``prior_`` is None unless a prior was given or
+        its method named.
+    estimator_ : object
+        If ``estimator`` was given, its fits are this object's ``estimators_``.
+    (shared attributes)
+
+    Examples
+    --------
+    >>> from pufast.classic import BaggingPUClassifier
+    >>> X, y = [[-2], [-1], [-1], [1], [2], [2]], [0, 0, 0, 0, 1, 1]
+    >>> BaggingPUClassifier(prior=0.5, random_state=0).fit(X, y).predict(X)
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    n_estimators: int = 50
+    max_samples: int | None = None
+    estimator: Any = None
+
+    def _check_own_arguments(self) -> None:
+        check_count("n_estimators", self.n_estimators, least=_TURNS)
+        if self.max_samples is not None:
+            check_count("max_samples", self.max_samples)
+        if self.estimator is not None:
+            self._warn_unused(("standardize",), "beside estimator")
+        self._refuse_trees("those are boosted", "give estimator=DecisionTreeClassifier()")
+
+    def _fit_bag(self, task: Task, weight: Floats) -> Any:
+        backend, label = task.backend, task.sample.label
+        if self.estimator is not None:
+            return task.learner().fit(label, backend.to_device(weight))
+        rows = backend.to_device(np.flatnonzero(weight))
+        space = replace(task.space, design=task.space.design.take(rows))
+        learner = LogisticLearner(space, self.alpha_, task.control)
+        return SpaceFit(task.space, learner.fit(label[rows], backend.to_device(weight)[rows]).theta)
+
+    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+        backend, prior, outside = (
+            task.backend,
+            self._optional_prior(task),
+            self.estimator is not None,
+        )
+        self.alpha_ = self._chosen_alpha(task, 2 * task.sample.labeled)
+        total, count = np.zeros((2, len(task.sample.label)))
+        members = []
+        for weight, out in bags(task, self.n_estimators, self.max_samples):
+            fit = self._fit_bag(task, weight)
+            members.append(fit.model.estimator if outside else fit.theta)
+            z = backend.to_host(fit.scores())
+            total += out * (expit(z) if outside else z)  # a tree's log-odds may be infinite
+            count += out
+        mean = total / np.maximum(count, 1)
+        if outside:
+            fit = replace(fit, model=replace(fit.model, estimator=MeanClassifier(tuple(members))))
+            mean = logit(mean.clip(1e-15, 1 - 1e-15))
+        else:
+            fit = SpaceFit(task.space, np.mean(members, axis=0))
+        scores = fit.scores()
+        held: Array = backend.xp.where(
+            backend.to_device(count > 0), backend.to_device(mean), scores
+        )
+        if prior is None:
+            self.threshold_ = lee_liu_cut(task, held)
+        else:
+            self.threshold_ = self._cut_at_prior(task, held if outside else scores, prior)
+        sign = 1.0 if task.classes.positive else -1.0
+        self.oob_decision_function_ = sign * (backend.to_host(held) - self.threshold_)
+        return fit, self.threshold_

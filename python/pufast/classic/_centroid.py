@@ -1,0 +1,81 @@
+"""Loss decomposition and centroid estimation."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pufast._classifiers.risk import RiskClassifier, minimize_unbiased, unbiased_problem
+from pufast._models.learners import Fit, SpaceFit
+from pufast._objectives import CONVEX_LOSSES, RowObjective
+from pufast._solvers.problem import Constraint
+from pufast._task import Task
+from pufast._validation.params import check_choice, check_number
+
+_ROUNDS = 30
+_LEAST_SPREAD = 0.01  # of the labeled rows' scores; the square root is rounded off below it
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CentroidClassifier(RiskClassifier):
+    """Estimate the one term of the risk that needs labels, the centroid, and allow for its error.
+
+    Assumes that positives were labeled at random (Gong, Shi, Liu, Zhang, Yang and Tao 2019). The
+    risk splits into a part free of labels and one linear in the mean of y x. With that mean at its
+    unbiased estimate this is `UPUClassifier`. Here it is at its worst within an ellipsoid around
+    the estimate, which adds radius * prior * (the standard error of the labeled rows' mean score)
+    to the risk. ``model`` cannot be "trees".
+
+    Parameters
+    ----------
+    radius : float, default=1
+        The size of the ellipsoid, in standard errors of the labeled rows' mean.
+    loss : {"logistic", "squared", "double-hinge"}, default="logistic"
+        The last is, but for a constant, the published upper bound on the hinge loss.
+    (shared parameters)
+
+    Attributes
+    ----------
+    (shared attributes)
+
+    Examples
+    --------
+    >>> from pufast.classic import CentroidClassifier
+    >>> X, y = [[-2], [-1], [-1], [1], [2], [2]], [0, 0, 0, 0, 1, 1]
+    >>> CentroidClassifier(prior=0.5).fit(X, y).predict(X)
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    radius: float = 1.0
+
+    def _check_own_arguments(self) -> None:
+        check_choice("loss", self.loss, CONVEX_LOSSES)
+        check_number("radius", self.radius, 0, 100, "[]")
+        if self.model == "trees":
+            raise ValueError(
+                "CentroidClassifier needs a score that is linear in some features, so it has no "
+                "model='trees'. Choose 'linear' or 'rbf', or use UPUClassifier."
+            )
+
+    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+        sample, prior = task.sample, self._begin(task)
+        problem = unbiased_problem(task, sample, self.loss, prior, self.alpha_)
+        theta = minimize_unbiased(task, problem).theta
+        share = sample.weighted(sample.label) / sample.labeled
+        price = self.radius * prior / math.sqrt(sample.labeled * sample.rows_per_weight)
+        last = (math.inf, math.inf)
+        for _ in range(_ROUNDS if price else 0):
+            z = task.space.design.scores(theta[0])
+            mean = float((share * z).sum())
+            spread = max(math.sqrt(float((share * (z - mean) ** 2).sum())), _LEAST_SPREAD)
+            if math.dist(last, (mean, spread)) < math.sqrt(self.tol):
+                break
+            last = mean, spread
+            # The spread lies below mean (z - mean)² / (2 spread) + spread / 2, and touches it here.
+            each = price / (spread * sample.labeled)
+            bound = RowObjective("squared", (each * (1 + mean), each * (1 - mean), 0.0))
+            term = Constraint(bound, low=1, high=1, multiplier=1)
+            task.control.failure = None
+            theta = minimize_unbiased(task, replace(problem, constraint=term), theta).theta
+        fit = SpaceFit(task.space, theta[0])
+        self._conclude(task, fit, None, prior)
+        return fit, 0.0
