@@ -1,0 +1,81 @@
+"""The PU-SMI estimate."""
+
+from typing import Any
+
+import numpy as np
+
+from pufast._solvers.moments import Quadratic, feature_sums
+from pufast._task import Task
+from pufast._typing import Array, Floats
+from pufast.smi._door import MODEL, PRIOR, SHARED, as_smi, check_held_out, opened
+
+_FACTORS = (0.1, 1.0, 10.0, 100.0, 1000.0)  # of the automatic alpha
+
+
+def covariance(task: Task, share: Array) -> Quadratic:
+    """Of the features, under weights that sum to 1."""
+    design = task.space.design
+    return Quadratic(design, share, feature_sums(design, share)[None], -np.ones((1, 1)))
+
+
+def _held_out_objectives(task: Task, alphas: list[float]) -> Floats:
+    """For each alpha, of r = 1 + w'(x - mean over M), fitted by least squares and clipped at 0."""
+    sample, design, xp = task.sample, task.space.design, task.backend.xp
+    labeled = sample.weighted(sample.label)
+    population = sample.weighted(1 - sample.label * (not sample.censoring))
+    sums, sizes = np.zeros((len(alphas), 2)), np.zeros(2)
+    for train, test in task.folds():
+        positives, everyone = (
+            side * train / (side * train).sum() for side in (labeled, population)
+        )
+        quadratic = covariance(task, everyone)
+        gap = feature_sums(design, positives) - quadratic.means[0]
+        held = labeled * test, population * test
+        sizes += [float(side.sum()) for side in held]
+        for at, alpha in enumerate(alphas):
+            coef = quadratic.solve(alpha * task.space.penalty[:-1], gap, task.control)
+            if coef is None:
+                raise ValueError(
+                    f"At alpha={alpha:g} the columns are too nearly dependent to solve. Raise it."
+                )
+            r = xp.maximum(design.scores(np.append(coef, 1 - coef @ quadratic.means[0])), 0.0)
+            sums[at] += float((held[0] * r).sum()), -float((held[1] * r * r).sum()) / 2
+    check_held_out(*sizes)
+    return sums @ (1 / sizes)
+
+
+def estimate_smi(
+    X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, **options: Any
+) -> float:
+    """How much the columns tell about the true class, from 0 (nothing) to 0.5 (everything).
+
+    It is prior / (1 - prior) * (mean over L of r - mean over M of r² / 2 - 1 / 2), where r models
+    the positives' density over the population's. The means are over rows that r has not seen, so
+    a model that is too simple or too noisy gives too little, not too much.
+
+    Parameters
+    ----------
+    X, y, sample_weight, groups
+        As in the classifiers' ``fit``.
+    **options
+        ``prior`` or ``label_frequency``, ``scenario``, ``model``, ``gamma``, ``n_components``,
+        ``alpha``, ``standardize``, ``pos_label``, ``cv``, ``tol``, ``max_iter``, ``device``,
+        ``n_jobs`` and ``random_state``, as for the classifiers. ``model`` defaults to "rbf" and
+        cannot be "trees". The automatic ``alpha`` is the best of five on the held-out rows.
+
+    Examples
+    --------
+    >>> from pufast.datasets import label_positives, make_two_gaussians
+    >>> X, truth = make_two_gaussians(2000, separation=8, random_state=0)
+    >>> y = label_positives(truth, 0.5, random_state=0)
+    >>> round(estimate_smi(X, y, prior=0.5, random_state=0), 1)
+    0.5
+    """
+    allowed = (*PRIOR, *MODEL, "alpha", "tol", "max_iter", *SHARED)
+    options = {"model": "rbf", **options}
+    with opened("estimate_smi", allowed, options, X, y, sample_weight, groups) as (arguments, task):
+        prior = arguments._needed_prior(task)
+        alpha = arguments._chosen_alpha(task, task.sample.labeled)
+        factors = _FACTORS if isinstance(arguments.alpha, str) else (1.0,)
+        best = _held_out_objectives(task, [alpha * factor for factor in factors]).max()
+    return float(np.clip(as_smi(best, prior), 0.0, 0.5))
