@@ -58,6 +58,8 @@ def test_labeling_by_an_attribute_is_corrected(method):
         model = linear(method=method, max_iter=12).fit(p.X, p.s, attributes=p.X[:, 3])
         learned = model.predict_propensity(p.X, attributes=p.X[:, 3])
         assert np.abs(learned - p.propensity)[p.y == 1].mean() < 0.06
+        with pytest.raises(ValueError, match="predict_propensity"):
+            model.hidden_positive_proba(p.X)
     assert error(model) < 0.06 < 0.12 < error(linear().fit(p.X, p.s))
 
 
@@ -178,7 +180,7 @@ def test_images_with_the_users_network_which_is_left_alone():
     torch.manual_seed(0)
     layers = nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(0.1), nn.Flatten()
     network = nn.Sequential(*layers, nn.Linear(64, 1))
-    network[0].requires_grad_(False)
+    network[:2].requires_grad_(False)
     weights, state = copy.deepcopy(network.state_dict()), torch.get_rng_state()
 
     model = quick(network=network, prior=y.mean(), batch_size=64).fit(images, s)
@@ -187,6 +189,7 @@ def test_images_with_the_users_network_which_is_left_alone():
     assert all(torch.equal(weights[name], value) for name, value in network.state_dict().items())
     assert torch.equal(state, torch.get_rng_state())
     assert torch.equal(model.network_[0].weight, network[0].weight)
+    assert torch.equal(model.network_[1].running_mean, network[1].running_mean)
     z = model.decision_function(images)
     raw = model.network_(torch.tensor(images).float()).detach().numpy().ravel()
     assert_allclose(raw + model.offset_, z, atol=1e-4)
@@ -243,6 +246,9 @@ def test_weights_count_as_repeated_rows():
         ({"network": "resnet"}, {}, "Give a torch.nn.Module"),
         ({"network": nn.Linear(4, 2)}, {}, "one output"),
         ({"network": nn.Linear(4, 1).requires_grad_(False)}, {}, "no parameter to train"),
+        ({"network": nn.Sequential(nn.Linear(4, 1), nn.Sigmoid())}, {}, "ends with Sigmoid"),
+        ({"network": nn.Linear(5, 1)}, {}, r"cannot read rows of shape \(4,\)"),
+        ({}, {"X": P.X * 1e200}, "squares overflow"),
         ({}, {"known_negative": P.s}, "is labeled positive in y"),
         ({}, {"known_negative": np.arange(600)}, "must be a mask"),
         ({}, {"known_negative": [3, 4]}, "known_negative has shape"),
@@ -263,6 +269,8 @@ def test_bad_input(options, keywords, message):
 def test_an_unused_argument_warns_and_verbose_prints(capsys):
     with pytest.warns(UserWarning, match="beta has no effect"):
         quick(method="upu", beta=0.1, max_iter=1, verbose=True).fit(P.X, P.s)
+    with pytest.warns(UserWarning, match="tol has no effect"):
+        quick(tol=0.1, max_iter=1).fit(P.X, P.s)
     assert capsys.readouterr().err.startswith("epoch 1: loss")
 
 

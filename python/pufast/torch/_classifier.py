@@ -158,6 +158,11 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         for name, methods in _USED_BY.items():
             if self.method not in methods and getattr(self, name) != defaults[name]:
                 warn(f"{name} has no effect with method={self.method!r}. Leave it at its default.")
+        estimated = isinstance(self.prior, str) and self.label_frequency is None
+        first_stage = estimated or self.method in ("wpu", "pgpu")  # which always stops early
+        for name in () if self.early_stopping else ("n_iter_no_change", "tol"):
+            if not first_stage and getattr(self, name) != defaults[name]:
+                warn(f"{name} has no effect without early_stopping. Leave it at its default.")
         return Schedule(
             check_count("batch_size", self.batch_size, least=4),
             check_number("learning_rate", self.learning_rate, 0, 1e6),

@@ -55,7 +55,15 @@ class Fitting:
         network = build(self.network, X.shape[1:], self.device)
         model = Model(network, self.scaling, self.schedule.batch_size)
         rows = self.rng.permutation(np.flatnonzero(self.data.weight))[:_PROBED_ROWS]
-        model.offset = shift_to_mean(model.scores(X, rows), None, mean)
+        try:
+            model.offset = shift_to_mean(model.scores(X, rows), None, mean)
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            raise ValueError(
+                f"The network cannot read rows of shape {X.shape[1:]}: {error}. Check its first "
+                "layer. PyTorch's convolutions take images as (channels, height, width)."
+            ) from error
         return model
 
     def resume(self, last: Checkpoint, objective: Objective) -> Model:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 import torch
+from torch.utils.data import DataLoader, Dataset
 
 from pufast._backend.cpu import CpuBackend
 from pufast._typing import Array, Floats
@@ -28,9 +29,15 @@ def on_host(values: Any) -> Any:
 def as_rows(X: Any, name: str = "X", names: Any = None) -> Any:
     """An array of two or more dimensions, or a CSR matrix, with no infinity. Never write to it."""
     names, X = getattr(X, "columns", names), on_host(X)
+    if isinstance(X, Dataset | DataLoader):
+        raise TypeError(
+            f"{name} is a {type(X).__name__}, but an array or a tensor of all the rows is needed. "
+            "Stack them, or write the training loop with one of the losses."
+        )
     if isinstance(X, list | tuple):
         X = np.asarray([on_host(row) for row in X])
-    if type(X) not in (np.ndarray, np.memmap) or X.dtype.kind not in "biuf" or X.ndim < 2:
+    plain = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf" and X.itemsize <= 8
+    if not plain or X.ndim < 2:
         shape = X.shape if isinstance(X, np.ndarray) and X.ndim > 2 else None
         X = as_table(HOST, X.reshape(len(X), -1) if shape else X, name)
         X = X.reshape(shape) if shape else X
@@ -55,6 +62,7 @@ class Scaling:
     scale: Floats | None
 
     @classmethod
+    @np.errstate(over="ignore", invalid="ignore")
     def fit(cls, X: Any, weight: Floats | None, standardize: bool) -> "Scaling":
         """A table's columns are scaled each on its own, but the pixels of an image all alike."""
         step, shape = max(1, _BLOCK // math.prod(X.shape[1:])), X.shape[1:]
@@ -76,8 +84,12 @@ class Scaling:
             return cls(mean.reshape(shape), None, None)
         pool = (lambda v: v) if X.ndim == 2 else (lambda v: np.full_like(v, v.mean()))
         centre = pool(mean)
-        squares = sum(w @ np.nan_to_num(block - centre) ** 2 for block, w in blocks())
+        squares = sum(
+            w @ np.where(np.isnan(block), 0, block - centre) ** 2 for block, w in blocks()
+        )
         deviation = np.sqrt(pool(squares / weight.sum()))
+        if not np.isfinite(deviation).all():
+            raise ValueError("X holds values so large that their squares overflow. Rescale it.")
         varies = deviation > 1e-12 * np.abs(centre)
         scale = np.where(pool(other) > 0, 1 / np.where(varies, deviation, 1), 1) * varies
         return cls(*(vector.reshape(shape) for vector in (mean, centre, scale)))

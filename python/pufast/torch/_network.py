@@ -77,6 +77,14 @@ def build(network: Any, shape: tuple[int, ...], device: torch.device) -> nn.Modu
         )
     if not any(weights.requires_grad for weights in module.parameters()):
         raise ValueError("network has no parameter to train. Unfreeze at least its last layer.")
+    last = module
+    while isinstance(last, nn.Sequential):
+        last = last[-1]
+    if isinstance(last, nn.Sigmoid | nn.Softmax | nn.LogSigmoid | nn.LogSoftmax):
+        raise ValueError(
+            f"network ends with {type(last).__name__}, but the losses need raw scores. Remove that "
+            "layer; predict_proba gives probabilities."
+        )
     module = copy.deepcopy(module).to(device)
     # Adam's small steps and squared gradients vanish in half precision.
     return module if _dtype(module) == torch.float64 else module.float()

@@ -114,6 +114,20 @@ class Predicting(Answers):
         x = self._read(X) if attributes is None else as_attributes(attributes, len(z))
         return sigmoid(np, learned(z, x))
 
+    def hidden_positive_proba(self, X: Any, *, propensity: Any = None) -> Any:
+        """The chance that each row is positive, given that it is unlabeled: P(y=1 | x, s=0).
+
+        ``propensity`` is for a model whose ``fit`` was given ``propensity`` or ``attributes``.
+        """
+        self._check_fitted()
+        learned = self._learned
+        if propensity is None and self._censoring and learned and learned.needs_attributes:
+            raise ValueError(
+                "This model's propensity depends on attributes that are not in X. Pass "
+                "propensity=model.predict_propensity(X, attributes=...)."
+            )
+        return super().hidden_positive_proba(X, propensity=on_host(propensity))
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The ROC AUC of labeled against unlabeled rows."""
         z = self._scores(X)

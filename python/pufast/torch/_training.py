@@ -80,6 +80,12 @@ def _optimizer(model: Model, objective: Objective, rate: float, alpha: float) ->
     return torch.optim.Adam(groups, lr=rate, fused=True)
 
 
+def _is_frozen_norm(layer: nn.Module) -> bool:
+    """Such a layer's running statistics must stay as they are too."""
+    weights = list(layer.parameters()) if hasattr(layer, "running_mean") else []
+    return bool(weights) and not any(each.requires_grad for each in weights)
+
+
 def train(
     model: Model,
     objective: Objective,
@@ -96,8 +102,11 @@ def train(
     optimizer = _optimizer(model, objective, schedule.learning_rate, alpha)
     weight = torch.tensor(strata.weight, dtype=torch.float32, device=model.device)
     steps, best, state = max(strata.steps, _LEAST_STEPS), -np.inf, None
+    frozen = [layer for layer in model.network.modules() if _is_frozen_norm(layer)]
     for epoch in range(1, schedule.max_iter + 1):
         both.train()
+        for layer in frozen:
+            layer.eval()
         total = 0.0
         for rows in itertools.islice(strata, steps):
             optimizer.zero_grad()
