@@ -15,6 +15,7 @@ SIX = [
     pufast.SARPUClassifier,
     pufast.PGPUClassifier,
 ]
+CLASSIFIERS = [*SIX, pufast.AutoPUClassifier]
 SLOPES, INTERCEPT = np.array([2.0, -1.5, 1.0, 0.0]), -1.0
 
 

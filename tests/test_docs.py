@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from problems import SIX
+from problems import CLASSIFIERS
 
 ROOT = Path(__file__).parents[1]
 # These pages' examples need a GPU or a download, or are run by the tests of their subject.
@@ -26,7 +26,7 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     exec("\n".join(examples), {})
 
 
-@pytest.mark.parametrize("classifier", SIX)
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_a_docstrings_example_gives_what_it_shows(classifier):
     test = doctest.DocTestParser().get_doctest(classifier.__doc__, {}, classifier.__name__, None, 0)
     result = doctest.DocTestRunner().run(test)

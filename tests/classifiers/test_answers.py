@@ -10,7 +10,7 @@ from scipy.stats import binom
 from sklearn.exceptions import NotFittedError
 
 import pufast
-from problems import SIX, logistic_problem, posterior
+from problems import CLASSIFIERS, logistic_problem, posterior
 from pufast._classifiers.answers import safe_rank
 
 
@@ -94,7 +94,7 @@ def test_the_rank_is_the_last_that_the_binomial_allows(count, recall, confidence
     assert safe_rank(count, recall, confidence) == allowed.sum()
 
 
-@pytest.mark.parametrize("classifier", SIX)
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_the_threshold_is_an_order_statistic_of_the_labeled_scores(classifier):
     model = classifier(prior=DATA.prior, random_state=0).fit(DATA.X, DATA.s)
     rows = HELD.X[HELD.s == 1][:100]

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 
 import pufast
-from problems import SIX, logistic_problem
+from problems import CLASSIFIERS, logistic_problem
 
 DATA = logistic_problem(200)
 X, S = DATA.X, DATA.s
@@ -85,14 +85,14 @@ BAD_ARGUMENTS = [
 ]
 
 
-@pytest.mark.parametrize("classifier", SIX)
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 @pytest.mark.parametrize(("data", "message"), BAD_DATA)
 def test_bad_data(classifier, data, message):
     with pytest.raises(ValueError, match=message):
         classifier(prior=0.4).fit(**{"X": X, "y": S} | data)
 
 
-@pytest.mark.parametrize("classifier", SIX)
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 @pytest.mark.parametrize(("arguments", "message"), BAD_ARGUMENTS)
 def test_bad_arguments(classifier, arguments, message):
     with pytest.raises(ValueError, match=message):
@@ -129,7 +129,7 @@ def test_a_propensity_outside_its_range(value):
         pufast.SARPUClassifier().fit(X, S, propensity=propensity)
 
 
-@pytest.mark.parametrize("classifier", SIX)
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 @pytest.mark.parametrize("options", [{}, {"model": "rbf", "n_components": 16}])
 def test_bad_rows_at_prediction(classifier, options):
     model = classifier(prior=0.4, random_state=0, **options).fit(X, S)
@@ -147,10 +147,10 @@ def test_a_failed_fit_leaves_the_last_one_whole():
     assert_array_equal(model.predict_proba(X), expected)
 
 
-@pytest.mark.parametrize("classifier", SIX)
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_a_fit_that_does_not_converge_warns(classifier):
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
-        classifier(prior=0.4, max_iter=1, random_state=0).fit(X, S)
+        classifier(prior=0.4, max_iter=1, tol=1e-12, random_state=0).fit(X, S)
 
 
 def test_a_risk_without_a_minimum_warns_and_stays_finite():
@@ -159,7 +159,7 @@ def test_a_risk_without_a_minimum_warns_and_stays_finite():
     assert np.isfinite(model.predict_proba(X)).all()
 
 
-@pytest.mark.parametrize("classifier", SIX)
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_predicting_one_class_warns(classifier):
     model = classifier(prior=0.4, **{"boundary": 0} if classifier is pufast.PGPUClassifier else {})
     with pytest.warns(UserWarning, match="predicts one class only"):

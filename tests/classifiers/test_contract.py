@@ -8,11 +8,11 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from problems import SIX, logistic_problem, posterior
+from problems import CLASSIFIERS, logistic_problem, posterior
 from pufast import PGPUClassifier
 from strategies import LAYOUTS, lay_out
 
@@ -20,7 +20,7 @@ DATA = logistic_problem(600)
 X, S = DATA.X, DATA.s
 
 
-@pytest.fixture(params=SIX)
+@pytest.fixture(params=CLASSIFIERS)
 def make(request):
     return lambda **options: request.param(**{"prior": 0.4, "random_state": 0} | options)
 
@@ -97,9 +97,13 @@ def test_packing_one_hot_columns_changes_nothing(exact, monkeypatch):
 
 @pytest.mark.parametrize("scenario", ["censoring", "case-control"])
 def test_weights_count_as_repeated_rows(exact, scenario):
-    weight = np.random.default_rng(0).integers(4, size=len(S))
-    weighted = exact(scenario=scenario, tol=1e-9).fit(X, S, weight)
-    repeated = exact(scenario=scenario, tol=1e-9).fit(X.repeat(weight, 0), S.repeat(weight))
+    weight, fold = np.random.default_rng(0).integers(4, size=len(S)), np.arange(len(S)) % 5
+    weighted, repeated = (
+        exact(scenario=scenario, tol=1e-9, cv=PredefinedSplit(folds))
+        for folds in (fold, fold.repeat(weight))
+    )
+    weighted.fit(X, S, weight)
+    repeated.fit(X.repeat(weight, 0), S.repeat(weight))
     assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-5)
 
 

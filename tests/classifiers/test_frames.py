@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import pufast
-from problems import SIX
+from problems import CLASSIFIERS
 from pufast._backend import select_backend
 from pufast._task import Settings, Task
 
@@ -63,7 +63,7 @@ MODEL = fit(FRAME)
 SCORES = MODEL.decision_function(FRAME)
 
 
-@pytest.mark.parametrize("classifier", SIX)
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 @pytest.mark.parametrize("options", [{}, {"model": "rbf", "n_components": 32}])
 def test_every_classifier_fits_the_one_hot_table(classifier, options):
     model = classifier(prior=Y.mean(), random_state=0, **options)

@@ -3,13 +3,13 @@
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from problems import SIX
+from problems import CLASSIFIERS
 
 
 # The checks fit on noise, with labels such as 1 and 2, which rightly draws our warnings.
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
-    [classifier(**options) for classifier in SIX for options in ({}, {"model": "rbf"})],
+    [classifier(**options) for classifier in CLASSIFIERS for options in ({}, {"model": "rbf"})],
 )
 def test_scikit_learn_check(estimator, check):
     check(estimator)

@@ -18,6 +18,7 @@ MECHANISMS = ("random", "gap", "attributes")
 # propensity to mend the classifier's shape. So one that swaps all the smaller class for other rows
 # must gain this much for each labeled row; for a share of that class, times the share squared.
 _SWAP_PRICE = 0.3
+_TIE = 2  # standard errors
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,8 @@ def choose(
 
     best = trials[0]
     for trial in trials[1:]:
-        margin = 0 if trial.mechanism == best.mechanism == "gap" else 2 if best is trials[0] else 1
-        if merit(trial) > merit(best) + margin * error(trial, best):
+        margin = 0 if trial.mechanism == best.mechanism == "gap" else _TIE
+        if merit(trial) > merit(best) and trial.total > best.total + margin * error(trial, best):
             best = trial
 
     evidence = []
@@ -112,7 +113,7 @@ def choose(
 
 def explain(outcome: Outcome, names: Sequence[Any], prior: float, estimated: bool) -> str:
     """The choice and its grounds, in plain sentences."""
-    if not outcome.evidence:
+    if len(outcome.evidence) < 2:
         return (
             "There are too few labeled rows to compare ways of labeling, so positives are taken to "
             "have been labeled at random."

@@ -90,3 +90,17 @@ def thin(likelihood: Likelihood, pilot: Floats, rng: np.random.Generator) -> tup
     rows = xp.flatnonzero(backend.to_device(rng.random(size)) < share * chance)
     kept = Sample(sample.label[rows], sample.weighted(1 / chance)[rows], sample.censoring)
     return replace(likelihood, design=likelihood.design.take(rows), sample=kept), rows
+
+
+def coarse(likelihood: Likelihood) -> Likelihood:
+    """Evenly spaced rows of each kind, enough to tell one basin of the likelihood from another."""
+    xp, sample = likelihood.design.backend.xp, likelihood.sample
+    present = sample.weighted(xp.ones(len(sample.label))) > 0
+    sides = [xp.flatnonzero(present & (sample.label == label)) for label in (1, 0)]
+    step = min(len(sides[0]) // 700, len(sides[1]) // 1500)
+    if step < 2:
+        return likelihood
+    rows = xp.concatenate([side[::step] for side in sides])
+    weight = None if sample.weight is None else sample.weight[rows]
+    kept = Sample(sample.label[rows], weight, sample.censoring)
+    return replace(likelihood, design=likelihood.design.take(rows), sample=kept)

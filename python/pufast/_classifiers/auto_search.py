@@ -7,7 +7,7 @@ import numpy as np
 
 from pufast._classifiers.auto_evidence import Trial
 from pufast._classifiers.auto_likelihood import Calibration, Likelihood, Shape, calibrate
-from pufast._classifiers.auto_proposals import boundary_starts, column_gains
+from pufast._classifiers.auto_proposals import boundary_starts, coarse, column_gains
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.newton import Control, minimize
 from pufast._typing import Array, Floats
@@ -15,6 +15,7 @@ from pufast._typing import Array, Floats
 # The factor of each step in alpha, the gain in log-likelihood that it needs, and the most steps.
 _STEPS = ((0.25, 1.0, 4), (4.0, 0.5, 2))
 _MOST_COLUMNS = 6
+_FEWEST_LABELED = 30  # to tell one mechanism from another
 _GAP = Shape(gap=True)
 
 
@@ -85,7 +86,7 @@ class Search:
 
     def _falling(self, alpha: float, usual: Floats) -> Floats | None:
         """The best of several rough fits in which the propensity falls as the score rises."""
-        likelihood, points = self.likelihood, []
+        likelihood, points = coarse(self.likelihood), []
         for w in boundary_starts(likelihood, usual):
             start = np.append(w, [-1.0, 0.0])[None]
             start = minimize(likelihood.problem(Shape(), alpha), start, Control(2e-3, 25)).theta
@@ -133,6 +134,8 @@ class Search:
         """The candidates, simplest first. ``usual`` is a classifier for random labeling."""
         first = self._judge(Shape(), alpha, self.likelihood.start(usual, Shape()))
         random = self._tune(first)
+        if self.likelihood.sample.labeled * self.likelihood.rows_per_weight < _FEWEST_LABELED:
+            return [random]
         # Under a strong penalty, any extra parameter gains by undoing it.
         base = random if random.alpha < alpha else first
         gaps = self._gaps(random, alpha, usual)

@@ -19,7 +19,7 @@ from pufast._solvers.newton import minimize
 from pufast._task import Task
 from pufast._typing import Floats
 
-FEWEST_LABELED = 10
+FEWEST_LABELED = 10  # to learn anything from held-out rows
 _KERNEL_COLUMNS = 32
 
 
