@@ -19,6 +19,7 @@ enum class Kind {
   sigmoid,
   ramp,
   censoring_likelihood,
+  capped_likelihood,
   case_control_likelihood,
 };
 
@@ -26,7 +27,7 @@ struct Objective {
   Kind kind = Kind::logistic;
   double mix[3] = {0, 0, 0};  ///< the weight of each part in the gradient and the curvature
   double smoothing = 0;       ///< width over which a kinked loss is rounded; 0 is the exact loss
-  double offset = 0;          ///< the case-control likelihood's log-odds at f e = 1
+  double offset = 0;          ///< a likelihood's log-odds of s at f e = 1
 };
 
 constexpr int kParts = 3;
@@ -141,7 +142,9 @@ struct MarginRisk {
   }
 };
 
-/// Part 0 is the negative log-likelihood of s under P(s = 1) = f e, f = sigma(z), e = sigma(u).
+/// Part 0 is the negative log-likelihood of s under P(s = 1) = h f e, f = sigma(z), e = sigma(u).
+/// If Capped, h = sigma(offset), and part 1 is the derivative by the offset. Otherwise h = 1.
+template <bool Capped>
 struct CensoringLikelihood {
   static constexpr int kScores = 2;
 
@@ -149,21 +152,30 @@ struct CensoringLikelihood {
   PUFAST_INLINE static Terms<V, 2> at(const Objective& o, const V* scores, V s) {
     const V z = scores[0], u = scores[1], zero{}, unlabeled = 1.0 - s;
     const Logistic<V> f = logistic<Math>(z), e = logistic<Math>(u);
-    // 1 - f e = f e (exp(-z) + exp(-u) + exp(-z - u)), summed around its largest term.
-    const V lower = z < u ? z : u, both = z + u, least = both < lower ? both : lower;
+    // 1 - h f e = f e (exp(-z) + exp(-u) + exp(-z - u) + 1 - h), summed around its largest term.
+    const V lower = z < u ? z : u, both = z + u;
+    V least = both < lower ? both : lower, d{};
+    Logistic<V> h{};
+    if constexpr (Capped) {
+      h = logistic<Math>(zero + o.offset);
+      least = h.minus_log_q < least ? h.minus_log_q : least;
+      d = Math::exp(least - h.minus_log_q);
+    }
     const V a = Math::exp(least - z), b = Math::exp(least - u);
-    const V total = a + b + Math::exp(least - both), inverse = 1.0 / total;
-    const V q = b * inverse, r = a * inverse;  // q = P(y = 1 | s = 0), and r likewise for e
+    const V total = a + b + Math::exp(least - both) + d, inverse = 1.0 / total;
+    const V missed = d * inverse;
+    const V q = b * inverse + missed, r = a * inverse + missed;  // P(y = 1 | s = 0), and so for e
     const V value = f.minus_log_p + e.minus_log_p - unlabeled * (Math::log1p(total - 1.0) - least);
     const double m = o.mix[0];
-    return {{value, zero, zero},
+    return {{value + s * h.minus_log_p, unlabeled * h.p * missed - s * h.q, zero},
             {m * (unlabeled * (f.p - q) - s * f.q), m * (unlabeled * (e.p - r) - s * e.q)},
-            {m * (f.p * f.q - unlabeled * q * (1.0 - q)), m * unlabeled * q * r,
+            {m * (f.p * f.q - unlabeled * q * (1.0 - q)), m * unlabeled * (q * r - missed),
              m * (e.p * e.q - unlabeled * r * (1.0 - r))}};
   }
 };
 
-/// Part 0 is the negative log-likelihood of s when its odds are exp(offset) f e.
+/// Part 0 is the negative log-likelihood of s when its odds are exp(offset) f e, and part 1 its
+/// derivative by the offset.
 struct CaseControlLikelihood {
   static constexpr int kScores = 2;
 
@@ -171,8 +183,9 @@ struct CaseControlLikelihood {
   PUFAST_INLINE static Terms<V, 2> at(const Objective& o, const V* scores, V s) {
     const Logistic<V> f = logistic<Math>(scores[0]), e = logistic<Math>(scores[1]);
     const Logistic<V> t = logistic<Math>(o.offset - f.minus_log_p - e.minus_log_p);
-    const V slope = o.mix[0] * ((1.0 - s) * t.p - s * t.q), bend = o.mix[0] * t.p * t.q;
-    return {{s * t.minus_log_p + (1.0 - s) * t.minus_log_q, V{}, V{}},
+    const V excess = (1.0 - s) * t.p - s * t.q;
+    const V slope = o.mix[0] * excess, bend = o.mix[0] * t.p * t.q;
+    return {{s * t.minus_log_p + (1.0 - s) * t.minus_log_q, excess, V{}},
             {slope * f.q, slope * e.q},
             {(bend * f.q - slope * f.p) * f.q, bend * f.q * e.q, (bend * e.q - slope * e.p) * e.q}};
   }
@@ -191,7 +204,9 @@ auto with_objective(Kind kind, Body&& body) {
     case Kind::ramp:
       return body(MarginRisk<TwoKinkLoss<-1>>{});
     case Kind::censoring_likelihood:
-      return body(CensoringLikelihood{});
+      return body(CensoringLikelihood<false>{});
+    case Kind::capped_likelihood:
+      return body(CensoringLikelihood<true>{});
     case Kind::case_control_likelihood:
       return body(CaseControlLikelihood{});
     default:

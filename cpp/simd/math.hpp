@@ -25,7 +25,7 @@ struct VectorMath {
     return x < kLowest ? V{} : polynomial<0, kDegree, InverseFactorial>(r) * power;
   }
 
-  /// log(1 + x) for doubles in [0, 2], as 2 atanh(s) with |s| <= 1/5.
+  /// log(1 + x) for doubles in [0, 2], as 2 atanh(s) with |s| <= 1/5. Up to 3 it is within 1e-12.
   template <class V>
   PUFAST_INLINE static V log1p(V x) {
     const auto halve = x > 0.4;

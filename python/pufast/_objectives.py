@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 LOSSES = ("logistic", "squared", "double-hinge", "sigmoid", "ramp")
-KINDS = (*LOSSES, "censoring-likelihood", "case-control-likelihood")
+KINDS = (*LOSSES, "censoring-likelihood", "capped-likelihood", "case-control-likelihood")
 KINKED_LOSSES = ("double-hinge", "ramp")
 CONVEX_LOSSES = ("logistic", "squared", "double-hinge")
 
@@ -13,7 +13,8 @@ class RowObjective:
     """What each row adds to a risk: ``mix`` times its three parts, times its weight.
 
     For a loss l, a score z and a label s (any real number), the parts are s l(z), s l(-z) and
-    (1 - s) l(-z). A likelihood has two scores and one part, the negative log-likelihood of s.
+    (1 - s) l(-z). A likelihood has two scores. Its first part is the negative log-likelihood of s,
+    and its second, which is never mixed in, the derivative of that by ``offset``.
     """
 
     kind: str

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pufast._backend.cpu import CpuBackend
-from pufast._objectives import KINDS, RowObjective
+from pufast._objectives import KINDS, LOSSES, RowObjective
 from pufast._solvers.design import Design
 from pufast._solvers.problem import Constraint, Problem
 from pufast._solvers.tether import Tether
@@ -16,7 +16,7 @@ from pufast._solvers.tether import Tether
 def test_derivatives(kind, bounds):
     rng = np.random.default_rng(0)
     design = Design(CpuBackend(1), rng.normal(size=(30, 3)), *rng.uniform(0.5, 1, (4, 3)))
-    objective = RowObjective(kind, (0.3, -0.1, 0.2), smoothing=0.5, offset=0.4)
+    objective = RowObjective(kind, (0.3, -0.1 * (kind in LOSSES), 0.2), smoothing=0.5, offset=0.4)
     theta = rng.normal(size=(objective.n_scores, 4))
     problem = Problem(
         design,

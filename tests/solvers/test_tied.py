@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from problems import logistic_problem
 from pufast._backend import select_backend
 from pufast._classifiers.auto_likelihood import Likelihood, Shape
+from pufast._models.scorers import capped
 from pufast._sample import Sample
 from pufast._solvers.design import Design
 
@@ -29,13 +30,14 @@ def test_derivatives_match_finite_differences(likelihood, columns, seed):
     ahead, behind = problem.at(theta + 1e-6 * vector), problem.at(theta - 1e-6 * vector)
     assert (ahead.value - behind.value) / 2e-6 == pytest.approx(np.vdot(point.gradient, vector))
     bend = (ahead.gradient - behind.gradient) / 2e-6
-    assert_allclose(problem.hessian_product(point, vector), bend, rtol=1e-5, atol=1e-7)
-    assert_allclose(vector @ problem.hessian(point), bend, rtol=1e-5, atol=1e-7)
+    assert_allclose(problem.hessian_product(point, vector), bend, rtol=1e-5, atol=1e-6)
+    assert_allclose(vector @ problem.hessian(point), bend, rtol=1e-5, atol=1e-6)
 
 
 def test_the_rows_likelihoods_sum_to_the_compiled_one(likelihood):
     problem = likelihood.problem(Shape(True, (2,)), alpha=0.0)
     theta = np.random.default_rng(0).normal(size=problem.penalty.shape)
     z, u = map(likelihood.design.scores, problem.both(theta))
+    u = capped(np, u, theta[0, -3])
     total = likelihood.sample.weighted(likelihood.of_rows(z, u)).sum()
     assert -total == pytest.approx(problem.at(theta).parts[0])

@@ -57,11 +57,11 @@ def boundary_starts(likelihood: Likelihood, usual: Floats) -> list[Floats]:
 
 def column_gains(problem: TiedProblem, point: Any, rows: float) -> Floats:
     """About how much the log-likelihood would rise if the propensity also saw each column."""
-    width, slope = problem.width, point.pair.gradient[1, :-1]
+    width, slope, scores = problem.width, point.pair.gradient[1, :-1], problem.pair(0.0)[0]
     if width > _WIDEST:
-        information = problem.pair.hessian_diagonal(point.pair)[1, :-1]
+        information = scores.hessian_diagonal(point.pair)[1, :-1]
     else:  # allow for what the other parameters can take over
-        pair, moving = problem.pair.hessian(point.pair), problem.free[0] > 0  # type: ignore[index]
+        pair, moving = scores.hessian(point.pair), problem.free[0] > 0  # type: ignore[index]
         cross = problem.pull(point.theta, pair[:width, width:-1], pair[width:, width:-1])[moving]
         own = problem.tie(point, pair)[np.ix_(moving, moving)]
         own[np.diag_indices_from(own)] += 1e-3 / rows

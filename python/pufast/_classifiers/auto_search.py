@@ -8,6 +8,7 @@ import numpy as np
 from pufast._classifiers.auto_evidence import Trial
 from pufast._classifiers.auto_likelihood import Calibration, Likelihood, Shape, calibrate
 from pufast._classifiers.auto_proposals import boundary_starts, coarse, column_gains
+from pufast._solvers.adaptive import G, T
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.newton import Control, minimize
 from pufast._typing import Array, Floats
@@ -56,17 +57,23 @@ class Search:
         shared: Directions = directions_for(self.likelihood.problem(shape, alpha))
         theta = self._fit(shape, alpha, start, shared).theta
         thetas = theta + near + np.zeros((len(self.folds), 1, 1))
-        z, by_columns = self.likelihood.design.backend.xp.zeros((2, len(self.count)))
+        xp = self.likelihood.design.backend.xp
+        z, by_columns = xp.zeros((2, len(self.count)))
         for own, (fold, test) in zip(thetas, self.folds, strict=True):
             own[:] = minimize(fold.problem(shape, alpha), own.copy(), fold.control(), shared).theta
             for mean, values in zip((z, by_columns), fold.raw_scores(shape, own), strict=True):
                 mean += test * values / self.count
 
-        calibration = calibrate(self.scored, shape, z, by_columns, *theta[0, -2:])
-        z, u = calibration.scores(z, by_columns)
+        calibration = calibrate(self.scored, shape, z, by_columns, theta[0, T:])
+        z, u = calibration.scores(xp, z, by_columns)
         of_rows = self.scored.sample.weighted(self.scored.of_rows(z, u))
         of_rows *= self.likelihood.rows_per_weight
-        total = float(of_rows.sum()) - shape.gap - self.column_price * len(shape.columns)
+        total = (
+            float(of_rows.sum())
+            - (shape != Shape())
+            - shape.gap
+            - self.column_price * len(shape.columns)
+        )
         self.control.say(f"{shape.mechanism}, alpha {alpha:.3g}: log-likelihood {total:.1f}")
         trial = shape.mechanism, alpha, z > 0, of_rows, total
         return Candidate(*trial, shape, theta, thetas - theta, calibration)
@@ -88,10 +95,10 @@ class Search:
         """The best of several rough fits in which the propensity falls as the score rises."""
         likelihood, points = coarse(self.likelihood), []
         for w in boundary_starts(likelihood, usual):
-            start = np.append(w, [-1.0, 0.0])[None]
+            start = np.append(w, [2.0, -1.0, 0.0])[None]
             start = minimize(likelihood.problem(Shape(), alpha), start, Control(2e-3, 25)).theta
             points.append(minimize(likelihood.problem(_GAP, alpha), start, Control(1e-3, 15)))
-        points = [point for point in points if point.theta[0, -2] < -0.2]
+        points = [point for point in points if point.theta[0, G] < -0.2]
         return min(points, key=lambda point: point.value).theta if points else None
 
     def _gaps(self, random: Candidate, alpha: float, usual: Floats) -> list[Candidate]:
@@ -100,7 +107,7 @@ class Search:
         if (start := self._falling(alpha, usual)) is None:
             return [near]
         # Under a weak penalty, a rising propensity also gains by fitting noise.
-        rival = random if near.theta[0, -2] > 0 else near
+        rival = random if near.theta[0, G] > 0 else near
         far, known = (
             self._fit(c, alpha, t) for c, t in ((_GAP, start), (rival.shape, rival.theta))
         )
@@ -121,18 +128,18 @@ class Search:
             if gains.max() < self.column_price / 2:
                 break
             wider = replace(shape, columns=(*shape.columns, int(gains.argmax())))
-            trial = self._fit(wider, base.alpha, np.insert(point.theta, -2, 0.0, axis=1))
+            trial = self._fit(wider, base.alpha, np.insert(point.theta, T, 0.0, axis=1))
             if (point.value - trial.value) * rows < self.column_price:
                 break
             shape, point = wider, trial
         if not shape.columns:
             return []
-        near = np.insert(base.by_fold, [-2] * len(shape.columns), 0.0, axis=2)
+        near = np.insert(base.by_fold, [T] * len(shape.columns), 0.0, axis=2)
         return [self._judge(shape, base.alpha, point.theta, near)]
 
     def run(self, usual: Floats, alpha: float) -> list[Candidate]:
         """The candidates, simplest first. ``usual`` is a classifier for random labeling."""
-        first = self._judge(Shape(), alpha, self.likelihood.start(usual, Shape()))
+        first = self._judge(Shape(), alpha, self.likelihood.start(usual))
         random = self._tune(first)
         if self.likelihood.sample.labeled * self.likelihood.rows_per_weight < _FEWEST_LABELED:
             return [random]

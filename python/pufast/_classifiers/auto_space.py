@@ -12,8 +12,9 @@ from pufast._classifiers.auto_search import Search
 from pufast._classifiers.risk import effective_rows, minimize_unbiased, unbiased_problem
 from pufast._models.learners import SpaceFit
 from pufast._models.propensity import JointSpace, joint_space
-from pufast._models.scorers import Scorer, SumScorer
+from pufast._models.scorers import CappedScorer, Scorer, SumScorer
 from pufast._models.space import linear_space
+from pufast._solvers.adaptive import T
 from pufast._solvers.design import Design
 from pufast._solvers.newton import minimize
 from pufast._task import Task
@@ -69,7 +70,7 @@ def fit_space(task: Task, prior: float, alpha: float, fixed_alpha: bool) -> Outc
     )
     if sample.labeled * sample.rows_per_weight < FEWEST_LABELED:
         problem = whole.problem(Shape(), alpha, exact=True)
-        theta = minimize(problem, whole.start(usual, Shape()), task.control).theta
+        theta = minimize(problem, whole.start(usual), task.control).theta
         return Outcome(SpaceFit(space, theta[0, :width]), None, "random", alpha)
 
     some, rows = thin(whole, usual, task.rng)
@@ -83,7 +84,7 @@ def fit_space(task: Task, prior: float, alpha: float, fixed_alpha: bool) -> Outc
 
     shape, theta = best.shape, best.theta
     if not shape.columns:  # which spares a kernel model the copy that appending them takes
-        theta, chosen = np.append(joint.narrow(theta[0, :-2]), theta[0, -2:])[None], None
+        theta, chosen = np.append(joint.narrow(theta[0, :T]), theta[0, T:])[None], None
     joint = _joint(task, space.design, slice(None), chosen)
     problem = _on(joint, whole).problem(shape, best.alpha)
     theta = minimize(problem, theta, task.control).theta
@@ -91,7 +92,7 @@ def fit_space(task: Task, prior: float, alpha: float, fixed_alpha: bool) -> Outc
     columns = problem.columns if chosen is None else chosen[problem.columns - (width - 1)]
     return Outcome(
         SpaceFit(space, joint.narrow(z)),
-        None if shape == Shape() else _propensity(joint, u),
+        None if shape == Shape() else CappedScorer(_propensity(joint, u), best.calibration.ceiling),
         shape.mechanism,
         best.alpha,
         evidence,

@@ -64,3 +64,19 @@ class SumScorer:
 
     def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
         return sum(part(backend, table, names) for part in self.parts)
+
+
+def capped(xp: Any, u: Array, ceiling: float) -> Array:
+    """The log-odds of sigma(ceiling) sigma(u)."""
+    return -xp.logaddexp(np.logaddexp(0.0, -ceiling) - u, -ceiling)
+
+
+@dataclass(frozen=True)
+class CappedScorer:
+    """A probability that levels off below 1, at the log-odds ``ceiling``."""
+
+    scorer: Scorer
+    ceiling: float
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        return capped(backend.xp, self.scorer(backend, table, names), self.ceiling)

@@ -39,14 +39,18 @@ def row_terms(objective: RowObjective, z: Floats, s: Floats) -> tuple[Floats, Fl
         return parts[:, 0], mixed[1:2], mixed[2:3]
 
     (f, e), (not_f, not_e), log_fe = expit(z), expit(-z), log_expit(z).sum(axis=0)
-    if objective.kind == "censoring-likelihood":
-        # A row is unlabeled in one of three ways: not f, not e, or neither.
-        ways = log_expit([[-z[0], z[1]], [z[0], -z[1]], -z]).sum(axis=1)
+    if objective.kind != "case-control-likelihood":
+        t = objective.offset if objective.kind == "capped-likelihood" else np.inf
+        # A row is unlabeled in one of four ways: not f, not e, neither, or both but not h.
+        ways = log_expit([[-z[0], z[1]], [z[0], -z[1]], -z, z]).sum(axis=1)
+        ways[3] += log_expit(-t)
         log_unlabeled = logsumexp(ways, axis=0)
-        r, q, _ = np.exp(ways - log_unlabeled)
-        value = -s * log_fe - (1 - s) * log_unlabeled
+        r, q, _, missed = np.exp(ways - log_unlabeled)
+        r, q = r + missed, q + missed
+        value = -s * (log_fe + log_expit(t)) - (1 - s) * log_unlabeled
+        slope = (1 - s) * expit(t) * missed - s * expit(-t)
         gradient = [f - s - (1 - s) * q, e - s - (1 - s) * r]
-        bends = [f * not_f - (1 - s) * q * (1 - q), (1 - s) * q * r]
+        bends = [f * not_f - (1 - s) * q * (1 - q), (1 - s) * (q * r - missed)]
         bends.append(e * not_e - (1 - s) * r * (1 - r))
     else:
         logit = objective.offset + log_fe
@@ -56,7 +60,7 @@ def row_terms(objective: RowObjective, z: Floats, s: Floats) -> tuple[Floats, Fl
         bends = [bend * not_f**2 - slope * f * not_f, bend * not_f * not_e]
         bends.append(bend * not_e**2 - slope * e * not_e)
     scale = objective.mix[0]
-    return np.array([value, 0 * s, 0 * s]), scale * np.array(gradient), scale * np.array(bends)
+    return np.array([value, slope, 0 * s]), scale * np.array(gradient), scale * np.array(bends)
 
 
 class ReferenceMatrix:

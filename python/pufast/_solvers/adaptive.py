@@ -1,14 +1,17 @@
-"""The likelihood of the labels when the propensity's score is a + g z + v · x, with few v."""
+"""The likelihood of the labels when the propensity follows the score z and a few columns."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, log_expit
 
 from pufast._solvers.problem import Constraint, Point, Problem
 from pufast._typing import Floats
+
+T, G, A = -3, -2, -1  # where theta holds the ceiling, the slope and the level of the propensity
 
 
 def _steepness(g: float) -> tuple[float, float, float]:
@@ -26,13 +29,16 @@ def _steepness(g: float) -> tuple[float, float, float]:
 class TiedPoint(Point):
     pair: Any = None
     """The same point of the problem with two free scores."""
+    by_ceiling: Floats | None = None
+    """The Hessian's row for t, once it has been needed."""
 
 
 @dataclass(frozen=True)
 class TiedProblem(Problem):
-    """A two-score likelihood in the parameters ``[w, b, v, g, a]``, the one row of theta.
+    """A two-score likelihood in the parameters ``[w, b, v, t, g, a]``, the one row of theta.
 
-    The classifier's score is z = w · x + b, and the propensity's is a + g z + v · x[columns].
+    The classifier's score is z = w · x + b, and the propensity is
+    sigma(t) sigma(a + g z + v · x[columns]).
     """
 
     columns: Any = field(default_factory=lambda: np.empty(0, np.intp))
@@ -43,27 +49,30 @@ class TiedProblem(Problem):
     def width(self) -> int:
         return len(self.design.scale) + 1
 
-    @cached_property
-    def pair(self) -> Problem:
-        none = np.zeros((2, self.width))
-        shared = self.design, self.objective, self.label, self.weight
-        return Problem(*shared, none, self.share, constraint=self.constraint or self.soft)
+    def pair(self, t: float) -> tuple[Problem, float]:
+        """The problem in the two scores at this ceiling, and its offset's derivative by t."""
+        offset, slope = t, 1.0
+        if self.objective.kind == "case-control-likelihood":
+            offset, slope = self.objective.offset + log_expit(t), expit(-t)
+        objective, none = replace(self.objective, offset=float(offset)), np.zeros((2, self.width))
+        rows, bound = (self.label, self.weight), self.constraint or self.soft
+        return Problem(self.design, objective, *rows, none, self.share, None, bound), slope
 
     def both(self, theta: Floats) -> Floats:
         """The coefficients of the two scores."""
         return self._push(theta, theta, 0.0)
 
     def _push(self, theta: Floats, step: Floats, dg: float) -> Floats:
-        both = np.outer([1.0, theta[0, -2]], step[0, : self.width])
+        both = np.outer([1.0, theta[0, G]], step[0, : self.width])
         both[1] += dg * theta[0, : self.width]
-        both[1, self.columns] += step[0, self.width : -2]
-        both[1, -1] += step[0, -1]
+        both[1, self.columns] += step[0, self.width : T]
+        both[1, -1] += step[0, A]
         return both
 
     def pull(self, theta: Floats, z: Floats, u: Floats) -> Floats:
         """Derivatives by the two scores' coefficients, along axis 0, as those by the parameters."""
         by_g = theta[0, : self.width] @ u
-        return np.concatenate([z + theta[0, -2] * u, u[self.columns], [by_g], u[-1:]])
+        return np.concatenate([z + theta[0, G] * u, u[self.columns], [0 * by_g, by_g], u[-1:]])
 
     def _masked(self, vector: Floats) -> Floats:
         return vector if self.free is None else vector * self.free
@@ -71,47 +80,63 @@ class TiedProblem(Problem):
     def _strength(self, theta: Floats) -> tuple[Floats, Floats]:
         """The penalty on each parameter at this g, and its pull on w at a factor of 1."""
         strength = self.penalty[0].copy()
-        strength[: self.width] *= _steepness(theta[0, -2])[0]
+        strength[: self.width] *= _steepness(theta[0, G])[0]
         return strength, (self.penalty * theta)[0, : self.width]
 
-    def _bends(self, point: Any) -> tuple[Floats, Floats]:
-        """What the two scores' Hessian lacks: a diagonal, and the terms between g and w."""
-        diagonal, force = self._strength(point.theta)
-        _, slope, bend = _steepness(point.theta[0, -2])
-        diagonal[-2] += bend * (force @ point.theta[0, : self.width]) / 2
-        return diagonal, point.pair.gradient[1] + slope * force
-
     def at(self, theta: Floats) -> TiedPoint:
-        pair, (strength, force) = self.pair.at(self.both(theta)), self._strength(theta)
+        problem, slope = self.pair(theta[0, T])
+        pair, (strength, force) = problem.at(self.both(theta)), self._strength(theta)
         value = pair.value + float(strength @ theta[0] ** 2) / 2
         gradient = self.pull(theta, *pair.gradient) + strength * theta
-        gradient[0, -2] += _steepness(theta[0, -2])[1] * (force @ theta[0, : self.width]) / 2
+        gradient[0, T] += slope * self.objective.mix[0] * pair.parts[1]
+        gradient[0, G] += _steepness(theta[0, G])[1] * (force @ theta[0, : self.width]) / 2
         gradient = self._masked(gradient)
         return TiedPoint(theta, value, gradient, pair.parts, None, pair.multiplier, pair=pair)
 
+    def _lacking(self, point: Any) -> tuple[Floats, dict[int, Floats]]:
+        """What the two scores' Hessian lacks: a diagonal, and terms in the rows of g and t.
+
+        Those of t come from a difference of gradients, which spares the kernels three more sums.
+        """
+        diagonal, force = self._strength(point.theta)
+        _, slope, bend = _steepness(point.theta[0, G])
+        diagonal[G] += bend * (force @ point.theta[0, : self.width]) / 2
+        rows = {G: np.zeros(len(diagonal))}
+        rows[G][: self.width] = point.pair.gradient[1] + slope * force
+        if self.free is None or self.free[0, T]:
+            if point.by_ceiling is None:
+                ahead = point.theta.copy()
+                ahead[0, T] += 1e-6
+                point.by_ceiling = (self.at(ahead).gradient - point.gradient)[0] / 1e-6
+            rows[T] = point.by_ceiling.copy()
+            diagonal[T], rows[T][T] = rows[T][T], 0.0
+        return diagonal, rows
+
     def hessian(self, point: Any, step: int = 1) -> Floats:
-        return self.tie(point, self.pair.hessian(point.pair, step))
+        return self.tie(point, self.pair(0.0)[0].hessian(point.pair, step))
 
     def tie(self, point: Any, hessian: Floats) -> Floats:
         """The Hessian by the parameters, from that by the two scores' coefficients."""
         for _ in range(2):
             hessian = self.pull(point.theta, hessian[: self.width], hessian[self.width :]).T
-        diagonal, cross = self._bends(point)
-        hessian[-2, : self.width] += cross
-        hessian[: self.width, -2] += cross
+        diagonal, rows = self._lacking(point)
+        for at, row in rows.items():
+            hessian[at] += row
+            hessian[:, at] += row
         hessian[np.diag_indices_from(hessian)] += diagonal
         return hessian
 
     def hessian_product(self, point: Any, vector: Floats) -> Floats:
-        pushed = self._push(point.theta, vector, vector[0, -2])
-        product = self.pull(point.theta, *self.pair.hessian_product(point.pair, pushed))
-        diagonal, cross = self._bends(point)
-        product[: self.width] += vector[0, -2] * cross
-        product[-2] += vector[0, : self.width] @ cross
+        pushed = self._push(point.theta, vector, vector[0, G])
+        product = self.pull(point.theta, *self.pair(0.0)[0].hessian_product(point.pair, pushed))
+        diagonal, rows = self._lacking(point)
+        for at, row in rows.items():
+            product += vector[0, at] * row
+            product[at] += vector[0] @ row
         return self._masked(product + diagonal * vector)
 
     def hessian_diagonal(self, point: Any) -> Floats:
-        z, u = self.pair.hessian_diagonal(point.pair)
-        w, g = point.theta[0, : self.width], point.theta[0, -2]
-        rows = np.concatenate([z + g**2 * u, u[self.columns], [w**2 @ u, u[-1]]])
-        return (rows + self._bends(point)[0])[None]
+        z, u = self.pair(0.0)[0].hessian_diagonal(point.pair)
+        w, g = point.theta[0, : self.width], point.theta[0, G]
+        rows = np.concatenate([z + g**2 * u, u[self.columns], [0.0, w**2 @ u, u[-1]]])
+        return np.maximum(rows + np.abs(self._lacking(point)[0]), 1e-12)[None]
