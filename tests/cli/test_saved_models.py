@@ -26,7 +26,9 @@ def _fitted(pufast):
     assert pufast(f"{FIT} --method upu").status == 0
 
 
-@pytest.mark.parametrize("flags", ["", "--method pusb --model rbf"], ids=str)
+@pytest.mark.parametrize(
+    "flags", ["", "--method pusb --model rbf", "--method wpu --model trees"], ids=str
+)
 def test_predict_gives_the_saved_models_own_scores(pufast, claims, truth, flags):
     assert pufast(f"{FIT} {flags} --json").json["out"] == "model.pufast"
     model, rows = read("model.pufast")[0], scored(pufast, "claims.csv")
