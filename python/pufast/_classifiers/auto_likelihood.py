@@ -76,7 +76,7 @@ class Likelihood:
         mean = RowObjective("sigmoid", (0.0, sample.censoring * each, each))
         hold = Constraint(mean, -np.inf, np.inf, prior, 0.0, 50 * share / (prior - prior**2) ** 2)
         # Weak normal priors on v, t, g and a, which also settle what the labels leave open.
-        own = np.append(np.full(count, 0.25), [0.1, 1.0, 0.1]) / self.rows
+        own = np.append(np.full(count, 0.25), [0.1, 0.15, 0.1]) / self.rows
         # Any less on v, and a column would join the propensity just to escape the penalty on w.
         own[:count] += 4 * alpha * self.penalty[list(shape.columns)]
         return TiedProblem(
