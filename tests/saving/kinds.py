@@ -13,6 +13,7 @@ from sklearn import model_selection as splitters
 from sklearn.base import BaseEstimator
 
 import pufast
+from pufast import classic, pnu
 from pufast._saving.container import unframe
 from pufast._saving.migrations import current_version
 from pufast._saving.registry import REGISTRY
@@ -72,6 +73,8 @@ def _kind(build, cls, form, **options):
 classifier, ratio = partial(_kind, _classifier), partial(_kind, _ratio)
 _FEW = {"n_components": 6}
 _SMALL = {"rbf": _FEW, "trees": {"max_iter": 8}}
+_rows, _labels = training("array")
+_NEGATIVES = {"known_negative": (_rows[:, 0] < -0.5) & (_labels == 0)}
 KINDS = {
     "wpu-linear": classifier(pufast.WPUClassifier, "array", prior="auto"),
     "wpu-rescaled": classifier(
@@ -114,6 +117,13 @@ KINDS = {
     "auto-trees": classifier(
         pufast.AutoPUClassifier, "frame", size=1500, labeling="gap", model="trees"
     ),
+    "pnu": classifier(pnu.PNUClassifier, "array", fit=_NEGATIVES, prior="energy"),
+    "auc": classifier(pnu.AUCClassifier, "array", fit=_NEGATIVES),
+    "bagging": classifier(classic.BaggingPUClassifier, "array", prior="auto", n_estimators=5),
+    "biased-svm": classifier(classic.BiasedSVMClassifier, "sparse"),
+    "weighted-logistic": classifier(classic.WeightedLogisticClassifier, "frame", prior="auto"),
+    "centroid": classifier(classic.CentroidClassifier, "array"),
+    "two-step": classifier(classic.TwoStepClassifier, "named", prior="auto"),
     "ulsif": ratio(ULSIF, "named", **_FEW),
     "kliep": ratio(KLIEP, "sparse", **_FEW),
     "kmm": ratio(KMM, "array", **_FEW),

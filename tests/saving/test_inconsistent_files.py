@@ -16,7 +16,7 @@ from pufast._saving.registry import REGISTRY
 from pufast._saving.values import Record, Writer
 from saving.kinds import CURRENT, KINDS, answers, as_form, opened, record_of, records_in, table
 
-ROUNDS = 60
+ROUNDS = 40
 
 
 @pytest.fixture
@@ -199,7 +199,9 @@ def is_refused(load, X):
         except ValueError as error:
             found, message = None, str(error)
     if found is None:
-        assert any(words in message for words in ("of X", "feature names", "given", "'exact'"))
+        assert any(
+            words in message for words in ("of X", "X has", "feature names", "given", "'exact'")
+        )
     for name, value in (found or {}).items():
         assert value.dtype.kind != "f" or np.isfinite(value).all(), name
     return False

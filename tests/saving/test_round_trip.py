@@ -7,6 +7,7 @@ from copy import deepcopy
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from sklearn import model_selection as splitters
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -41,6 +42,17 @@ def test_a_loaded_model_is_whole_and_predicts_the_same_bits(kind, path):
     for again in (model, loaded):  # by now each has filled its caches
         pufast.save(again, path)
         assert path.read_bytes() == written
+
+
+@pytest.mark.parametrize(
+    "form", [scipy.sparse.csr_array, np.asfortranarray, np.float32, pd.DataFrame]
+)
+def test_each_layout_of_the_centres_predicts_the_same_bits(form, path):
+    X, y = training("array")
+    model = pufast.UPUClassifier(prior=0.5, model="rbf", n_components=20, random_state=0).fit(
+        form(X), y
+    )
+    assert same(answers(reloaded(model, path), form(X)), answers(model, form(X)))
 
 
 def test_two_equal_fits_give_equal_files(tmp_path):

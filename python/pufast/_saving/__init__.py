@@ -9,8 +9,6 @@ from pufast._atomic import PathLike, atomic_write
 from pufast._config import __version__
 from pufast._saving.container import BadFile, frame, unframe
 from pufast._saving.migrations import current_version, migrate
-from pufast._saving.records import build_model, pack_model
-from pufast._saving.registry import MODELS
 from pufast._saving.values import Invalid, Reader, Writer
 from pufast._warn import warn
 
@@ -24,6 +22,8 @@ def _name(path: Any) -> str:
 
 
 def _refuse_unsaveable(model: Any) -> None:
+    from pufast._saving.registry import MODELS  # it imports every estimator, so only on demand
+
     name = type(model).__name__
     if isinstance(model, str | os.PathLike):
         raise TypeError("The model comes first: call pufast.save(model, path).")
@@ -45,6 +45,8 @@ def _refuse_unsaveable(model: Any) -> None:
 
 def write(model: Any, path: PathLike, extra: dict[str, Any] | None = None) -> None:
     """`save`, with any JSON beside the model."""
+    from pufast._saving.records import pack_model
+
     _refuse_unsaveable(model)
     name, writer = _name(path), Writer()
     try:
@@ -62,14 +64,14 @@ def write(model: Any, path: PathLike, extra: dict[str, Any] | None = None) -> No
 
 def read(path: PathLike) -> tuple[Any, dict[str, Any] | None]:
     """`load`, and the JSON that is beside the model. The caller checks what that holds."""
+    from pufast._saving.records import build_model
+
     name = _name(path)
     try:
         with open(name, "rb") as file:
             version, document, data = unframe(file, current_version())
         match document:
-            case {"pufast": str(), "model": node, "extra": dict() | None as extra, **rest} if (
-                not rest
-            ):
+            case {"pufast": str(), "model": node, "extra": dict() | None as extra}:
                 return build_model(migrate(Reader(data).whole(node), version)), extra
         raise Invalid("its JSON does not describe a model")
     except BadFile as error:

@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import pufast.density_ratio as ratios
+from pufast import classic, pnu
 from pufast._classifiers.auto import AutoPUClassifier
 from pufast._classifiers.auto_evidence import Evidence
 from pufast._classifiers.importances import Importances
@@ -47,7 +48,7 @@ from pufast._validation.levels import Levels
 _MOST = checks.MOST_SCORE
 _FLAG, _TEXT, _SCORE = Typed(bool), Typed(str), Number(-_MOST, _MOST)
 _SIZE, _POSITIVE, _SHARE = Number(0), Number(5e-324), Number(0, 1 + 1e-6)
-_OF_ONE_HOT = Is(("linear", "kernel", "sum", "ratio"))
+_OF_ONE_HOT = Is(("linear", "kernel", "sum", "capped", "ratio"))
 _SCORER = Is((*_OF_ONE_HOT.tags, "trees", "gap"))
 _MECHANISM = Choice(("random", "gap", "attributes"))
 _ARGUMENT = Plain((*foreign.ARGUMENTS, "prior-estimate", "kmm-settings"))
@@ -85,7 +86,13 @@ _CLASSIFIER = _COLUMNS | {
     "_propensity_given": _FLAG,
     "_label_frequency": Number(0, 1),
 }
-_RISK = {"risk_": Number(), "_linear_link": _FLAG, "_factor": Number(0, _MOST)}
+_LINK = {"_linear_link": _FLAG, "_factor": Number(0, _MOST)}
+_PRIOR_FREE = {"prior_": OrNone(_SHARE)}
+_WITH_NEGATIVES = {
+    "eta_": Number(-1, 1),
+    "_known_share": _SIZE,
+    "_label_frequency": Number(-1e13, 1),  # below 0 if negatives are known more often
+}
 _EXPANSION = {"_model": Is(("expansion",)), "gamma_": _POSITIVE}
 
 
@@ -104,13 +111,13 @@ MODELS = {
         label_frequency_=Number(1e-300, 1 + 1e-6),
         _rescaled=Choice((None, "censoring", "case-control")),
     ),
-    "upu": _classifier(UPUClassifier, **_RISK),
-    "nnpu": _classifier(NNPUClassifier, **_RISK),
+    "upu": _classifier(UPUClassifier, **_LINK, risk_=Number()),
+    "nnpu": _classifier(NNPUClassifier, **_LINK, risk_=Number()),
     "pusb": _classifier(PUSBClassifier, threshold_=Number()),
     "sarpu": _classifier(SARPUClassifier, _propensity=OrNone(_SCORER)),
     "pgpu": _classifier(
         PGPUClassifier,
-        prior_=OrNone(_SHARE),
+        **_PRIOR_FREE,
         boundary_=Number(),
         gap_=Array("rows"),
         relabeled_=Array("rows", "int8", -1, 1),
@@ -123,6 +130,22 @@ MODELS = {
         evidence_=Tuple(Is(("evidence",))),
         propensity_columns_=Tuple(Plain()),
         explanation_=_TEXT,
+    ),
+    "pnu": _classifier(pnu.PNUClassifier, **_WITH_NEGATIVES, **_LINK),
+    "auc": _classifier(pnu.AUCClassifier, **_WITH_NEGATIVES, threshold_=Number()),
+    "bagging": _classifier(
+        classic.BaggingPUClassifier,
+        **_PRIOR_FREE,
+        threshold_=Number(),
+        oob_decision_function_=Array("rows"),
+    ),
+    "biased-svm": _classifier(classic.BiasedSVMClassifier, **_PRIOR_FREE, cost_=_POSITIVE),
+    "weighted-logistic": _classifier(
+        classic.WeightedLogisticClassifier, **_PRIOR_FREE, cost_=_POSITIVE
+    ),
+    "centroid": _classifier(classic.CentroidClassifier, **_LINK),
+    "two-step": _classifier(
+        classic.TwoStepClassifier, **_PRIOR_FREE, reliable_negative_=Array("rows", "bool")
     ),
     "ulsif": _ratio(ratios.ULSIF, alpha_=_SIZE),
     "kliep": _ratio(ratios.KLIEP, n_iter_=Count()),
@@ -143,6 +166,7 @@ _PARTS = {
         checks.kernel_scorer,
     ),
     "sum": Entry(scorers.SumScorer, {"parts": Tuple(_OF_ONE_HOT)}, checks.sum_scorer),
+    "capped": Entry(scorers.CappedScorer, {"scorer": _OF_ONE_HOT, "ceiling": _SCORE}),
     "ratio": Entry(RatioScorer, {"ratio": Is(("ulsif-score",)), "fill": _FILL, "cut": _SCORE}),
     "trees": Entry(
         TreeScorer,
