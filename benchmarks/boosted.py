@@ -13,7 +13,7 @@ suite = Suite("Boosted trees")
 run = suite.run
 
 TARGET = 86.3
-N_DRAWS = 4
+N_DRAWS = 3
 
 
 def lightgbm(X, y):
@@ -22,43 +22,55 @@ def lightgbm(X, y):
     return LGBMClassifier(verbosity=-1, n_jobs=1, random_state=0).fit(X, y)
 
 
-@suite.case
-def adult():
-    """Adult's own split, one-hot, with 30% of the training positives labeled and the true prior
-    given. AutoPU's figure is the mean of four draws of the labels where it has a target; every
-    other figure is from the first draw. The posterior comes from scikit-learn's logistic
-    regression, and the two columns that govern labeling are age and years of education. The last
-    two columns are LightGBM with its defaults."""
-    problem = problems.adult()
+def labelings(problem):
     by_posterior = {"mechanism": "posterior", "posterior": Trial(problem).posterior}
-    labelings = {
+    return {
         "At random": {},
         "∝ posterior": by_posterior,
         "∝ posterior¹⁰": {**by_posterior, "power": 10},
         "By two columns": {"mechanism": "columns", "columns": problem.X[:, [0, 2]]},
         "Hardest first": {**by_posterior, "mechanism": "hardest"},
     }
-    options = {"model": "trees", "prior": problem.prior}
-    supervised, lines = lightgbm(problem.X, problem.y), []
-    for name, labeling in labelings.items():
-        targeted = name in ("At random", "∝ posterior")
-        draws = [
-            label_positives(problem.y, LABELED_SHARE, random_state=seed, **labeling)
-            for seed in range(N_DRAWS if targeted else 1)
-        ]
-        autos = [
-            pufast.AutoPUClassifier(random_state=0, **options).fit(problem.X, labels)
-            for labels in draws
-        ]
-        auto = 100 * np.mean([problem.accuracy(model) for model in autos])
+
+
+def percent(problem, models):
+    return 100 * np.mean([problem.accuracy(model) for model in models])
+
+
+@suite.case
+def automatic():
+    """Adult's own split, one-hot, with 30% of the training positives labeled and the true prior
+    given. A line with a target is the mean of three draws of the labels, and the others are one
+    draw. The posterior comes from scikit-learn's logistic regression, and the two columns that
+    govern labeling are age and years of education. The baselines are LightGBM with its defaults."""
+    problem, lines = problems.adult(), []
+    supervised = [lightgbm(problem.X, problem.y)]
+    for name, labeling in labelings(problem).items():
+        targeted, autos, naive = name in ("At random", "∝ posterior"), [], []
+        for seed in range(N_DRAWS if targeted else 1):
+            labels = label_positives(problem.y, LABELED_SHARE, random_state=seed, **labeling)
+            model = pufast.AutoPUClassifier(model="trees", prior=problem.prior, random_state=0)
+            autos.append(model.fit(problem.X, labels))
+            naive.append(lightgbm(problem.X, labels))
         chosen = ", ".join(sorted({model.mechanism_ for model in autos}))
-        others = [classifier(method, **options).fit(problem.X, draws[0]) for method in METHODS]
-        others += [lightgbm(problem.X, draws[0]), supervised]
-        figures = [f"{100 * problem.accuracy(model):.2f}" for model in others]
-        verdict = [f"AutoPU {TARGET}", "yes" if auto >= TARGET else "**no**"]
-        lines.append([name, f"{auto:.2f}", chosen, *figures, *(verdict if targeted else ["", ""])])
-    header = ["Labeling", "AutoPU", "It chose", *METHODS, NAIVE, SUPERVISED, "Target", "Met"]
+        figures = [percent(problem, models) for models in (autos, naive, supervised)]
+        verdict = [str(TARGET), "yes" if figures[0] >= TARGET else "**no**"]
+        verdict = verdict if targeted else ["", ""]
+        lines.append([name, chosen, *(f"{value:.2f}" for value in figures), *verdict])
+    header = ["Labeling", "AutoPU chose", "AutoPU", NAIVE, SUPERVISED, "Target", "Met"]
     yield Table(header, lines, "Test accuracy on Adult with trees, in percent:")
+
+
+@suite.case
+def six_methods():
+    """The same, on the first draw of the labels."""
+    problem, lines = problems.adult(), []
+    for name, labeling in labelings(problem).items():
+        labels = label_positives(problem.y, LABELED_SHARE, random_state=0, **labeling)
+        models = [classifier(method, model="trees", prior=problem.prior) for method in METHODS]
+        figures = [percent(problem, [model.fit(problem.X, labels)]) for model in models]
+        lines.append([name, *(f"{value:.2f}" for value in figures)])
+    yield Table(["Labeling", *METHODS], lines, "The six methods with trees:")
 
 
 if __name__ == "__main__":

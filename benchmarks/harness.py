@@ -264,6 +264,10 @@ class Plot:
     panels: dict
 
 
+def verdict(met):
+    return "yes" if met else "**no**"
+
+
 def _rounded(value):
     return f"{value:,.0f}" if value >= 999.5 else f"{value:.3g}"
 
@@ -280,7 +284,7 @@ def format_figure(value, unit="s"):
 def _cells(row):
     capped = row.target is not None and row.target.kind == "within"
     suffix = "× as much" if capped else "× faster" if row.unit == "s" else "× less"
-    verdict = {True: "yes", False: "**no**", None: ""}[row.met]
+    met = "" if row.met is None else verdict(row.met)
     return [
         row.work,
         format_figure(row.ours, row.unit),
@@ -288,7 +292,7 @@ def _cells(row):
         format_figure(row.theirs, row.unit),
         "" if row.ratio is None else _rounded(row.ratio) + suffix,
         f"{'≤' if capped else '≥'} {row.target.factor:g}×" if row.target else "",
-        verdict + " (quality)" * (row.met is False and not row.sound),
+        met + " (quality)" * (row.met is False and not row.sound),
         row.quality,
         row.peer_quality,
     ]
