@@ -17,7 +17,9 @@ def weighted_terms(
     parts, gradient, curvature = row_terms(objective, z, s)
     if fisher:
         chance = expit(z).prod(axis=0)
-        if objective.kind == "case-control-likelihood":
+        if objective.kind == "capped-likelihood":
+            chance = chance * expit(objective.offset)
+        elif objective.kind == "case-control-likelihood":
             chance = chance / (chance + np.exp(-objective.offset))
         one, zero = (row_terms(objective, z, 0 * s + label)[1] for label in (1, 0))
         outer = chance * one * one[:, None] + (1 - chance) * zero * zero[:, None]
