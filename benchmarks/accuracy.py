@@ -7,7 +7,7 @@ from sklearn.model_selection import train_test_split
 
 import peers
 import problems
-from harness import Suite, Table, limit_threads
+from harness import Suite, Table, limit_threads, verdict
 from problems import LABELED_SHARE, METHODS, Problem, classifier
 from pufast.datasets import label_positives
 
@@ -62,9 +62,9 @@ def adult_verdict(labeling, accuracy):
     six = [accuracy[name] for name in METHODS]
     if labeling == "At random":
         met = min(accuracy["uPU"], accuracy["nnPU"]) >= 84.5 and min(six) >= 83.5
-        return "uPU and nnPU 84.5, others 83.5", "yes" if met else "**no**"
+        return "uPU and nnPU 84.5, others 83.5", verdict(met)
     if labeling == "∝ posterior":
-        return "each 83.0, best 84.5", "yes" if min(six) >= 83 and max(six) >= 84.5 else "**no**"
+        return "each 83.0, best 84.5", verdict(min(six) >= 83 and max(six) >= 84.5)
     return "", ""
 
 

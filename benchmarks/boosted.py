@@ -5,7 +5,7 @@ import numpy as np
 import problems
 import pufast
 from accuracy import NAIVE, SUPERVISED, Trial
-from harness import Suite, Table
+from harness import Suite, Table, verdict
 from problems import LABELED_SHARE, METHODS, classifier
 from pufast.datasets import label_positives
 
@@ -54,9 +54,8 @@ def automatic():
             naive.append(lightgbm(problem.X, labels))
         chosen = ", ".join(sorted({model.mechanism_ for model in autos}))
         figures = [percent(problem, models) for models in (autos, naive, supervised)]
-        verdict = [str(TARGET), "yes" if figures[0] >= TARGET else "**no**"]
-        verdict = verdict if targeted else ["", ""]
-        lines.append([name, chosen, *(f"{value:.2f}" for value in figures), *verdict])
+        target = [str(TARGET), verdict(figures[0] >= TARGET)] if targeted else ["", ""]
+        lines.append([name, chosen, *(f"{value:.2f}" for value in figures), *target])
     header = ["Labeling", "AutoPU chose", "AutoPU", NAIVE, SUPERVISED, "Target", "Met"]
     yield Table(header, lines, "Test accuracy on Adult with trees, in percent:")
 

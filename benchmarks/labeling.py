@@ -9,7 +9,7 @@ from scipy.special import expit, ndtr
 
 import problems
 from accuracy import Trial
-from harness import Suite, Table, limit_threads
+from harness import Suite, Table, limit_threads, verdict
 from problems import LABELED_SHARE
 from pufast.datasets import label_positives
 from pufast.diagnostics import check_random_labeling
@@ -117,10 +117,6 @@ def percent(flags):
 
 def rejected(results):
     return float(np.mean([result.p_value < 0.05 for result in results]))
-
-
-def verdict(met):
-    return "yes" if met else "**no**"
 
 
 def level_line(names, results):

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import peers
 import problems
-from harness import Suite, Table
+from harness import Suite, Table, verdict
 from pufast import estimate_prior
 from pufast.datasets import label_positives
 
@@ -33,10 +33,6 @@ METHODS = ("auto", "bbe", "dedpul", "elkan-noto", "km2", "likelihood", "tice")
 FRACTIONS, SEEDS = (0.1, 0.3), (100, 101, 102)
 MOST_ERROR, LEAST_COVERAGE = 0.03, 0.9
 KERNEL_ROWS = 500
-
-
-def verdict(met):
-    return "yes" if met else "**no**"
 
 
 def estimate(X, labels, **options):

@@ -5,7 +5,7 @@ from scipy.special import expit
 from scipy.stats import beta, binom
 
 import pufast
-from harness import Suite, Table
+from harness import Suite, Table, verdict
 from pufast._classifiers.answers import safe_rank
 
 suite = Suite("Promised recall and hidden counts")
@@ -66,7 +66,7 @@ def recall_promise():
             ]
             reached = 1 - np.searchsorted(scores, cuts) / len(scores)
             kept, rank = int((reached >= recall).sum()), safe_rank(count, recall, confidence)
-            met = "yes" if binom.cdf(kept, DRAWS, confidence) > 0.01 else "**no**"
+            met = verdict(binom.cdf(kept, DRAWS, confidence) > 0.01)
             shares = recall, confidence, kept / DRAWS, beta.sf(recall, count + 1 - rank, rank)
             figures = [f"{share:.1%}" for share in (*shares, reached.mean())]
             lines.append([name, f"{count:,}", *figures, met if promised else "not promised"])
@@ -112,17 +112,16 @@ def hidden_count():
     unlabeled rows of a new table of that size, and compared with the true number of positives
     among them. Each cell is the mean error and its standard deviation over 20 tables. WPU, uPU and
     nnPU assume random labeling, so the rows with another labeling break their assumption."""
-    names = [name for name in METHODS if hasattr(pufast, METHODS[name])]
     settings = [(posterior, "at random", "censoring") for posterior in POSTERIORS]
     settings += [("logistic", "at random", "case-control")]
     settings += [("logistic", labeling, "censoring") for labeling in ("by a column", "∝ posterior")]
     lines = []
     for setting in settings:
-        errors = [[count_error(name, *setting, seed) for seed in range(TABLES)] for name in names]
+        errors = [[count_error(name, *setting, seed) for seed in range(TABLES)] for name in METHODS]
         lines.append(
             [*setting, *(f"{100 * np.mean(e):+.1f} ± {100 * np.std(e):.1f}" for e in errors)]
         )
-    header = ["Posterior", "Labeling", "Scenario", *names]
+    header = ["Posterior", "Labeling", "Scenario", *METHODS]
     yield Table(header, lines, "Error of the summed `hidden_positive_proba`, in percent:")
 
 

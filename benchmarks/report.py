@@ -25,14 +25,16 @@ cases whose names contain the word, and `./run bench --list` names them. Cases o
 from the folder in `PUFAST_DATA`, by default `../shared/data`. CPU against GPU has its own
 command, `python benchmarks/gpu.py`.
 
-A time is the best of several runs after a warm-up; work that takes seconds runs once or twice.
-pufast runs with its default threads. Each peer runs at its best thread count and solver, on input
-that was scaled for it outside its time. Memory is the peak that a call adds to the resident size of
-a separate process. A target counts as met only if the answer is also as good as its case asks.
+Unless a case says otherwise, a time is the best of several runs after a warm-up; work that takes
+seconds runs once or twice. pufast runs with its default threads. Each peer runs at its best thread
+count and solver, on input that was scaled for it outside its time. Memory is the peak that a call
+adds to the resident size of a separate process. A target counts as met only if the answer is also
+as good as its case asks.
 
-The whole run takes about 20 minutes on two cores. On the shared virtual machine named below, two
-timings of the same work differ by up to a third, so a ratio that close to its target can fall on
-either side of it."""
+This page takes about half an hour on two cores, and [Trust](benchmarks-trust.md) and
+[Published results](benchmarks-published.md) over an hour more. On the shared virtual machine named
+below, two timings of the same work differ by up to a third, so a ratio that close to its target can
+fall on either side of it."""
 
 TRUST = """\
 # Benchmarks with an unknown labeling

@@ -2,11 +2,9 @@
 
 from importlib import metadata
 
-from pufast import _core
+from pufast import __version__, _core
 from pufast._backend import describe_cuda
 from pufast._threads import allowed_threads
-
-__version__ = "0.1.0"
 
 
 def show_config() -> None:

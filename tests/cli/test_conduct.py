@@ -133,3 +133,9 @@ def test_verbose_shows_progress_in_python(name, claims, truth, capfd):
     model.fit(claims[["amount", "months_insured", "channel"]], y)
     out, err = capfd.readouterr()
     assert (out, bool(err)) == ("", True)
+
+
+def test_nothing_slow_is_imported_before_ctrl_c_is_caught():
+    code = "import sys, pufast._cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+    assert not {b"numpy", b"sklearn", b"pandas"} & set(loaded.split())

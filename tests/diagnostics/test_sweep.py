@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from problems import SIX, logistic_problem
-from pufast import PGPUClassifier, UPUClassifier, WPUClassifier
+from pufast import PGPUClassifier, SARPUClassifier, UPUClassifier, WPUClassifier
 from pufast.diagnostics import sweep_prior
 
 
@@ -73,3 +73,17 @@ def test_what_cannot_be_swept_is_refused(model, priors, message):
     data = logistic_problem(300)
     with pytest.raises(ValueError, match=message):
         sweep_prior(model, data.X, data.s, priors)
+
+
+def test_under_a_learned_propensity_the_top_is_that_of_the_hidden_chance():
+    data = logistic_problem(1500, propensity=lambda X: np.where(X[:, 3] > 0, 0.9, 0.1))
+    X, s, priors = data.X, data.s, [0.35, 0.5]
+
+    def pipeline(prior):
+        return make_pipeline(StandardScaler(), SARPUClassifier(prior=prior, propensity_features=[3]))
+
+    tops = []
+    for fit in (pipeline(prior).fit(X, s) for prior in priors):
+        tops.append(np.argsort(-fit[-1].hidden_positive_proba(fit[0].transform(X[s == 0])))[:100])
+    sweep = sweep_prior(pipeline(priors[0]), X, s, priors, top=100)
+    assert sweep.top_agreement[1] == np.isin(*tops).mean() < 1

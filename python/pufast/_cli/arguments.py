@@ -5,8 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from pufast._config import __version__
-from pufast._sample import SCENARIOS
+from pufast import __version__
 from pufast._tables.messages import UsageError, quoted, suggestion
 
 METHODS = {
@@ -117,7 +116,7 @@ def _add_training(parser: _Parser, command: str) -> None:
         "censoring: the known positives were marked in, or taken out of, the rest (default for "
         "one file); case-control: they were collected apart (default for two)"
     )
-    add("--scenario", None, drawn, choices=SCENARIOS)
+    add("--scenario", None, drawn, choices=("censoring", "case-control"))
     add("--device", None, "default: cpu", choices=("auto", "cpu", "cuda"), default="auto")
     add("--seed", "N", "of the folds and other random choices (default: 0)", type=_seed, default=0)
 

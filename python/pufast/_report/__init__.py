@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from pufast import __version__
 from pufast._classifiers.base import PUClassifier
-from pufast._config import __version__
 from pufast._out_of_fold import OutOfFold, as_indexable, out_of_fold, read_rows, take_rows
 from pufast._report import answers, details, labeling, ranking
 from pufast._report.findings import Findings

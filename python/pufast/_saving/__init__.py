@@ -5,8 +5,8 @@ from typing import Any
 
 from sklearn.exceptions import NotFittedError
 
+from pufast import __version__
 from pufast._atomic import PathLike, atomic_write
-from pufast._config import __version__
 from pufast._saving.container import BadFile, frame, unframe
 from pufast._saving.migrations import current_version, migrate
 from pufast._saving.values import Invalid, Reader, Writer

@@ -79,6 +79,14 @@ def _last_step(estimator: Any) -> tuple[Any, str]:
     return estimator, ""
 
 
+def _hidden_chance(model: Any, X: Any) -> Floats | None:
+    """P(y=1 | x, s=0), if a learned propensity can make its order differ from the score's."""
+    while isinstance(model, Pipeline):
+        X, model = (model[:-1].transform(X) if len(model) > 1 else X), model[-1]
+    learned = getattr(model, "_propensity", None) is not None
+    return model.hidden_positive_proba(X) if learned else None
+
+
 def _check_priors(priors: Any) -> list[float]:
     if isinstance(priors, str) or not np.iterable(priors) or not (priors := list(priors)):
         raise ValueError(f"priors={priors!r} cannot be used. Give a list, such as [0.1, 0.2, 0.3].")
@@ -150,12 +158,14 @@ def sweep_prior(
     if not isinstance(seed, int):  # one seed for all, so that the fits differ by the prior alone
         last.set_params(random_state=int(check_rng(last.random_state).integers(2**31 - 1)))
 
-    def answers() -> tuple[Floats, Floats]:
-        """Each row's score and probability of being positive, by a new fit."""
+    def answers() -> tuple[Floats, Floats, Floats]:
+        """Each row's score, its probability of being positive and its key in the ranking."""
         model.fit(X, y, **keywords)
         column = last.classes_.tolist().index(last.pos_label_)
         score = host.to_host(model.decision_function(X)) * (2 * column - 1)
-        return score, host.to_host(model.predict_proba(X))[:, column]
+        hidden = _hidden_chance(model, X)
+        key = score if hidden is None else host.to_host(hidden)
+        return score, host.to_host(model.predict_proba(X))[:, column], key
 
     estimated = isinstance(original.prior, str) and original.label_frequency is None
     if estimated and getattr(original, "prior_", None) is not None:
@@ -179,21 +189,21 @@ def sweep_prior(
     expected = float(n_hidden[grid == reference][0]) / sample.unlabeled * len(rows)
     top = min(top or min(100, max(1, round(expected))), len(rows))
 
-    def likeliest(score: Floats) -> Any:
-        return np.argsort(-score[rows], kind="stable")[:top]
+    def likeliest(key: Floats) -> Any:
+        return np.argsort(-key[rows], kind="stable")[:top]
 
-    leaders, stable, table = likeliest(central[0]), np.ones(size, bool), []
+    leaders, stable, table = likeliest(central[2]), np.ones(size, bool), []
     lowest = highest = central[1]
     for prior in grid:
         last.set_params(prior=float(prior), label_frequency=None)
         with warnings.catch_warnings():  # the result shows that, and it is no fault at either end
             warnings.filterwarnings("ignore", ".*predicts one class only")
-            score, probability = central if prior == reference else answers()
+            score, probability, key = central if prior == reference else answers()
         same = (score > 0) == (central[0] > 0)
         lowest, highest = np.minimum(lowest, probability), np.maximum(highest, probability)
         stable &= same
         called = sample.population_sum(score > 0) / sample.population
-        kept = np.isin(likeliest(score), leaders).mean()
+        kept = np.isin(likeliest(key), leaders).mean()
         table.append((called, np.average(same, weights=unlabeled), kept))
     share_positive, agreement, top_agreement = np.array(table).T
     return PriorSweep(
