@@ -54,7 +54,10 @@ PAGES = {
         SPEED,
         ("fits", "methods", "kernels", "density_ratio", "scale", "threads", "accuracy", "files"),
     ),
-    "benchmarks-trust.md": (TRUST, ("adaptive", "boosted", "species", "priors", "labeling", "promises")),
+    "benchmarks-trust.md": (
+        TRUST,
+        ("adaptive", "boosted", "species", "priors", "labeling", "promises"),
+    ),
     "benchmarks-published.md": (PUBLISHED, ("survey", "images", "queries", "literature")),
 }
 MODULES = tuple(module for _, modules in PAGES.values() for module in modules)

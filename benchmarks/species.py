@@ -35,7 +35,9 @@ def peer_models(labels, prior):
     bags = {"n_estimators": 100, "max_samples": int(labels.sum()), "oob_score": False}
     boosted = HistGradientBoostingClassifier(max_depth=3, random_state=0)
     return {
-        "pulearn Elkan-Noto, logistic": pulearn.ElkanotoPuClassifier(peers.newton(), random_state=0),
+        "pulearn Elkan-Noto, logistic": pulearn.ElkanotoPuClassifier(
+            peers.newton(), random_state=0
+        ),
         "pulearn Elkan-Noto, boosted trees": pulearn.ElkanotoPuClassifier(boosted, random_state=0),
         "pulearn bagging of trees": pulearn.BaggingPuClassifier(
             DecisionTreeClassifier(max_features="sqrt"), random_state=0, **bags

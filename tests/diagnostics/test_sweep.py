@@ -80,7 +80,9 @@ def test_under_a_learned_propensity_the_top_is_that_of_the_hidden_chance():
     X, s, priors = data.X, data.s, [0.35, 0.5]
 
     def pipeline(prior):
-        return make_pipeline(StandardScaler(), SARPUClassifier(prior=prior, propensity_features=[3]))
+        return make_pipeline(
+            StandardScaler(), SARPUClassifier(prior=prior, propensity_features=[3])
+        )
 
     tops = []
     for fit in (pipeline(prior).fit(X, s) for prior in priors):

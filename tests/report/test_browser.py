@@ -17,7 +17,7 @@ from scipy.special import expit
 
 from problems import logistic_problem
 from pufast import SARPUClassifier
-from pufast._report import render
+from pufast.plot._report import render
 
 SCRIPT = "<script>window.ran=1</script>"
 HANDLER = '"><img src=x onerror="window.ran=1">'

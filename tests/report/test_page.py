@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 import pufast
 from problems import SIX, logistic_problem, posterior
 from pufast import UPUClassifier, plot
-from pufast._report import details, findings, pictures, render
+from pufast.plot._report import details, findings, pictures, render
 
 DATA = logistic_problem(1500)
 BIASED = logistic_problem(3000, propensity=lambda X: 0.9 * posterior(X) ** 3)

@@ -4,8 +4,8 @@ from scipy.special import expit
 
 from problems import logistic_problem, posterior
 from pufast._out_of_fold import OutOfFold
-from pufast._report.yields import estimate_yields
 from pufast._sample import Sample
+from pufast.plot._report.yields import estimate_yields
 
 TOPS = np.array([20, 100, 500, 1000]) - 1
 

@@ -70,7 +70,7 @@ def reporting(
     if problem.options.report is None:
         yield
         return
-    from pufast._report import render
+    from pufast.plot._report import render
 
     held_out = held_out or hold_out(problem, model, console, "Scoring")
     console.progress("Writing the report")

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from pufast._atomic import atomic_write, check_outputs
+from pufast.plot._report import render
 
 
 def report(
@@ -40,8 +41,6 @@ def report(
     top : int, default=25
         How many of the likeliest hidden positives to list, up to 1,000.
     """
-    from pufast._report import render
-
     check_outputs([path])
     page = render(
         model,

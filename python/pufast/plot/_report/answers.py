@@ -1,7 +1,7 @@
 """The summary, and the section on how many positives are hidden."""
 
-from pufast._report.findings import Findings
-from pufast._report.html import (
+from pufast.plot._report.findings import Findings
+from pufast.plot._report.html import (
     Html,
     about,
     between,
@@ -12,9 +12,9 @@ from pufast._report.html import (
     section,
     tag,
 )
-from pufast._report.labeling import labeling_verdict
-from pufast._report.ranking import first_batch
-from pufast._report.yields import n_hidden
+from pufast.plot._report.labeling import labeling_verdict
+from pufast.plot._report.ranking import first_batch
+from pufast.plot._report.yields import n_hidden
 
 _DOUBTS = {
     "no signal": "The known positives look just like the other rows, so the table cannot tell "

@@ -1,8 +1,7 @@
 """The section on how good the ranking is."""
 
-from pufast import plot
-from pufast._report.findings import Findings
-from pufast._report.html import (
+from pufast.plot._report.findings import Findings
+from pufast.plot._report.html import (
     Html,
     about,
     between,
@@ -14,7 +13,8 @@ from pufast._report.html import (
     table,
     tag,
 )
-from pufast._report.pictures import draw_yields, picture
+from pufast.plot._report.pictures import draw_yields, picture
+from pufast.plot._scores import score_distributions
 
 
 def _steps(found: Findings) -> list[int]:
@@ -85,7 +85,7 @@ def ranking(found: Findings) -> Html:
             "Where the line flattens, checking more rows finds little.",
         ),
         picture(
-            lambda ax: plot.score_distributions(
+            lambda ax: score_distributions(
                 held.labeled,
                 held.score,
                 sample_weight=found.sample.weight,

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from pufast._report.html import Html, tag
-from pufast._report.yields import Yields
 from pufast.plot._axes import BLUE, GREY, legend, prepare
+from pufast.plot._report.html import Html, tag
+from pufast.plot._report.yields import Yields
 
 # The browser sets the text, so it has fonts for every script.
 _STYLE = {

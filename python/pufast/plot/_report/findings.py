@@ -14,10 +14,10 @@ from sklearn.inspection import permutation_importance
 from pufast import diagnostics, metrics
 from pufast._out_of_fold import OutOfFold, spaced_rows, take_rows
 from pufast._ranking import roc_auc
-from pufast._report.yields import Yields, estimate_yields, floored_propensity, n_hidden
 from pufast._sample import Sample
 from pufast._typing import Array, Floats
 from pufast._warn import warn
+from pufast.plot._report.yields import Yields, estimate_yields, floored_propensity, n_hidden
 
 _MOST_ROWS, _ENOUGH_LABELED = 50_000, 2000
 _SHUFFLED_ROWS, _SHUFFLED_COLUMNS = 2000, 100

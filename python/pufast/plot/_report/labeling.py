@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
-from pufast import plot
-from pufast._report.findings import Findings
-from pufast._report.html import (
+from pufast.plot._models import propensity
+from pufast.plot._report.findings import Findings
+from pufast.plot._report.html import (
     Html,
     caution,
     p,
@@ -13,7 +13,7 @@ from pufast._report.html import (
     section,
     tag,
 )
-from pufast._report.pictures import picture
+from pufast.plot._report.pictures import picture
 
 
 def labeling_verdict(found: Findings) -> tuple[str, str]:
@@ -33,7 +33,7 @@ def _propensity_pictures(found: Findings) -> list[Html]:
         return []
     return [
         picture(
-            partial(lambda column, ax: plot.propensity(found.model, found.X, column, ax=ax), name),
+            partial(lambda column, ax: propensity(found.model, found.X, column, ax=ax), name),
             f"The estimated chance that a positive is labeled, by column {quoted(name)}.",
             f"How the chance of being labeled goes with column {quoted(name)}, by the model.",
         )

@@ -10,11 +10,11 @@ from sklearn.base import clone
 from pufast import __version__
 from pufast._classifiers.base import PUClassifier
 from pufast._out_of_fold import OutOfFold, as_indexable, out_of_fold, read_rows, take_rows
-from pufast._report import answers, details, labeling, ranking
-from pufast._report.findings import Findings
-from pufast._report.html import Html, caution, count, join, p, page, tag
 from pufast._validation.params import check_count
 from pufast.plot._axes import printable
+from pufast.plot._report import answers, details, labeling, ranking
+from pufast.plot._report.findings import Findings
+from pufast.plot._report.html import Html, caution, count, join, p, page, tag
 
 _MOST_LISTED = 1000
 

@@ -5,15 +5,25 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pufast import plot
 from pufast._out_of_fold import take_rows
-from pufast._report.findings import Findings
-from pufast._report.html import Html, about, bullets, count, p, percent, quoted, section, table, tag
-from pufast._report.pictures import picture
-from pufast._report.yields import n_hidden
 from pufast._typing import Array, Floats
 from pufast.plot._axes import printable
-from pufast.plot._models import read_column
+from pufast.plot._models import prior_sweep, read_column
+from pufast.plot._report.findings import Findings
+from pufast.plot._report.html import (
+    Html,
+    about,
+    bullets,
+    count,
+    p,
+    percent,
+    quoted,
+    section,
+    table,
+    tag,
+)
+from pufast.plot._report.pictures import picture
+from pufast.plot._report.yields import n_hidden
 
 _MOST_COLUMNS, _MOST_BARS, _MOST_NOTES = 15, 10, 20
 _PRINTED = 11  # columns, as in page.css
@@ -168,7 +178,7 @@ def other_priors(found: Findings) -> Html:
                 "numbers",
             ),
             picture(
-                lambda ax: plot.prior_sweep(sweep, ax=ax),
+                lambda ax: prior_sweep(sweep, ax=ax),
                 "How the verdicts and the top of the list move with the prior, as in the table.",
                 "The flatter a line, the less the prior matters to it.",
             ),
