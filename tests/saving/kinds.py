@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 
 import pufast
 from pufast import classic, pnu
+from pufast._cli import main
 from pufast._saving.container import unframe
 from pufast._saving.migrations import current_version
 from pufast._saving.registry import REGISTRY
@@ -40,6 +41,14 @@ def as_form(columns, form):
     if form == "frame":
         return frame.assign(day=pd.to_datetime(frame.day), b=frame.b.mask(frame.b > 1))
     numbers = frame[["a", "b", "c"]]
+    if form == "clocks":
+        moment = pd.to_datetime(frame.day) + pd.to_timedelta((frame.a * 1000).round(), "min")
+        return numbers.assign(
+            zoned=moment.dt.tz_localize("Etc/GMT-2"),
+            time=moment.dt.time,
+            wait=pd.to_timedelta((frame.b * 10).round(), "h"),
+            blank=None,
+        )
     if form == "sparse":
         return scipy.sparse.csr_matrix(numbers.to_numpy())
     return numbers if form == "named" else numbers.to_numpy()
@@ -80,6 +89,10 @@ KINDS = {
     "wpu-rescaled": classifier(
         pufast.WPUClassifier, "named", weighted=False, labels=["unknown", "case"], pos_label="case"
     ),
+    "wpu-case-control": classifier(
+        pufast.WPUClassifier, "array", weighted=False, scenario="case-control"
+    ),
+    "upu-clocks": classifier(pufast.UPUClassifier, "clocks", loss="sigmoid"),
     "upu-frame": classifier(pufast.UPUClassifier, "frame", loss="squared"),
     "upu-rbf-sparse": classifier(pufast.UPUClassifier, "sparse", model="rbf"),
     "nnpu-rbf-frame": classifier(
@@ -184,6 +197,14 @@ def schema():
         tag: sorted(name + "?" * isinstance(rule, OrAbsent) for name, rule in entry.fields.items())
         for tag, entry in REGISTRY.items()
     }
+
+
+def predicted(folder, out):
+    """What the command line makes of the model and the table in a folder."""
+    assert (
+        main(["predict", str(folder / "model.pufast"), str(folder / "new.csv"), "--out", out]) == 0
+    )
+    return pd.read_csv(out)
 
 
 def opened(path):

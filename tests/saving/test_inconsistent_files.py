@@ -1,5 +1,6 @@
 """Files with a valid checksum, and content that no fit gives."""
 
+import os
 import random
 import sys
 import warnings
@@ -10,13 +11,24 @@ import numpy as np
 import pytest
 
 import pufast
+from pufast._cli import main
 from pufast._saving.container import frame
 from pufast._saving.migrations import current_version
 from pufast._saving.registry import REGISTRY
 from pufast._saving.values import Record, Writer
-from saving.kinds import CURRENT, KINDS, answers, as_form, opened, record_of, records_in, table
+from saving.kinds import (
+    CURRENT,
+    KINDS,
+    answers,
+    as_form,
+    opened,
+    record_of,
+    records_in,
+    same,
+    table,
+)
 
-ROUNDS = 40
+ROUNDS = 40 * (25 if os.environ.get("HYPOTHESIS_PROFILE") == "thorough" else 1)
 
 
 @pytest.fixture
@@ -59,7 +71,7 @@ def with_last(value):
             "linear",
             "coef",
             lambda a: a[1:],
-            r"_scorer\.coef has shape|fill has shape",
+            r"scorer\.coef has shape|fill has shape",
         ),
         ("wpu-linear", "linear", "coef", with_last(np.nan), "coef holds nan"),
         ("wpu-linear", "linear", "fill", np.float32, "should be an array of float64"),
@@ -70,12 +82,12 @@ def with_last(value):
         ("wpu-linear", "wpu", "n_features_in_", lambda _: 10**15, "do not fit its columns"),
         ("wpu-linear", "wpu", "label_frequency_", lambda _: 0.0, "should be a number in"),
         ("wpu-linear", "wpu", "classes_", np.flip, "not two sorted values"),
-        ("wpu-linear", "wpu", "_sign", lambda sign: -sign, "not its positive class"),
+        ("wpu-linear", "wpu", "sign", lambda sign: -sign, "not its positive class"),
         ("wpu-linear", "wpu", "device", lambda _: "tpu", "device is unknown"),
         ("wpu-linear", "wpu", "n_jobs", lambda _: "all", "not a number of threads"),
-        ("wpu-linear", "wpu", "_scorer", lambda _: None, "should be a record of 'linear'"),
+        ("wpu-linear", "wpu", "scorer", lambda _: None, "should be a record of 'linear'"),
         ("upu-frame", "encoder", "features", lambda each: each[1:], "features has shape"),
-        ("upu-frame", "feature", "kind", lambda _: "categories", "only categories have levels"),
+        ("upu-frame", "feature", "kind", lambda _: "category", "only categories have levels"),
         ("upu-frame", "levels", "names", lambda names: names[1:], "do not fit its columns"),
         ("upu-frame", "levels", "names", lambda names: names[:1] * 3, "level is repeated"),
         ("upu-rbf-sparse", "nystrom", "gamma", lambda gamma: -gamma, "should be a number in"),
@@ -105,9 +117,17 @@ def test_inconsistent_content_is_refused_at_load(kind, tag, name, change, messag
 
 def test_a_missing_field_is_refused(load):
     record = record_of("wpu-linear")
-    del record.fields["_scorer"]
-    with pytest.raises(ValueError, match="lacks the field '_scorer'"):
+    del record.fields["scorer"]
+    with pytest.raises(ValueError, match="lacks the field 'scorer'"):
         load(record)
+
+
+def test_an_argument_that_an_older_release_lacked_takes_its_default(load):
+    record = record_of("wpu-rescaled")
+    del record.fields["max_iter"], record.fields["weighted"]
+    model, X = load(record), as_form(table(6, 2), "named")
+    assert (model.max_iter, model.weighted) == (200, True)
+    assert same(answers(model, X), answers(load(record_of("wpu-rescaled")), X))
 
 
 def test_a_tag_is_never_imported(load):
@@ -115,7 +135,7 @@ def test_a_tag_is_never_imported(load):
     record.fields["cv"] = Record("this.s", {})
     with pytest.raises(ValueError, match=r"model\.cv is a record of 'this\.s'"):
         load(record)
-    with pytest.raises(ValueError, match="is unknown; a newer pufast"):
+    with pytest.raises(ValueError, match=r"'this\.s', is unknown.* if that is newer, upgrade"):
         load(Record("this.s", {}))
     assert "this" not in sys.modules
 
@@ -220,6 +240,35 @@ def test_fuzzed_records_are_refused_or_predict(kind, load, donors):
         change_record(record, donors, rng)
         refused += is_refused(lambda record=record: load(record), X)
     assert ROUNDS / 3 < refused < ROUNDS
+
+
+@pytest.mark.parametrize("kind", ["upu-rbf-sparse", "auto-trees", "auto-attributes", "kmm"])
+def test_fuzzed_array_bytes_are_refused_or_predict(kind, load_json):
+    rng, X, refused = random.Random(kind), as_form(table(6, 2), KINDS[kind][0]), 0
+    document, sound = opened(CURRENT / f"{kind}.pufast")
+    for _ in range(ROUNDS):
+        data = bytearray(sound)
+        for _ in range(rng.choice([1, 4, 40])):
+            data[rng.randrange(len(data))] = rng.choice([0, 127, 255, rng.randrange(256)])
+        refused += is_refused(lambda data=data: load_json(document, data), X)
+    assert 0 < refused < ROUNDS
+
+
+def test_a_fuzzed_account_of_the_columns_is_refused_or_predicts(tmp_path, capsys):
+    rng, folder, refused = random.Random(0), CURRENT / "command-line", 0
+    for at in range(2 * ROUNDS):
+        document, data = opened(folder / "model.pufast")
+        places = list(slots(document["extra"]))
+        other, key = rng.choice(places)
+        value = rng.choice([*ATOMS, {}, "date", "number", "category", "mark", *[other[key]] * 8])
+        setitem(*rng.choice(places), deepcopy(value))
+        (path := tmp_path / str(at)).write_bytes(
+            b"".join(frame(current_version(), document, [data]))
+        )
+        status = main(["predict", str(path), str(folder / "new.csv"), "--out", os.devnull])
+        assert status == 0 or "error: " in capsys.readouterr().err
+        refused += status != 0
+    assert 0 < refused < 2 * ROUNDS
 
 
 @pytest.mark.parametrize("kind", ["upu-frame", "pgpu-linear", "kliep"])

@@ -7,6 +7,7 @@ import sys
 from dataclasses import fields, is_dataclass
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator
 
@@ -21,6 +22,7 @@ from saving.kinds import (
     answers,
     as_form,
     fitted,
+    predicted,
     record_of,
     records_in,
     same,
@@ -61,8 +63,21 @@ def test_every_format_version_has_its_fixtures():
 
 def test_no_tag_or_field_has_changed_without_a_migration():
     locked, now = json.loads((CURRENT / "schema.json").read_text()), schema()
-    assert {tag: now.get(tag) for tag in locked} == locked, MIGRATE
-    assert now.keys() == locked.keys(), ADD
+    for tag, names in locked.items():
+        changed = set(names) ^ set(now.get(tag, ()))
+        assert all(name.endswith("?") and name not in names for name in changed), (tag, MIGRATE)
+    assert now == locked, ADD
+
+
+def test_no_field_is_named_after_a_private_attribute():
+    assert [name for names in schema().values() for name in names if name[0] == "_"] == []
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("v*")), ids=lambda path: path.name)
+def test_the_command_line_reads_a_table_as_any_releases_model_says(folder, tmp_path):
+    folder /= "command-line"
+    now = predicted(folder, str(tmp_path / "scored.csv"))
+    pd.testing.assert_frame_equal(now, pd.read_csv(folder / "scored.csv"), rtol=1e-8)
 
 
 def test_the_registry_has_every_field_of_each_class():
@@ -75,7 +90,7 @@ def test_the_registry_has_every_field_of_each_class():
 def test_the_registry_has_every_fitted_attribute(kind):
     model = fitted(kind)
     (entry,) = (entry for entry in MODELS.values() if entry.cls is type(model))
-    assert vars(model).keys() - entry.fields.keys() == set(), MIGRATE
+    assert entry.parts(model).keys() - entry.fields.keys() == set(), MIGRATE
 
 
 def test_the_fixtures_hold_every_tag_of_ours():

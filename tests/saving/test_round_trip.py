@@ -172,10 +172,11 @@ def test_a_fitted_kmm_argument_keeps_its_settings(path):
     assert same(reloaded(model, path).kmm, KMM(n_components=6, random_state=0))
 
 
-def test_an_added_attribute_is_not_lost_silently(path):
+@pytest.mark.parametrize("name", ["owner", "encoder"])
+def test_an_added_attribute_is_not_lost_silently(name, path):
     model = deepcopy(fitted("wpu-linear"))
-    model.owner = "sales"
-    with pytest.warns(UserWarning, match="owner of this WPUClassifier is not saved"):
+    setattr(model, name, "sales")
+    with pytest.warns(UserWarning, match=f"{name} .*of this WPUClassifier is not saved"):
         assert same(reloaded(model, path), fitted("wpu-linear"))
 
 

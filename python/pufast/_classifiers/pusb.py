@@ -93,5 +93,6 @@ class PUSBClassifier(PUClassifier):
             ratio.set_params(gamma=ratio.gamma_, alpha=ratio.alpha_)
         _fit_ratio(task, ratio, sample)
         self.alpha_, self.gamma_ = ratio.alpha_, ratio.gamma_
-        scores = ratio._scores(task.backend, task.table)
-        return RatioFit(RatioScorer(ratio, task.columns.mean), scores)
+        assert ratio._model is not None
+        scores = ratio._model.scores(task.backend, task.table)
+        return RatioFit(RatioScorer(ratio._model, task.columns.mean), scores)

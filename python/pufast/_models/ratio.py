@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pufast._backend import Backend
+from pufast._models.expansion import KernelExpansion
 from pufast._models.scorers import complete
 from pufast._typing import Array, Floats, Table
 
@@ -12,12 +13,12 @@ from pufast._typing import Array, Floats, Table
 class RatioScorer:
     """The ratio before it is clipped at 0, less ``cut``."""
 
-    ratio: Any
+    ratio: KernelExpansion
     fill: Floats
     cut: float = 0.0
 
     def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
-        return self.ratio._scores(backend, complete(backend, table, self.fill, names)) - self.cut
+        return self.ratio.scores(backend, complete(backend, table, self.fill, names)) - self.cut
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pufast import __version__
 from pufast._atomic import PathLike, atomic_write
 from pufast._saving.container import BadFile, frame, unframe
 from pufast._saving.migrations import current_version, migrate
-from pufast._saving.values import Invalid, Reader, Writer
+from pufast._saving.values import Invalid, Reader, Writer, brief
 from pufast._warn import warn
 
 _PICKLE = "Save it with pickle or joblib, and load that only from a source that you trust."
@@ -66,18 +66,23 @@ def read(path: PathLike) -> tuple[Any, dict[str, Any] | None]:
     """`load`, and the JSON that is beside the model. The caller checks what that holds."""
     from pufast._saving.records import build_model
 
-    name = _name(path)
+    name, cure = _name(path), "Save the model again."
     try:
         with open(name, "rb") as file:
             version, document, data = unframe(file, current_version())
         match document:
-            case {"pufast": str(), "model": node, "extra": dict() | None as extra}:
+            case {"pufast": str(release), "model": node, "extra": dict() | None as extra}:
+                if release != __version__:  # a release may add to a format version
+                    cure = (
+                        f"It was saved by pufast {brief(release)}, and this is {__version__!r}: "
+                        "if that is newer, upgrade."
+                    )
                 return build_model(migrate(Reader(data).whole(node), version)), extra
         raise Invalid("its JSON does not describe a model")
     except BadFile as error:
         raise ValueError(f"{name} {error}") from None
     except Invalid as error:
-        raise ValueError(f"{name} holds no valid model: {error}. Save the model again.") from None
+        raise ValueError(f"{name} holds no valid model: {error}. {cure}") from None
 
 
 def save(model: Any, path: PathLike) -> None:

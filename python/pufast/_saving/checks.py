@@ -8,6 +8,7 @@ from pufast._backend import use_backend
 from pufast._models.scorers import LinearScorer
 from pufast._saving.values import Invalid
 from pufast._threads import resolve_threads
+from pufast._validation.cells import CATEGORIES
 
 Sizes = dict[str, int]
 MOST_SCORE = 1e100  # no sum or product of a few such values overflows
@@ -24,7 +25,7 @@ def levels(found: Any, sizes: Sizes) -> None:
 
 
 def feature(found: Any, sizes: Sizes) -> None:
-    require((found.kind == "categories") == bool(found.levels), "only categories have levels")
+    require((found.kind == CATEGORIES) == bool(found.levels), "only categories have levels")
     count = len(found.levels.names) if found.levels else 1
     require(count * len(found.name) < 2**24, "its name is absurdly long")
 

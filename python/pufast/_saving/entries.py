@@ -5,7 +5,27 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pufast._saving.rules import Rule
+from pufast._saving.rules import OrAbsent, Rule
+
+# A field's name is for ever, and a private attribute's is not: rename one on the right only.
+_PRIVATE = {
+    "censoring": "_censoring",
+    "encoder": "_encoder",
+    "expansion": "_model",
+    "greatest_weight": "_upper",
+    "importances": "_importances",
+    "known_negative_share": "_known_share",
+    "labeled_share": "_label_frequency",
+    "linear_link": "_linear_link",
+    "link_slope": "_factor",
+    "prior_estimate": "_prior_estimate",
+    "propensity": "_propensity",
+    "propensity_given": "_propensity_given",
+    "rescaled": "_rescaled",
+    "scorer": "_scorer",
+    "sign": "_sign",
+}
+_FIELDS = {attribute: name for name, attribute in _PRIVATE.items()}
 
 
 @dataclass(frozen=True)
@@ -23,12 +43,20 @@ class Entry:
 
 
 def estimator(cls: type, argument: Rule, fitted: dict[str, Rule], check: Any = None) -> Entry:
+    """An argument that a file lacks takes its default, so a release may add one."""
     names = tuple(sorted(inspect.signature(cls).parameters))
 
     def make(**fields: Any) -> Any:
-        model = cls(**{name: fields.pop(name) for name in names})
-        vars(model).update(fields)
+        model = cls(**{name: fields.pop(name) for name in names if name in fields})
+        vars(model).update({_PRIVATE.get(name, name): value for name, value in fields.items()})
         return model
 
-    parts = (lambda model: dict(model.__getstate__())) if fitted else None
-    return Entry(cls, dict.fromkeys(names, argument) | fitted, check, parts, make, names)
+    def parts(model: Any) -> dict[str, Any]:
+        # An attribute that someone added under a private one's field name must not pass for it.
+        return {
+            _FIELDS.get(name, f"{name} (added)" if name in _PRIVATE else name): value
+            for name, value in model.__getstate__().items()
+        }
+
+    rules = dict.fromkeys(names, OrAbsent(argument)) | fitted
+    return Entry(cls, rules, check, parts if fitted else None, make, names)

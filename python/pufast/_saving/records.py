@@ -38,7 +38,7 @@ def _build(record: Record, place: Place) -> Any:
 
 def build_model(record: Any) -> Any:
     if isinstance(record, Record) and record.tag not in REGISTRY:
-        raise Invalid(f"its kind, {brief(record.tag)}, is unknown; a newer pufast may know it")
+        raise Invalid(f"its kind, {brief(record.tag)}, is unknown")
     return _MODEL(record, Place("model", {}, _build))
 
 

@@ -1,7 +1,8 @@
 """Everything that a model file can name, under the tag that the file uses.
 
-A tag is for ever: a class may move or be renamed, and only its line here changes. A change to the
-fields of a released tag needs a step in `migrations`.
+A tag is for ever: a class may move or be renamed, and only its line here changes. A released tag
+may gain an argument or an `OrAbsent` field; any other change needs a step in `migrations`. An
+estimator's private attributes go by the names that `entries` gives them.
 """
 
 import math
@@ -42,6 +43,7 @@ from pufast._saving.rules import (
     Tuple,
     Typed,
 )
+from pufast._validation import cells
 from pufast._validation.encoder import Encoder, Feature
 from pufast._validation.levels import Levels
 
@@ -53,14 +55,24 @@ _SCORER = Is((*_OF_ONE_HOT.tags, "trees", "gap"))
 _MECHANISM = Choice(("random", "gap", "attributes"))
 _ARGUMENT = Plain((*foreign.ARGUMENTS, "prior-estimate", "kmm-settings"))
 _FILL, _SCALE = Array("width"), OrNone(Array("width", low=0))
-_KINDS = (
-    *("numbers", "categories", "nothing", "durations", "times of day"),
-    *("dates without a time zone", "dates with a time zone"),
-)
+_KINDS = {
+    "number": cells.NUMBERS,
+    "category": cells.CATEGORIES,
+    "nothing": cells.NOTHING,
+    "duration": cells.DURATIONS,
+    "time": cells.TIMES,
+    "date": cells.DATES,
+    "zoned-date": cells.ZONED_DATES,
+}
 
 
 def _scores(shape: str) -> Rule:
     return Array(shape, low=-_MOST, high=_MOST)
+
+
+def _feature_parts(feature: Feature) -> dict[str, Any]:
+    kind = next(name for name, kind in _KINDS.items() if kind == feature.kind)
+    return {"name": feature.name, "label": feature.label, "kind": kind, "levels": feature.levels}
 
 
 _COLUMNS: dict[str, Rule] = {
@@ -74,26 +86,26 @@ _CLASSIFIER = _COLUMNS | {
     "prior_": _SHARE,
     "alpha_": _SIZE,
     "calibrated_": _FLAG,
-    "_encoder": OrNone(Is(("encoder",))),
-    "_scorer": _SCORER,
+    "encoder": OrNone(Is(("encoder",))),
+    "scorer": _SCORER,
     "coef_": OrAbsent(Array("1 width")),
     "intercept_": OrAbsent(Array("1")),
     "gamma_": OrAbsent(_POSITIVE),
-    "_importances": Is(("importances",)),
-    "_prior_estimate": OrNone(Is(("prior-estimate",))),
-    "_sign": Choice((-1.0, 1.0)),
-    "_censoring": _FLAG,
-    "_propensity_given": _FLAG,
-    "_label_frequency": Number(0, 1),
+    "importances": Is(("importances",)),
+    "prior_estimate": OrNone(Is(("prior-estimate",))),
+    "sign": Choice((-1.0, 1.0)),
+    "censoring": _FLAG,
+    "propensity_given": _FLAG,
+    "labeled_share": Number(0, 1),
 }
-_LINK = {"_linear_link": _FLAG, "_factor": Number(0, _MOST)}
+_LINK = {"linear_link": _FLAG, "link_slope": Number(0, _MOST)}
 _PRIOR_FREE = {"prior_": OrNone(_SHARE)}
 _WITH_NEGATIVES = {
     "eta_": Number(-1, 1),
-    "_known_share": _SIZE,
-    "_label_frequency": Number(-1e13, 1),  # below 0 if negatives are known more often
+    "known_negative_share": _SIZE,
+    "labeled_share": Number(-1e13, 1),  # below 0 if negatives are known more often
 }
-_EXPANSION = {"_model": Is(("expansion",)), "gamma_": _POSITIVE}
+_EXPANSION = Is(("expansion",))
 
 
 def _classifier(cls: type, **own: Any) -> Entry:
@@ -101,20 +113,20 @@ def _classifier(cls: type, **own: Any) -> Entry:
 
 
 def _ratio(cls: type, **own: Any) -> Entry:
-    fitted = _COLUMNS | _EXPANSION | {"weights_": Array("rows", low=0)} | own
-    return estimator(cls, _ARGUMENT, fitted, checks.ratio)
+    fitted = {"expansion": _EXPANSION, "gamma_": _POSITIVE, "weights_": Array("rows", low=0)}
+    return estimator(cls, _ARGUMENT, _COLUMNS | fitted | own, checks.ratio)
 
 
 MODELS = {
     "wpu": _classifier(
         WPUClassifier,
         label_frequency_=Number(1e-300, 1 + 1e-6),
-        _rescaled=Choice((None, "censoring", "case-control")),
+        rescaled=Choice((None, "censoring", "case-control")),
     ),
     "upu": _classifier(UPUClassifier, **_LINK, risk_=Number()),
     "nnpu": _classifier(NNPUClassifier, **_LINK, risk_=Number()),
     "pusb": _classifier(PUSBClassifier, threshold_=Number()),
-    "sarpu": _classifier(SARPUClassifier, _propensity=OrNone(_SCORER)),
+    "sarpu": _classifier(SARPUClassifier, propensity=OrNone(_SCORER)),
     "pgpu": _classifier(
         PGPUClassifier,
         **_PRIOR_FREE,
@@ -125,7 +137,7 @@ MODELS = {
     ),
     "auto": _classifier(
         AutoPUClassifier,
-        _propensity=OrNone(_SCORER),
+        propensity=OrNone(_SCORER),
         mechanism_=_MECHANISM,
         evidence_=Tuple(Is(("evidence",))),
         propensity_columns_=Tuple(Plain()),
@@ -151,8 +163,8 @@ MODELS = {
     "kliep": _ratio(ratios.KLIEP, n_iter_=Count()),
     "kmm": _ratio(
         ratios.KMM,
-        _model=OrNone(Is(("expansion",))),
-        _upper=Number(0, math.inf),
+        expansion=OrNone(_EXPANSION),
+        greatest_weight=Number(0, math.inf),
         alpha_=_SIZE,
         n_iter_=Count(),
     ),
@@ -167,7 +179,7 @@ _PARTS = {
     ),
     "sum": Entry(scorers.SumScorer, {"parts": Tuple(_OF_ONE_HOT)}, checks.sum_scorer),
     "capped": Entry(scorers.CappedScorer, {"scorer": _OF_ONE_HOT, "ceiling": _SCORE}),
-    "ratio": Entry(RatioScorer, {"ratio": Is(("ulsif-score",)), "fill": _FILL, "cut": _SCORE}),
+    "ratio": Entry(RatioScorer, {"ratio": _EXPANSION, "fill": _FILL, "cut": _SCORE}),
     "trees": Entry(
         TreeScorer,
         {"forest": Is(("forest",)), "intercept": _SCORE, "importances": Array("columns", low=0)},
@@ -186,7 +198,6 @@ _PARTS = {
         },
         checks.forest,
     ),
-    "ulsif-score": estimator(ratios.ULSIF, _ARGUMENT, _EXPANSION | {"alpha_": _SIZE}),
     "kmm-settings": estimator(ratios.KMM, Plain(tuple(foreign.ARGUMENTS)), {}),
     "nystrom": Entry(
         Nystrom,
@@ -210,8 +221,15 @@ _PARTS = {
     "encoder": Entry(Encoder, {"features": Tuple(Is(("feature",)), "columns")}),
     "feature": Entry(
         Feature,
-        {"name": _TEXT, "label": _TEXT, "kind": Choice(_KINDS), "levels": OrNone(Is(("levels",)))},
+        {
+            "name": _TEXT,
+            "label": _TEXT,
+            "kind": Choice(tuple(_KINDS)),
+            "levels": OrNone(Is(("levels",))),
+        },
         checks.feature,
+        _feature_parts,
+        lambda kind, **others: Feature(kind=_KINDS[kind], **others),
     ),
     "levels": Entry(
         Levels, {"names": Tuple(_TEXT), "pooled": _FLAG, "missing": _FLAG}, checks.levels

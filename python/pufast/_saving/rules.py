@@ -204,7 +204,7 @@ class OrNone(_Around):
 
 
 class OrAbsent(_Around):
-    """An attribute that only some fits set."""
+    """An attribute that only some fits set, or that only later releases do."""
 
     def __call__(self, value: Any, place: Place) -> Any:
         return self.rule(value, place)
