@@ -114,6 +114,26 @@ def test_known_negatives_drawn_at_random_bring_no_bias(method):
     assert error(linear(method=method).fit(p.X, p.s, known_negative=known)) < 0.06
 
 
+@pytest.mark.parametrize("method", ["nnpu", "wpu", "pusb", "pgpu", "adaptive"])
+def test_under_case_control_known_negatives_are_a_sample_of_their_own(method):
+    p, extra = logistic_problem(3000, scenario="case-control"), TEST.X[TEST.y == 0]
+    X, s = np.r_[p.X, extra], np.r_[p.s, np.zeros(len(extra), int)]
+    model = linear(method=method, prior=p.prior, scenario="case-control")
+    model.fit(X, s, known_negative=np.arange(len(s)) >= len(p.s))
+    best = posterior(p.X) > 0.5
+    assert model.predict(p.X).mean() == pytest.approx(best.mean(), abs=0.06)
+    assert not model.calibrated_ or error(model) < 0.06
+
+
+@pytest.mark.parametrize("loss", ["sigmoid", "ramp"])
+def test_a_bounded_loss_finds_a_rare_class(loss):
+    rng = np.random.default_rng(0)
+    y = rng.random(3000) < 0.05
+    X, s = rng.normal(size=(3000, 4)) + 2 * y[:, None], y & (rng.random(3000) < 0.5)
+    called = quick(prior=0.05, loss=loss, learning_rate=1e-3, max_iter=4).fit(X, s).predict(X)
+    assert min(called[y].mean(), y[called].mean()) > 0.75
+
+
 def test_early_stopping_keeps_the_best_epoch():
     X = np.c_[P.X, np.random.default_rng(0).normal(size=(600, 40))]
     options = {"method": "upu", "early_stopping": True, "n_iter_no_change": 3, "tol": 0}
@@ -252,6 +272,7 @@ def test_weights_count_as_repeated_rows():
         ({}, {"known_negative": P.s}, "is labeled positive in y"),
         ({}, {"known_negative": np.arange(600)}, "must be a mask"),
         ({}, {"known_negative": [3, 4]}, "known_negative has shape"),
+        ({"scenario": "case-control"}, {"known_negative": P.s == 0}, "shows the population"),
         ({}, {"propensity": 0.5}, "propensity is for method='sarpu'"),
         ({}, {"attributes": P.X}, "attributes is for"),
         ({"method": "sarpu"}, {"propensity": 0}, r"outside \(0, 1\]"),

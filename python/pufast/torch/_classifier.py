@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
@@ -62,7 +63,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
     prior, label_frequency, scenario, pos_label, n_jobs, random_state, verbose
         As for every PU classifier.
     loss : {"logistic", "squared", "double-hinge", "sigmoid", "ramp"}, default="logistic"
-        For "upu" and "nnpu".
+        For "upu" and "nnpu". The last two start from a first fit with the logistic loss.
     beta, discount : float, default=0 and 1
         The correction step of "nnpu" and "pusb", as in `NNPULoss`.
     alpha : float or "auto", default="auto"
@@ -192,7 +193,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         y, sample_weight, groups
             As for every PU classifier.
         known_negative : boolean array of shape (n_rows,), optional
-            The unlabeled rows that are known to be negative.
+            A random sample of the negatives, as in `pufast.pnu.PNUClassifier`.
         propensity : float or array of shape (n_rows,), optional
             For "sarpu": the known P(labeled | positive, x).
         attributes : array of shape (n_rows, n_attributes), optional
@@ -229,7 +230,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         return self
 
     def _settle_prior(self, fitting: Fitting, warm: bool, inverse: Floats | None) -> float:
-        sample = fitting.data.sample
+        sample = fitting.data.drawn
         if (prior := self._prior_reader()._given_prior(sample)) is not None:
             return prior
         if inverse is not None and sample.censoring:
@@ -250,9 +251,9 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         share = data.sample.labeled / data.sample.total
         shared: dict[str, Any] = {"scenario": scenario, "labeled_share": share}
         if self.method == "wpu":
-            return Weighted(data, WPULoss(prior, **shared), fitting.labeling_scores)
+            return Weighted(data, WPULoss(data.diluted(prior), **shared), fitting.labeling_scores)
         if self.method == "pgpu":
-            return fitting.relabel(prior, scenario)
+            return fitting.relabel(data.diluted(prior), scenario)
         if self.method == "upu":
             return Risk(data, UPULoss(prior, loss=self.loss, **shared))
         if inverse is not None:
@@ -262,10 +263,12 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
             return Risk(data, NNPULoss(prior, loss=self.loss, **shared))
         if self.method == "pusb":
             return Ranking(data, NNPULoss(prior, **shared))
-        return Likelihood(data, prior, scenario, attributes, self.method == "adaptive")
+        return Likelihood(
+            data, data.diluted(prior), scenario, attributes, self.method == "adaptive"
+        )
 
     def _train(self, fitting: Fitting, warm: bool, inverse: Floats | None, attributes: Any) -> None:
-        data, sample, schedule = fitting.data, fitting.data.sample, fitting.schedule
+        data, sample, schedule = fitting.data, fitting.data.drawn, fitting.schedule
         self.prior_: float = self._settle_prior(fitting, warm, inverse)
         objective = self._objective(fitting, inverse, attributes)
         rows = sample.total
@@ -277,13 +280,16 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         split: Any = np.ones(len(sample.label), bool), None
         if self.early_stopping:
             split = fitting.holdout(self._last if warm else None)
+        if not warm and isinstance(objective, Risk) and not objective.convex:
+            # From a constant start such a loss is flat, or slides to calling every row negative.
+            train(model, objective.logistic(), data, split, self.alpha_, schedule, fitting.rng)
         history = train(model, objective, data, split, self.alpha_, schedule, fitting.rng)
 
         self._last: Checkpoint = Checkpoint(model, objective.state_dict(), split[1], fitting.known)
         self.network_, self.n_iter_ = model.network, len(history.losses)
         self.loss_curve_, self.best_iter_ = np.array(history.losses), history.best
         self.validation_scores_ = np.array(history.scores)
-        shift = self._conclude(model.scores(data.X), sample)
+        shift = self._conclude(model.scores(data.X), data)
         self.offset_ = model.offset + shift
         self._scorer = replace(model, offset=self.offset_)
         if self.network is None:  # in single precision a row's score depends on its batch's size
@@ -297,13 +303,16 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
                 ConvergenceWarning,
             )
 
-    def _conclude(self, z: Floats, sample: Sample) -> float:
+    def _conclude(self, z: Floats, data: Data) -> float:
         """Settles the probabilities, and returns what must be added to the scores."""
+        sample = data.drawn
         loss = self.loss if self.method in _USED_BY["loss"] else "logistic"
         self.calibrated_ = self.method not in ("pusb", "pgpu") and loss in ("logistic", "squared")
         self._linear_link, shift = loss == "squared", 0.0
         if self.method == "pusb":
             shift = -cut_at_share(np, z, sample.population_weight, self.prior_)
+        elif self.method == "pgpu":
+            shift = float(logit(self.prior_) - logit(data.diluted(self.prior_)))
         elif self.calibrated_ and loss == "logistic":  # as at the exact optimum, which Adam misses
             shift = shift_to_mean(z, sample.population_weight, self.prior_)
         share = float(sample.weighted(z + shift > 0).sum()) / sample.total

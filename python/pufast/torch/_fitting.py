@@ -99,14 +99,15 @@ class Fitting:
     def holdout(self, last: Checkpoint | None) -> tuple[Array, Array]:
         """The rows to train on, and those to stop on.
 
-        A warm start on the same table holds out the same rows, less those answered since.
+        A warm start on the same table holds out the same rows, less those answered since. Rows
+        that were appended are held out only with their group.
         """
-        if last is not None and last.held is not None and len(last.held) == len(self.known):
-            trained = ~last.held | (last.known != self.known)
-            if self.groups is not None:
-                numbers = group_numbers(self.groups)
-                trained = np.isin(numbers, numbers[trained])
-            held = ~trained
+        size = len(self.known)
+        if last is not None and last.held is not None and size / 2 <= len(last.held) <= size:
+            stays = last.held & (last.known == self.known[: len(last.held)])
+            numbers = np.arange(size) if self.groups is None else group_numbers(self.groups)
+            old = numbers[: len(stays)]
+            held = np.isin(numbers, old[stays]) & ~np.isin(numbers, old[~stays])
             if self.can_score(held) and self.can_score(~held):
                 return ~held, held
         return next(fold for fold in self.folds if self.can_score(fold[1]))
@@ -136,7 +137,7 @@ class Fitting:
             self.data.sample.label,
             method=method,
             scenario=scenario,
-            sample_weight=self.data.sample.weight,
+            sample_weight=self.data.drawn.weight,
             groups=self.groups,
             random_state=self.seed(),
         ).prior

@@ -3,6 +3,7 @@
 Known negatives are taken for a random sample of the population's negatives.
 """
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from pufast._objectives import CONVEX_LOSSES
 from pufast._ranking import roc_auc
 from pufast._typing import Array, Floats
 from pufast.torch._batch import Batch, cross_entropy, margin_loss, normalized
@@ -61,7 +63,17 @@ class Risk(Objective):
         known, prior = data.sample.population_sum(data.negative), criterion.prior
         self.mix = known / (known + data.sample.labeled * (1 - prior) / prior)
 
+    @property
+    def convex(self) -> bool:
+        return self.criterion.loss in CONVEX_LOSSES
+
+    def logistic(self) -> "Risk":
+        criterion = copy.deepcopy(self.criterion)
+        criterion.loss = "logistic"
+        return Risk(self.data, criterion, self.inverse)
+
     def _batch(self, z: Tensor, rows: Array, weight: Tensor) -> tuple[Batch, Tensor]:
+        weight = weight * _at(~self.data.apart, rows, z)
         batch = self.criterion._batch(z, self.data.sample.label[rows], weight)
         if self.inverse is None:
             return batch, batch.labeled

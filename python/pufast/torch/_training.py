@@ -4,6 +4,7 @@ import copy
 import itertools
 import sys
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,27 @@ class Data:
     @property
     def weight(self) -> Floats:
         return self.sample.weighted(np.ones(len(self.negative)))
+
+    @cached_property
+    def apart(self) -> Array:
+        """The known negatives that are a sample of their own, as they are under case-control."""
+        return self.negative & (not self.sample.censoring)
+
+    @cached_property
+    def drawn(self) -> Sample:
+        """The sample without those rows. The prior is about its population."""
+        if not self.apart.any():
+            return self.sample
+        if not (self.weight * (1 - self.sample.label - self.apart)).any():
+            raise ValueError(
+                "Every row is a known positive or a known negative, so under case-control none "
+                "shows the population. Add unlabeled rows, or use pufast.pnu.PNUClassifier."
+            )
+        return self.sample.reweighted(1.0 - self.apart)
+
+    def diluted(self, prior: float) -> float:
+        """The prior once those rows are counted in. That only moves the log-odds by a constant."""
+        return prior * (self.drawn.population / self.sample.population)
 
 
 class Objective(nn.Module):
