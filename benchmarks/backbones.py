@@ -86,7 +86,8 @@ def extract(model, images, side):
     with torch.inference_mode():
         for block in torch.from_numpy(images).permute(0, 3, 1, 2).split(25):
             block = torch.nn.functional.interpolate(block / 255, (side, side), mode="bicubic")
-            blocks.append(MODELS[model](weights, (block.clamp(0, 1) - mean) / std))
+            block = (block.clamp(0, 1) - mean) / std
+            blocks.append(MODELS[model](weights, block.to(memory_format=torch.channels_last)))
     return torch.cat(blocks).numpy()
 
 

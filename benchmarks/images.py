@@ -15,6 +15,7 @@ from harness import ROOT, Suite, Table, data_folder
 from problems import METHODS, classifier
 from pufast import AutoPUClassifier
 from pufast.datasets import label_positives
+from survey import spread
 
 suite = Suite("Images")
 run = suite.run
@@ -30,10 +31,6 @@ PUBLISHED = {
     "PGPU": ((93.42, 0.53), (95.21, 0.46), (95.67, 0.39)),
 }
 LINEAR, NETWORK = "All true labels, linear", "All true labels, MLP"
-
-
-def spread(values, digits=1):
-    return f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1):.{digits}f}"
 
 
 def pu_models(prior, X, components):

@@ -1,0 +1,216 @@
+"""The ask-and-tell loop."""
+
+import copy
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+
+from pufast._classifiers.answers import Answers
+from pufast._classifiers.nnpu import NNPUClassifier
+from pufast._folds import check_groups, group_numbers
+from pufast._links import sigmoid
+from pufast._sample import Sample
+from pufast._typing import Array, Floats
+from pufast._validation.arrays import as_weights
+from pufast._validation.labels import Classes, read_as
+from pufast._validation.params import check_choice, check_count, check_rng
+from pufast.active._strategies import BY_VARIANCE, STRATEGIES, History, density, merit
+from pufast.active._table import HOST, Pool, indexable, read_answers, read_rows, take
+
+
+def _scores(model: Any, X: Any) -> Floats:
+    """Positive for the positive class."""
+    return model._sign * np.asarray(HOST.to_host(model.decision_function(X)), float)
+
+
+def _relative_propensity(model: Any, X: Any, sample: Sample, z: Floats) -> Floats:
+    if getattr(model, "_propensity", None) is None and getattr(model, "_learned", None) is None:
+        return np.ones(len(z))
+    e, f = HOST.to_host(model.predict_propensity(X)), sigmoid(np, z)
+    if sample.censoring:
+        return e / sample.label_frequency(model.prior_)
+    return e * sample.population_sum(f) / sample.population_sum(f * e)
+
+
+def _refit(last: Any, X: Any, sample: Sample, prior: float, groups: Any) -> Any:
+    """A new model. The last one is left as it is, though a warm start goes on from it."""
+    model = copy.copy(last) if getattr(last, "warm_start", False) else clone(last)
+    model.set_params(prior=prior, label_frequency=None, pos_label=last.pos_label_)
+    y = last.classes_[((sample.label > 0) == (last._sign > 0)).astype(np.intp)]
+    return model.fit(X, y, sample.weight, groups=groups)
+
+
+class ActiveLearner(BaseEstimator):
+    """Propose unlabeled rows to check, and learn from the answers (Han, Chen and Xu).
+
+    `fit` is the warm-up. Then `ask` and `tell` take turns. A row's loss is its sigmoid loss as a
+    negative: near 0.5 at the cut, and near 1 for a sure positive.
+
+    Parameters
+    ----------
+    estimator : PU classifier, optional
+        Any of pufast's, by default `NNPUClassifier`. It is cloned. A `NeuralPUClassifier` with
+        ``warm_start=True`` goes on training at each fit, and any other starts anew.
+    strategy : str, default="least-confidence"
+        "least-confidence" asks for the losses nearest 0.5, and "uncertainty-density" prefers those
+        among many similar rows. "variance" asks for the losses that varied most over all fits, and
+        "window-variance" over the last ``window``. "largest-loss" asks for those nearest 1, which
+        finds the most positives. "random" is the yardstick.
+    window : int, default=5
+    warm_up : int or "auto", default="auto"
+        The number of fits before the first question: by default 1, or ``window`` for the two
+        variances. Without a warm start the added fits are on resampled rows.
+    random_state : int, RandomState or Generator, optional
+        Orders tied rows, and seeds an estimator that has no seed.
+
+    Attributes
+    ----------
+    estimator_ : PU classifier
+        The latest model. Its ``prior_`` is that of the table with the answers weighted in.
+    prior_ : float
+        The population's prior, as the warm-up was given it or estimated it.
+    rows_, answers_ : arrays of shape (n_told,)
+        The positions that were told, in order, and their answers: 1, 0, or NaN for "cannot tell".
+
+    Examples
+    --------
+    >>> from pufast import NNPUClassifier
+    >>> from pufast.active import ActiveLearner
+    >>> X, y = [[-3], [-2], [0], [2], [2], [3]], [0, 0, 0, 0, 1, 1]
+    >>> learner = ActiveLearner(estimator=NNPUClassifier(prior=0.5), strategy="largest-loss")
+    >>> learner.fit(X, y).ask(1)
+    array([3])
+    >>> learner.tell([3], [True]).ask(1)
+    array([2])
+    """
+
+    def __init__(
+        self,
+        *,
+        estimator: Any = None,
+        strategy: str = "least-confidence",
+        window: int = 5,
+        warm_up: int | str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.estimator, self.strategy, self.window = estimator, strategy, window
+        self.warm_up, self.random_state = warm_up, random_state
+
+    def _warm_up_fits(self) -> int:
+        varies = check_choice("strategy", self.strategy, STRATEGIES) in BY_VARIANCE
+        window = check_count("window", self.window, least=2)
+        if isinstance(self.warm_up, str) and self.warm_up == "auto":
+            return window if varies else 1
+        return check_count("warm_up", self.warm_up, least=1 + varies)
+
+    def _new_model(self, seed: int) -> Any:
+        given = NNPUClassifier() if self.estimator is None else self.estimator
+        if not isinstance(given, Answers):
+            raise ValueError(
+                f"estimator={given!r} cannot be used. Give an instance of one of pufast's "
+                "classifiers. WPUClassifier(estimator=...) wraps any other classifier or pipeline."
+            )
+        model = clone(given)
+        return model.set_params(random_state=seed) if model.random_state is None else model
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> "ActiveLearner":
+        """Warm up on known positives and unlabeled rows, and forget any earlier answers.
+
+        The arguments are as for the estimator's ``fit``. X is kept, not copied: do not change it.
+        """
+        fits, rng = self._warm_up_fits(), check_rng(self.random_state)
+        seed = int(rng.integers(2**31 - 1))
+        model = self._new_model(seed).fit(X, y, sample_weight, groups=groups)
+        if getattr(model, "prior_", None) is None:
+            raise ValueError(
+                f"Answers are weighted by the prior, but this {type(model).__name__} estimates "
+                "none. Give it prior or label_frequency, or prior='bbe' to estimate it."
+            )
+        X = indexable(X)
+        z, size = _scores(model, X), X.shape[0]
+        label = read_as(HOST, y, size, Classes(model.classes_, int(model._sign > 0)))
+        weight = as_weights(HOST, 1.0 if sample_weight is None else sample_weight, size)
+        sample = Sample(label, weight.copy(), model.scenario == "censoring")
+        groups, prior = check_groups(HOST, groups, size), model.prior_
+        pool = Pool(X, sample, groups, prior, np.ones(size))
+
+        history, units = History.empty(size), np.arange(size) if groups is None else groups
+        for _ in range(fits - 1):
+            if getattr(model, "warm_start", False):
+                model, earlier = _refit(model, X, sample, prior, groups), z
+                z = _scores(model, X)
+            else:
+                drawn = pool.resampled(group_numbers(units), rng)
+                earlier = _scores(_refit(model, X, drawn, prior, groups), X)
+            history = history.after(earlier, self.window)
+
+        self._pool = Pool(X, sample, groups, prior, _relative_propensity(model, X, sample, z))
+        self._history, self._order = history.after(z, self.window), rng.permutation(size)
+        self._seed, self._density = seed, None
+        self.estimator_, self.prior_ = model, prior
+        self.rows_, self.answers_ = np.zeros(0, np.intp), np.zeros(0)
+        return self
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "estimator_"):
+            raise NotFittedError("This ActiveLearner has not warmed up yet. Call fit first.")
+
+    def ask(self, n_rows: int = 1) -> Array:
+        """The positions in X of the unlabeled rows that are most worth checking, best first.
+
+        There are fewer when the rows run out. Until `tell`, asking again gives the same rows.
+        """
+        self._check_fitted()
+        n_rows, pool = check_count("n_rows", n_rows), self._pool
+        strategy, sample = check_choice("strategy", self.strategy, STRATEGIES), pool.sample
+        if strategy in BY_VARIANCE and self._history.count < 2:
+            raise ValueError(
+                f"strategy={strategy!r} needs the losses of two fits, but there has been one. Call "
+                "fit with this strategy set, or tell some answers first."
+            )
+        if strategy == "uncertainty-density" and self._density is None:
+            weight = sample.weighted(np.ones(len(sample.label)))
+            self._density = density(pool.X, sample.label, weight, self.estimator_, self._seed)
+        still_open = sample.weighted(1 - sample.label) > 0
+        still_open[self.rows_] = False
+        rows = self._order[still_open[self._order]]
+        merits = merit(strategy, self._history, self._density)[rows]
+        return rows[np.argsort(-merits, kind="stable")[:n_rows]]
+
+    def tell(self, rows: Any, answers: Any) -> "ActiveLearner":
+        """Take the true classes of some unlabeled rows, and fit again.
+
+        With no rows it only fits again, which trains a warm-started network further. If it fails,
+        the learner stays as it was.
+
+        Parameters
+        ----------
+        rows : array of integers
+            Positions in X. They need not come from `ask`, but must not have been picked by their
+            class. Telling a row again corrects its answer.
+        answers : array of the same length
+            True for a positive and False for a negative, or the two values of y. None or NaN marks
+            a row that nobody could tell, which is not asked about again.
+        """
+        self._check_fitted()
+        pool, last = self._pool, self.estimator_
+        window, classes = check_count("window", self.window, least=2), last.classes_.tolist()
+        rows = read_rows(rows, pool.sample.label)
+        answers = read_answers(answers, len(rows), classes, classes[int(last._sign > 0)])
+        known = np.full(len(self._order), np.nan)
+        known[self.rows_], known[rows] = self.answers_, answers
+        told = np.append(self.rows_, rows[~np.isin(rows, self.rows_)])
+
+        positions, sample, prior = pool.with_answers(told, known[told])
+        groups = None if pool.groups is None else pool.groups[positions]
+        if groups is None and isinstance(last.cv, Integral):
+            groups = positions  # a copy must not vouch for its row across folds
+        model = _refit(last, take(pool.X, positions), sample, prior, groups)
+        self._history = self._history.after(_scores(model, pool.X), window)
+        self.estimator_, self.rows_, self.answers_ = model, told, known[told]
+        return self
