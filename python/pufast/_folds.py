@@ -8,8 +8,10 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from pufast._backend import Backend
+from pufast._backend.remote import collect
 from pufast._sample import Sample
 from pufast._typing import Array
+from pufast._validation.lazy import refuse_lazy
 from pufast._validation.params import check_count
 
 
@@ -23,6 +25,7 @@ def check_splitter(cv: Any) -> None:
 def check_groups(backend: Backend, groups: Any, size: int) -> Any:
     if groups is None:
         return None
+    refuse_lazy(groups, "groups")
     groups = np.asarray(backend.to_host(groups))
     if groups.shape != (size,):
         raise ValueError(
@@ -68,7 +71,8 @@ def split(
 ) -> Iterator[tuple[Array, Array]]:
     """Boolean masks of each fold's training rows and of its held-out rows."""
     labeled, unlabeled = (
-        backend.to_host(sample.weighted(side) > 0) for side in (sample.label, 1 - sample.label)
+        backend.to_host(collect(sample.weighted(side) > 0))
+        for side in (sample.label, 1 - sample.label)
     )
     if isinstance(cv, Integral):
         fold = backend.to_device(deal(labeled, unlabeled, groups, int(cv), rng))

@@ -16,6 +16,7 @@ from pufast._folds import check_groups, group_numbers, split
 from pufast._prior import PriorEstimate, estimate_prior
 from pufast._sample import Sample
 from pufast._typing import Array, Floats
+from pufast._validation.lazy import refuse_lazy
 from pufast._validation.params import check_rng
 from pufast._warn import warn
 from pufast.metrics._rows import HOST, Rows
@@ -52,6 +53,7 @@ class OutOfFold:
 
 
 def as_indexable(X: Any) -> Any:
+    refuse_lazy(X, "X")
     if scipy.sparse.issparse(X):
         return X.tocsr()
     return X if hasattr(X, "shape") else np.asarray(X)

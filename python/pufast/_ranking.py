@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pufast._backend.remote import divertible
 from pufast._typing import Array
 
 
@@ -28,6 +29,7 @@ def _around_share(xp: Any, scores: Array, share: float) -> tuple[Array, Array]:
     return xp.asarray([*values, float(pivot)]), xp.asarray([*counts, len(scores) - sum(counts)])
 
 
+@divertible
 def cut_at_share(xp: Any, scores: Array, weight: Array | None, share: float) -> float:
     """The threshold that the nearest possible to ``share`` of the weight exceeds.
 
@@ -42,6 +44,14 @@ def cut_at_share(xp: Any, scores: Array, weight: Array | None, share: float) -> 
         return float(values[0])
     gap = int(xp.abs(above[:-1] - share * float(above[-1])).argmin())
     return float(values[gap] + values[gap + 1]) / 2
+
+
+@divertible
+def mean_of_lowest(xp: Any, scores: Array, weight: Array, amount: float) -> float:
+    """The weighted mean of the lowest scores that together weigh ``amount``."""
+    values, reached = weights_at_or_above(xp, -scores, weight)
+    counted = xp.diff(xp.concatenate([xp.zeros(1), xp.minimum(reached, amount)]))
+    return -float((values * counted).sum() / counted.sum())
 
 
 def roc_auc(xp: Any, scores: Array, positive: Array, negative: Array) -> float:

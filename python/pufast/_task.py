@@ -1,14 +1,17 @@
 """One fit's checked data, and the tools that are built on it when a method asks for them."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from pufast._backend import Backend
+from pufast._backend import Backend, use_backend
+from pufast._backend.remote import divertible
 from pufast._folds import check_groups, check_splitter, split
 from pufast._models.columns import Columns, pack_if_sparse, survey
 from pufast._models.external import ExternalLearner, ExternalScorer, check_estimator, template_for
@@ -30,6 +33,7 @@ from pufast._warn import warn
 # The variance of the scores under the Gaussian prior that the automatic penalty stands for.
 _SCORE_VARIANCE = {"linear": 4.0, "rbf": 16.0}
 MODELS = (*_SCORE_VARIANCE, "trees")
+_DEALT_ROWS = 200_000
 
 
 @dataclass
@@ -202,6 +206,10 @@ class Task:
         task.settings.control = task.control = Control(verbose=self.control.verbose)
         return task
 
+    def at_hand(self) -> "Task":
+        """A task whose labels fit on this machine: this one, unless its rows are elsewhere."""
+        return self
+
     def learner(self, alpha: float | None = None) -> Learner:
         estimator = self.settings.estimator
         if estimator is not None:
@@ -221,6 +229,15 @@ class Task:
         cv = self.settings.cv
         return split(self.backend, self.sample, cv, self.given, self.groups, self.rng)
 
+    def folds_among(self, rows: Any) -> list[tuple[Array, Array]]:
+        """The folds of these rows. Of a long table no others are dealt, if ``cv`` allows it."""
+        sample, cv = self.sample, self.settings.cv
+        if self.shape[0] <= _DEALT_ROWS or self.groups is not None or not isinstance(cv, Integral):
+            return [(train[rows], test[rows]) for train, test in self.folds()]
+        weight = None if sample.weight is None else sample.weight[rows]
+        drawn = Sample(sample.label[rows], weight, sample.censoring)
+        return list(split(self.backend, drawn, cv, None, None, self.rng))
+
     @cached_property
     def held_out(self) -> tuple[Array, Array]:
         """Out-of-fold log-odds of being labeled, and a mask of the rows that have one."""
@@ -229,3 +246,13 @@ class Task:
             held = learner.fit(self.sample.label, self.sample.weight, every_fold=True).held_out
             return held.scores, held.mask > 0
         return held_out_scores(self.backend, learner, self.sample, self.folds())
+
+
+@divertible
+@contextmanager
+def open_task(
+    settings: Settings, X: Any, y: Any, weight: Any, groups: Any, device: Any, n_jobs: Any
+) -> Iterator[Task]:
+    """The task, on its back end for as long as the fit lasts."""
+    with use_backend(device, n_jobs, X) as backend:
+        yield Task(backend, settings, X, y, weight, groups)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
+from pufast._backend.remote import collect, uniform
 from pufast._classifiers.auto_likelihood import Likelihood
 from pufast._links import sigmoid
 from pufast._ranking import cut_at_share
@@ -87,7 +88,7 @@ def thin(likelihood: Likelihood, pilot: Floats, rng: np.random.Generator) -> tup
     chance = xp.maximum(expected / 0.15, max(2 * labeled, _FEW_ROWS / 2) / size)
     chance = xp.where(sample.label > 0, 1.0, xp.minimum(chance, 1.0))
     share = min(1.0, max(_MOST_ROWS / float(chance.sum()), _FEW_ROWS / labeled))
-    rows = xp.flatnonzero(backend.to_device(rng.random(size)) < share * chance)
+    rows = collect(xp.flatnonzero(uniform(backend, chance, rng) < share * chance))
     kept = Sample(sample.label[rows], sample.weighted(1 / chance)[rows], sample.censoring)
     return replace(likelihood, design=likelihood.design.take(rows), sample=kept), rows
 

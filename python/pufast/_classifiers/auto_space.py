@@ -77,8 +77,7 @@ def fit_space(task: Task, prior: float, alpha: float, fixed_alpha: bool) -> Outc
     chosen = None if space.kernel is None else _telling_columns(task)
     joint = _joint(task, some.design, rows, chosen)
     eligible = (joint.design.variance > 0) * (1 if joint.free is None else joint.free[1, :-1])
-    folds = [(train[rows], test[rows]) for train, test in task.folds()]
-    search = Search(_on(joint, some), folds, eligible, task.control, fixed_alpha)
+    search = Search(_on(joint, some), task.folds_among(rows), eligible, task.control, fixed_alpha)
     found = search.run(joint.widen(usual), alpha)
     best, evidence = choose(task, found, prior, search.scored.sample, rows)
 

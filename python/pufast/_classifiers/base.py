@@ -22,7 +22,7 @@ from pufast._models.scorers import KernelScorer, LinearScorer, Scorer
 from pufast._ranking import roc_auc
 from pufast._sample import Sample
 from pufast._solvers.newton import Control
-from pufast._task import Settings, Task
+from pufast._task import Settings, Task, open_task
 from pufast._typing import Array, Table
 from pufast._validation.arrays import as_table, as_weights
 from pufast._validation.encoder import Encoder
@@ -195,9 +195,8 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
                     delattr(self, name)
             given = self.prior if isinstance(self.prior, _prior.PriorEstimate) else None
             self._prior_estimate = given
-            with use_backend(self.device, self.n_jobs, X) as backend:
-                task = Task(backend, settings, X, y, sample_weight, groups)
-                validate_data(self, X, skip_check_array=True)
+            with open_task(settings, X, y, sample_weight, groups, self.device, self.n_jobs) as task:
+                validate_data(self, task.given, skip_check_array=True)
                 self.n_features_in_ = task.shape[1]
                 fit, cut = self._solve(task, **per_row)
                 self._keep(task, fit.scorer(cut))

@@ -11,7 +11,7 @@ from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.wpu import hidden_probability, labeling_scores
 from pufast._links import sigmoid
 from pufast._models.learners import Fit, Learner
-from pufast._ranking import cut_at_share, weights_at_or_above
+from pufast._ranking import cut_at_share, mean_of_lowest
 from pufast._sample import Sample
 from pufast._task import Task
 from pufast._typing import Array
@@ -128,9 +128,7 @@ class PGPUClassifier(PUClassifier):
             return cut_at_share(xp, gap, sample.population_weight, self.prior_)
         labeled = sample.weighted(sample.label)
         if self.boundary == "smallest":
-            values, rows = weights_at_or_above(xp, -gap, labeled * sample.rows_per_weight)
-            counted = xp.diff(xp.concatenate([xp.zeros(1), xp.minimum(rows, self.n_smallest)]))
-            return -float((values * counted).sum() / counted.sum())
+            return mean_of_lowest(xp, gap, labeled * sample.rows_per_weight, self.n_smallest)
 
         candidates = {min(0.0, cut_at_share(xp, gap, labeled, share)) for share in _LABELED_ABOVE}
         return self._cross_validate(task, learner, gap, sorted(candidates))

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from pufast._backend import Backend
+from pufast._backend.remote import divertible
 from pufast._typing import Array, Floats, Table
 
 MEDIAN_ROWS = 256
@@ -21,6 +22,7 @@ def working_type(rows: int, columns: int) -> Any:
     return np.float64 if rows * columns <= 2**20 else np.float32
 
 
+@divertible
 def row_blocks(table: Table, size: int) -> Iterator[tuple[slice, Table]]:
     """Each block of ``size`` rows, with its slice. Only sparse blocks are copies."""
     if table.shape[0] <= size:
@@ -31,6 +33,7 @@ def row_blocks(table: Table, size: int) -> Iterator[tuple[slice, Table]]:
         yield rows, table[rows]
 
 
+@divertible
 def draw_positions(
     backend: Backend, size: int, count: int, rng: np.random.Generator, weight: Array | None = None
 ) -> tuple[Any, Floats]:

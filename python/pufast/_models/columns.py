@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pufast._backend import Backend
+from pufast._backend.remote import divertible
 from pufast._solvers.design import Design
 from pufast._typing import Array, Floats, Table
 from pufast._validation.arrays import refuse_non_finite
@@ -26,6 +27,7 @@ class Columns:
     """The positions of the columns so far from 0 that sums of their squares would cancel."""
 
 
+@divertible
 def fill_missing(backend: Backend, table: Table, values: Floats) -> Table:
     """A copy with each NaN replaced by its column's value."""
     xp, fill = backend.xp, backend.to_device(values.astype(table.dtype))
@@ -37,6 +39,7 @@ def fill_missing(backend: Backend, table: Table, values: Floats) -> Table:
     return table
 
 
+@divertible
 def pack_if_sparse(backend: Backend, table: Table) -> Table:
     """One-hot data is mostly zeros even when it arrives dense, and passes cost less packed."""
     if backend.sparse.issparse(table) or table.shape[1] < 16:
@@ -49,6 +52,20 @@ def pack_if_sparse(backend: Backend, table: Table) -> Table:
     return table if packed is None else packed
 
 
+@divertible
+def count_stored(backend: Backend, table: Table) -> Any:
+    """How many entries a sparse table stores in each column."""
+    return backend.to_host(backend.xp.bincount(table.indices, minlength=table.shape[1]))
+
+
+@divertible
+def shift_stored(backend: Backend, table: Table, shift: Floats) -> Table:
+    """A copy of a sparse table, with each column's shift subtracted from its stored entries."""
+    table = table.copy()
+    table.data -= backend.to_device(shift.astype(table.dtype))[table.indices]
+    return table
+
+
 def _centre(backend: Backend, table: Table, mean: Floats, distant: Any) -> tuple[Table, Floats]:
     """The table to read, and how much nearer to 0 it is when read with a dense centre.
 
@@ -59,11 +76,9 @@ def _centre(backend: Backend, table: Table, mean: Floats, distant: Any) -> tuple
         return table, shift
     moved = np.zeros(len(mean))
     if len(distant):
-        counts = backend.to_host(backend.xp.bincount(table.indices, minlength=len(mean)))
-        full = distant[counts[distant] == table.shape[0]]
+        full = distant[count_stored(backend, table)[distant] == table.shape[0]]
         moved[full] = shift[full]
-        table = table.copy()
-        table.data -= backend.to_device(moved.astype(table.dtype))[table.indices]
+        table = shift_stored(backend, table, moved)
     return table, moved
 
 

@@ -1,11 +1,13 @@
 """Features whose inner products approximate an RBF kernel."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from pufast._backend import Backend
+from pufast._backend.remote import divertible
 from pufast._models.centres import (
     MEDIAN_ROWS,
     distances_among,
@@ -66,9 +68,11 @@ class Nystrom:
 
     def features(self, backend: Backend, table: Table) -> Array:
         """One row of features for each row: dense, in C order, and float32 if there are many."""
-        rank = len(self.whitening)
-        dtype = working_type(table.shape[0], rank)
-        centres = backend.to_device(self.centres)
+        return self.features_as(backend, table, working_type(table.shape[0], len(self.whitening)))
+
+    @divertible
+    def features_as(self, backend: Backend, table: Table, dtype: Any) -> Array:
+        rank, centres = len(self.whitening), backend.to_device(self.centres)
         whitening = backend.to_device(self.whitening.astype(dtype))
         features = backend.xp.empty((table.shape[0], rank), dtype)
         for rows, block in row_blocks(table, max(4 * rank, _BLOCK_ENTRIES // rank)):

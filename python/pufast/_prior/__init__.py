@@ -83,7 +83,7 @@ def _resolve(method: str) -> str:
 
 def estimate(task: Task, method: str, confidence: float = 0.95) -> PriorEstimate:
     sample, method = task.sample, _resolve(method)
-    share = _METHODS[method].find(task)
+    share = _METHODS[method].find(task.at_hand())
     count = sample.unlabeled * sample.rows_per_weight
     least = 0.0 if sample.censoring else min(0.5 / count, 0.5)
     hidden = min(max(share.value, least), _MOST_HIDDEN)

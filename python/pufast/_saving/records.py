@@ -10,6 +10,7 @@ from pufast._saving.entries import Entry
 from pufast._saving.registry import MODELS, REGISTRY
 from pufast._saving.rules import SHARED_SIZES, Is, OrAbsent, Place, Plain, Rule
 from pufast._saving.values import Invalid, Record, Writer, brief
+from pufast._validation.lazy import is_lazy
 
 _MODEL = Is(tuple(MODELS))
 _MOST_NESTING = 8  # of lists and tuples in one field
@@ -93,6 +94,12 @@ def _fields(source: Any, entry: Entry, lost: list[str]) -> dict[str, Any]:
         lost.append(
             f"A model file holds only what fit sets, so {', '.join(others)} of this "
             f"{entry.cls.__name__} is not saved. Set it again after loading."
+        )
+    if lazy := [name for name, value in found.items() if name.endswith("_") and is_lazy(value)]:
+        found = found | {name: np.empty(0, found[name].dtype) for name in lazy}
+        lost.append(
+            f"A Dask array is saved empty: {', '.join(lazy)}. The loaded model predicts the same. "
+            "To keep one in the file, first set it to its compute()."
         )
     fields = {}
     for name, rule in entry.fields.items():

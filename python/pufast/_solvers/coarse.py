@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from pufast._backend.remote import collect
 from pufast._solvers.directions import sampling_step
 from pufast._solvers.newton import Control, minimize
 from pufast._solvers.problem import Problem
 from pufast._typing import Floats
+
+_MOST_ROWS = 100_000  # of each side, unless the table is very wide
 
 
 def coarse_start(problem: Problem, theta: Floats) -> Floats:
@@ -20,13 +23,14 @@ def coarse_start(problem: Problem, theta: Floats) -> Floats:
     step = min(max(sampling_step(problem), rough), 63)
     if step < 4 or problem.objective.quadratic:
         return theta
-    xp, size = problem.design.backend.xp, len(problem.label) // step
+    xp = problem.design.backend.xp
+    size = min(len(problem.label) // step, max(_MOST_ROWS, 100 * problem.penalty.size))
     rows, weights = [], []
     for side in (problem.label > 0.5, problem.label <= 0.5):
         among = xp.flatnonzero(side if problem.weight is None else side & (problem.weight > 0))
         if not len(among):
             continue
-        drawn = among[:: max(1, len(among) // size)]
+        drawn = collect(among[:: max(1, len(among) // size)])
         weight = xp.ones(len(drawn)) if problem.weight is None else problem.weight[drawn]
         total = len(among) if problem.weight is None else float(problem.weight[among].sum())
         rows.append(drawn)

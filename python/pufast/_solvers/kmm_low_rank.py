@@ -10,6 +10,7 @@ import numpy as np
 import scipy.linalg
 
 from pufast._backend import Backend
+from pufast._backend.remote import constant
 from pufast._models.centres import working_type
 from pufast._models.expansion import KernelExpansion
 from pufast._models.nystrom import Nystrom
@@ -61,7 +62,7 @@ def solve_low_rank(
     rng: np.random.Generator,
 ) -> Matching:
     """Stops when a step would change the weights by less than ``tol``, in root mean square."""
-    xp, share, rank = backend.xp, source.share, len(nystrom.whitening)
+    share, rank = source.share, len(nystrom.whitening)
     stored = nystrom.features(backend, source.table)
     features, shared = backend.matrix(stored), target.table is source.table
     # Rounded as it was for the source, or the rounding would look like a gap between the samples.
@@ -71,7 +72,7 @@ def solve_low_rank(
     else:
         wanted = _mean_kernel(backend, target, nystrom) @ whitening
 
-    ones = xp.ones(len(share))
+    ones = constant(backend, share, 1.0)
     free, gram = share, features.gram(share)
     moments = gram[:-1, :-1]
     gradient = column_sums(features, share) - wanted

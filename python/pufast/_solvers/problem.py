@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pufast._backend.remote import blank, constant
 from pufast._objectives import RowObjective
 from pufast._solvers.design import Design
 from pufast._solvers.tether import Tether, TetherAt
@@ -71,7 +72,7 @@ class Problem:
     tether: Tether | None = None
 
     def _risk(self, objective: RowObjective, theta: Floats) -> Point:
-        curvature = self.design.backend.xp.empty((objective.n_curvatures, len(self.label)))
+        curvature = blank(self.design.backend, self.label, objective.n_curvatures)
         parts, gradient = self.design.evaluate(objective, theta, self.label, self.weight, curvature)
         return Point(theta, float(parts @ objective.mix), gradient, parts, curvature)
 
@@ -103,7 +104,7 @@ class Problem:
     def hessian(self, point: Point, step: int = 1) -> Floats:
         """Exact, or estimated from every ``step``-th row."""
         blocks = []
-        sampled = self.design.backend.xp.zeros(len(self.label)) if step > 1 else None
+        sampled = constant(self.design.backend, self.label, 0.0) if step > 1 else None
         for weight in point.curvature:
             if sampled is not None:
                 sampled[::step] = step * weight[::step]

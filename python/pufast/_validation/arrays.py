@@ -9,8 +9,10 @@ from sklearn.utils import check_array
 from pufast._backend import Backend, gpu_of, receive
 from pufast._backend.cpu import core_matrix
 from pufast._backend.cuda_arrays import is_gpu_sparse
+from pufast._backend.remote import divertible
 from pufast._typing import Array, Table
 from pufast._validation.frames import is_mixed_frame, numeric_frame
+from pufast._validation.lazy import refuse_lazy
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -22,6 +24,7 @@ def as_table(backend: Backend, X: Any, name: str = "X") -> Table:
     """
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size:
         return backend.to_device(X)
+    refuse_lazy(X, name)
     if gpu_of(X) is not None:
         if backend.name == "cuda":
             return _gpu_table(backend, X, name)
@@ -93,8 +96,15 @@ def _check_structure(X: Any, name: str) -> None:
         )
 
 
+@divertible
 def refuse_non_finite(
-    backend: Backend, table: Table, name: str = "X", *, allow_nan: bool = False, names: Any = None
+    backend: Backend,
+    table: Table,
+    name: str = "X",
+    *,
+    allow_nan: bool = False,
+    names: Any = None,
+    first_row: int = 0,
 ) -> None:
     """Raise if there is an infinity or, unless allowed, a NaN, and say where the first one is."""
     xp = backend.xp
@@ -116,7 +126,7 @@ def refuse_non_finite(
         cure = "a finite value, or with NaN if it is missing" if allow_nan else "a finite value"
         raise ValueError(
             f"{name} contains {'infinity' if infinite else 'NaN'} in column {label}, first at row "
-            f"{row}. Replace it with {cure}, or drop the row."
+            f"{first_row + row}. Replace it with {cure}, or drop the row."
         )
 
 
@@ -138,8 +148,10 @@ def as_finite_pair(backend: Backend, X: Any, Y: Any, names: tuple[str, str]) -> 
     return x, y
 
 
+@divertible
 def as_vector(backend: Backend, values: Any, size: int, name: str, each: str = "row") -> Array:
     """A contiguous float64 vector with one entry for ``each`` row or column of X."""
+    refuse_lazy(values, name)
     try:
         values = receive(backend, values)
         xp = np if gpu_of(values) is None else backend.xp

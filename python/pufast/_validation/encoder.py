@@ -26,7 +26,7 @@ _CURES = {
 
 
 @contextmanager
-def _reading(label: str) -> Iterator[None]:
+def reading(label: str) -> Iterator[None]:
     try:
         yield
     except (TypeError, OverflowError, NotImplementedError) as error:
@@ -36,11 +36,17 @@ def _reading(label: str) -> Iterator[None]:
         ) from None
 
 
-def _settle(cells: Cells, label: str) -> str:
+def kinds_in(cells: Cells) -> set[str]:
+    """What a column's cells hold, unless its type says that they are categories."""
     found = cells.kinds()
+    return {CATEGORIES} if found and cells.kind == CATEGORIES else found
+
+
+def settle(found: set[str], label: str) -> str:
+    """How to read a column that holds these kinds of cells."""
     if not found:
         return NOTHING
-    if cells.kind == CATEGORIES or CATEGORIES in found:
+    if CATEGORIES in found:
         return CATEGORIES
     if len(found) > 1:
         raise ValueError(
@@ -62,7 +68,7 @@ class Feature:
     def read(self, column: Any) -> Cells:
         if self.kind == NOTHING:
             return Cells(NUMBERS, np.zeros(len(column)))
-        with _reading(self.label):
+        with reading(self.label):
             cells = read_cells(column, as_categories=self.levels is not None)
             if self.levels is not None or cells.kind == self.kind:
                 return cells
@@ -78,7 +84,7 @@ class Feature:
         return cells
 
     def quantities(self, cells: Cells) -> Floats:
-        with _reading(self.label):
+        with reading(self.label):
             return cells.quantities()
 
 
@@ -88,7 +94,7 @@ class Encoder:
 
     @classmethod
     def of_numbers(cls, width: int, names: Any) -> "Encoder":
-        return cls(tuple(Feature(*_naming(names, at), NUMBERS) for at in range(width)))
+        return cls(tuple(Feature(*naming(names, at), NUMBERS) for at in range(width)))
 
     @classmethod
     def learn(cls, X: Any, repeats: Floats | None) -> tuple["Encoder", list[Cells]]:
@@ -96,14 +102,19 @@ class Encoder:
         features, table, names = [], [], getattr(X, "columns", None)
         present = None if repeats is None or repeats.all() else repeats > 0
         for at, column in enumerate(columns_of(X)):
-            name, label = _naming(names, at)
-            with _reading(label):
+            name, label = naming(names, at)
+            with reading(label):
                 cells = read_cells(column)
                 cells = cells if present is None else cells.only(present)
-                kind = _settle(cells, label)
+                kind = settle(kinds_in(cells), label)
                 levels = Levels.learn(cells, repeats, label) if kind == CATEGORIES else None
             features.append(Feature(name, label, kind, levels))
             table.append(features[-1].read(column) if kind == NOTHING else cells)
+        return cls.of(features), table
+
+    @classmethod
+    def of(cls, features: Sequence[Feature]) -> "Encoder":
+        """The encoder of these features, unless they have too many categories."""
         encoder = cls(tuple(features))
         widths = np.diff(encoder._starts)
         if (total := widths[list(encoder.categorical)].sum()) > MOST_INDICATORS:
@@ -112,7 +123,7 @@ class Encoder:
                 f"{MOST_INDICATORS:,}. Drop some columns or merge their categories: column "
                 f"{features[widths.argmax()].label} has the most, {widths.max():,}."
             )
-        return encoder, table
+        return encoder
 
     @cached_property
     def _starts(self) -> Any:
@@ -169,7 +180,7 @@ class Encoder:
         return packed
 
 
-def _naming(names: Any, position: int) -> tuple[str, str]:
+def naming(names: Any, position: int) -> tuple[str, str]:
     if names is None:
         return f"x{position}", str(position)
     name = names[position]

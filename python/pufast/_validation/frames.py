@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from pufast._validation.lazy import refuse_lazy
+
 
 def is_mixed_frame(X: Any) -> bool:
     """True for a pandas frame with a column of another type, and for any Polars frame."""
@@ -19,6 +21,7 @@ def is_mixed_frame(X: Any) -> bool:
 
 def as_mixed(X: Any) -> Any:
     """X as a frame or an array if it holds more than plain numbers, and otherwise None."""
+    refuse_lazy(X, "X")
     if isinstance(X, list | tuple):
         with suppress(ValueError):  # rows of unequal length are reported where numbers are read
             X = np.array(X, object) if np.asarray(X).dtype.kind in "OSU" else None

@@ -8,6 +8,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from pufast._backend import Backend, gpu_of, receive
 from pufast._typing import Array
+from pufast._validation.lazy import refuse_lazy
 from pufast._warn import warn
 
 
@@ -19,12 +20,13 @@ class Classes:
     """The position of the known positives' value among them."""
 
 
-def _as_column(y: Any, size: int) -> Any:
+def as_column(y: Any, size: int) -> Any:
     if y is None:
         raise ValueError(
             "This requires y to be passed, but the target y is None. Give 1 for each known "
             "positive and 0 for each unlabeled row."
         )
+    refuse_lazy(y, "y")
     if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
         y = y.tolist()  # None where it is masked
     column = np.asarray(y) if gpu_of(y) is None else y
@@ -47,7 +49,7 @@ def _as_column(y: Any, size: int) -> Any:
     return column
 
 
-def _distinct(backend: Backend, column: Any) -> Any:
+def distinct(backend: Backend, column: Any) -> Any:
     """The sorted values, found without sorting where they are two numbers."""
     values = None
     if column.dtype.kind in "biuf":
@@ -99,12 +101,12 @@ def _choose_positive(values: Any, column: Any, pos_label: Any) -> int:
 
 def encode_labels(backend: Backend, y: Any, size: int, pos_label: Any) -> tuple[Classes, Array]:
     """The classes, and a float64 vector that is 1 at the known positives and 0 elsewhere."""
-    column = _as_column(receive(backend, y), size)
+    column = as_column(receive(backend, y), size)
     if pos_label is None or (np.isscalar(pos_label) and pos_label == 1):
         label = _zeros_and_ones(backend, column)
         if label is not None:
             return Classes(np.array([0, 1], column.dtype), 1), label
-    values = _distinct(backend, column)
+    values = distinct(backend, column)
     listed = values[:5].tolist()
     if len(values) > 2:
         continuous = values.dtype.kind == "f" and (values != np.round(values)).any()
@@ -130,8 +132,8 @@ def encode_labels(backend: Backend, y: Any, size: int, pos_label: Any) -> tuple[
 
 
 def _as_fitted(backend: Backend, y: Any, size: int, fitted: Classes) -> Any:
-    column, known = _as_column(receive(backend, y), size), fitted.values.tolist()
-    unknown = [value for value in _distinct(backend, column).tolist() if value not in known]
+    column, known = as_column(receive(backend, y), size), fitted.values.tolist()
+    unknown = [value for value in distinct(backend, column).tolist() if value not in known]
     if unknown:
         raise ValueError(
             f"y holds {unknown[0]!r}, but the model was fitted on the labels {known}. Use those."

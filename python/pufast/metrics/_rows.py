@@ -13,6 +13,7 @@ from pufast._sample import SCENARIOS, Sample
 from pufast._typing import Array, Floats
 from pufast._validation.arrays import as_vector, as_weights
 from pufast._validation.labels import encode_labels
+from pufast._validation.lazy import refuse_lazy
 from pufast._validation.params import check_choice, check_flag, check_number
 from pufast._warn import warn
 
@@ -81,6 +82,7 @@ class Rows:
         self, y: Any, scenario: str, pos_label: Any, sample_weight: Any, propensity: Any
     ) -> None:
         check_choice("scenario", scenario, SCENARIOS)
+        refuse_lazy(y, "y")
         y = receive(HOST, y)
         self.size = len(y) if np.ndim(y) else 0
         if y is not None and not self.size:
@@ -98,6 +100,7 @@ class Rows:
         self.population: Floats = population / sample.population
 
     def _each(self, name: str, values: Any) -> Any:
+        refuse_lazy(values, name)
         values = receive(HOST, values)
         if np.ndim(values) and len(values) != self.size:
             raise ValueError(
