@@ -1,0 +1,69 @@
+"""One partition's rows, whether an array, a sparse matrix or a pandas object."""
+
+import zlib
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from pufast._backend.cpu import CpuBackend
+from pufast._typing import Floats
+from pufast._validation.arrays import as_table
+
+_MARKED_ROWS = 16
+
+
+def opened(part: Any) -> Any:
+    """The partition in a form whose rows can be taken."""
+    if scipy.sparse.issparse(part) and part.shape[0]:
+        return scipy.sparse.csr_matrix(as_table(CpuBackend(1), part))
+    return part
+
+
+def take(part: Any, rows: Any) -> Any:
+    return part.iloc[rows] if hasattr(part, "iloc") else part[rows]
+
+
+def stack(pieces: Sequence[Any]) -> Any:
+    if len(pieces) == 1:
+        return pieces[0]
+    if scipy.sparse.issparse(pieces[0]):
+        return scipy.sparse.vstack(pieces, format="csr")
+    return pd.concat(pieces) if hasattr(pieces[0], "iloc") else np.concatenate(pieces)
+
+
+def _as_number(cell: Any) -> float:
+    return float(cell) if isinstance(cell, Real) else zlib.crc32(str(cell).encode()) % 1000
+
+
+def _size_of(values: Any) -> Floats:
+    return np.log1p(np.abs(np.nan_to_num(values.astype(float), posinf=0.0, neginf=0.0)))
+
+
+def mark(part: Any) -> Floats:
+    """The number of rows, and a number for each of a few. Rounding hardly changes them."""
+    size = part.shape[0]
+    few = take(part, np.linspace(0, size - 1, _MARKED_ROWS if size else 0).astype(np.intp))
+    if scipy.sparse.issparse(few):
+        few.data = _size_of(few.data)
+        return np.append(size, np.asarray(few.sum(axis=1)))
+    few = np.asarray(few)
+    if few.dtype.kind not in "biuf":
+        few = np.vectorize(_as_number, otypes=[float])(few)
+    return np.append(size, _size_of(few).sum(axis=tuple(range(1, few.ndim))))
+
+
+def reopened(part: Any, name: str, expected: Floats) -> Any:
+    """`opened`, for a partition that must be what it was when it had this `mark`."""
+    part = opened(part)
+    found = mark(part)
+    if found[0] != expected[0] or not np.allclose(found, expected, rtol=1e-4, atol=1e-4):
+        raise ValueError(
+            f"A partition of {name} had other rows, or another order, when it was computed again, "
+            "so its rows cannot be matched with their labels. That follows a shuffle or an "
+            "unseeded draw, or a change to the files. Write the table to Parquet, and read that."
+        )
+    return part

@@ -1,0 +1,103 @@
+"""The encoder of a frame with text, categories or dates, learned from counts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from pufast._typing import Floats, Table
+from pufast._validation.cells import CATEGORIES, NOTHING, Cells, read_cells
+from pufast._validation.encoder import Encoder, Feature, kinds_in, naming, reading, settle
+from pufast._validation.levels import Levels
+from pufast.dask._reading import Input
+from pufast.dask._rows import Rows, apply, reduce
+
+_MOST_DISTINCT = 100_000  # in one column; every one of them travels to the client
+
+
+def _cells(
+    frame: Any, repeats: Floats | None, columns: Any, as_categories: bool = False
+) -> Iterator[Cells]:
+    present = None if repeats is None or repeats.all() else repeats > 0
+    for at in columns:
+        with reading(naming(frame.columns, at)[1]):
+            cells = read_cells(frame.iloc[:, at], as_categories)
+        yield cells if present is None else cells.only(present)
+
+
+def _kinds(frame: Any, repeats: Floats | None) -> list[set[str]]:
+    found = []
+    for at, cells in enumerate(_cells(frame, repeats, range(frame.shape[1]))):
+        with reading(naming(frame.columns, at)[1]):
+            found.append(kinds_in(cells))
+    return found
+
+
+def _all_kinds(first: list[set[str]], second: list[set[str]]) -> list[set[str]]:
+    return [ours | theirs for ours, theirs in zip(first, second, strict=True)]
+
+
+Counts = list[Counter[Any] | None]
+"""For each column, the rows that have each value, with None for missing; None if too many."""
+
+
+def _counts(frame: Any, repeats: Floats | None, columns: list[int]) -> Counts:
+    found: Counts = []
+    for cells in _cells(frame, repeats, columns, as_categories=True):
+        values = [None, *(cells.distinct or ())]
+        counts = np.bincount(cells.values + 1, repeats, len(values)).tolist()
+        few = len(values) <= _MOST_DISTINCT
+        found.append(Counter(dict(zip(values, counts, strict=True))) if few else None)
+    return found
+
+
+def _all_counts(first: Counts, second: Counts) -> Counts:
+    pairs = zip(first, second, strict=True)
+    sums = (None if ours is None or theirs is None else ours + theirs for ours, theirs in pairs)
+    return [None if each is None or len(each) > _MOST_DISTINCT else each for each in sums]
+
+
+def _levels(counts: Counter[Any] | None, label: str) -> Levels:
+    if counts is None:
+        raise ValueError(
+            f"Column {label} of X has over {_MOST_DISTINCT:,} distinct values, too many to count "
+            "on a cluster. Drop it if it is an identifier, convert it to numbers if it is a "
+            "quantity, or merge its categories into fewer."
+        )
+    values = [value for value in counts if value is not None]
+    cells = Cells(None, np.arange(-1, len(values)), values)
+    return Levels.learn(cells, np.array([counts[value] for value in (None, *values)], float), label)
+
+
+def learn_encoder(table: Input, repeats: Rows | None) -> Encoder:
+    """As `Encoder.learn`, in a pass for the columns' kinds and one for their levels."""
+    names = [naming(table.header.columns, at) for at in range(table.shape[1])]
+    found = reduce(_kinds, _all_kinds, table.given, repeats)
+    kinds = [settle(each, label) for each, (_, label) in zip(found, names, strict=True)]
+    columns = [at for at, kind in enumerate(kinds) if kind == CATEGORIES]
+    counts = reduce(_counts, _all_counts, table.given, repeats, columns) if columns else []
+    levels = {at: _levels(each, names[at][1]) for at, each in zip(columns, counts, strict=True)}
+    return Encoder.of([Feature(*names[at], kind, levels.get(at)) for at, kind in enumerate(kinds)])
+
+
+def _one_hot(frame: Any, repeats: Floats | None, encoder: Encoder) -> Table:
+    if repeats is None or repeats.all():
+        return encoder.one_hot(encoder.read(frame))
+    # A row that counts for nothing is all missing, since it may hold what the encoder refuses.
+    table = [
+        read_cells(column, feature.levels is not None).only(repeats > 0)
+        for feature, (_, column) in zip(encoder.features, frame.items(), strict=True)
+    ]
+    for at, feature in enumerate(encoder.features):
+        if feature.kind == NOTHING:
+            table[at] = feature.read(frame.iloc[:, at])
+    return encoder.one_hot(table)
+
+
+def one_hot(table: Input, repeats: Rows | None, encoder: Encoder) -> Rows:
+    missing = [Cells(None, np.full(1, -1), [])] * table.shape[1]
+    example = encoder.one_hot(missing)
+    row_bytes = 12 * table.shape[1] if scipy.sparse.issparse(example) else example.nbytes
+    return apply(_one_hot, table.given, repeats, encoder, meta=example[:0]).held(row_bytes)

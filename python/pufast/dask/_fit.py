@@ -1,0 +1,191 @@
+"""The door through which an estimator is fitted on a cluster."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from numbers import Integral
+from typing import Any, TypeVar
+
+import pufast
+from pufast._backend.remote import Remote
+from pufast._classifiers.auto_proposals import _FEW_ROWS
+from pufast._task import Settings, Task
+from pufast._threads import resolve_threads, serial_blas
+from pufast._typing import Table
+from pufast._validation.arrays import as_finite_table, refuse_non_finite
+from pufast._validation.lazy import is_lazy
+from pufast.dask._backend import ClusterBackend
+from pufast.dask._cluster import Cluster
+from pufast.dask._reading import Input
+from pufast.dask._rows import Rows
+from pufast.dask._task import ClusterTask
+from pufast.density_ratio import KMM, ULSIF
+
+Model = TypeVar("Model")
+
+_CLASSIFIERS = (
+    pufast.WPUClassifier,
+    pufast.UPUClassifier,
+    pufast.NNPUClassifier,
+    pufast.PUSBClassifier,
+    pufast.SARPUClassifier,
+    pufast.PGPUClassifier,
+    pufast.AutoPUClassifier,
+)
+
+
+def _refuse_unsupported(model: Any) -> None:
+    if type(model) not in (*_CLASSIFIERS, KMM, ULSIF):
+        listed = ", ".join(each.__name__ for each in _CLASSIFIERS)
+        raise TypeError(
+            f"pufast.dask.fit takes an instance of {listed}, KMM or ULSIF, and not {model!r:.80}. "
+            "Fit it on a sample that fits in memory; pufast.dask.predict takes any pufast model."
+        )
+    given = model.get_params()
+
+    def is_set(name: str, value: str) -> bool:
+        return isinstance(given.get(name), str) and given[name] == value
+
+    for refused, what, cure in (
+        (is_set("model", "trees"), "model='trees'", "Choose model='linear' or 'rbf'"),
+        (given.get("estimator") is not None, "An outside estimator", "Leave estimator at None"),
+        (given.get("batch_size") is not None, "A minibatch", "Leave batch_size at None"),
+        (is_set("boundary", "cv"), "boundary='cv'", "Choose another boundary"),
+        (not isinstance(given.get("cv", 5), Integral), "A splitter", "Give cv a number of folds"),
+        (is_set("solver", "exact"), "Exact KMM", "Use solver='low-rank'"),
+        (is_set("kmm__solver", "exact"), "Exact KMM", "Give kmm solver='low-rank'"),
+    ):
+        if refused:
+            raise ValueError(
+                f"{what} cannot be used on a cluster. {cure}, or fit a sample that fits in memory."
+            )
+    if not (is_set("device", "auto") or is_set("device", "cpu")):
+        raise ValueError(
+            f"device={model.device!r} cannot be used on a cluster, whose workers use their CPUs. "
+            "Choose 'auto' or 'cpu'."
+        )
+
+
+class _Unread(Remote):
+    """An argument of the estimator's own ``fit``, which reads it once it has checked the rest."""
+
+    def __init__(self, read: Callable[..., Any]) -> None:
+        self._read = read
+
+    def divert(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        return self._read(*arguments)
+
+
+def _fit_classifier(
+    model: Any, backend: ClusterBackend, table: Input, y: Any, sample_weight: Any, propensity: Any
+) -> None:
+    @contextmanager
+    def open_task(settings: Settings, *others: Any) -> Iterator[Task]:
+        task = ClusterTask(backend, settings, table, y, sample_weight)
+        if isinstance(model, pufast.AutoPUClassifier) and task.shape[0] <= _FEW_ROWS:
+            task.bring_here()
+        yield task
+
+    per_row = {}
+    if propensity is not None:
+        per_row["propensity"] = _Unread(lambda *others: table.vector(propensity, "propensity"))
+    model.fit(_Unread(open_task), None, **per_row)
+
+
+def _finite(backend: ClusterBackend, table: Input) -> Rows:
+    rows = table.numbers()
+    refuse_non_finite(backend, rows, table.name, names=getattr(table.header, "columns", None))
+    return rows
+
+
+def _fit_ratio(model: Any, backend: ClusterBackend, cluster: Cluster, *samples: Any) -> None:
+    """Either sample may be in memory."""
+    names, headers, tables = ("X_source", "X_target"), [], []
+    if samples[1] is None:
+        raise ValueError("A density ratio needs two samples. Pass the target's rows as y.")
+    for name, X in zip(names, samples, strict=True):
+        spread = is_lazy(X) or not any(map(is_lazy, samples))
+        table: Table = Input(cluster, X, name) if spread else as_finite_table(backend, X, name)
+        headers.append(table.header if spread else X if hasattr(X, "columns") else table)
+        tables.append(table)
+    if (widths := [header.shape[1] for header in headers])[0] != widths[1]:
+        raise ValueError(
+            f"X_source has {widths[0]} columns, but X_target has {widths[1]}. Give both the same "
+            "columns."
+        )
+    fitted = copy(model)  # a fit that fails leaves the last one whole
+    fitted._check_columns(headers[0], headers[0], reset=True)
+    if all(hasattr(header, "columns") for header in headers):
+        fitted._check_columns(headers[1], headers[1], reset=False)
+    source, target = (_finite(backend, t) if isinstance(t, Input) else t for t in tables)
+    fitted.weights_ = fitted._fit_tables(backend, source, target)
+    model.__dict__ = vars(fitted)
+
+
+def fit(
+    model: Model,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    propensity: Any = None,
+    client: Any = None,
+) -> Model:
+    """Fit an estimator on a Dask array or data frame, and return it.
+
+    The workers make each pass over their own partitions, and only sums and bounded samples come to
+    this process. The result is an ordinary fitted estimator. Its attributes with an entry for each
+    training row, such as ``weights_``, are lazy Dask arrays.
+
+    Parameters
+    ----------
+    model : estimator
+        `WPUClassifier`, `UPUClassifier`, `NNPUClassifier`, `PUSBClassifier`, `SARPUClassifier`,
+        `PGPUClassifier` or `AutoPUClassifier`, with a linear or an RBF model; low-rank `KMM`; or
+        `ULSIF`. Its ``n_jobs`` is the threads of each Dask task, by default one.
+    X : Dask array or data frame of shape (n_rows, n_columns)
+        An array's chunks may be SciPy sparse, and a frame may hold text, categories and dates. For
+        a density ratio, the source.
+    y : Dask array, Dask series or array of shape (n_rows,)
+        The observed labels, matched with X by position. For a density ratio, the target's rows;
+        then either sample may be in memory.
+    sample_weight, propensity : float, Dask array, Dask series or array of shape (n_rows,), optional
+        As in a classifier's own ``fit``. ``propensity`` is for `SARPUClassifier`.
+    client : distributed.Client, optional
+        By default the current one, or else Dask's local scheduler.
+
+    Returns
+    -------
+    ``model``
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import pufast.dask
+    >>> X = da.from_array([[-2], [-1], [-1], [1], [2], [2]], chunks=2)
+    >>> model = pufast.dask.fit(pufast.UPUClassifier(prior=0.5), X, [0, 0, 0, 0, 1, 1])
+    >>> pufast.dask.predict(model, X).compute()
+    array([0, 0, 0, 1, 1, 1])
+    """
+    estimator: Any = model
+    _refuse_unsupported(estimator)
+    ratio = isinstance(model, KMM | ULSIF)
+    if propensity is not None and not isinstance(model, pufast.SARPUClassifier):
+        raise ValueError(f"{type(model).__name__} takes no propensity. Use SARPUClassifier.")
+    if sample_weight is not None and ratio:
+        raise ValueError(f"{type(model).__name__} takes no sample_weight. Leave it out.")
+    backend = ClusterBackend(resolve_threads(estimator.n_jobs))
+    cluster = Cluster(client, estimator.n_jobs)
+    try:
+        with serial_blas():
+            if ratio:
+                _fit_ratio(model, backend, cluster, X, y)
+            else:
+                table = Input(cluster, X, "X")
+                _fit_classifier(model, backend, table, y, sample_weight, propensity)
+    finally:
+        cluster.release()
+        for name, value in vars(model).items():
+            if isinstance(value, Rows):  # made from the input alone, now that nothing is held
+                setattr(model, name, value.layout.partitions.as_array(value.node))
+    return model

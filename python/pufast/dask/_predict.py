@@ -1,0 +1,88 @@
+"""A fitted model's answers on a Dask collection, as a lazy collection."""
+
+import pickle
+from copy import copy
+from functools import partial
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pufast._validation.lazy import is_lazy
+from pufast._validation.params import check_choice
+from pufast.dask._cluster import task
+from pufast.dask._reading import header, is_frame, whole_rows
+
+_METHODS = (
+    "predict",
+    "predict_proba",
+    "decision_function",
+    "hidden_positive_proba",
+    "predict_propensity",
+)
+# They have an entry for each training row, and no answer depends on them.
+_PER_ROW = ("weights_", "gap_", "relabeled_", "oob_decision_function_", "reliable_negative_")
+
+
+def _pickled(model: Any) -> bytes:
+    light = copy(model)
+    for name in _PER_ROW:
+        vars(light).pop(name, None)
+    if light.n_jobs is None:  # Dask already runs a task on each core
+        light.n_jobs = 1
+    return bytes(cloudpickle.dumps(light))
+
+
+def _answers(block: Any, pickled: bytes, *, method: str, meta: Any) -> Any:
+    if not block.shape[0]:
+        return meta
+    answers = getattr(pickle.loads(pickled), method)(block)
+    if isinstance(meta, pd.DataFrame):
+        return pd.DataFrame(answers, block.index, meta.columns)
+    if isinstance(meta, pd.Series):
+        return pd.Series(answers, block.index, meta.dtype, meta.name)
+    return answers
+
+
+def predict(model: Any, X: Any, *, method: str = "predict") -> Any:
+    """A fitted model's answer for each row of a Dask array or data frame, computed lazily.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        Any pufast classifier or density ratio, wherever it was fitted.
+    X : Dask array or data frame of shape (n_rows, n_columns)
+    method : str, default="predict"
+        The model's method to call on each partition: "predict", "predict_proba",
+        "decision_function", "hidden_positive_proba" or "predict_propensity".
+
+    Returns
+    -------
+    Dask array, series or data frame
+        An array for an array. For a frame, a series with its index and partitions; or for
+        "predict_proba" a frame, whose columns are ``classes_``.
+    """
+    if is_lazy(model) or not type(model).__module__.startswith("pufast."):
+        raise TypeError(
+            f"pufast.dask.predict takes a fitted pufast model first, not a {type(model).__name__}. "
+            "Apply any other with the collection's map_partitions or map_blocks."
+        )
+    check_choice("method", method, [name for name in _METHODS if hasattr(model, name)])
+    check_is_fitted(model, "n_features_in_")
+    X = whole_rows(X, "X")
+    validate_data(model, header(X), reset=False, skip_check_array=True)
+    labels = getattr(model, "classes_", None) if method == "predict" else None
+    paired = method == "predict_proba"
+    example = np.zeros((2, 2) if paired else 2) if labels is None else labels
+    pickled = task(bytes, "model", _pickled(model))
+    if is_frame(X):
+        answers = pd.DataFrame(example, columns=model.classes_) if paired else pd.Series(example)
+        meta = answers.iloc[:0].set_axis(X._meta.index)
+        meta = meta if paired else meta.rename(method)
+        function = partial(_answers, method=method, meta=meta)
+        return X.map_partitions(function, pickled, meta=meta, enforce_metadata=False)
+    function = partial(_answers, method=method, meta=example[:0])
+    shape = {"chunks": (X.chunks[0], (2,))} if paired else {"drop_axis": 1}
+    return X.map_blocks(function, pickled, dtype=example.dtype, meta=example[:0], **shape)

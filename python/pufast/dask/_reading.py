@@ -1,0 +1,235 @@
+"""The user's collections as `Rows`: counted, matched row by row, and converted block by block."""
+
+import operator
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from pufast._backend.cpu import CpuBackend
+from pufast._backend.remote import constant
+from pufast._typing import Floats, Table
+from pufast._validation.arrays import as_table, as_vector
+from pufast._validation.frames import is_mixed_frame, refuse_repeated_names
+from pufast._validation.lazy import is_lazy
+from pufast.dask._blocks import mark, opened, reopened, stack, take
+from pufast.dask._cluster import Cluster, Partitions, task
+from pufast.dask._recipes import Merge, Node, Source, merged
+from pufast.dask._rows import Layout, Rows, apply
+
+HOST = CpuBackend(1)
+
+
+def is_frame(values: Any) -> bool:
+    return isinstance(getattr(values, "_meta", None), pd.DataFrame | pd.Series)
+
+
+def _check_collection(values: Any, name: str) -> None:
+    if not is_lazy(values) or not hasattr(values, "to_delayed") or not hasattr(values, "ndim"):
+        raise TypeError(
+            f"{name} is a {type(values).__name__}, not a Dask array or data frame. Make it one, "
+            "or call the estimator's own method on data that is in memory."
+        )
+    meta = values._meta
+    if not (is_frame(values) or isinstance(meta, np.ndarray) or scipy.sparse.issparse(meta)):
+        raise TypeError(
+            f"The partitions of {name} are of type {type(meta).__module__}.{type(meta).__name__}. "
+            "Convert them to NumPy arrays, SciPy sparse matrices or pandas frames."
+        )
+
+
+def whole_rows(X: Any, name: str) -> Any:
+    """A checked Dask table, each of whose partitions has every column."""
+    _check_collection(X, name)
+    if X.ndim != 2 or not X.shape[1] > 0:
+        raise ValueError(
+            f"{name} needs two dimensions and a known number of columns, at least one. Select a "
+            "list of a frame's columns; or use an array's reshape or compute_chunk_sizes."
+        )
+    if is_frame(X):
+        refuse_repeated_names(X.columns)
+        return X
+    if X.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{name} is an array of {X.dtype} values, not real numbers. Convert them; or give a "
+            "data frame, whose columns may hold text and dates."
+        )
+    return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
+
+
+def header(X: Any) -> Any:
+    """Something in memory that has the table's columns, for scikit-learn's checks."""
+    return X._meta if is_frame(X) else scipy.sparse.csr_matrix((1, X.shape[1]))
+
+
+class _Count(NamedTuple):
+    """What the first reading finds in a partition."""
+
+    mark: Floats
+    stored: int | None
+    """The entries of a sparse one."""
+    hashes: tuple[int, int] | None
+    """Hashes of a pandas index: one that ignores its order, and one that does not."""
+
+    @property
+    def size(self) -> int:
+        return int(self.mark[0])
+
+
+def _look(describe: Any, part: Any) -> tuple[list[_Count], Any]:
+    part, index = opened(part), None
+    if not part.shape[0]:
+        return [_Count(np.zeros(1), None, None)], None
+    if hasattr(part, "iloc"):
+        hashes = pd.util.hash_pandas_object(part.index).to_numpy()
+        index = int(hashes.sum()), int(hashes @ np.arange(len(hashes), dtype=np.uint64))
+    stored = part.nnz if scipy.sparse.issparse(part) else None
+    return [_Count(mark(part), stored, index)], describe and describe(part)
+
+
+def _both(merge: Merge, first: Any, second: Any) -> tuple[list[_Count], Any]:
+    return first[0] + second[0], merged(merge, first[1], second[1])
+
+
+class Census:
+    """The first reading of a collection. ``found`` is ``describe`` of each partition, merged."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        values: Any,
+        name: str,
+        describe: Callable[[Any], Any] | None = None,
+        merge: Merge = operator.add,
+    ) -> None:
+        parts = values.to_delayed()
+        parts = parts.ravel().tolist() if isinstance(parts, np.ndarray) else parts
+        looks = [task(partial(_look, describe), "census", part) for part in parts]
+        counts, self.found = cluster.combine(looks, partial(_both, merge))
+        self.counts: list[_Count] = [count for count in counts if count.size]
+        self.sizes = [count.size for count in self.counts]
+        self.parts = [
+            task(partial(reopened, name=name, expected=count.mark), "open", part)
+            for part, count in zip(parts, counts, strict=True)
+            if count.size
+        ]
+
+
+def _cut(pieces: list[slice], *parts: Any) -> Any:
+    return stack([take(part, rows) for part, rows in zip(parts, pieces, strict=True)])
+
+
+def _recut(census: Census, partitions: Partitions) -> list[Any]:
+    """The same rows, in these partitions."""
+    stops = np.cumsum(census.sizes)
+    starts, parts = stops - census.sizes, []
+    for start, stop in zip(partitions.starts, partitions.starts + partitions.sizes, strict=True):
+        among = np.flatnonzero((starts < stop) & (stops > start))
+        pieces = [slice(max(0, start - starts[at]), stop - starts[at]) for at in among]
+        parts.append(task(partial(_cut, pieces), "cut", *(census.parts[at] for at in among)))
+    return parts
+
+
+def _numbers(block: Any, name: str, meta: Table) -> Table:
+    table = as_table(HOST, block, name).astype(meta.dtype, copy=False)
+    if table.shape[1] != meta.shape[1]:
+        raise ValueError(
+            f"A partition of {name} has {table.shape[1]} columns, but {name} declares "
+            f"{meta.shape[1]}. Give every partition the same columns."
+        )
+    return scipy.sparse.csr_matrix(table) if scipy.sparse.issparse(meta) else table
+
+
+def _vector(block: Any, name: str) -> Floats:
+    if hasattr(block, "iloc") and block.dtype.kind in "biuf":
+        block = block.to_numpy(float, na_value=np.nan)
+    return as_vector(HOST, block, len(block), name)
+
+
+class Input:
+    """A Dask table, and the way to read what is given for each of its rows."""
+
+    def __init__(self, cluster: Cluster, X: Any, name: str) -> None:
+        self.cluster, self.name, self.collection = cluster, name, whole_rows(X, name)
+        self.header = header(self.collection)
+        self.mixed = is_mixed_frame(self.header)
+
+    @cached_property
+    def _census(self) -> Census:
+        census = Census(self.cluster, self.collection, self.name)
+        if not census.sizes:
+            raise ValueError(f"{self.name} has no rows in any partition. Give at least one.")
+        return census
+
+    @cached_property
+    def _partitions(self) -> Partitions:
+        return Partitions(self.cluster, self._census.sizes)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(self._census.sizes), self.header.shape[1]
+
+    def _rows(self, parts: list[Any]) -> Rows:
+        return Rows(Layout(self._partitions), Source(parts))
+
+    @cached_property
+    def given(self) -> Rows:
+        """The partitions as they are, for a function to convert."""
+        return self._rows(self._census.parts)
+
+    def numbers(self) -> Rows:
+        """The table, if it has only numbers."""
+        (size, width), stored = self.shape, [count.stored for count in self._census.counts]
+        X = self.collection
+        example = X._meta_nonempty if is_frame(X) else np.ones((1, 1), X.dtype)
+        dtype = as_table(HOST, example, self.name).dtype
+        if all(count is None for count in stored):
+            meta, row_bytes = np.empty((0, width), dtype), width * dtype.itemsize
+        else:
+            meta = scipy.sparse.csr_matrix((0, width), dtype=dtype)
+            row_bytes = 4 + (4 + dtype.itemsize) * sum(filter(None, stored)) / size
+        return apply(_numbers, self.given, self.name, meta, meta=meta).held(row_bytes)
+
+    def spread(self, values: Any) -> Rows:
+        """A vector that is in memory, with an entry for each row."""
+        pieces = np.split(values, self._partitions.starts[1:])
+        source = self._rows([task(np.asarray, "piece", piece) for piece in pieces])
+        return Rows(source.layout, Node(np.asarray, [source.node], values[:0].copy())).held()
+
+    def beside(self, values: Any, name: str, *summary: Any) -> tuple[Rows, Any]:
+        """A Dask vector as it is, but in the table's partitions; and what its census found."""
+        _check_collection(values, name)
+        if values.ndim != 1:
+            raise ValueError(
+                f"{name} has {values.ndim} dimensions. Give a series or a 1d array, with one value "
+                "for each row."
+            )
+        census, own = Census(self.cluster, values, name, *summary), self._census
+        if sum(census.sizes) != self.shape[0]:
+            raise ValueError(
+                f"{self.name} has {self.shape[0]:,} rows, but {name} has {sum(census.sizes):,}. "
+                "Give one value for each row."
+            )
+        if census.sizes != own.sizes:
+            return self._rows(_recut(census, self._partitions)), census.found
+        for ours, theirs in zip(own.counts, census.counts, strict=True):
+            same_index = ours.hashes and theirs.hashes and ours.hashes[0] == theirs.hashes[0]
+            if same_index and ours.hashes != theirs.hashes:
+                raise ValueError(
+                    f"{self.name} and {name} have the same index in different orders, as happens "
+                    "when each is shuffled apart. Write the shuffled frame to Parquet, and read "
+                    "that."
+                )
+        return self._rows(census.parts), census.found
+
+    def vector(self, values: Any, name: str) -> Rows:
+        """A number for each row: from one number, a Dask vector, or a vector in memory."""
+        if np.isscalar(values):
+            value = float(as_vector(HOST, [values], 1, name)[0])
+            return constant(HOST, self.given, value)
+        if not is_lazy(values):
+            return self.spread(as_vector(HOST, values, self.shape[0], name))
+        return apply(_vector, self.beside(values, name)[0], name, meta=np.empty(0)).held()
