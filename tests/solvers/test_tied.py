@@ -21,7 +21,7 @@ def likelihood(request):
     return Likelihood(design, sample, data.prior, np.append(ones, 0.0), np.ones(5), 1.0)
 
 
-@pytest.mark.parametrize("columns", [(), (3, 1)])
+@pytest.mark.parametrize("columns", [(), (2,), (3, 1)])
 @pytest.mark.parametrize("seed", range(3))
 def test_derivatives_match_finite_differences(likelihood, columns, seed):
     problem = likelihood.problem(Shape(True, columns), alpha=0.05)

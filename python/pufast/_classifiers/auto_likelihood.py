@@ -18,6 +18,7 @@ from pufast._typing import Array, Floats
 
 # Under case-control the labels fix the propensity only up to a factor, so its mean is set to this.
 _CASE_CONTROL_FREQUENCY = 0.1
+_LEAST_GAIN = 0.2  # in log-likelihood
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,10 @@ class Likelihood:
             soft=hold,
         )
 
-    def control(self, precision: float = 0.3) -> Control:
-        """Limits for a solve whose gradient may be left at ``precision`` of one row's."""
-        return Control(tol=min(precision / self.rows, 1e-3), max_iter=40)
+    @property
+    def control(self) -> Control:
+        """Limits that leave the log-likelihood far nearer its maximum than any choice turns on."""
+        return Control(min(0.3 / self.rows, 1e-3), 40, least_gain=_LEAST_GAIN / self.rows)
 
     def of_rows(self, z: Array, u: Array) -> Array:
         """Each row's log-likelihood, from the log-odds of f and of e."""

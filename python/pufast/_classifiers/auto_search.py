@@ -50,7 +50,7 @@ class Search:
 
     def _fit(self, shape: Shape, alpha: float, start: Floats, shared: Any = None) -> Any:
         problem = self.likelihood.problem(shape, alpha)
-        return minimize(problem, start, self.likelihood.control(), shared)
+        return minimize(problem, start, self.likelihood.control, shared)
 
     def _judge(self, shape: Shape, alpha: float, start: Floats, near: Any = 0.0) -> Candidate:
         """``near`` is the ``by_fold`` of a similar candidate, to start the folds from."""
@@ -60,7 +60,7 @@ class Search:
         xp = self.likelihood.design.backend.xp
         z, by_columns = xp.zeros((2, len(self.count)))
         for own, (fold, test) in zip(thetas, self.folds, strict=True):
-            own[:] = minimize(fold.problem(shape, alpha), own.copy(), fold.control(), shared).theta
+            own[:] = minimize(fold.problem(shape, alpha), own.copy(), fold.control, shared).theta
             for mean, values in zip((z, by_columns), fold.raw_scores(shape, own), strict=True):
                 mean += test * values / self.count
 

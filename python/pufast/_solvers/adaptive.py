@@ -93,11 +93,20 @@ class TiedProblem(Problem):
         gradient = self._masked(gradient)
         return TiedPoint(theta, value, gradient, pair.parts, None, pair.multiplier, pair=pair)
 
-    def _lacking(self, point: Any) -> tuple[Floats, dict[int, Floats]]:
-        """What the two scores' Hessian lacks: a diagonal, and terms in the rows of g and t.
+    def _by_ceiling(self, point: Any) -> Floats:
+        """A difference of gradients, which spares the kernels three more sums."""
+        theta, pair, step = point.theta, point.pair, 1e-6
+        before, (problem, after) = self.pair(theta[0, T])[1], self.pair(theta[0, T] + step)
+        ahead = replace(problem, constraint=None).at(pair.theta)
+        change = ahead.gradient - pair.gradient
+        change[:1] += pair.from_constraint
+        row = self.pull(theta, *change)
+        row[T] = self.objective.mix[0] * (after * ahead.parts[1] - before * pair.parts[1])
+        row[T] += step * self.penalty[0, T]
+        return self._masked(row[None])[0] / step
 
-        Those of t come from a difference of gradients, which spares the kernels three more sums.
-        """
+    def _lacking(self, point: Any) -> tuple[Floats, dict[int, Floats]]:
+        """What the two scores' Hessian lacks: a diagonal, and terms in the rows of g and t."""
         diagonal, force = self._strength(point.theta)
         _, slope, bend = _steepness(point.theta[0, G])
         diagonal[G] += bend * (force @ point.theta[0, : self.width]) / 2
@@ -105,20 +114,37 @@ class TiedProblem(Problem):
         rows[G][: self.width] = point.pair.gradient[1] + slope * force
         if self.free is None or self.free[0, T]:
             if point.by_ceiling is None:
-                ahead = point.theta.copy()
-                ahead[0, T] += 1e-6
-                point.by_ceiling = (self.at(ahead).gradient - point.gradient)[0] / 1e-6
+                point.by_ceiling = self._by_ceiling(point)
             rows[T] = point.by_ceiling.copy()
             diagonal[T], rows[T][T] = rows[T][T], 0.0
         return diagonal, rows
 
     def hessian(self, point: Any, step: int = 1) -> Floats:
-        return self.tie(point, self.pair(0.0)[0].hessian(point.pair, step))
+        """Rows and columns of parameters that may not move are left incomplete."""
+        scores, theta, width = self.pair(0.0)[0], point.theta, self.width
+        own = np.arange(width, theta.size)
+        own = own[(self._masked(np.ones_like(theta))[0, own] > 0) & (own != theta.size + T)]
+        if step > 1 or len(own) > 3:
+            return self.tie(point, scores.hessian(point.pair, step))
+        # One Gram matrix in place of three, and a product for each of the propensity's parameters.
+        (zz, zu, uu), g = point.pair.curvature, theta[0, G]
+        hessian = np.zeros((theta.size, theta.size))
+        hessian[:width, :width] = self.design.gram(zz + g * (2 * zu + g * uu))
+        if (outer := point.pair.outer) is not None:
+            hessian[:width, :width] += np.outer(outer[0], outer[0])
+        for at in own:
+            unit = np.eye(1, theta.size, at)
+            product = scores.hessian_product(point.pair, self._push(theta, unit, unit[0, G]))
+            hessian[at] = hessian[:, at] = self.pull(theta, *product)
+        return self._completed(point, hessian)
 
     def tie(self, point: Any, hessian: Floats) -> Floats:
         """The Hessian by the parameters, from that by the two scores' coefficients."""
         for _ in range(2):
             hessian = self.pull(point.theta, hessian[: self.width], hessian[self.width :]).T
+        return self._completed(point, hessian)
+
+    def _completed(self, point: Any, hessian: Floats) -> Floats:
         diagonal, rows = self._lacking(point)
         for at, row in rows.items():
             hessian[at] += row

@@ -24,6 +24,8 @@ class Control:
     verbose: bool = False
     n_iter: int = 0
     failure: str | None = None
+    least_gain: float = 0.0
+    """A solve also ends after a whole step that lowers the objective by less."""
 
     def rough(self) -> "Control":
         """Limits for a solve that only finds a start, and so cannot fail."""
@@ -76,6 +78,8 @@ def _newton(
                 f"no step lowers the risk, though its gradient is still {point.residual:.1e}. "
                 "Raise alpha or tol."
             )
+        if found and found[1] == 1 and 0 < point.value - found[0].value < control.least_gain:
+            return found[0], None
         point, retried = (found[0], False) if found else (point, True)
         control.say(
             f"step {control.n_iter}: objective {point.value:.10g}, gradient {point.residual:.2e}"

@@ -41,6 +41,8 @@ class Point:
     curvature: Array
     multiplier: float = 0.0
     """The constraint's best t here."""
+    from_constraint: Floats | float = 0.0
+    """Its part of the first score's gradient."""
     outer: Floats | None = None
     """The Hessian also holds this vector's outer product."""
     tether: TetherAt | None = None
@@ -91,7 +93,8 @@ class Problem:
             t = min(max(bound.multiplier + bound.stiffness * excess, bound.low), bound.high)
             point.multiplier = t
             point.value += t * excess - (t - bound.multiplier) ** 2 / (2 * bound.stiffness)
-            point.gradient[:1] += t * term.gradient
+            point.from_constraint = t * term.gradient
+            point.gradient[:1] += point.from_constraint
             term.curvature *= t
             point.curvature[:1] += term.curvature
             if bound.low < t < bound.high:
