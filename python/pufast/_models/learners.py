@@ -29,8 +29,9 @@ class Fit(Protocol):
 
 
 class Learner(Protocol):
-    memorizes: bool
-    """Whether its scores on the rows that it was trained on cannot be trusted."""
+    @property
+    def memorizes(self) -> bool:
+        """Whether its scores on the rows that it was trained on cannot be trusted."""
 
     def fit(self, label: Array, weight: Array | None) -> Fit:
         """Count each row as positive with weight ``label``, and negative with the rest."""

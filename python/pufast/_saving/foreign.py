@@ -8,7 +8,7 @@ from sklearn import model_selection as splitters
 
 from pufast._saving.checks import require
 from pufast._saving.entries import Entry
-from pufast._saving.rules import Array, Choice, Count, Number, OrNone, Plain, Tuple
+from pufast._saving.rules import Array, Choice, Count, Number, OrNone, Plain, Rule, Tuple
 
 
 def _csr(shape: tuple[int, int], data: Any, indices: Any, indptr: Any) -> Any:
@@ -38,12 +38,12 @@ def _generator_parts(source: Any) -> dict[str, Any]:
 
 def _generator(state: int, inc: int, **rest: Any) -> Any:
     source = np.random.Generator(np.random.PCG64(0))
-    source.bit_generator.state = {"state": {"state": state, "inc": inc}, **rest}  # type: ignore[typeddict-item]
+    source.bit_generator.state = {"state": {"state": state, "inc": inc}, **rest}
     return source
 
 
 def _steps(cls: type) -> Entry:
-    rule = OrNone(Count(-(2**62))) if cls is slice else Count(-(2**62))
+    rule: Rule = OrNone(Count(-(2**62))) if cls is slice else Count(-(2**62))
     fields = dict.fromkeys(("start", "stop", "step"), rule)
     return Entry(cls, fields, make=lambda start, stop, step: cls(start, stop, step))
 

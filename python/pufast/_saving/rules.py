@@ -59,7 +59,7 @@ class Number(Rule):
     high: float = LARGEST
 
     def __call__(self, value: Any, place: Place) -> Any:
-        whole = (type(value) is int or isinstance(value, np.int64)) and abs(value) < 2**53
+        whole = (type(value) is int or isinstance(value, np.int64)) and abs(int(value)) < 2**53
         real = whole or isinstance(value, float | np.float32)
         if not (real and self.low <= float(value) <= self.high):
             place.refuse(value, f"a number in [{self.low:.3g}, {self.high:.3g}]")
