@@ -1,21 +1,40 @@
 """The examples in the manual and in the docstrings run."""
 
 import doctest
+import pkgutil
 import re
+import runpy
+import shlex
+import sys
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-from problems import CLASSIFIERS
+import pufast
+from pufast._cli import main
 
 ROOT = Path(__file__).parents[1]
-# These pages' examples need a GPU or a download, or are run by the tests of their subject.
-NOT_HERE = ("gpu.md", "datasets.md", "density-ratios.md")
 PAGES = [
     page.relative_to(ROOT).as_posix()
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if page.name not in NOT_HERE and "```python" in page.read_text("utf-8")
+    if page.name != "gpu.md" and "```python" in page.read_text("utf-8")
 ]
+EXTRAS = {"pufast.torch": "torch", "pufast.dask": "dask"}
+
+
+def documented():
+    """Every public class and function whose docstring has an example."""
+    inner = [module.name for module in pkgutil.iter_modules(pufast.__path__, "pufast.")]
+    for name in ["pufast", *(name for name in inner if "._" not in name)]:
+        if name in EXTRAS and find_spec(EXTRAS[name]) is None:
+            continue
+        module = import_module(name)
+        for member in module.__all__:
+            item = getattr(module, member)
+            if callable(item) and ">>>" in item.__doc__:
+                yield pytest.param(module, item, id=f"{name}.{member}")
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -26,9 +45,20 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     exec("\n".join(examples), {})
 
 
-@pytest.mark.parametrize("classifier", CLASSIFIERS)
-def test_a_docstrings_example_gives_what_it_shows(classifier):
-    test = doctest.DocTestParser().get_doctest(classifier.__doc__, {}, classifier.__name__, None, 0)
+def test_the_commands_on_the_claims_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "command-line.md").read_text("utf-8")
+    script, *commands = map(shlex.split, re.findall(r"^\$ \w+ (.*claims\.csv.*)", page, re.M))
+    monkeypatch.setattr(sys, "argv", script)
+    runpy.run_path(str(ROOT / script[0]), run_name="__main__")
+    assert commands
+    assert [main(command) for command in commands] == [0] * len(commands)
+
+
+@pytest.mark.parametrize(("module", "item"), list(documented()))
+def test_a_docstrings_example_gives_what_it_shows(module, item):
+    names = {name: getattr(module, name) for name in module.__all__}
+    test = doctest.DocTestParser().get_doctest(item.__doc__, names, item.__name__, None, 0)
     result = doctest.DocTestRunner().run(test)
     assert result.attempted
     assert not result.failed

@@ -1,5 +1,3 @@
-import doctest
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,14 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import norm, zscore
 
-from pufast import datasets
 from pufast.datasets import label_positives, make_two_gaussians
-
-
-def test_docstring_examples():
-    failed, attempted = doctest.testmod(datasets)
-    assert attempted
-    assert not failed
 
 
 def test_two_gaussians_have_the_stated_distribution():

@@ -1,12 +1,9 @@
 """What all the density-ratio estimators promise."""
 
-import doctest
 import pickle
-import re
 import signal
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from pufast import ops
 from pufast._backend.cpu import CpuBackend
 from pufast.density_ratio import KLIEP, KMM, ULSIF
 
@@ -271,20 +267,3 @@ def test_a_signal_stops_a_long_product():
 def test_a_target_beyond_the_sources_support_does_not_inflate_the_weights(make, spread, shift):
     source, target = np.random.default_rng(0).normal(size=(2, 3000, 2))
     assert weights(make, source, spread * target + shift).mean() < 1.5
-
-
-@pytest.mark.parametrize("documented", [KMM, ULSIF, KLIEP, ops.rbf_kernel, ops.rbf_matvec])
-def test_a_docstrings_example_gives_what_it_shows(documented):
-    name = documented.__name__
-    test = doctest.DocTestParser().get_doctest(
-        documented.__doc__, {name: documented}, name, None, 0
-    )
-    result = doctest.DocTestRunner().run(test)
-    assert result.attempted
-    assert not result.failed
-
-
-def test_the_manuals_example_runs():
-    page = (Path(__file__).parents[2] / "docs" / "density-ratios.md").read_text("utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    exec(example, {})

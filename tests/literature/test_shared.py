@@ -1,14 +1,12 @@
 """The arguments that these classifiers share with all the others."""
 
-import doctest
-
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from problems import logistic_problem, posterior
-from pufast import classic, pnu, smi
+from pufast import classic, pnu
 
 ALL = [getattr(module, name) for module in (classic, pnu) for name in module.__all__]
 WITH_TREES = [classic.WeightedLogisticClassifier, classic.TwoStepClassifier, pnu.PNUClassifier]
@@ -25,15 +23,6 @@ QUICK = {
 @parametrize_with_checks([classifier(**QUICK.get(classifier, {})) for classifier in ALL])
 def test_scikit_learn_check(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize("item", [*ALL, smi.estimate_smi, smi.independence_test, smi.rank_features])
-def test_a_docstrings_example_gives_what_it_shows(item):
-    names = {item.__name__: item}
-    test = doctest.DocTestParser().get_doctest(item.__doc__, names, item.__name__, None, 0)
-    result = doctest.DocTestRunner().run(test)
-    assert result.attempted
-    assert not result.failed
 
 
 @pytest.mark.parametrize("classifier", ALL)

@@ -1,7 +1,6 @@
 """The classifier that trains a network."""
 
 import copy
-import doctest
 import pickle
 
 import numpy as np
@@ -299,13 +298,6 @@ def test_a_missing_gpu_is_an_error(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(RuntimeError, match="finds no GPU"):
         quick(device="cuda").fit(P.X, P.s)
-
-
-def test_the_docstrings_example():
-    text = pt.NeuralPUClassifier.__doc__
-    result = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, "", None, 0))
-    assert result.attempted
-    assert not result.failed
 
 
 # The checks fit on noise, with labels such as 1 and 2, which rightly draws our warnings.
