@@ -3,6 +3,8 @@ project(pufast LANGUAGES CXX)
 
 option(PUFAST_WERROR "Treat compiler warnings as errors" OFF)
 option(PUFAST_TEST_WIDE "Add the 512-bit code built from baseline instructions, for tests" OFF)
+option(PUFAST_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PUFAST_AVX "On x86-64, add the AVX2 and AVX-512 code" ON)
 set(PUFAST_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO for when nvcc works")
 string(TOUPPER "${PUFAST_CUDA}" PUFAST_CUDA)
 if(NOT PUFAST_CUDA MATCHES "^(AUTO|ON|OFF|TRUE|FALSE|1|0)$")
@@ -29,10 +31,22 @@ target_include_directories(pufast_options INTERFACE cpp)
 target_compile_options(pufast_options INTERFACE
   -Wall -Wextra -Wshadow $<$<BOOL:${PUFAST_WERROR}>:-Werror>
   -ffp-contract=fast -fno-math-errno -fno-trapping-math)
+if(PUFAST_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  target_compile_options(pufast_options INTERFACE ${sanitizers} -g1)
+  target_link_options(pufast_options INTERFACE ${sanitizers})
+endif()
 
 file(GLOB simd_sources CONFIGURE_DEPENDS cpp/simd/*.cpp)
-file(GLOB common_sources CONFIGURE_DEPENDS cpp/*.cpp cpp/bindings/*.cpp)
-pybind11_add_module(_core NO_EXTRAS ${common_sources})
+file(GLOB common_sources CONFIGURE_DEPENDS cpp/*.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${common_sources} ${binding_sources})
+# One translation unit for the bindings, which parses pybind11 once.
+set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+if(PUFAST_SANITIZE)
+  target_compile_options(_core PRIVATE -O0)  # the loops are in cpp/simd, and this builds faster
+endif()
 target_link_libraries(_core PRIVATE pufast_options Threads::Threads)
 
 # Compiles cpp/simd once more, in the namespace `name`, with vectors of `bytes` bytes.
@@ -52,7 +66,8 @@ pufast_add_isa(baseline 16)
 if(PUFAST_TEST_WIDE)
   pufast_add_isa(wide 64 -O1)
 endif()
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+if(PUFAST_AVX AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64"
+   AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   pufast_add_isa(avx2 32 -mavx2 -mfma -mbmi -mpopcnt)
   pufast_add_isa(avx512 64 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mbmi -mpopcnt)
 endif()

@@ -18,6 +18,18 @@ settings.register_profile("thorough", settings.get_profile("quick"), max_example
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+def pytest_configure(config):
+    # Each of xdist's workers has one core, on which idle threads would spin.
+    if config.getoption("numprocesses", None):
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+            os.environ.setdefault(name, "1")
+
+
+def pytest_collection_modifyitems(items):
+    # The longest file goes first, or one worker would be left alone with it.
+    items.sort(key=lambda item: item.path.name != "test_emulation.py")
+
+
 @pytest.fixture(params=_core.supported_isas())
 def isa(request):
     """Runs a test once on each instruction set that this build and this CPU have."""

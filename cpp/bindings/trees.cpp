@@ -46,7 +46,7 @@ Forest forest(const py::array& roots, const py::array& column, const py::array& 
   return Forest(a);
 }
 
-Doubles scores(const Forest& trees, const CheckedMatrix& matrix, int threads) {
+Doubles forest_scores(const Forest& trees, const CheckedMatrix& matrix, int threads) {
   Doubles out(matrix.view.rows);
   double* const to = out.mutable_data();
   run(threads, [&](const Context& ctx, auto) { trees.scores(ctx, matrix.view, to); });
@@ -57,7 +57,7 @@ Doubles scores(const Forest& trees, const CheckedMatrix& matrix, int threads) {
 
 void bind_trees(py::module_& module) {
   module.def("row_terms", &row_terms);
-  py::class_<Forest>(module, "Forest").def(py::init(&forest)).def("scores", &scores);
+  py::class_<Forest>(module, "Forest").def(py::init(&forest)).def("scores", &forest_scores);
 }
 
 }  // namespace pufast::bindings
