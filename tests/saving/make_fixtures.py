@@ -1,6 +1,6 @@
 """Saves a model of each kind, for every later release to open.
 
-    python tests/saving/make_fixtures.py            adds the kinds, tags and optional fields that are new
+    python tests/saving/make_fixtures.py            adds what has no fixture yet
     python tests/saving/make_fixtures.py --replace  rewrites the current format version's fixtures
 
 Never replace the fixtures of a version that has been released: add a migration, which starts a new

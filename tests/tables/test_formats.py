@@ -88,6 +88,30 @@ def test_parquet_types_are_read(read, tmp_path):
     assert "'tags' is left out" in result.notices
 
 
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (pa.array([0, 2**62], pa.timestamp("ms")), "column 'x' holds a time outside the years"),
+        (pa.array([0, 2**31 - 1], pa.date32()), "column 'x' holds a time outside the years"),
+        (pa.array([0, 1], pa.timestamp("ms", "Nowhere/Town")), "time zone 'Nowhere/Town'"),
+        (pa.array([b"a", b"\xff"]).view(pa.string()), "damaged Parquet"),
+    ],
+)
+def test_parquet_cells_that_mean_nothing_are_refused(read, tmp_path, column, message):
+    pq.write_table(pa.table({"x": column, "known": [1, 0]}), tmp_path / "t.parquet")
+    with pytest.raises(UsageError, match=message):
+        read(tmp_path / "t.parquet")
+
+
+def test_a_row_number_beyond_any_sheet_is_refused(read, workbook, tmp_path, monkeypatch):
+    monkeypatch.setattr("pufast._tables.workbook.SHEET_ROWS", 100)
+    with zipfile.ZipFile(workbook(data=ROWS)) as old, zipfile.ZipFile(tmp_path / "far", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'row r="4"', b'row r="99999999999"'))
+    with pytest.raises(UsageError, match="beyond the last of a sheet"):
+        read(tmp_path / "far")
+
+
 def convert(path, name, decimal="."):
     out = path.with_name(name)
     with open_table(str(path), ["id"]) as source:
@@ -153,6 +177,13 @@ def test_typed_columns_reach_every_format(tmp_path):
     assert line == f"2024-01-02,2024-01-02 03:00:00,12,{2**60},[1],inf"
     row = list(openpyxl.load_workbook(convert(path, "out.xlsx")).active.values)[1]
     assert row == (datetime(2024, 1, 2), columns["at"][0], "12", str(2**60), "[1]", "inf")
+
+
+def test_a_date_before_a_sheets_calendar_becomes_text(tmp_path):
+    days = [date(1854, 8, 31), date(1954, 8, 31)]
+    pq.write_table(pa.table({"day": days}), path := tmp_path / "in.parquet")
+    rows = list(openpyxl.load_workbook(convert(path, "out.xlsx")).active.values)
+    assert rows[1:] == [("1854-08-31",), (datetime(1954, 8, 31),)]
 
 
 def test_too_many_rows_for_a_sheet_leave_no_file(tricky, monkeypatch):

@@ -159,6 +159,16 @@ def test_repeated_and_empty_names_are_told_apart(read):
     assert "several columns named 'a'" in result.notices
 
 
+def test_a_cell_too_long_to_read_is_refused_with_its_line(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_LONGEST_CELL", 0)
+    before = csv.field_size_limit(100)
+    try:
+        with pytest.raises(UsageError, match="line 302 cannot be read"):
+            read("x,known\n" + "2,1\n" * 300 + f'"{"a" * 101}",0')
+    finally:
+        csv.field_size_limit(before)
+
+
 def test_a_file_with_tabs_may_leave_its_quotes_open(read):
     content = 'x\tknown\n"so\t1\nsay "hi"\t0\n"so\t0\n'
     assert read(content)["x"] == ['"so', 'say "hi"', '"so']

@@ -35,6 +35,13 @@ def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
+def _spelled(cell: pa.Scalar) -> str | None:
+    try:
+        return str(cell.as_py()) if cell.is_valid else None
+    except (OverflowError, LookupError, ValueError):  # it holds a time that Python has no type for
+        return " ".join(pa.array([cell], cell.type).to_string(window=2**30).split())
+
+
 def as_text(column: Any) -> pa.Array:
     """Any column as text, with "" for a null."""
     if pa.types.is_timestamp(column.type):
@@ -45,7 +52,7 @@ def as_text(column: Any) -> pa.Array:
         with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records, raw bytes
             text = column.cast(pa.string())
     if text is None:
-        text = pa.array([None if v is None else str(v) for v in column.to_pylist()], pa.string())
+        text = pa.array(map(_spelled, column), pa.string())
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     return text.fill_null("") if text.null_count else text
 

@@ -118,12 +118,16 @@ class _Blocks:
             rows.extend(islice(reader, len(lines)))
         except csv.Error:
             # Text after a closing quote does no harm unless a quote has swallowed a line.
-            loose = list(self.dialect.reader([*lines, "\n"]))
+            where = f"{self.path}, line {self._line_of(rows, len(rows)):,}"
+            try:
+                loose = list(self.dialect.reader([*lines, "\n"]))
+            except csv.Error as error:
+                raise UsageError(f"{where} cannot be read ({error}). Correct it.") from None
             if reader.line_num <= len(lines) == len(loose) - 1:
                 return loose[:-1], len(lines)
             raise UsageError(
-                f"{self.path}, line {self._line_of(rows, len(rows)):,}: a quotation mark is not "
-                'closed where its cell ends. Remove it, or quote the cell and write it as "".'
+                f"{where}: a quotation mark is not closed where its cell ends. Remove it, or quote "
+                'the cell and write it as "".'
             ) from None
         return rows, reader.line_num
 

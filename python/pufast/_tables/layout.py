@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from pufast._tables.cells import MISSING, NO_NUMBER, flags
 from pufast._tables.messages import UsageError, counted, notify, quoted
-from pufast._tables.source import key
+from pufast._tables.source import check_width, key
 
 HEAD_ROWS = 200
 _FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[-+\d.,:/ \xa0'eETZ]*[%$€£)]?")
@@ -81,9 +81,10 @@ def find_layout(path: str, head: Sequence[_Row], wanted: Collection[str]) -> Lay
     numbers = [number for number, row in enumerate(head) if _filled(row)]
     if not numbers:
         raise UsageError(f"{path} is empty. Export it again.")
-    width = max(map(len, head))
+    width = max(_reach([cell.strip() for cell in head[n]]) for n in numbers)
+    check_width(path, width)  # before every row is made as wide
     rows: list[_Row] = [
-        [cell.strip() for cell in head[n]] + [""] * (width - len(head[n])) for n in numbers
+        [cell.strip() for cell in head[n][:width]] + [""] * (width - len(head[n])) for n in numbers
     ]
     body = rows[len(rows) // 2 :][-40:]
     usual, figures = median_high(len(_filled(row)) for row in body), _figure_columns(body)

@@ -8,12 +8,10 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import pyarrow as pa
-
 from pufast._tables.delimited import open_delimited
 from pufast._tables.encoding import open_bytes
 from pufast._tables.messages import UsageError, notify, suggestion
-from pufast._tables.source import Source, chunk_rows
+from pufast._tables.source import Source
 
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 _REFUSED = {
@@ -23,35 +21,6 @@ _REFUSED = {
     b"\x28\xb5\x2f\xfd": "is packed with Zstandard. Unpack it, or use gzip",
     b"%PDF": "is a PDF. Give a CSV, TSV, Parquet or xlsx file",
 }
-
-
-def _open_parquet(path: str, location: str) -> Source:
-    import pyarrow.parquet
-
-    @contextmanager
-    def opened() -> Iterator[Any]:
-        try:
-            with pa.OSFile(os.fsencode(location)) as file:
-                yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-        except (pa.ArrowException, OSError) as error:
-            raise UsageError(
-                f"{path} is a damaged Parquet file ({error}). Copy it again."
-            ) from None
-
-    with opened() as file:
-        header = file.schema_arrow.names
-
-    def usable(column: pa.Array) -> pa.Array:  # Arrow has few kernels for views
-        plain = {"string_view": pa.string(), "binary_view": pa.binary()}.get(str(column.type))
-        return column if plain is None else column.cast(plain)
-
-    def read() -> Iterator[pa.Table]:
-        with opened() as file:
-            for group in range(file.num_row_groups):  # asked for together, all stay in memory
-                for batch in file.iter_batches(chunk_rows(len(header)), [group], use_threads=False):
-                    yield pa.table(list(map(usable, batch.columns)), header)
-
-    return Source(path, header, read)
 
 
 def _check_exists(path: str) -> None:
@@ -101,6 +70,8 @@ def open_table(
         if sheet is not None:
             notify(f"--sheet has no effect on {path}, which is not a workbook.")
         if start == _PARQUET:
-            yield _open_parquet(path, location)
+            from pufast._tables.parquet import open_parquet
+
+            yield open_parquet(path, location)
         else:
             yield open_delimited(path, location, wanted)

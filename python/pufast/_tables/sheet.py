@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import date
 from typing import TYPE_CHECKING, Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -25,10 +26,17 @@ _LONGEST = 32_767
 _NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]")
 
 
+def _is_beyond_a_sheet(value: Any) -> bool:
+    """A spreadsheet would round so long a number, and show #### for so early a date."""
+    if isinstance(value, date):
+        return value.year < 1900
+    return isinstance(value, int) and abs(value) >= 10**15
+
+
 def _cell(sheet: Any, value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         value = None if math.isnan(value) else str(value)
-    elif isinstance(value, int) and abs(value) >= 10**15:  # a spreadsheet would round it
+    elif _is_beyond_a_sheet(value):
         value = str(value)
     if not isinstance(value, str):
         return value

@@ -12,6 +12,7 @@ from pufast._tables.messages import UsageError, listed, notify, quoted, suggesti
 
 MAX_COLUMNS = 10_000
 CHUNK_CELLS = 500_000
+SHEET_ROWS = 1_048_576
 
 
 def tidy(name: str) -> str:
@@ -26,15 +27,22 @@ def key(name: str) -> str:
 def distinct_names(header: Sequence[str]) -> list[str]:
     """The header with its gaps named by position, and its repeats numbered."""
     given = [tidy(name) for name in header]
-    taken, names = set(given), dict[str, None]()
+    taken, names, copies = set(given), dict[str, None](), Counter[str]()
     for position, own in enumerate(given, 1):
         name = base = own or f"column{position}"
-        copy = 1
         while name in names or (name != own and name in taken):
-            copy += 1
-            name = f"{base}_{copy}"
+            copies[base] += 1
+            name = f"{base}_{copies[base] + 1}"
         names[name] = None
     return list(names)
+
+
+def check_width(path: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise UsageError(
+            f"{path} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Remove some, or give "
+            "the Python classifiers an array or a sparse matrix."
+        )
 
 
 def chunk_rows(width: int) -> int:
@@ -57,11 +65,7 @@ class Source:
     whole: pa.Table | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        if len(self.header) > MAX_COLUMNS:
-            raise UsageError(
-                f"{self.path} has {len(self.header):,} columns, and the limit is {MAX_COLUMNS:,}. "
-                "Remove some, or give the Python classifiers an array or a sparse matrix."
-            )
+        check_width(self.path, len(self.header))
         self.names = distinct_names(self.header)
         self.repeated = [
             n for n, count in Counter(map(tidy, self.header)).items() if n and count > 1

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from pufast._tables.layout import HEAD_ROWS, count_footers, find_layout, matches
 from pufast._tables.messages import UsageError, listed, notify, quoted
-from pufast._tables.source import Source, chunk_rows, key
+from pufast._tables.source import SHEET_ROWS, Source, chunk_rows, key
 
 _FORMULA = object()
 _ESCAPE = re.compile("_x(00[01][0-9A-F])_")
@@ -49,7 +49,10 @@ def _value(cell: Any) -> Any:
 
 def _cells(sheet: Any) -> Iterator[Any]:
     sheet.reset_dimensions()  # the size that a file states may be wrong
-    return sheet.iter_rows()
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        if number > SHEET_ROWS:  # it makes up the rows before any number that a file names
+            raise ValueError("a row's number is beyond the last of a sheet")
+        yield row
 
 
 def _text(value: Any) -> str:

@@ -14,10 +14,10 @@ from pufast._atomic import atomic_write, is_stream
 from pufast._tables.cells import as_text, flags, search, substitute
 from pufast._tables.messages import UsageError, notify, quoted
 from pufast._tables.numbers import CURRENCY
-from pufast._tables.source import Source, key
+from pufast._tables.source import SHEET_ROWS, Source, key
 
 _FORMATS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".parquet": "parquet", ".xlsx": "xlsx"}
-_SHEET_ROWS = 1_048_575
+_SHEET_ROWS = SHEET_ROWS - 1
 _FORMULA = r"^\s*[-+=@＝＋－＠]"
 _HARMLESS = (
     rf"^\s*(-+|[-+] ?{CURRENCY}?[\d.,' \xa0\x{{202f}}]+([eE][-+]?\d+)? ?(%|{CURRENCY})?)\s*$"
