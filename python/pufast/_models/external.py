@@ -1,5 +1,6 @@
 """Any scikit-learn classifier as a learner."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +20,9 @@ from pufast._folds import deal
 from pufast._models.scorers import complete
 from pufast._typing import Array, Floats, Table
 from pufast._validation.arrays import refuse_non_finite
+
+# The log-odds beyond which 1 - p has too few digits left to tell rows apart.
+_EDGE, _EDGE_FLOAT32 = 20.0, 10.0
 
 
 def check_estimator(estimator: Any) -> None:
@@ -50,6 +54,27 @@ def _weight_keyword(estimator: Any) -> str | None:
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
+def margins(estimator: Any, X: Any) -> Floats | None:
+    """A score that still rises where the probability has rounded to 1, if the estimator has one."""
+    if isinstance(estimator, CalibratedClassifierCV):
+        members = [each.estimator for each in estimator.calibrated_classifiers_]
+        return mean_margins(members, X)
+    if hasattr(estimator, "decision_function"):
+        found = estimator.decision_function(X)
+    elif hasattr(estimator, "predict_log_proba"):
+        with np.errstate(divide="ignore"):  # many take the logarithm of the rounded probability
+            found = np.diff(estimator.predict_log_proba(X))
+    else:
+        return None
+    return None if found is None else np.asarray(found, float).ravel()
+
+
+def mean_margins(estimators: Iterable[Any], X: Any) -> Floats | None:
+    found: list[Any] = [margins(each, X) for each in estimators]
+    with np.errstate(invalid="ignore"):
+        return None if any(each is None for each in found) else np.mean(found, axis=0)
+
+
 @dataclass(frozen=True)
 class ExternalScorer:
     estimator: Any
@@ -77,8 +102,15 @@ class ExternalScorer:
         )
 
     def log_odds(self, X: Any) -> Floats:
-        probability = np.asarray(self.estimator.predict_proba(X), float)[:, 1]
-        return np.asarray(logit(np.clip(probability, 1e-15, 1 - 1e-15)) - self.cut)
+        """Beyond the reach of the probability's digits, the estimator's margin keeps the order."""
+        probability = np.asarray(self.estimator.predict_proba(X))[:, 1]
+        z = logit(np.clip(probability.astype(float), 1e-15, 1 - 1e-15))
+        edge = _EDGE_FLOAT32 if probability.dtype == np.float32 else _EDGE
+        if (far := np.abs(z) > edge).any() and (found := margins(self.estimator, X)) is not None:
+            far &= np.isfinite(found)
+            side = np.sign(z[far])
+            z[far] = side * np.logaddexp(edge, side * found[far])
+        return np.asarray(z - self.cut)
 
     def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
         return backend.to_device(self.log_odds(self.prepare(backend, table, names)))

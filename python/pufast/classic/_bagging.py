@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from pufast._folds import group_numbers
+from pufast._models.external import mean_margins
 from pufast._models.learners import Fit, LogisticLearner, SpaceFit
 from pufast._task import Task
 from pufast._typing import Array, Floats
@@ -62,6 +63,10 @@ class MeanClassifier:
 
     def predict_proba(self, X: Any) -> Any:
         return sum(each.predict_proba(X) for each in self.estimators_) / len(self.estimators_)
+
+    def decision_function(self, X: Any) -> Floats | None:
+        """Only to order the rows whose mean probability has rounded to 0 or 1."""
+        return mean_margins(self.estimators_, X)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
