@@ -33,7 +33,8 @@ class NNPUClassifier(RiskClassifier):
     batch_size : int, optional
         Descend by Adam in minibatches of this size, for at most ``max_iter`` epochs. Not for trees.
     beta : float, default=0
-        A minibatch with N < -beta takes the correction step, which raises N.
+        A minibatch with N < -beta takes the correction step, which raises N. Where a batch holds
+        under 32 positives, N is a running mean over enough batches to hold that many.
     discount : float, default=1
         The correction step descends on -discount * N.
     learning_rate : float, default=0.05

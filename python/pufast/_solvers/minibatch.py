@@ -1,6 +1,6 @@
 """The non-negative PU risk by minibatches, with Kiryo's correction step."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from pufast._typing import Floats
 
 _HALVINGS = 8
 _LEAST_STEPS = 50
+_POSITIVES_SEEN = 32
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,18 @@ class Schedule:
     learning_rate: float
 
 
+@dataclass
+class _RunningMean:
+    rate: float
+    value: float = 0.0
+    count: int = 0
+
+    def __call__(self, new: float) -> float:
+        self.count += 1
+        self.value += min(1.0, max(self.rate, 1 / self.count)) * (new - self.value)
+        return self.value
+
+
 def _draws(rows: Any, size: int, rng: np.random.Generator) -> Iterator[Any]:
     """Endless batches of ``size`` rows, shuffled anew each time that they run out."""
     while True:
@@ -32,12 +45,18 @@ def _draws(rows: Any, size: int, rng: np.random.Generator) -> Iterator[Any]:
 
 
 def batch_gradient(
-    design: Design, batch: Sample, loss: str, prior: float, theta: Floats, schedule: Schedule
+    design: Design,
+    batch: Sample,
+    loss: str,
+    prior: float,
+    theta: Floats,
+    schedule: Schedule,
+    judged: Callable[[float], float] = float,
 ) -> Floats:
-    """The gradient of the unbiased risk or, where N < -beta, of -discount * N."""
+    """The gradient of the unbiased risk or, where ``judged(N)`` < -beta, of -discount * N."""
     objective = batch.unbiased_risk(loss, prior)
     parts, gradient = design.evaluate(objective, theta, batch.label, batch.weight)
-    if batch.risks(parts, prior)[1] >= -schedule.beta:
+    if judged(batch.risks(parts, prior)[1]) >= -schedule.beta:
         return gradient
     objective = batch.negative_risk(loss, prior)
     return -schedule.discount * design.evaluate(objective, theta, batch.label, batch.weight)[1]
@@ -79,10 +98,12 @@ def descend(
     batches = _batches(design, sample, schedule.batch_size, rng)
     steps = max(_LEAST_STEPS, -(-len(sample.label) // schedule.batch_size))
     best, halvings = np.inf, 0
+    # A batch with few hidden positives has N < 0 by chance, and correcting that costs recall.
+    judged = _RunningMean(prior * schedule.batch_size / _POSITIVES_SEEN)
     for epoch in range(control.max_iter):
         rate = schedule.learning_rate / 2**halvings
         for step in range(epoch * steps + 1, (epoch + 1) * steps + 1):
-            gradient = batch_gradient(*next(batches), loss, prior, theta, schedule)
+            gradient = batch_gradient(*next(batches), loss, prior, theta, schedule, judged)
             gradient += penalty * theta
             mean += 0.1 * (gradient - mean)
             square += 0.001 * (gradient**2 - square)
