@@ -2,10 +2,15 @@
 
 import math
 
+import numpy as np
+from scipy.special import betaincinv
+
 from pufast._prior.rows import held_out
 from pufast._prior.share import Share
 from pufast._ranking import weights_at_or_above
 from pufast._task import Task
+
+_LEVELS = (np.arange(400) + 0.5) / 400
 
 
 def find(task: Task) -> Share:
@@ -16,5 +21,8 @@ def find(task: Task) -> Share:
     best = int(((q_u + 1.01 * slack) / q_p).argmin())
     p, u = float(q_p[best]), float(q_u[best])
     floor = max(u, 1 / n_u)  # a bin with no unlabeled row is still uncertain by about one
-    variance = floor * (1 - min(u, 1 - 1 / n_u)) / n_u + (u / p) ** 2 * p * (1 - p) / n_p
-    return Share.normal(u / p, variance / p**2)
+    variance = floor * (1 - min(u, 1 - 1 / n_u)) / n_u
+    # The bin ends at a labeled row, so the share of all positives in it is an order statistic.
+    shares = betaincinv(p * n_p, (1 - p) * n_p + 1, _LEVELS).clip(1e-9, 1)
+    weights = np.full(len(shares), 1 / len(shares))
+    return Share(u / p, weights, np.minimum(u / shares, 1), variance / shares**2)

@@ -55,4 +55,5 @@ def find(task: Task) -> Share:
         _share(task.rng.gamma(counts) + 1e-12 * counts, probability) for _ in range(_RESAMPLES)
     ]
     floor = float(counting_variance(share, counts[1].sum()))
+    floor += (share / counts[0].sum()) ** 2  # resampling a few labeled rows shows too little doubt
     return Share.normal(share, max(float(np.mean((np.array(resampled) - share) ** 2)), floor))
