@@ -224,6 +224,16 @@ def test_bad_arguments(make, name, value):
         make(**{name: value}).fit(*shifted(20)[:2])
 
 
+@predictors
+def test_a_failed_fit_leaves_the_last_one_whole(make):
+    source, target, _ = shifted(50)
+    model = make(random_state=0).fit(source, target)
+    expected = model.predict(source)
+    with pytest.raises(ValueError, match="Rescale the columns"):
+        model.fit(source[:, :2] * 1e200, target[:, :2] * 1e200)
+    assert_array_equal(model.predict(source), expected)
+
+
 def test_what_exact_kmm_refuses():
     source, target, _ = shifted(20, 1)
     with pytest.raises(ValueError, match="solver='low-rank'"):

@@ -40,13 +40,21 @@ class RatioEstimator(BaseEstimator):
         X_target : array, data frame or sparse matrix of shape (n_target, n_features)
             The rows that the weighted source should resemble.
         """
+        before = dict(vars(self))
+        try:
+            self._fit(X_source, X_target)
+        except BaseException:  # a fit that fails or is interrupted leaves the last one whole
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, X_source: Any, X_target: Any) -> None:
         with use_backend(self.device, self.n_jobs, X_source, X_target) as backend:
             source, target = as_finite_pair(backend, X_source, X_target, ("X_source", "X_target"))
             self._check_columns(X_source, source, reset=True)
             if hasattr(X_source, "columns") and hasattr(X_target, "columns"):
                 self._check_columns(X_target, target, reset=False)
             self.weights_ = deliver(backend, self._fit_tables(backend, source, target), X_source)
-        return self
 
     def predict(self, X: Any) -> Array:
         """The ratio at each row of ``X``, of shape (n_rows,)."""

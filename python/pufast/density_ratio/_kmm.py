@@ -12,6 +12,7 @@ from pufast._solvers.kmm_exact import solve_exact
 from pufast._solvers.kmm_low_rank import solve_low_rank
 from pufast._typing import Array, Floats
 from pufast._validation.params import check_auto, check_choice, check_count, check_number, check_rng
+from pufast._warn import warn
 from pufast.density_ratio._base import RatioEstimator
 
 EXACT_ROWS = 100_000
@@ -111,6 +112,8 @@ class KMM(RatioEstimator):
         )
         tol, max_iter = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
         rng = check_rng(self.random_state)
+        if exact and n_components != 256:
+            warn("n_components has no effect with solver='exact'. Leave it at its default.")
         if exact and len(source.share) > EXACT_ROWS:
             raise ValueError(
                 f"X_source has {len(source.share):,} rows, but solver='exact' takes at most "
