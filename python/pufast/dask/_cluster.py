@@ -1,18 +1,17 @@
 """Passes over partitions as Dask graphs, and what is kept in memory between them."""
 
-import uuid
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
 from weakref import WeakSet
 
-import dask
 import dask.array
+import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
-from dask.delayed import delayed
 
 from pufast._memory import spare_bytes
+from pufast.dask._graphs import Part, graph_of, literal, new_key, task
 from pufast.dask._recipes import Merge, Node, Source, merged, plan_for, run
 
 _FAN_IN = 16
@@ -28,27 +27,22 @@ def _room_on_worker(dask_worker: Any) -> int:
     return max(0, int(_HELD_SHARE * limit) - dask_worker.monitor.get_process_memory())
 
 
-def task(function: Any, name: str, *arguments: Any) -> Any:
-    """A delayed call, under a name that Dask's dashboard shows."""
-    return delayed(function)(*arguments, dask_key_name=f"pufast_{name}-{uuid.uuid4().hex}")
-
-
 class Cluster:
     """The scheduler of one fit: a client's, or else the one that Dask is set to use."""
 
     def __init__(self, client: Any, n_jobs: Any) -> None:
-        self._scheduler = client
+        self._get = get_scheduler(scheduler=client) or dask.threaded.get
         self.n_jobs = 1 if n_jobs is None else n_jobs  # Dask already runs a task on each core
         self._holding: WeakSet[Node] = WeakSet()
-        owner = getattr(get_scheduler(scheduler=client), "__self__", None)
+        owner = getattr(self._get, "__self__", None)
         self.client: Any = owner if hasattr(owner, "scheduler_info") else None
 
-    def combine(self, results: Sequence[Any], merge: Merge) -> Any:
-        """Delayed results, merged by the workers. Only the last merge's comes here."""
+    def combine(self, results: Sequence[Part], merge: Merge) -> Any:
+        """The results, merged by the workers. Only the last merge's comes here."""
         while len(results) > 1:
             groups = (results[at : at + _FAN_IN] for at in range(0, len(results), _FAN_IN))
             results = [task(partial(merged, merge), "merge", *group) for group in groups]
-        return dask.compute(results[0], scheduler=self._scheduler)[0]
+        return self._get(graph_of(results), [results[0].key])[0]
 
     @cached_property
     def _room(self) -> int:
@@ -60,8 +54,12 @@ class Cluster:
         """The bytes that may still be held."""
         return self._room - sum(node.held_bytes for node in self._holding)
 
-    def hold(self, node: Node, parts: Sequence[Any], size: int) -> None:
-        node.held, node.held_bytes = list(dask.persist(*parts, scheduler=self._scheduler)), size
+    def hold(self, node: Node, parts: Sequence[Part], size: int) -> None:
+        """A client gets futures, and the local scheduler the values themselves."""
+        keys, options = [part.key for part in parts], {"sync": False} if self.client else {}
+        kept = self._get(graph_of(parts), keys, **options)
+        node.held = [Part(key, {key: each}) for key, each in zip(keys, kept, strict=True)]
+        node.held_bytes = size
         self._holding.add(node)
 
     def release(self) -> None:
@@ -76,21 +74,22 @@ class Partitions:
         self.cluster, self.sizes = cluster, np.array(sizes, np.int64)
         self.starts = np.cumsum(self.sizes) - self.sizes
 
-    def _tasks(self, goal: Node, merge: Merge | None, numbers: Iterable[int]) -> list[Any]:
+    def _tasks(self, goal: Node, merge: Merge | None, numbers: Iterable[int]) -> list[Part]:
         tasks, stop = [], -1
         for number in map(int, numbers):
             if number >= stop:  # a plan serves until one of its held inputs runs out
                 plan, inputs = self._plan(goal, merge, number)
+                shared = [literal(plan, "plan")] if len(plan) > _INLINE_BYTES else []
                 ends = (len(node.held) for node in inputs if node.held)
                 stop = min(ends, default=len(self.sizes))
             parts = [(n.parts if isinstance(n, Source) else n.held)[number] for n in inputs]
             place = number, int(self.starts[number]), int(self.sizes[number])
-            tasks.append(task(run, "rows" if merge is None else "pass", plan, *place, *parts))
+            call = partial(run, *place) if shared else partial(run, *place, plan)
+            tasks.append(task(call, "rows" if merge is None else "pass", *shared, *parts))
         return tasks
 
-    def _plan(self, goal: Node, merge: Merge | None, number: int) -> tuple[Any, list[Node]]:
-        plan, inputs = plan_for(goal, lambda n: number < len(n.held), merge, self.cluster.n_jobs)
-        return plan if len(plan) <= _INLINE_BYTES else task(bytes, "plan", plan), inputs
+    def _plan(self, goal: Node, merge: Merge | None, number: int) -> tuple[bytes, list[Node]]:
+        return plan_for(goal, lambda n: number < len(n.held), merge, self.cluster.n_jobs)
 
     def reduce(self, goal: Node, merge: Merge, only: Iterable[int] | None = None) -> Any:
         """One pass: the node's values on all blocks, merged. ``only`` rises."""
@@ -110,6 +109,6 @@ class Partitions:
 
     def as_array(self, node: Node) -> Any:
         """A vector as a lazy Dask array."""
-        parts = zip(self._tasks(node, None, range(len(self.sizes))), self.sizes, strict=True)
-        chunks = [dask.array.from_delayed(part, (int(n),), meta=node.meta) for part, n in parts]
-        return dask.array.concatenate(chunks)
+        parts, name = self._tasks(node, None, range(len(self.sizes))), new_key("array")
+        graph = graph_of(parts) | {(name, at): part.key for at, part in enumerate(parts)}
+        return dask.array.Array(graph, name, (tuple(self.sizes.tolist()),), meta=node.meta)

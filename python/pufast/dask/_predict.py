@@ -8,11 +8,12 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import pandas as pd
+from dask.delayed import delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pufast._validation.lazy import is_lazy
 from pufast._validation.params import check_choice
-from pufast.dask._cluster import task
+from pufast.dask._graphs import new_key
 from pufast.dask._reading import header, is_frame, whole_rows
 
 _METHODS = (
@@ -76,7 +77,7 @@ def predict(model: Any, X: Any, *, method: str = "predict") -> Any:
     labels = getattr(model, "classes_", None) if method == "predict" else None
     paired = method == "predict_proba"
     example = np.zeros((2, 2) if paired else 2) if labels is None else labels
-    pickled = task(bytes, "model", _pickled(model))
+    pickled = delayed(_pickled(model), name=new_key("model"))
     if is_frame(X):
         answers = pd.DataFrame(example, columns=model.classes_) if paired else pd.Series(example)
         meta = answers.iloc[:0].set_axis(X._meta.index)

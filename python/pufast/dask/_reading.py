@@ -16,7 +16,8 @@ from pufast._validation.arrays import as_table, as_vector
 from pufast._validation.frames import is_mixed_frame, refuse_repeated_names
 from pufast._validation.lazy import is_lazy
 from pufast.dask._blocks import mark, opened, reopened, stack, take
-from pufast.dask._cluster import Cluster, Partitions, task
+from pufast.dask._cluster import Cluster, Partitions
+from pufast.dask._graphs import Part, literal, parts_of, task
 from pufast.dask._recipes import Merge, Node, Source, merged
 from pufast.dask._rows import Layout, Rows, apply
 
@@ -105,8 +106,7 @@ class Census:
         describe: Callable[[Any], Any] | None = None,
         merge: Merge = operator.add,
     ) -> None:
-        parts = values.to_delayed()
-        parts = parts.ravel().tolist() if isinstance(parts, np.ndarray) else parts
+        parts = parts_of(values)
         looks = [task(partial(_look, describe), "census", part) for part in parts]
         counts, self.found = cluster.combine(looks, partial(_both, merge))
         self.counts: list[_Count] = [count for count in counts if count.size]
@@ -122,7 +122,7 @@ def _cut(pieces: list[slice], *parts: Any) -> Any:
     return stack([take(part, rows) for part, rows in zip(parts, pieces, strict=True)])
 
 
-def _recut(census: Census, partitions: Partitions) -> list[Any]:
+def _recut(census: Census, partitions: Partitions) -> list[Part]:
     """The same rows, in these partitions."""
     stops = np.cumsum(census.sizes)
     starts, parts = stops - census.sizes, []
@@ -133,7 +133,8 @@ def _recut(census: Census, partitions: Partitions) -> list[Any]:
     return parts
 
 
-def _numbers(block: Any, name: str, meta: Table) -> Table:
+def _numbers(block: Any, name: str, meta: Table, plain: bool) -> Table:
+    block = block.to_numpy(meta.dtype) if plain else block
     table = as_table(HOST, block, name).astype(meta.dtype, copy=False)
     if table.shape[1] != meta.shape[1]:
         raise ValueError(
@@ -172,7 +173,7 @@ class Input:
     def shape(self) -> tuple[int, int]:
         return sum(self._census.sizes), self.header.shape[1]
 
-    def _rows(self, parts: list[Any]) -> Rows:
+    def _rows(self, parts: list[Part]) -> Rows:
         return Rows(Layout(self._partitions), Source(parts))
 
     @cached_property
@@ -191,12 +192,14 @@ class Input:
         else:
             meta = scipy.sparse.csr_matrix((0, width), dtype=dtype)
             row_bytes = 4 + (4 + dtype.itemsize) * sum(filter(None, stored)) / size
-        return apply(_numbers, self.given, self.name, meta, meta=meta).held(row_bytes)
+        # Checking a frame's types again for each block would cost more than the pass.
+        plain = is_frame(X) and all(isinstance(each, np.dtype) for each in X.dtypes)
+        return apply(_numbers, self.given, self.name, meta, plain, meta=meta).held(row_bytes)
 
     def spread(self, values: Any) -> Rows:
         """A vector that is in memory, with an entry for each row."""
         pieces = np.split(values, self._partitions.starts[1:])
-        source = self._rows([task(np.asarray, "piece", piece) for piece in pieces])
+        source = self._rows([literal(piece, "piece") for piece in pieces])
         return Rows(source.layout, Node(np.asarray, [source.node], values[:0].copy())).held()
 
     def beside(self, values: Any, name: str, *summary: Any) -> tuple[Rows, Any]:

@@ -13,6 +13,7 @@ import numpy as np
 from pufast._backend.cpu import CpuBackend
 from pufast._threads import resolve_threads
 from pufast.dask._blocks import stack, take
+from pufast.dask._graphs import Part
 
 # A partition is worked through in blocks, so that kernel features and other temporaries stay small.
 _BLOCK_ENTRIES, _FEWEST_ROWS, _MOST_ROWS = 2**21, 2**12, 2**17
@@ -29,15 +30,15 @@ class Node:
         self.arguments = [each.copy() if type(each) is np.ndarray else each for each in arguments]
         self.meta = meta
         """The value for no rows, which has its type and its other dimensions."""
-        self.held: list[Any] = []
+        self.held: list[Part] = []
         """The values of the first partitions, as Dask keeps them."""
         self.held_bytes = 0
 
 
 class Source(Node):
-    """One of the user's collections, as a delayed value for each partition."""
+    """One of the user's collections, by its partitions."""
 
-    def __init__(self, parts: list[Any]) -> None:
+    def __init__(self, parts: list[Part]) -> None:
         super().__init__(None)
         self.parts = parts
 
@@ -122,7 +123,7 @@ def _follow(plan: Plan, here: Here, inputs: list[Any]) -> Any:
     return values[-1]
 
 
-def run(pickled: bytes, partition: int, start: int, size: int, *inputs: Any) -> Any:
+def run(partition: int, start: int, size: int, pickled: bytes, *inputs: Any) -> Any:
     """A worker's task: the plan's result on one partition."""
     plan: Plan = pickle.loads(pickled)
     here, pieces = Here(partition, threads=resolve_threads(plan.n_jobs)), []

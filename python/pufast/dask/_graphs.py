@@ -1,0 +1,52 @@
+"""Flat Dask graphs. `dask.delayed` takes time as the square of the partitions to cull its own."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.optimization import cull
+
+
+class Part(NamedTuple):
+    """A value that Dask can compute: its key, a graph that has it, and what that refers to."""
+
+    key: Any
+    graph: dict[Any, Any]
+    needs: tuple["Part", ...] = ()
+
+
+def new_key(name: str) -> str:
+    """Dask's dashboard shows the name."""
+    return f"pufast_{name}-{uuid.uuid4().hex}"
+
+
+def task(function: Callable[..., Any], name: str, *needs: Part) -> Part:
+    key = new_key(name)
+    return Part(key, {key: (function, *(part.key for part in needs))}, needs)
+
+
+def literal(value: Any, name: str) -> Part:
+    key = new_key(name)
+    return Part(key, {key: value})
+
+
+def parts_of(collection: Any) -> list[Part]:
+    """The partitions of a frame, or of an array whose chunks are whole rows."""
+    parts = collection.to_delayed()
+    parts = parts.ravel().tolist() if isinstance(parts, np.ndarray) else parts
+    graph = dict(parts[0].dask)  # which they share
+    return [Part(part.key, graph) for part in parts]
+
+
+def graph_of(parts: Sequence[Part]) -> dict[Any, Any]:
+    """What these parts take, and no more."""
+    graph: dict[Any, Any] = {}
+    waiting, seen = list(parts), set()
+    while waiting:
+        part = waiting.pop()
+        if id(part.graph) not in seen:
+            seen.add(id(part.graph))
+            graph.update(part.graph)
+            waiting += part.needs
+    return dict(cull(graph, [part.key for part in parts])[0])
