@@ -179,3 +179,10 @@ def test_a_failure_leaves_the_old_file_and_the_model_as_they_were(tmp_path):
     plot.report(model, DATA.X, DATA.s, path, top=3)
     assert len(listed_rows(path.read_text("utf-8"))) == 3
     assert not hasattr(model, "classes_")
+
+
+def test_a_two_valued_column_is_described_in_the_tables_own_words():
+    X = pd.DataFrame({"flag": 1.0 * (DATA.X[:, 0] > 0), "b": DATA.X[:, 1]})
+    rows = X.assign(flag=np.where(X["flag"], "yes", "no"))
+    page = render(UPUClassifier(prior=0.38, cv=3), X, DATA.s, rows=rows)
+    assert "“yes” in" in words(part(page, "columns"))

@@ -92,7 +92,7 @@ def render(
             details.top_rows(found, rows, id_column, top),
             ranking.ranking(found),
             labeling.labeling(found),
-            details.columns(found),
+            details.columns(found, rows),
             details.other_priors(found),
             details.assumptions(found),
         ]

@@ -111,7 +111,15 @@ def _rounded(value: Any) -> Any:
     return float(f"{value:.4g}") if isinstance(value, float | np.floating) and value % 1 else value
 
 
-def columns(found: Findings) -> Html:
+def _as_written(name: str, values: Any, written: Any) -> Any:
+    """A two-valued column in the table's own words, such as yes and no for 1 and 0."""
+    names = [printable(column) for column in getattr(written, "columns", ())]
+    if name not in names or values.nunique() > 2:
+        return values
+    return read_column(written, names.index(name))[1].groupby(values).transform("first")
+
+
+def columns(found: Findings, written: Any) -> Html:
     heading, shares = "Which columns matter?", found.importances
     if shares is None:
         reason = "The outside model does not say, and the table is too wide to try each column."
@@ -121,10 +129,12 @@ def columns(found: Findings) -> Html:
     rows: Array = found.checked_rows
     X, sample = take_rows(found.X, rows), found.sample
     X = X.tocsc() if scipy.sparse.issparse(X) else X
+    written = take_rows(written, rows)
     sides = sample.weighted(sample.label)[rows], sample.weighted(1 - sample.label)[rows]
     lines = []
     for at in np.argsort(-shares, kind="stable")[: min(_MOST_BARS, np.count_nonzero(shares))]:
         name, values = read_column(X, int(at))
+        values = _as_written(name, values, written)
         bar = tag("span", class_="bar", style=f"width: {100 * shares[at] / shares.max():.0f}%")
         lines.append((name, tag("div", percent(shares[at]), bar), _contrast(values, sides)))
     return section(
