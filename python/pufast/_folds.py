@@ -57,7 +57,7 @@ def deal(labeled: Any, unlabeled: Any, groups: Any, folds: int, rng: np.random.G
             unit = f"{name} row" if groups is None else f"group with {name} rows"
             raise ValueError(
                 f"There is 1 {unit} to train on, but held-out scores need at least 2. Add more, "
-                "or avoid those scores: give the prior, and no outside estimator."
+                "or avoid those scores: give the prior to a linear UPUClassifier."
             )
     kinds = (labeled & ~unlabeled, labeled & unlabeled, ~labeled & unlabeled)
     order = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in kinds])

@@ -4,9 +4,20 @@ from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.svm import LinearSVC
 
 import pufast
-from faults.cases import EVERY, PRIOR, PRIOR_METHODS, advice_is_expected, apart, auc, each
+from faults.cases import (
+    EVERY,
+    PRIOR,
+    PRIOR_METHODS,
+    WRAPPERS,
+    Case,
+    advice_is_expected,
+    apart,
+    auc,
+    each,
+)
 
 pytestmark = advice_is_expected
 NEW, _, TRUTH = apart(seed=1)
@@ -45,6 +56,14 @@ def test_the_prior_from_a_few_positives_is_as_unsure_as_it_should_be(method, cou
         low, high = found.interval
         assert s.mean() - 1e-12 <= low <= found.prior <= high <= 1
         assert high - low > 0.1
+
+
+@pytest.mark.parametrize("cls", WRAPPERS)
+def test_an_estimator_that_must_be_calibrated_says_how_many_it_needs(cls):
+    model = Case(cls)(estimator=LinearSVC(), cv=2)
+    with pytest.raises(ValueError, match="Give at least 4 labeled"):
+        model.fit(*apart(labeled=0.02)[:2])
+    assert auc(model.fit(*apart(labeled=0.04)[:2]), NEW, TRUTH) > 0.8
 
 
 def by_label(first):

@@ -49,6 +49,10 @@ def test_dates_mean_what_they_say(column, cells):
     assert column(cells)["x"] == [datetime(2024, 2, 1), datetime(2024, 12, 25, 15, 30)]
 
 
+def test_a_far_year_that_is_written_out_is_not_doubted(column):
+    assert column(["2065-02-01", "1-Feb-2065", "31/12/9999", "31/12/39"]).notices == ""
+
+
 def test_an_ambiguous_date_needs_its_flag(column, read):
     with pytest.raises(UsageError, match=r"'01/02/2024' is ambiguous.*--date-order"):
         column(["01/02/2024", "03/04/2024"])
@@ -89,6 +93,7 @@ def test_stray_words_leave_a_quantity_a_quantity(column):
     [
         (["1", "2", "3+", "3+", "1"], "mixes numbers with text such as '3+'"),
         (["5%", "7", "9%"], "mixes plain numbers with percentages"),
+        (["31/12/72", "1-Feb-65"], "read as 2040 to 2069"),
         (["Oslo", "Oslo", "OSLO.", "Bern"], "'OSLO.' is read as 'Oslo'"),
     ],
 )

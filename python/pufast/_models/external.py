@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from pufast._backend import Backend
-from pufast._folds import deal
+from pufast._folds import deal, group_numbers
 from pufast._models.scorers import complete
 from pufast._typing import Array, Floats, Table
 from pufast._validation.arrays import refuse_non_finite
@@ -178,7 +178,14 @@ class ExternalLearner:
             keyword, drawn = None, self._resample(weights)
             rows, y = rows[drawn], y[drawn]
         if calibrate:  # the copies of a row, and the rows of a group, share a fold
-            groups = rows if self._groups is None else self._groups[rows]
+            groups = rows if self._groups is None else group_numbers(self._groups)[rows]
+            if min(len(np.unique(groups[y == side])) for side in (0, 1)) < 2:
+                unit = "rows" if self._groups is None else "groups"
+                raise ValueError(
+                    f"estimator has no predict_proba, and calibrating it needs 2 {unit} of each "
+                    f"class in every training split. Give at least 4 labeled and 4 unlabeled "
+                    f"{unit}, or an estimator that has probabilities."
+                )
             folds = deal(y == 1, y == 0, groups, min(3, np.bincount(y).min()), self._rng)
             estimator = CalibratedClassifierCV(estimator, cv=PredefinedSplit(folds), ensemble=False)
         X = self._X.iloc[rows] if hasattr(self._X, "iloc") else self._X[rows]

@@ -62,6 +62,13 @@ def _instants(text: pa.Array) -> np.ndarray:
     return result
 
 
+def doubtful_centuries(lower: pa.Array, instants: np.ndarray) -> np.ndarray:
+    """Two-digit years from 40 to 69, which are read as 20xx but may well be years of birth."""
+    late = instants >= np.datetime64("2040")
+    late[late] = ~search(lower.filter(late), r"(^|[^-+\d]|\w-)[2-9]\d{3}(\D|$)")
+    return late
+
+
 def read_dates(lower: pa.Array) -> Readings:
     """Lower-case cells with the day before the month, and with the month before the day."""
     text, either = _year_first(lower), rf"^(\d\d?)[-/](\d\d?)[-/]{_YEAR}{_END}"

@@ -14,6 +14,7 @@ from pufast._tables import kinds
 from pufast._tables.categories import respelled
 from pufast._tables.cells import MISSING, NO, NO_NUMBER, YES, Cells, flags
 from pufast._tables.conventions import DATE, NUMBER, Conventions, readings_of
+from pufast._tables.dates import doubtful_centuries
 from pufast._tables.kinds import CATEGORY, MARK
 from pufast._tables.messages import UsageError, counted, listed, notify, quoted
 from pufast._tables.source import Source
@@ -162,6 +163,11 @@ class FeatureReader:
             numbers = readings_of(cells, NUMBER).settled(".")
             values = np.select([cells.among(YES), cells.among(NO)], [1, 0], numbers)
         self._note(name, cells, ~np.isnan(values), blank)
+        if kind == DATE and doubtful_centuries(cells.lower, values).any():
+            notify(
+                f"Column {quoted(name)} has two-digit years from 40 to 69, which are read as 2040 "
+                "to 2069. If they are of the last century, write them with four digits."
+            )
         if kind == NUMBER:
             percent = flags(pc.ends_with(cells.values, "%"))
             if percent.any() and (np.abs(values[~percent]) > 1).any():
