@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import ndtr
+from scipy.stats import qmc
 from sklearn.model_selection import StratifiedKFold
 
 import problems
@@ -132,11 +133,12 @@ def draw(X, y, labels, models, accuracy):
 def two_gaussians():
     """1,000 rows from unit Gaussians at (1, 0) and (-1, 0), with 40% of the positives labeled and
     the prior given. The survey says only that those far from the boundary are the likelier to be,
-    so two strengths of that bias are run, 20 draws each, and scored on 200,000 new rows. It reports
-    99.7% for PGPU and 100% for PUSB, but no classifier can beat Φ(1) = 84.1% on this distribution.
-    The target is the best method within 1.5 points of that. The case also draws
-    [the first draw](img/two-gaussians.png)."""
-    X_test, y_test = make_two_gaussians(200_000, random_state=1000)
+    so two strengths of that bias are run, 20 draws each, and scored on 262,144 quasi-random rows,
+    which leave no luck in the figures shown. It reports 99.7% for PGPU and 100% for PUSB, but no
+    classifier can beat Φ(1) = 84.1% on this distribution. The target is the best method within 1.5
+    points of that. The case also draws [the first draw](img/two-gaussians.png)."""
+    noise = qmc.MultivariateNormalQMC([0, 0], seed=0).random(2**17)
+    X_test, y_test = np.vstack([noise - [1, 0], noise + [1, 0]]), np.repeat([0, 1], len(noise))
     lines = []
     for title, power in {"∝ posterior": 1, "∝ posterior¹⁰": 10}.items():
         draws = []
