@@ -137,8 +137,8 @@ def two_gaussians():
     which leave no luck in the figures shown. It reports 99.7% for PGPU and 100% for PUSB, but no
     classifier can beat Φ(1) = 84.1% on this distribution. The target is the best method within 1.5
     points of that. The case also draws [the first draw](img/two-gaussians.png)."""
-    noise = qmc.MultivariateNormalQMC([0, 0], seed=0).random(2**17)
-    X_test, y_test = np.vstack([noise - [1, 0], noise + [1, 0]]), np.repeat([0, 1], len(noise))
+    noise, mean = qmc.MultivariateNormalQMC([0, 0], seed=0).random(2**17), np.array([1, 0])
+    X_test, y_test = np.vstack([noise - mean, noise + mean]), np.repeat([0, 1], len(noise))
     lines = []
     for title, power in {"∝ posterior": 1, "∝ posterior¹⁰": 10}.items():
         draws = []
