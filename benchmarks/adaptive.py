@@ -1,5 +1,6 @@
 """AutoPUClassifier on every data set under five ways of labeling, beside the peers."""
 
+import contextlib
 import warnings
 from collections import defaultdict
 from functools import partial
@@ -66,7 +67,17 @@ class Draw:
         return X[:, [0, 2] if name == "adult" else chosen].toarray()
 
 
-def peer_fits(X, labels, prior):
+def elkan_noto(X, labels):
+    """pulearn's, with the first seed whose held-out tenth has a labeled row: it refuses others."""
+    import pulearn
+
+    for seed in range(20):
+        with contextlib.suppress(ValueError):
+            return pulearn.ElkanotoPuClassifier(peers.newton(), random_state=seed).fit(X, labels)
+    raise RuntimeError("pulearn's Elkan-Noto refused every seed")
+
+
+def peer_fits(X, labels, prior, with_lbe):
     import pulearn
     import torch
     from pu_toolbox.estimators.bias_aware.lbe import LBEClassifier
@@ -84,16 +95,17 @@ def peer_fits(X, labels, prior):
         random_state=0,
     )
     descent = pulearn.NNPUClassifier(prior, learning_rate=3, max_iter=100, random_state=0)
-    unweighted = pulearn.ElkanotoPuClassifier(peers.newton(), random_state=0)
-    return {
-        "pulearn Elkan-Noto": unweighted.fit(X, labels),
+    fits = {
+        "pulearn Elkan-Noto": elkan_noto(X, labels),
         "pulearn nnPU": descent.fit(*stacked),
         "pu-toolbox Elkan-Noto": ElkanNotoClassifier(peers.newton(), random_state=0).fit(X, labels),
         "pu-toolbox uPU": UPUClassifier(prior, loss="logistic").fit(*stacked),
         "pu-toolbox nnPU": minibatch.fit(*stacked),
         "pu-toolbox PUSB": peers.cut_at_prior(PUSBClassifier().fit(X, labels), X, prior),
-        "pu-toolbox LBE": LBEClassifier().fit(X, labels, class_prior=prior),
     }
+    if with_lbe:
+        fits["pu-toolbox LBE"] = LBEClassifier().fit(X, labels, class_prior=prior)
+    return fits
 
 
 def calibration_error(model, problem):
@@ -103,14 +115,14 @@ def calibration_error(model, problem):
     return np.abs(sums).sum() / len(p)
 
 
-def one_labeling(draw, labels):
+def one_labeling(draw, labels, with_lbe):
     """Each method's accuracy, and our model."""
     problem, dense = draw.problem, draw.dense
     model = AutoPUClassifier(prior=problem.prior, random_state=0).fit(problem.X, labels)
     accuracy = {AUTO: problem.accuracy(model)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        fits = peer_fits(dense.X, labels, problem.prior)
+        fits = peer_fits(dense.X, labels, problem.prior, with_lbe)
     accuracy |= {name: dense.accuracy(fit) for name, fit in fits.items()}
     accuracy[NAIVE] = draw.scaled.accuracy(draw.logistic().fit(draw.scaled.X, labels))
     return {name: 100 * value for name, value in accuracy.items()}, model
@@ -124,7 +136,7 @@ def compare(fraction, seeds, targets):
             draw = Draw(name, seed)
             for labeling, options in draw.labelings.items():
                 labels = label_positives(draw.problem.y, fraction, random_state=seed, **options)
-                found, model = one_labeling(draw, labels)
+                found, model = one_labeling(draw, labels, with_lbe=targets)
                 for method, value in found.items():
                     accuracy[method][name, labeling].append(value)
                 chosen[labeling].append(model.mechanism_)
@@ -177,7 +189,7 @@ def thirty_percent():
 
 @suite.case
 def ten_percent():
-    """The same with 10% labeled, and two draws."""
+    """The same with 10% labeled and two draws, and without LBE, which is slow."""
     yield from compare(0.1, SEEDS[:2], targets=False)
 
 
