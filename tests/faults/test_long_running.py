@@ -91,7 +91,7 @@ class _Heap(ctypes.Structure):
 def held():
     """Bytes that malloc has out, to C++ and NumPy too; Python's own blocks; and open files."""
     gc.collect()
-    sys._clear_type_cache()
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     heap = ctypes.CDLL(None).mallinfo2
     heap.restype = _Heap
     found = heap()
@@ -109,10 +109,12 @@ def test_a_thousand_fits_leak_nothing():
 
     def fit(count):
         for at in range(count):
-            jobs[at % len(jobs)](tables[at % 3], s)
+            jobs[at % len(jobs)](tables[at % len(jobs) % 3], s)
 
-    fit(len(JOBS))
-    before = held()
-    fit(1000)
-    grown = held() - before
-    assert (grown < [32_000, 500, 1]).all(), grown
+    fit(len(JOBS) + 6)  # every job once on its table, which fills the caches
+    for _ in range(2):  # the allocators' own caches level off, and a leak would not
+        before = held()
+        fit(1000)
+        if ((grown := held() - before) < [32_000, 500, 1]).all():
+            return
+    pytest.fail(f"1,000 fits kept these bytes, Python blocks and open files: {grown}")

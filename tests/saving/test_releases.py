@@ -15,6 +15,7 @@ import pufast
 from pufast._saving import foreign, migrations
 from pufast._saving.registry import MODELS, REGISTRY
 from pufast._saving.values import Record
+from pufast.active import ActiveLearner
 from saving.kinds import (
     CURRENT,
     FIXTURES,
@@ -109,6 +110,7 @@ def test_every_public_estimator_can_be_saved():
                 continue
     public = [getattr(module, name) for module in modules for name in module.__all__]
     estimators = {cls for cls in public if isinstance(cls, type) and issubclass(cls, BaseEstimator)}
+    estimators.remove(ActiveLearner)  # it holds the table, and its model is its estimator_
     assert estimators == {entry.cls for entry in MODELS.values()}, ADD
     assert estimators == {type(fitted(kind)) for kind in KINDS}, ADD
 

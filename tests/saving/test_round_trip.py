@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import pufast
 from pufast import _saving
+from pufast.active import ActiveLearner
 from pufast.density_ratio import KMM
 from saving.kinds import KINDS, answers, as_form, fitted, same, table, training
 
@@ -216,6 +217,7 @@ def test_what_cannot_be_saved_is_refused_with_the_cure_and_the_old_file_stays(pa
         ),
         (Subclass(prior=0.5).fit(X, y), ValueError, "subclass.*pickle or joblib"),
         (make_pipeline(fitted("wpu-linear")), ValueError, "Pipeline.*pickle or joblib"),
+        (ActiveLearner(), ValueError, "Save its estimator_"),
         (broken, ValueError, "prior_ is nan"),
         (str(path), TypeError, "model comes first"),
     ]:

@@ -29,6 +29,11 @@ def _refuse_unsaveable(model: Any) -> None:
         raise TypeError("The model comes first: call pufast.save(model, path).")
     if any(cls.__module__.startswith(("torch.", "pufast.torch.")) for cls in type(model).__mro__):
         raise ValueError(f"A model file cannot hold a network. Save this {name} with torch.save.")
+    if type(model).__module__.startswith("pufast.active."):
+        raise ValueError(
+            f"This {name} holds its whole table, which a model file cannot. Save its estimator_ "
+            "for the model alone, or pickle the learner to go on asking later."
+        )
     if not any(type(model) is entry.cls for entry in MODELS.values()):
         raise ValueError(
             f"A model file holds one of pufast's own estimators, and a {name} is none: it can "
