@@ -151,7 +151,8 @@ class ActiveLearner(BaseEstimator):
 
         self._pool = Pool(X, sample, groups, prior, _relative_propensity(model, X, sample, z))
         self._history, self._order = history.after(z, self.window), rng.permutation(size)
-        self._seed, self._density = seed, None
+        self._seed = seed
+        self._density: Floats | None = None
         self.estimator_, self.prior_ = model, prior
         self.rows_, self.answers_ = np.zeros(0, np.intp), np.zeros(0)
         return self
