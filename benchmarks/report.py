@@ -52,7 +52,17 @@ The papers' experiments, repeated. `./run bench WORD` runs the case of that name
 PAGES = {
     "benchmarks.md": (
         SPEED,
-        ("fits", "methods", "kernels", "density_ratio", "scale", "threads", "accuracy", "files"),
+        (
+            "fits",
+            "methods",
+            "kernels",
+            "density_ratio",
+            "scale",
+            "threads",
+            "accuracy",
+            "files",
+            "cluster",
+        ),
     ),
     "benchmarks-trust.md": (
         TRUST,

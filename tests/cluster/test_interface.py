@@ -23,6 +23,7 @@ from pufast.density_ratio import KLIEP, KMM, ULSIF
 
 PROBLEM = logistic_problem(300)
 X, Y = da.from_array(PROBLEM.X, ((100, 0, 200), 2)), da.from_array(PROBLEM.s, 150)
+HERE = PROBLEM.X, PROBLEM.s
 FRAME = pd.DataFrame(PROBLEM.X, 3 * np.arange(300), list("abcd"))
 UPU = pufast.UPUClassifier(prior=0.4)
 
@@ -66,6 +67,19 @@ def test_predict_refuses_at_once_what_cannot_work():
     ]:
         with never_computed(), pytest.raises(error, match=message):
             pufast.dask.predict(*arguments, **keywords)
+
+
+def test_a_bad_row_is_found_when_its_answer_is_computed():
+    lazy = pufast.dask.predict(clone(UPU).fit(*HERE), changed(PROBLEM.X, (250, 1), np.inf))
+    with pytest.raises(ValueError, match=r"first at row 50.* from the start of their partition"):
+        lazy.compute()
+
+
+def test_an_array_need_not_know_its_chunks():
+    unsized = X[X[:, 0] < np.inf]
+    model = pufast.dask.fit(clone(UPU), unsized, Y)
+    answers = pufast.dask.predict(model, unsized, method="predict_proba").compute()
+    np.testing.assert_allclose(answers, clone(UPU).fit(*HERE).predict_proba(PROBLEM.X))
 
 
 def test_a_classifier_is_saved_as_any_other(tmp_path):
@@ -139,7 +153,7 @@ def changed(values, place, value):
     ],
 )
 def test_bad_input_is_named_and_the_last_fit_stays(given, message):
-    model = pufast.SARPUClassifier(prior=0.4).fit(PROBLEM.X, PROBLEM.s, propensity=0.4)
+    model = pufast.SARPUClassifier(prior=0.4).fit(*HERE, propensity=0.4)
     before = model.coef_
     with pytest.raises((TypeError, ValueError), match=message):
         pufast.dask.fit(model, **{"X": X, "y": Y, "propensity": 0.4} | given)
@@ -181,15 +195,15 @@ def test_an_identifier_is_not_sent_to_the_client(monkeypatch):
 
 
 def test_the_rest_of_the_package_never_loads_a_collection():
-    fitted, frame = clone(UPU).fit(PROBLEM.X, PROBLEM.s), dd.from_pandas(FRAME, 2)
-    here, mixed = (PROBLEM.X, PROBLEM.s), frame.assign(d="text")
+    fitted, frame = clone(UPU).fit(*HERE), dd.from_pandas(FRAME, 2)
+    mixed = frame.assign(d="text")
     for call in [
         *(lambda table=table: clone(UPU).fit(table, PROBLEM.s) for table in (X, frame, mixed)),
         *(lambda table=table: fitted.predict(table) for table in (X, frame, mixed)),
         lambda: clone(UPU).fit(PROBLEM.X, Y),
-        lambda: clone(UPU).fit(*here, sample_weight=frame["a"]),
-        lambda: clone(UPU).fit(*here, groups=Y),
-        lambda: pufast.SARPUClassifier().fit(*here, propensity=frame["a"]),
+        lambda: clone(UPU).fit(*HERE, sample_weight=frame["a"]),
+        lambda: clone(UPU).fit(*HERE, groups=Y),
+        lambda: pufast.SARPUClassifier().fit(*HERE, propensity=frame["a"]),
         lambda: pufast.estimate_prior(X, Y),
         lambda: KMM().fit(PROBLEM.X, frame),
         lambda: ops.rbf_kernel(X, PROBLEM.X, gamma=1),

@@ -1,6 +1,7 @@
 """A fitted model's answers on a Dask collection, as a lazy collection."""
 
 import pickle
+import re
 from copy import copy
 from functools import partial
 from typing import Any
@@ -31,7 +32,7 @@ def _pickled(model: Any) -> bytes:
     light = copy(model)
     for name in _PER_ROW:
         vars(light).pop(name, None)
-    if light.n_jobs is None:  # Dask already runs a task on each core
+    if getattr(light, "n_jobs", 1) is None:  # Dask already runs a task on each core
         light.n_jobs = 1
     return bytes(cloudpickle.dumps(light))
 
@@ -39,7 +40,12 @@ def _pickled(model: Any) -> bytes:
 def _answers(block: Any, pickled: bytes, *, method: str, meta: Any) -> Any:
     if not block.shape[0]:
         return meta
-    answers = getattr(pickle.loads(pickled), method)(block)
+    try:
+        answers = getattr(pickle.loads(pickled), method)(block)
+    except ValueError as error:
+        if not re.search(r"[Rr]ow \d", str(error)):
+            raise
+        raise ValueError(f"{error} Rows are counted from the start of their partition.") from None
     if isinstance(meta, pd.DataFrame):
         return pd.DataFrame(answers, block.index, meta.columns)
     if isinstance(meta, pd.Series):
