@@ -4,10 +4,10 @@ from typing import Any
 
 from pufast._backend import Backend
 from pufast._models.samples import Sample
-from pufast._solvers.kliep import solve_kliep
 from pufast._typing import Array, Floats
 from pufast._validation.params import check_auto, check_count, check_number, check_rng
 from pufast.density_ratio._base import RatioEstimator
+from pufast.density_ratio._solvers.kliep import solve_kliep
 
 
 class KLIEP(RatioEstimator):

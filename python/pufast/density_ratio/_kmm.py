@@ -7,13 +7,13 @@ from pufast._backend import Backend
 from pufast._models.centres import MEDIAN_ROWS, distances_among, median_gamma
 from pufast._models.nystrom import Nystrom
 from pufast._models.samples import Sample, draw_pooled
-from pufast._solvers.kmm import Bounds
-from pufast._solvers.kmm_exact import solve_exact
-from pufast._solvers.kmm_low_rank import solve_low_rank
 from pufast._typing import Array, Floats
 from pufast._validation.params import check_auto, check_choice, check_count, check_number, check_rng
 from pufast._warn import warn
 from pufast.density_ratio._base import RatioEstimator
+from pufast.density_ratio._solvers.kmm import Bounds
+from pufast.density_ratio._solvers.kmm_exact import solve_exact
+from pufast.density_ratio._solvers.kmm_low_rank import solve_low_rank
 
 EXACT_ROWS = 100_000
 

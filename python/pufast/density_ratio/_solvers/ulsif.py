@@ -6,8 +6,8 @@ from pufast._backend import Backend
 from pufast._models.centres import row_blocks
 from pufast._models.expansion import KernelExpansion
 from pufast._models.samples import Sample
-from pufast._solvers.bandwidths import Effort, Search, cautious_loss, decay
 from pufast._typing import Array, Floats
+from pufast.density_ratio._solvers.bandwidths import Effort, Search, cautious_loss, decay
 
 _ALPHAS = np.logspace(1, -8, 19)
 _UNSEARCHED_ALPHA = 0.1

@@ -14,8 +14,8 @@ from pufast._backend import Backend, Matrix
 from pufast._models.centres import row_blocks, working_type
 from pufast._models.expansion import KernelExpansion
 from pufast._models.samples import Sample, column_sums, combine_columns
-from pufast._solvers.bandwidths import Effort, Search, cautious_loss, decay
 from pufast._typing import Array, Floats, Table
+from pufast.density_ratio._solvers.bandwidths import Effort, Search, cautious_loss, decay
 
 _EFFORT = Effort(rows=6000, folds=3, held_out=2000, dtype=np.float32)
 _SEARCH_TOL, _SEARCH_STEPS = 1e-2, 15

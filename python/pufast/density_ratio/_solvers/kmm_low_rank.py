@@ -15,8 +15,8 @@ from pufast._models.centres import working_type
 from pufast._models.expansion import KernelExpansion
 from pufast._models.nystrom import Nystrom
 from pufast._models.samples import Sample, column_sums, combine_columns
-from pufast._solvers.kmm import Bounds, Matching
 from pufast._typing import Array, Floats
+from pufast.density_ratio._solvers.kmm import Bounds, Matching
 
 _SPREAD_ROWS = 1024
 

@@ -8,8 +8,8 @@ from pufast._backend import Backend
 from pufast._models.centres import working_type
 from pufast._models.columns import pack_if_sparse
 from pufast._models.samples import Sample
-from pufast._solvers.kmm import Bounds, Matching
 from pufast._typing import Array, Floats, Table
+from pufast.density_ratio._solvers.kmm import Bounds, Matching
 
 _CHECK_EVERY = 10
 _POWER_STEPS = 15
