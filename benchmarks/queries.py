@@ -18,7 +18,7 @@ from survey import spread
 suite = Suite("Active learning")
 run = suite.run
 
-NONE, N_SEEDS = "No questions", 5
+NONE, N_SEEDS, N_DRAWS = "No questions", 3, 5
 # The poster's name for each strategy, and its mean accuracy and standard deviation.
 PUBLISHED = {
     NONE: ("nnPU", 95.91, 0.75),
@@ -90,7 +90,7 @@ def mnist_queries():
     and 64 units reads the first 50 principal components, and is trained by nnPU with the sigmoid
     loss. Ten epochs of warm-up are followed by ten that each start with 50 answers, as in the
     poster's best schedule, and by five more. Unlike the poster, the negative answers are used too.
-    Figures are the mean and standard deviation over five seeds, on the 10,000 test images."""
+    Figures are the mean and standard deviation over three seeds, on the 10,000 test images."""
     data = dict(np.load(data_folder("mnist") / "mnist.npz"))
     accuracy, positives = defaultdict(list), defaultdict(list)
     for seed in range(N_SEEDS):
@@ -128,7 +128,7 @@ def adult_queries():
     labeled rows, and gives the negatives to `PNUClassifier` as `known_negative`."""
     problem, results = problems.adult(), defaultdict(list)
     options = {"prior": problem.prior, "random_state": 0}
-    for seed in range(N_SEEDS):
+    for seed in range(N_DRAWS):
         labels = label_positives(problem.y, 0.01, random_state=seed)
         start = ActiveLearner(estimator=NNPUClassifier(**options), warm_up=5, random_state=seed)
         start.fit(problem.X, labels)
