@@ -91,7 +91,8 @@ def other_methods():
     was given the true one. "Negatives" marks one that was also given as many random negatives as
     positives, up to 30% of them. Our LBE is the SAR-PU row. Other packages get scaled columns,
     pulearn gets our bags' size and number, and pu-toolbox's PNU gets the eta that ours chose.
-    Its centroid method takes ten seconds a fit on 19 columns, and is not run on the wider sets."""
+    Its centroid method takes ten seconds a fit on 19 columns, and is not run on the wider sets.
+    Its LBE uses the prior only as a start, so nothing keeps its two factors from swapping roles."""
     results = defaultdict(lambda: {data: [] for data in SETS})
     for data in SETS:
         for seed, trial in enumerate(five_folds(*problems.real(data))):
