@@ -7,7 +7,6 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import validate_data
 
 from pufast import _prior
 from pufast._backend import Backend, deliver, prediction_device, use_backend
@@ -26,7 +25,7 @@ from pufast._task import Settings, Task, open_task
 from pufast._typing import Array, Table
 from pufast._validation.arrays import as_table, as_weights
 from pufast._validation.encoder import Encoder
-from pufast._validation.frames import as_mixed, refuse_repeated_names
+from pufast._validation.frames import as_mixed, match_columns, refuse_repeated_names
 from pufast._validation.labels import Classes, read_as
 from pufast._validation.params import check_auto, check_count, check_number
 from pufast._warn import warn
@@ -196,7 +195,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
             given = self.prior if isinstance(self.prior, _prior.PriorEstimate) else None
             self._prior_estimate = given
             with open_task(settings, X, y, sample_weight, groups, self.device, self.n_jobs) as task:
-                validate_data(self, task.given, skip_check_array=True)
+                match_columns(self, task.given)
                 self.n_features_in_ = task.shape[1]
                 fit, cut = self._solve(task, **per_row)
                 self._keep(task, fit.scorer(cut))
@@ -246,7 +245,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     def _check_columns(self, X: Any, table: Table) -> None:
         named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
         if named or table.shape[1] != self.n_features_in_:
-            validate_data(self, X if named else table, reset=False, skip_check_array=True)
+            match_columns(self, X if named else table, reset=False)
 
     def _table_for(self, backend: Backend, X: Any, scorer: Scorer) -> tuple[Table, Any]:
         """The rows in the form that the scorer asks for, and the names of that form's columns."""

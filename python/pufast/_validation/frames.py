@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import validate_data
 
 from pufast._validation.lazy import refuse_lazy
 
@@ -92,3 +93,12 @@ def numeric_frame(frame: Any, name: str) -> Any:
         except (TypeError, ValueError):
             raise _not_numbers(column.name, column.dtype, name) from None
     return values
+
+
+def match_columns(estimator: Any, X: Any, *, reset: bool = True) -> None:
+    """Records the number and the names of X's columns, or checks them against those recorded."""
+    if type(X).__module__.startswith("polars") and hasattr(X, "columns"):
+        import pandas as pd
+
+        X = pd.DataFrame(columns=X.columns)  # scikit-learn 1.6 sees no names in a Polars 2 frame
+    validate_data(estimator, X, reset=reset, skip_check_array=True)

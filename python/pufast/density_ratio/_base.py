@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from pufast._backend import (
     Backend,
@@ -19,6 +19,7 @@ from pufast._models.expansion import KernelExpansion
 from pufast._models.samples import Sample
 from pufast._typing import Array, Floats, Table
 from pufast._validation.arrays import as_finite_pair, as_finite_table
+from pufast._validation.frames import match_columns
 from pufast._warn import warn
 
 Self = TypeVar("Self", bound="RatioEstimator")
@@ -65,9 +66,7 @@ class RatioEstimator(BaseEstimator):
             return deliver(backend, self._scores(backend, table).clip(0, self._upper), X)
 
     def _check_columns(self, X: Any, table: Table, *, reset: bool) -> None:
-        validate_data(
-            self, X if hasattr(X, "columns") else table, reset=reset, skip_check_array=True
-        )
+        match_columns(self, X if hasattr(X, "columns") else table, reset=reset)
 
     def _fit_tables(
         self,

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import validate_data
 
 from pufast._backend import Backend
 from pufast._classifiers.answers import Answers
@@ -15,7 +14,7 @@ from pufast._sample import Sample
 from pufast._typing import Array, Floats
 from pufast._validation.arrays import as_weights
 from pufast._validation.encoder import Encoder
-from pufast._validation.frames import as_mixed, refuse_repeated_names
+from pufast._validation.frames import as_mixed, match_columns, refuse_repeated_names
 from pufast._validation.labels import Classes, read_as
 from pufast.torch._inputs import HOST, as_attributes, as_rows, on_host
 from pufast.torch._methods import Propensity
@@ -38,17 +37,17 @@ class Predicting(Answers):
         refuse_repeated_names(getattr(X, "columns", None))
         if (mixed := as_mixed(X)) is None:
             self._encoder, rows = None, as_rows(X)
-            validate_data(self, X if hasattr(X, "columns") else rows, skip_check_array=True)
+            match_columns(self, X if hasattr(X, "columns") else rows)
             return rows
         self._encoder, cells = Encoder.learn(mixed, None)
-        validate_data(self, mixed, skip_check_array=True)
+        match_columns(self, mixed)
         return as_rows(self._encoder.one_hot(cells), names=self._encoder.names)
 
     def _read(self, X: Any) -> Any:
         """Rows in the form that the network was trained on."""
         if self._encoder is not None:
             given = X if hasattr(X, "columns") else np.asarray(on_host(X), object)
-            validate_data(self, given, reset=False, skip_check_array=True)
+            match_columns(self, given, reset=False)
             table = self._encoder.one_hot(self._encoder.read(given))
             return as_rows(table, names=self._encoder.names)
         rows, shape = as_rows(X), self._scorer.scaling.mean.shape
@@ -57,9 +56,7 @@ class Predicting(Answers):
                 f"Each row of X has shape {rows.shape[1:]}, but the network was trained on rows of "
                 f"shape {shape}. Give rows of that shape."
             )
-        validate_data(
-            self, X if hasattr(X, "columns") else rows, reset=False, skip_check_array=True
-        )
+        match_columns(self, X if hasattr(X, "columns") else rows, reset=False)
         return rows
 
     def _scores(self, X: Any) -> Floats:
