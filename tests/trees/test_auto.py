@@ -44,3 +44,12 @@ def test_a_shape_that_no_plane_follows_is_not_taken_for_a_bias():
     model = fit(X, y & (rng.random(3000) < 0.3), y.mean())
     assert model.mechanism_ == "random"
     assert np.mean(model.predict(X) == y) > 0.95
+
+
+def test_under_thirty_labeled_rows_no_mechanism_is_claimed():
+    data = logistic_problem(600)
+    s = np.isin(np.arange(600), np.argsort(-posterior(data.X))[:25])
+    model = fit(data.X, s, 0.35)
+    assert (model.mechanism_, model.evidence_) == ("random", ())
+    assert model.explanation_.startswith("There are too few labeled rows")
+    assert model.explanation_.endswith("This rests on the given prior, 0.35.")

@@ -19,6 +19,7 @@ MECHANISMS = ("random", "gap", "attributes")
 # must gain this much for each labeled row; for a share of that class, times the share squared.
 _SWAP_PRICE = 0.3
 _TIE = 2  # standard errors
+_FEWEST_TO_COMPARE = 30  # labeled rows
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ class Outcome:
 AnyTrial = TypeVar("AnyTrial", bound=Trial)
 
 
+def can_compare(labeled: float) -> bool:
+    """Whether so many labeled rows' worth of evidence can tell one mechanism from another."""
+    return labeled >= _FEWEST_TO_COMPARE
+
+
 def choose(
     task: Task, trials: Sequence[AnyTrial], prior: float, sample: Sample, rows: Any = slice(None)
 ) -> tuple[AnyTrial, tuple[Evidence, ...]]:
@@ -114,11 +120,11 @@ def choose(
 def explain(outcome: Outcome, names: Sequence[Any], prior: float, estimated: bool) -> str:
     """The choice and its grounds, in plain sentences."""
     if len(outcome.evidence) < 2:
-        return (
+        sentences = [
             "There are too few labeled rows to compare ways of labeling, so positives are taken to "
             "have been labeled at random."
-        )
-    if outcome.mechanism == "random":
+        ]
+    elif outcome.mechanism == "random":
         sentences = [
             "No way of favouring some positives explained held-out labels clearly better than "
             "labeling at random, so the model takes them to be labeled at random."

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pufast._classifiers.auto_evidence import Trial
+from pufast._classifiers.auto_evidence import Trial, can_compare
 from pufast._classifiers.auto_likelihood import Calibration, Likelihood, Shape, calibrate
 from pufast._classifiers.auto_proposals import boundary_starts, coarse, column_gains
 from pufast._solvers.adaptive import G, T
@@ -16,7 +16,6 @@ from pufast._typing import Array, Floats
 # The factor of each step in alpha, the gain in log-likelihood that it needs, and the most steps.
 _STEPS = ((0.25, 1.0, 4), (4.0, 0.5, 2))
 _MOST_COLUMNS = 6
-_FEWEST_LABELED = 30  # to tell one mechanism from another
 _GAP = Shape(gap=True)
 
 
@@ -141,7 +140,7 @@ class Search:
         """The candidates, simplest first. ``usual`` is a classifier for random labeling."""
         first = self._judge(Shape(), alpha, self.likelihood.start(usual))
         random = self._tune(first)
-        if self.likelihood.sample.labeled * self.likelihood.rows_per_weight < _FEWEST_LABELED:
+        if not can_compare(self.likelihood.sample.labeled * self.likelihood.rows_per_weight):
             return [random]
         # Under a strong penalty, any extra parameter gains by undoing it.
         base = random if random.alpha < alpha else first

@@ -20,7 +20,7 @@ from pufast._solvers.newton import minimize
 from pufast._task import Task
 from pufast._typing import Floats
 
-FEWEST_LABELED = 10  # to learn anything from held-out rows
+_FEWEST_LABELED = 10  # to learn anything from held-out rows
 _KERNEL_COLUMNS = 32
 
 
@@ -68,7 +68,7 @@ def fit_space(task: Task, prior: float, alpha: float, fixed_alpha: bool) -> Outc
     whole = Likelihood(
         space.design, sample, prior, space.penalty, np.ones(width), sample.rows_per_weight
     )
-    if sample.labeled * sample.rows_per_weight < FEWEST_LABELED:
+    if sample.labeled * sample.rows_per_weight < _FEWEST_LABELED:
         problem = whole.problem(Shape(), alpha, exact=True)
         theta = minimize(problem, whole.start(usual), task.control).theta
         return Outcome(SpaceFit(space, theta[0, :width]), None, "random", alpha)

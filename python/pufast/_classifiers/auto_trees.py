@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from pufast._classifiers.auto_evidence import Outcome, Trial, choose
-from pufast._classifiers.auto_space import FEWEST_LABELED, fit_space
+from pufast._classifiers.auto_evidence import Outcome, Trial, can_compare, choose
+from pufast._classifiers.auto_space import fit_space
 from pufast._classifiers.tree_likelihood import explains_labels, grow_likelihood
 from pufast._models.grove import TreeFit
 from pufast._models.likelihood_goal import LikelihoodGoal
@@ -36,7 +36,7 @@ def fit_trees(task: Task, prior: float, alpha: float) -> Outcome:
         return _Grown(*trial, fit, propensity, proposal, task.control.failure)
 
     sample, trials = task.sample, [grow("random")]
-    if sample.labeled * sample.rows_per_weight < FEWEST_LABELED:
+    if not can_compare(sample.labeled * sample.rows_per_weight):
         return Outcome(trials[0].fit, None, "random", alpha)
     trials.append(grow("gap", _GAP))
     plain = task.linear()
