@@ -75,3 +75,12 @@ def test_a_weighted_search_with_several_scorers():
         UPUClassifier(prior=DATA.prior), {"alpha": [0.01, 0.1]}, scoring=scoring, refit="f1", cv=2
     )
     assert search.fit(DATA.X, DATA.s, sample_weight=np.full(len(DATA.s), 2)).best_score_ > 0.7
+
+
+def test_the_scenario_is_the_classifiers_own_unless_it_is_given():
+    data = logistic_problem(600, scenario="case-control")
+    ours = UPUClassifier(prior=data.prior, scenario="case-control")
+    model = make_pipeline(StandardScaler(), ours).fit(data.X, data.s)
+    for given, meant in ((None, "case-control"), ("censoring", "censoring")):
+        expected = metrics.lee_liu_score(data.s, model.predict(data.X), scenario=meant)
+        assert metrics.make_scorer("lee_liu", scenario=given)(model, data.X, data.s) == expected

@@ -37,8 +37,8 @@ _PARAMETERS = {
     sample_weight : array of shape (n_rows,), optional
         Counts as repeated rows.
     propensity : array of shape (n_rows,), optional
-        Each row's chance of being labeled if it is positive, up to a factor. Only the labeled
-        rows' values are read. Without it, labeling is taken to be at random.""",
+        Each row's chance of being labeled if it is positive, or any multiple of that in (0, 1].
+        Only the labeled rows' values are read. Without it, labeling is taken to be at random.""",
     "clip": """clip : bool, default=True
         Whether to hold the estimate to [0, 1], which it can leave.""",
 }

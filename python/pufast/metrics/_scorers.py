@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -28,15 +29,21 @@ _OF_SCORES = ("average_precision", "roc_auc")
 _WITHOUT_PRIOR = ("lee_liu", "recall")
 
 
-def fitted_pos_label(model: Any) -> Any:
-    """The positive label of a pufast classifier, even inside pipelines and searches; or None."""
+def _innermost(model: Any) -> Any:
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
         model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
-    return getattr(model, "pos_label_", None)
+    return model
+
+
+def fitted_pos_label(model: Any) -> Any:
+    """The positive label of a pufast classifier, even inside pipelines and searches; or None."""
+    return getattr(_innermost(model), "pos_label_", None)
 
 
 def positive_scores(model: Any, X: Any, pos_label: Any) -> Any:
     """A classifier's scores, turned so that they rise with the chance of ``pos_label``."""
+    if not hasattr(model, "classes_"):
+        raise NotFittedError(f"This {type(model).__name__} is no fitted classifier. Call fit first.")
     classes = np.asarray(model.classes_).tolist()
     if len(classes) != 2 or pos_label not in classes:
         raise ValueError(
@@ -53,7 +60,7 @@ def positive_scores(model: Any, X: Any, pos_label: Any) -> Any:
 class PUScorer:
     metric: str
     prior: float | None
-    scenario: str
+    scenario: str | None
     pos_label: Any
     clip: bool
 
@@ -61,13 +68,10 @@ class PUScorer:
         self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, propensity: Any = None
     ) -> float:
         pos_label = fitted_pos_label(estimator) if self.pos_label is None else self.pos_label
-        rows = Rows(y, self.scenario, pos_label, None, None)
+        scenario = self.scenario or getattr(_innermost(estimator), "scenario", "censoring")
+        rows = Rows(y, scenario, pos_label, None, None)
         pos_label = rows.classes.values.tolist()[rows.classes.positive]
-        options = {
-            "scenario": self.scenario,
-            "sample_weight": sample_weight,
-            "propensity": propensity,
-        }
+        options = {"scenario": scenario, "sample_weight": sample_weight, "propensity": propensity}
         if self.prior is not None:
             options |= {"prior": self.prior, "clip": self.clip}
         if self.metric in _OF_SCORES:
@@ -90,7 +94,7 @@ def make_scorer(
     metric: str,
     *,
     prior: Any = None,
-    scenario: str = "censoring",
+    scenario: str | None = None,
     pos_label: Any = None,
     clip: bool = False,
 ) -> Callable[..., float]:
@@ -102,7 +106,8 @@ def make_scorer(
     prior : float or result of `estimate_prior`
         Needed by all but "recall" and "lee_liu". It is never read from the model that is scored,
         which could then raise its own grade by claiming a higher one.
-    scenario : {"censoring", "case-control"}, default="censoring"
+    scenario : {"censoring", "case-control"}, optional
+        By default a pufast classifier's own, and "censoring" for any other.
     pos_label : optional
         The known positives' value in y. By default a pufast classifier's own.
     clip : bool, default=False
@@ -114,7 +119,8 @@ def make_scorer(
     scikit-learn's metadata routing on, it asks for both keywords.
     """
     check_choice("metric", metric, tuple(_METRICS))
-    check_choice("scenario", scenario, SCENARIOS)
+    if scenario is not None:
+        check_choice("scenario", scenario, SCENARIOS)
     clip = check_flag("clip", clip)
     if metric in _WITHOUT_PRIOR:
         if prior is not None or clip:
