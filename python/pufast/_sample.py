@@ -88,6 +88,21 @@ class Sample:
         """The prior, given the share of positives in U."""
         return (self.labeled + share * self.unlabeled) / self.total if self.censoring else share
 
+    def n_hidden(self, prior: float) -> float:
+        """The positives in U."""
+        return max(prior * self.population - self.censoring * self.labeled, 0.0)
+
+    def check_frequency(self, frequency: float) -> float:
+        """The prior that a user's label frequency means."""
+        prior = self.prior_from_frequency(frequency)
+        if not 0 < prior < 1:
+            raise ValueError(
+                f"label_frequency={frequency:g} with {self.labeled:g} labeled rows of "
+                f"{self.total:g} means a prior of {prior:.4g}, outside (0, 1). Give a value above "
+                f"{self.labeled / self.total:.4g}" + ("." if self.censoring else " and below 1.")
+            )
+        return prior
+
     def check_prior(self, prior: float) -> float:
         share = self.labeled / self.total
         if self.censoring and prior < share * (1 - 1e-9):

@@ -107,15 +107,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
 
     def _given_prior(self, sample: Sample) -> float | None:
         if self.label_frequency is not None:
-            prior = sample.prior_from_frequency(self.label_frequency)
-            if not 0 < prior < 1:
-                raise ValueError(
-                    f"label_frequency={self.label_frequency:g} with {sample.labeled:g} labeled "
-                    f"rows of {sample.total:g} means a prior of {prior:.4g}, outside (0, 1). Give "
-                    f"a value above {sample.labeled / sample.total:.4g}"
-                    + ("." if sample.censoring else " and below 1.")
-                )
-            return prior
+            return sample.check_frequency(self.label_frequency)
         return None if isinstance(self.prior, str) else sample.check_prior(float(self.prior))
 
     def _needed_prior(self, task: Task) -> float:

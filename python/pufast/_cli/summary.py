@@ -6,6 +6,7 @@ from pufast._cli.console import Result
 from pufast._cli.problem import Problem
 from pufast._cli.wording import reword
 from pufast._prior import PriorEstimate
+from pufast._sample import Sample
 from pufast._tables.messages import counted
 
 _TOP_COLUMNS = 5
@@ -39,12 +40,8 @@ def of_table(problem: Problem) -> Result:
 
 
 def of_prior(problem: Problem, prior: float, estimate: PriorEstimate | None) -> Result:
-    size, labeled = len(problem.y), int(problem.y.sum())
-
-    def hidden(share: float) -> float:
-        censoring = problem.scenario == "censoring"
-        return max(share * size - labeled, 0.0) if censoring else share * (size - labeled)
-
+    sample = Sample(problem.y, None, problem.scenario == "censoring")
+    labeled, hidden = sample.labeled, sample.n_hidden
     share, count = _percent(prior), f"about {hidden(prior):,.0f}"
     if estimate is None:
         share += " (given)"

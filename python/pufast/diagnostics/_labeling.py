@@ -64,14 +64,7 @@ def _check_prior(prior: Any, label_frequency: Any) -> None:
 def _known_prior(sample: Sample, prior: Any, label_frequency: Any) -> float | None:
     if label_frequency is None:
         return None if prior is None or _is_estimated(prior) else sample.check_prior(float(prior))
-    implied = sample.prior_from_frequency(float(label_frequency))
-    if not 0 < implied < 1:
-        raise ValueError(
-            f"label_frequency={label_frequency:g} means a prior of {implied:.4g}, outside (0, 1). "
-            f"Give a value above the labeled share, {sample.labeled / sample.total:.4g}"
-            + ("." if sample.censoring else ", and below 1.")
-        )
-    return implied
+    return sample.check_frequency(float(label_frequency))
 
 
 def _bent_score(sample: Sample, tested: Array, scores: list[Floats], linear: bool) -> Array:

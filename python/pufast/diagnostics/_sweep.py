@@ -185,8 +185,8 @@ def sweep_prior(
 
     unlabeled = sample.weighted(1 - label)
     rows = np.flatnonzero(unlabeled)
-    n_hidden = np.maximum(grid * sample.population - sample.censoring * sample.labeled, 0)
-    expected = float(n_hidden[grid == reference][0]) / sample.unlabeled * len(rows)
+    n_hidden = np.array([sample.n_hidden(prior) for prior in grid])
+    expected = sample.n_hidden(reference) / sample.unlabeled * len(rows)
     top = min(top or min(100, max(1, round(expected))), len(rows))
 
     def likeliest(key: Floats) -> Any:

@@ -14,7 +14,6 @@ from pufast.plot._report.html import (
 )
 from pufast.plot._report.labeling import labeling_verdict
 from pufast.plot._report.ranking import first_batch
-from pufast.plot._report.yields import n_hidden
 
 _DOUBTS = {
     "no signal": "The known positives look just like the other rows, so the table cannot tell "
@@ -31,7 +30,7 @@ _DOUBTS = {
 
 def _interval(found: Findings) -> str:
     assert found.held.estimate is not None
-    return between(*(n_hidden(found.sample, end) for end in found.held.estimate.interval))
+    return between(*map(found.sample.n_hidden, found.held.estimate.interval))
 
 
 def _card(target: str, question: str, answer: str, note: str, doubt: bool) -> Html:

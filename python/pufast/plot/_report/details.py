@@ -23,7 +23,6 @@ from pufast.plot._report.html import (
     tag,
 )
 from pufast.plot._report.pictures import picture
-from pufast.plot._report.yields import n_hidden
 
 _MOST_COLUMNS, _MOST_BARS, _MOST_NOTES = 15, 10, 20
 _PRINTED = 11  # columns, as in page.css
@@ -156,7 +155,7 @@ def other_priors(found: Findings) -> Html:
     lines = [
         (
             percent(prior) + "\N{NO-BREAK SPACE}(used)" * bool(prior == sweep.reference),
-            about(n_hidden(found.sample, prior)),
+            about(found.sample.n_hidden(prior)),
             f"{kept * sweep.top:.0f}",
             percent(same),
         )

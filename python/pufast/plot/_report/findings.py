@@ -17,7 +17,7 @@ from pufast._ranking import roc_auc
 from pufast._sample import Sample
 from pufast._typing import Array, Floats
 from pufast._warn import warn
-from pufast.plot._report.yields import Yields, estimate_yields, floored_propensity, n_hidden
+from pufast.plot._report.yields import Yields, estimate_yields, floored_propensity
 
 _MOST_ROWS, _ENOUGH_LABELED = 50_000, 2000
 _SHUFFLED_ROWS, _SHUFFLED_COLUMNS = 2000, 100
@@ -52,7 +52,7 @@ class Findings:
 
     @property
     def n_hidden(self) -> float:
-        return n_hidden(self.sample, self.held.prior)
+        return self.sample.n_hidden(self.held.prior)
 
     @cached_property
     def yields(self) -> Yields:

@@ -37,10 +37,6 @@ def floored_propensity(held: OutOfFold) -> Floats | None:
     return np.nan_to_num(held.propensity, nan=1.0).clip(least, 1)
 
 
-def n_hidden(sample: Sample, prior: float) -> float:
-    return max(prior * sample.population - sample.censoring * sample.labeled, 0.0)
-
-
 def _stands_for(held: OutOfFold, sample: Sample, total: float) -> Floats:
     """How many hidden positives each row stands for, if it is a known one."""
     e = floored_propensity(held)
@@ -61,7 +57,7 @@ def _range(found: Floats, noise: Floats, total: float, spread: float) -> tuple[F
 
 
 def estimate_yields(held: OutOfFold, sample: Sample) -> Yields:
-    total, weight = n_hidden(sample, held.prior), sample.weighted(np.ones(len(held.labeled)))
+    total, weight = sample.n_hidden(held.prior), sample.weighted(np.ones(len(held.labeled)))
     each = _stands_for(held, sample, total)
     # Tied rows are shuffled, so that the labeled ones are spread evenly among them.
     keys = [np.random.default_rng(0).random(len(weight)), -held.score]
