@@ -89,3 +89,10 @@ def test_under_a_learned_propensity_the_top_is_that_of_the_hidden_chance():
         tops.append(np.argsort(-fit[-1].hidden_positive_proba(fit[0].transform(X[s == 0])))[:100])
     sweep = sweep_prior(pipeline(priors[0]), X, s, priors, top=100)
     assert sweep.top_agreement[1] == np.isin(*tops).mean() < 1
+
+
+def test_an_interval_that_reaches_zero_and_one_can_be_swept():
+    data = logistic_problem(300, scenario="case-control")
+    model = UPUClassifier(prior=0.4, scenario="case-control")
+    sweep = sweep_prior(model, data.X, data.s, (0.0, 1.0))
+    assert_allclose(sweep.n_hidden[[0, -1]], [0.5, 0.99 * (data.s == 0).sum()])

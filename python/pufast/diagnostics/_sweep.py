@@ -91,9 +91,18 @@ def _check_priors(priors: Any) -> list[float]:
     if isinstance(priors, str) or not np.iterable(priors) or not (priors := list(priors)):
         raise ValueError(f"priors={priors!r} cannot be used. Give a list, such as [0.1, 0.2, 0.3].")
     return [
-        check_number("priors", float(p) if isinstance(p, PriorEstimate) else p, 0, 1)
+        check_number("priors", float(p) if isinstance(p, PriorEstimate) else p, 0, 1, "[]")
         for p in priors
     ]
+
+
+def _usable(sample: Sample, prior: float) -> float:
+    """An estimate's interval can reach 0 or 1, where nothing can be fitted."""
+    if prior == 1:
+        return sample.prior_from_hidden(0.99)
+    if prior == 0 and not sample.censoring:
+        return min(0.5 / (sample.unlabeled * sample.rows_per_weight), 0.01)
+    return sample.check_prior(prior)
 
 
 def _around(sample: Sample, reference: float) -> list[float]:
@@ -180,7 +189,7 @@ def sweep_prior(
     classes = Classes(last.classes_, last.classes_.tolist().index(last.pos_label_))
     label, weight = read_as(host, y, size, classes), as_weights(host, sample_weight, size)
     sample = Sample(label, weight, last.scenario == "censoring")
-    others = _around(sample, reference) if priors is None else map(sample.check_prior, priors)
+    others = _around(sample, reference) if priors is None else [_usable(sample, p) for p in priors]
     grid = np.unique([reference, *(p for p in others if abs(p / reference - 1) > 1e-9)])
 
     unlabeled = sample.weighted(1 - label)
