@@ -139,3 +139,10 @@ def test_a_figure_is_made_only_for_sound_input(biased, monkeypatch):
     assert not made
     assert plot.score_distributions(DATA.s, DATA.X[:, 0]).patches
     assert made
+
+
+def test_an_unfitted_model_and_a_lone_column_are_refused():
+    with pytest.raises(ValueError, match="Call fit first"):
+        plot.decision_boundary(SARPUClassifier(), DATA.X[:, :2], DATA.s)
+    with pytest.raises(ValueError, match="Give the whole table"):
+        plot.propensity(SARPUClassifier(), DATA.X[:, 0], 0)

@@ -186,3 +186,18 @@ def test_a_two_valued_column_is_described_in_the_tables_own_words():
     rows = X.assign(flag=np.where(X["flag"], "yes", "no"))
     page = render(UPUClassifier(prior=0.38, cv=3), X, DATA.s, rows=rows)
     assert "“yes” in" in words(part(page, "columns"))
+
+
+def test_long_names_that_start_alike_keep_their_own_values_and_durations_are_quantities():
+    question = "How satisfied were you with the following aspect: "
+    X = pd.DataFrame(
+        {
+            question + "price": np.where(DATA.X[:, 3] > 0, "low", "high"),
+            question + "speed": np.where(DATA.y, "fast", "slow"),
+            "wait": pd.to_timedelta((5 + DATA.X[:, 0]).round() + 3 * DATA.y, "D"),
+        }
+    )
+    shown = cells(render(UPUClassifier(prior=0.38, cv=3), X, DATA.s), "columns")
+    contrast = dict(zip(shown["Column"].str.split().str[-1], shown.iloc[:, 2], strict=True))
+    assert contrast["speed"].startswith("“fast” in 100% against")
+    assert contrast["wait"].startswith("typically")

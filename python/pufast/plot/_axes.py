@@ -28,6 +28,14 @@ def printable(value: Any, most: int = 40) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def column_name(name: Any, most: int = 40) -> str:
+    """A long one loses its middle: a survey's questions often differ only at the end."""
+    text, tail = str(name), most // 2
+    if len(text) <= most:
+        return printable(text, most)
+    return printable(text, most - tail) + printable(text[-tail:], tail)
+
+
 def prepare(ax: Any, xlabel: str, ylabel: str) -> Any:
     if ax is None:
         from matplotlib import pyplot

@@ -18,6 +18,7 @@ from pufast.plot._axes import (
     PLAIN,
     RED,
     as_percent,
+    column_name,
     legend,
     prepare,
     printable,
@@ -64,7 +65,7 @@ def read_column(X: Any, position: int) -> tuple[str, Any]:
 
     if hasattr(X, "columns"):
         values = X.iloc[:, position] if hasattr(X, "iloc") else X.to_series(position).to_pandas()
-        return printable(X.columns[position]), values.reset_index(drop=True)
+        return column_name(X.columns[position]), values.reset_index(drop=True)
     values = HOST.to_host(X[:, [position]])
     values = values.toarray() if scipy.sparse.issparse(values) else np.asarray(values)
     return f"Column {position}", pd.Series(values.ravel())
@@ -123,7 +124,7 @@ def propensity(model: Any, X: Any, column: Any, *, ax: Any = None) -> Any:
     model : fitted classifier with ``predict_propensity``
     X : array, sparse matrix or data frame
     column : name or position
-        Numbers and dates are binned. Other values get a bar each, up to the twelve commonest.
+        Numbers, dates and durations are binned. The twelve commonest of other values get bars.
     ax : Matplotlib Axes, optional
     """
     if not hasattr(model, "predict_propensity"):
@@ -132,11 +133,15 @@ def propensity(model: Any, X: Any, column: Any, *, ax: Any = None) -> Any:
             "SARPUClassifier."
         )
     X = as_indexable(X)
+    if len(X.shape) != 2:
+        raise ValueError(f"X has shape {X.shape}. Give the whole table, and one of its columns.")
     X = take_rows(X, spaced_rows(X.shape[0], _MOST_ROWS))
     name, values = read_column(X, _position(X, column))
     e = HOST.to_host(model.predict_propensity(X))
     weight = HOST.to_host(model.predict_proba(X))[:, int(model.classes_[1] == model.pos_label_)]
     weight, chance = np.maximum(weight, 1e-100), "Chance that a positive is labeled"
+    if values.dtype.kind == "m":
+        name, values = f"{name} (days)", values / np.timedelta64(1, "D")
     if values.dtype.kind in "iufM" and values.nunique() > 2:
         ax = prepare(ax, name, chance)
         _draw_trend(ax, values, e, weight)
@@ -188,7 +193,7 @@ def decision_boundary(model: Any, X: Any, y: Any, *, pos_label: Any = None, ax: 
     z = positive_scores(model, grid, rows.classes.values.tolist()[rows.classes.positive])
     z = z.reshape(across.shape) - (0 if hasattr(model, "decision_function") else 0.5 + 1e-12)
 
-    ax = prepare(ax, *map(printable, names or ["Column 0", "Column 1"]))
+    ax = prepare(ax, *map(column_name, names or ["Column 0", "Column 1"]))
     if z.max() > 0:
         ax.contourf(across, up, z, [0, z.max()], colors=RED, alpha=0.15)
     if z.min() < 0 < z.max():

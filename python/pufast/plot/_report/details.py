@@ -88,7 +88,7 @@ def top_rows(found: Findings, rows: Any, id_column: Any, top: int) -> Html:
 def _contrast(values: Any, sides: tuple[Floats, Floats]) -> str:
     """How the known positives differ from the unlabeled rows in one column."""
     present = values.notna().to_numpy()
-    numeric = values.dtype.kind in "iufM" and values.nunique() > 2
+    numeric = values.dtype.kind in "iufmM" and values.nunique() > 2
     if numeric and all(side[present].any() for side in sides):
         order = np.flatnonzero(present)[np.argsort(values[present].to_numpy())]
         reached = [side[order].cumsum() for side in sides]
@@ -110,9 +110,9 @@ def _rounded(value: Any) -> Any:
     return float(f"{value:.4g}") if isinstance(value, float | np.floating) and value % 1 else value
 
 
-def _as_written(name: str, values: Any, written: Any) -> Any:
+def _as_written(name: Any, values: Any, written: Any) -> Any:
     """A two-valued column in the table's own words, such as yes and no for 1 and 0."""
-    names = [printable(column) for column in getattr(written, "columns", ())]
+    names = list(getattr(written, "columns", ()))
     if name not in names or values.nunique() > 2:
         return values
     return read_column(written, names.index(name))[1].groupby(values).transform("first")
@@ -133,7 +133,8 @@ def columns(found: Findings, written: Any) -> Html:
     lines = []
     for at in np.argsort(-shares, kind="stable")[: min(_MOST_BARS, np.count_nonzero(shares))]:
         name, values = read_column(X, int(at))
-        values = _as_written(name, values, written)
+        if hasattr(X, "columns"):
+            values = _as_written(X.columns[int(at)], values, written)
         bar = tag("span", class_="bar", style=f"width: {100 * shares[at] / shares.max():.0f}%")
         lines.append((name, tag("div", percent(shares[at]), bar), _contrast(values, sides)))
     return section(

@@ -6,7 +6,7 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
-from pufast.plot._axes import printable
+from pufast.plot._axes import column_name, printable
 
 _LONGEST = 2000
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -89,4 +89,4 @@ def percent(share: float) -> str:
 
 
 def quoted(name: Any) -> str:
-    return f"“{printable(name)}”"
+    return f"“{column_name(name)}”"
