@@ -94,7 +94,8 @@ class PUObjective:
         label = as_vector(_HOST, y, np.size(y), "y")
         if not np.isin(label, (0, 1)).all():
             raise ValueError("y must be 1 for each known positive, and 0 for each unlabeled row.")
-        e = np.where(label > 0, as_vector(_HOST, propensity, len(label), "propensity"), 1.0)
+        given = np.full(len(label), propensity) if np.isscalar(propensity) else propensity
+        e = np.where(label > 0, as_vector(_HOST, given, len(label), "propensity"), 1.0)
         if not (valid := (e > 1e-30) & (e <= 1)).all():
             raise ValueError(
                 f"propensity is {e[valid.argmin()]} at row {valid.argmin()}, outside (0, 1]. Give "

@@ -161,6 +161,7 @@ def test_bad_input(call, message):
 
 def test_an_unlabeled_rows_propensity_is_not_needed():
     assert_array_equal(PUObjective(0.5, method="upu").labels([1, 0], [0.25, np.nan]), [4, 0])
+    assert_array_equal(PUObjective(0.5, method="upu").labels([1, 0], 0.25), [4, 0])
 
 
 def test_it_imports_neither_library():
