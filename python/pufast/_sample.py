@@ -99,7 +99,8 @@ class Sample:
             raise ValueError(
                 f"label_frequency={frequency:g} with {self.labeled:g} labeled rows of "
                 f"{self.total:g} means a prior of {prior:.4g}, outside (0, 1). Give a value above "
-                f"{self.labeled / self.total:.4g}" + ("." if self.censoring else " and below 1.")
+                f"the labeled share, {self.labeled / self.total:.4g}"
+                + ("." if self.censoring else ", and below 1.")
             )
         return prior
 

@@ -43,7 +43,9 @@ def fitted_pos_label(model: Any) -> Any:
 def positive_scores(model: Any, X: Any, pos_label: Any) -> Any:
     """A classifier's scores, turned so that they rise with the chance of ``pos_label``."""
     if not hasattr(model, "classes_"):
-        raise NotFittedError(f"This {type(model).__name__} is no fitted classifier. Call fit first.")
+        raise NotFittedError(
+            f"This {type(model).__name__} is no fitted classifier. Call fit first."
+        )
     classes = np.asarray(model.classes_).tolist()
     if len(classes) != 2 or pos_label not in classes:
         raise ValueError(
