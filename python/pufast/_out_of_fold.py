@@ -14,6 +14,7 @@ from sklearn.base import clone
 from pufast._backend import receive
 from pufast._folds import check_groups, group_numbers, split
 from pufast._prior import PriorEstimate, estimate_prior
+from pufast._ranking import roc_auc
 from pufast._sample import Sample
 from pufast._typing import Array, Floats
 from pufast._validation.lazy import refuse_lazy
@@ -44,6 +45,12 @@ class OutOfFold:
     @property
     def predicted(self) -> Array:
         return self.score > 0
+
+    def beats_luck(self, sample: Sample) -> bool:
+        """Whether known positives outrank the other rows by more than luck would have them."""
+        sides = sample.weighted(sample.label), sample.weighted(1 - sample.label)
+        variance = (1 / sample.labeled + 1 / sample.unlabeled) / (12 * sample.rows_per_weight)
+        return bool(roc_auc(np, self.score, *sides) > 0.5 + 2 * variance**0.5)
 
     def order(self) -> Array:
         """The positions of the unlabeled rows, likeliest hidden positive first."""

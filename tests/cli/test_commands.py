@@ -137,3 +137,14 @@ def test_adult_is_ranked_as_distributed(pufast, data_folder):
     found = pufast(line, ">50K.").json
     assert (found["n_rows"], len(found["columns"])) == (600, 14)
     assert len(cells("ranked.csv")) == found["n_unlabeled"]
+
+
+def test_rank_warns_of_a_list_that_is_no_better_than_luck(pufast, claims):
+    def warned():
+        found = pufast(f"rank {TABLE} --method upu --prior 0.5 --out ranked.csv --json").json
+        return any("no better than luck" in warning for warning in found["warnings"])
+
+    assert not warned()
+    shuffled = np.random.default_rng(0).permutation(claims["fraud"])
+    claims.assign(fraud=shuffled).to_csv("claims.csv", index=False)
+    assert warned()

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pufast
 from pufast._cli.arguments import METHODS
 from pufast._cli.console import Console
+from pufast._sample import Sample
 from pufast._tables.categories import list_categories
 from pufast._tables.cells import as_text
 from pufast._tables.conventions import DATE, NUMBER
@@ -40,6 +41,10 @@ class Problem:
     @property
     def scenario(self) -> str:
         return self.options.scenario or ("case-control" if self.positives else "censoring")
+
+    @property
+    def sample(self) -> Sample:
+        return Sample(self.y.astype(float), None, self.scenario == "censoring")
 
     @property
     def shared(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from pufast._cli.console import Console, Result
 from pufast._cli.outputs import hold_out, origin_of, reporting, settle_outputs, shown
 from pufast._cli.problem import read_problem
 from pufast._out_of_fold import OutOfFold
+from pufast._tables.messages import notify
 from pufast._tables.source import Source, chunk_rows
 from pufast._tables.writing import added_names, check_rows, write_table
 
@@ -37,6 +38,12 @@ def run(options: Namespace, console: Console) -> Result:
         model = problem.classifier(options.method, options.prior)
         model.fit(problem.X, problem.y, groups=problem.groups)
         scored = hold_out(problem, model, console, "Scoring")
+        if not scored.beats_luck(problem.sample):
+            notify(
+                "The ranking is no better than luck: known positives do not score clearly higher "
+                "than other rows. Label more positives, add columns that tell more, or try "
+                "another --model."
+            )
         with reporting(problem, model, console, scored):
             console.make_room(aside)
             rows = _ranked(problem.reader.source, scored, console)

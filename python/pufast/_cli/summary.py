@@ -6,7 +6,6 @@ from pufast._cli.console import Result
 from pufast._cli.problem import Problem
 from pufast._cli.wording import reword
 from pufast._prior import PriorEstimate
-from pufast._sample import Sample
 from pufast._tables.messages import counted
 
 _TOP_COLUMNS = 5
@@ -40,7 +39,7 @@ def of_table(problem: Problem) -> Result:
 
 
 def of_prior(problem: Problem, prior: float, estimate: PriorEstimate | None) -> Result:
-    sample = Sample(problem.y, None, problem.scenario == "censoring")
+    sample = problem.sample
     labeled, hidden = sample.labeled, sample.n_hidden
     share, count = _percent(prior), f"about {hidden(prior):,.0f}"
     if estimate is None:

@@ -13,7 +13,6 @@ from sklearn.inspection import permutation_importance
 
 from pufast import diagnostics, metrics
 from pufast._out_of_fold import OutOfFold, spaced_rows, take_rows
-from pufast._ranking import roc_auc
 from pufast._sample import Sample
 from pufast._typing import Array, Floats
 from pufast._warn import warn
@@ -73,11 +72,7 @@ class Findings:
 
     @cached_property
     def informative(self) -> bool:
-        """Whether known positives outrank the other rows by more than luck would have them."""
-        sample = self.sample
-        sides = sample.weighted(sample.label), sample.weighted(1 - sample.label)
-        variance = (1 / sample.labeled + 1 / sample.unlabeled) / (12 * sample.rows_per_weight)
-        return roc_auc(np, self.held.score, *sides) > 0.5 + 2 * math.sqrt(variance)
+        return self.held.beats_luck(self.sample)
 
     @cached_property
     def checked_rows(self) -> Array:
