@@ -1,11 +1,17 @@
 """Flat Dask graphs. `dask.delayed` takes time as the square of the partitions to cull its own."""
 
+import re
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask.optimization import cull
+
+# In the names of a frame's shuffles: as tasks, on disk, peer to peer, and for two kinds of join.
+_SHUFFLE = re.compile(
+    r"split-\w+shuffle|shuffle-partition|shuffle-transfer|hash-join-transfer|inter-broadcastjoin"
+)
 
 
 class Part(NamedTuple):
@@ -37,6 +43,15 @@ def parts_of(collection: Any) -> list[Part]:
     parts = parts.ravel().tolist() if isinstance(parts, np.ndarray) else parts
     graph = dict(parts[0].dask)  # which they share
     return [Part(part.key, graph) for part in parts]
+
+
+def has_shuffle(graph: dict[Any, Any]) -> bool:
+    """Whether it deals a frame's rows to new partitions, in an order that Dask does not promise.
+
+    Dask optimises each selection of a frame's columns apart, so two need not get the same order.
+    """
+    names = {key[0] if isinstance(key, tuple) else key for key in graph}
+    return any(_SHUFFLE.search(str(name)) for name in names)
 
 
 def graph_of(parts: Sequence[Part]) -> dict[Any, Any]:

@@ -17,7 +17,7 @@ from pufast._validation.frames import is_mixed_frame, refuse_repeated_names
 from pufast._validation.lazy import is_lazy
 from pufast.dask._blocks import mark, opened, reopened, stack, take
 from pufast.dask._cluster import Cluster, Partitions
-from pufast.dask._graphs import Part, literal, parts_of, task
+from pufast.dask._graphs import Part, has_shuffle, literal, parts_of, task
 from pufast.dask._recipes import Merge, Node, Source, merged
 from pufast.dask._rows import Layout, Rows, apply
 
@@ -107,6 +107,13 @@ class Census:
         merge: Merge = operator.add,
     ) -> None:
         parts = parts_of(values)
+        if has_shuffle(parts[0].graph):
+            raise ValueError(
+                f"{name} comes from a shuffle, such as a merge, a sort, set_index or "
+                "drop_duplicates, after which Dask may give X and y their rows in different "
+                "orders. Write the whole frame to Parquet and read that, or persist it, before "
+                "you select its columns."
+            )
         looks = [task(partial(_look, describe), "census", part) for part in parts]
         counts, self.found = cluster.combine(looks, partial(_both, merge))
         self.counts: list[_Count] = [count for count in counts if count.size]
