@@ -12,6 +12,7 @@ from sklearn.utils import Bunch, check_array
 
 from pufast._adult import FEATURE_NAMES, read_adult_file
 from pufast._typing import Floats
+from pufast._validation.lazy import refuse_lazy
 from pufast._validation.params import check_choice, check_count, check_flag, check_number, check_rng
 
 __all__ = ["label_positives", "load_adult", "make_two_gaussians"]
@@ -178,6 +179,7 @@ def label_positives(
 
 
 def _positive_rows(y: ArrayLike) -> NDArray[np.bool_]:
+    refuse_lazy(y, "y")
     classes = np.asarray(y)
     if classes.ndim != 1:
         raise ValueError(f"y has shape {classes.shape}. Give one class for each row.")
@@ -203,6 +205,7 @@ def _log_weights(mechanism: str, n_rows: int, posterior: Any, columns: Any) -> F
             )
     if needed is None:
         return np.zeros(n_rows)
+    refuse_lazy(given[needed], needed)
     values = check_array(given[needed], dtype=np.float64, ensure_2d=False, input_name=needed)
     if len(values) != n_rows:
         raise ValueError(f"{needed} has {len(values)} rows, but y has {n_rows}. Give one for each.")

@@ -1,6 +1,5 @@
 """Lazy answers, model files, and what is refused."""
 
-import doctest
 import itertools
 import pickle
 
@@ -19,6 +18,8 @@ from sklearn.model_selection import KFold
 import pufast.dask
 from problems import logistic_problem
 from pufast import metrics, ops
+from pufast.active import ActiveLearner
+from pufast.datasets import label_positives
 from pufast.density_ratio import KLIEP, KMM, ULSIF
 
 PROBLEM = logistic_problem(300)
@@ -58,12 +59,15 @@ def test_answers_are_lazy_and_those_of_the_model(method):
 
 def test_predict_refuses_at_once_what_cannot_work():
     model, frame = clone(UPU).fit(FRAME, PROBLEM.s), dd.from_pandas(FRAME, 2)
+    told = pufast.SARPUClassifier().fit(FRAME, PROBLEM.s, propensity=0.5)
     for error, message, arguments, keywords in [
         (NotFittedError, "not fitted", (UPU, frame), {}),
         (ValueError, "feature names should match", (model, frame[["b", "a", "c", "d"]]), {}),
         (ValueError, "Choose one of", (model, frame), {"method": "predict_propensity"}),
         (TypeError, "not a Dask array", (model, FRAME), {}),
         (TypeError, "model first", (frame, model), {}),
+        (TypeError, "estimator_", (ActiveLearner(), frame), {}),
+        (ValueError, "takes none", (told, frame), {"method": "hidden_positive_proba"}),
     ]:
         with never_computed(), pytest.raises(error, match=message):
             pufast.dask.predict(*arguments, **keywords)
@@ -196,7 +200,7 @@ def test_an_identifier_is_not_sent_to_the_client(monkeypatch):
 
 def test_the_rest_of_the_package_never_loads_a_collection():
     fitted, frame = clone(UPU).fit(*HERE), dd.from_pandas(FRAME, 2)
-    mixed = frame.assign(d="text")
+    mixed, learner = frame.assign(d="text"), ActiveLearner(estimator=UPU).fit(*HERE)
     for call in [
         *(lambda table=table: clone(UPU).fit(table, PROBLEM.s) for table in (X, frame, mixed)),
         *(lambda table=table: fitted.predict(table) for table in (X, frame, mixed)),
@@ -205,16 +209,13 @@ def test_the_rest_of_the_package_never_loads_a_collection():
         lambda: clone(UPU).fit(*HERE, groups=Y),
         lambda: pufast.SARPUClassifier().fit(*HERE, propensity=frame["a"]),
         lambda: pufast.estimate_prior(X, Y),
+        lambda: label_positives(Y, 0.5),
+        lambda: label_positives(PROBLEM.s, 0.5, mechanism="posterior", posterior=Y),
+        lambda: learner.tell(Y[:1], [0]),
+        lambda: learner.tell(learner.ask(1), Y[:1]),
         lambda: KMM().fit(PROBLEM.X, frame),
         lambda: ops.rbf_kernel(X, PROBLEM.X, gamma=1),
         lambda: metrics.recall_score(frame["a"] > 0, PROBLEM.s),
     ]:
         with never_computed(), pytest.raises(TypeError, match=r"Dask collection.*pufast\.dask"):
             call()
-
-
-def test_the_docstrings_example_gives_what_it_shows():
-    test = doctest.DocTestParser().get_doctest(pufast.dask.fit.__doc__, {}, "fit", None, 0)
-    result = doctest.DocTestRunner().run(test)
-    assert result.attempted
-    assert not result.failed

@@ -17,8 +17,9 @@ from pufast._typing import Array, Floats
 from pufast._validation.arrays import as_weights
 from pufast._validation.labels import Classes, read_as
 from pufast._validation.params import check_choice, check_count, check_rng
+from pufast.active._answers import read_answers, read_rows
 from pufast.active._strategies import BY_VARIANCE, STRATEGIES, History, density, merit
-from pufast.active._table import HOST, Pool, indexable, read_answers, read_rows, take
+from pufast.active._table import HOST, Pool, indexable, take
 
 
 def _scores(model: Any, X: Any) -> Floats:
@@ -195,8 +196,9 @@ class ActiveLearner(BaseEstimator):
             Positions in X. They need not come from `ask`, but must not have been picked by their
             class. Telling a row again corrects its answer.
         answers : array of the same length
-            True for a positive and False for a negative, or the two values of y. None or NaN marks
-            a row that nobody could tell, which is not asked about again.
+            True for a positive and False for a negative, or the two values of y, which come first
+            if ``pos_label`` is False. None or NaN marks a row that nobody could tell, which is not
+            asked about again.
         """
         self._check_fitted()
         pool, last = self._pool, self.estimator_

@@ -76,8 +76,18 @@ def predict(model: Any, X: Any, *, method: str = "predict") -> Any:
             f"pufast.dask.predict takes a fitted pufast model first, not a {type(model).__name__}. "
             "Apply any other with the collection's map_partitions or map_blocks."
         )
+    if not hasattr(model, "predict"):
+        raise TypeError(
+            f"This {type(model).__name__} makes no predictions. Give a classifier or a density "
+            "ratio, such as an ActiveLearner's estimator_."
+        )
     check_choice("method", method, [name for name in _METHODS if hasattr(model, name)])
     check_is_fitted(model, "n_features_in_")
+    if method == "hidden_positive_proba" and model._censoring and model._propensity_given:
+        raise ValueError(
+            "This model was given its propensities, and pufast.dask.predict takes none. Call "
+            "hidden_positive_proba(rows, propensity=...) in map_partitions or map_blocks."
+        )
     X = whole_rows(X, "X")
     validate_data(model, header(X), reset=False, skip_check_array=True)
     labels = getattr(model, "classes_", None) if method == "predict" else None

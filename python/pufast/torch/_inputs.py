@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 from pufast._backend.cpu import CpuBackend
 from pufast._typing import Array, Floats
 from pufast._validation.arrays import as_table, as_vector, refuse_non_finite
+from pufast._validation.lazy import refuse_lazy
 
 HOST = CpuBackend(1)
 _BLOCK = 2**21  # entries
@@ -106,6 +107,7 @@ class Scaling:
 
 
 def as_attributes(given: Any, size: int) -> Any:
+    refuse_lazy(given, "attributes")
     given = on_host(given)
     table = as_rows(np.asarray(given)[:, None] if np.ndim(given) == 1 else given, "attributes")
     if table.shape[0] != size:
