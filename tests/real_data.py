@@ -75,7 +75,6 @@ _READERS = {
     "skin": _skin,
     "sms_spam": _sms_spam,
 }
-NAMES = tuple(_READERS)
 SMALL_UCI = ("breast_cancer_wisconsin", "image_segmentation", "mushroom", "splice")
 
 

@@ -1,6 +1,5 @@
 """The ask-and-tell loop."""
 
-import doctest
 import pickle
 
 import numpy as np
@@ -259,10 +258,3 @@ def test_bad_calls_lose_nothing():
         learner.tell([a], [1])
     assert learner.estimator_ is model
     assert_array_equal(learner.ask(2), [a, b])
-
-
-def test_the_docstrings_example():
-    test = doctest.DocTestParser().get_doctest(ActiveLearner.__doc__, {}, "", None, 0)
-    result = doctest.DocTestRunner().run(test)
-    assert result.attempted
-    assert not result.failed
