@@ -11,16 +11,17 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import clone
 
-from pufast._backend import receive
+from pufast._backend import HOST, receive
 from pufast._folds import check_groups, group_numbers, split
 from pufast._prior import PriorEstimate, estimate_prior
 from pufast._ranking import roc_auc
 from pufast._sample import Sample
 from pufast._typing import Array, Floats
+from pufast._validation.frames import rows_of
 from pufast._validation.lazy import refuse_lazy
 from pufast._validation.params import check_rng
 from pufast._warn import warn
-from pufast.metrics._rows import HOST, Rows
+from pufast.metrics._rows import Rows
 from pufast.metrics._scorers import positive_scores
 
 _FEWEST = 3  # a fold's fit may itself hold a labeled row out
@@ -64,10 +65,6 @@ def as_indexable(X: Any) -> Any:
     if scipy.sparse.issparse(X):
         return X.tocsr()
     return X if hasattr(X, "shape") else np.asarray(X)
-
-
-def take_rows(X: Any, rows: Array) -> Any:
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
 def spaced_rows(size: int, most: int) -> Array:
@@ -146,7 +143,7 @@ def _fit_fold(
     # A splitter was made for the whole table, and may not suit a part of it.
     cv = model.cv if isinstance(model.cv, Integral) else 5
     part = clone(model).set_params(prior=prior, label_frequency=None, pos_label=None, cv=cv)
-    return part.fit(take_rows(X, rows), sample.label[rows].astype(np.int8), **given)
+    return part.fit(rows_of(X, rows), sample.label[rows].astype(np.int8), **given)
 
 
 def _hidden(fit: Any, X: Any, sample: Sample, propensity: Any) -> Floats:
@@ -178,12 +175,12 @@ def out_of_fold(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         prior, estimate = _settle_prior(model, X, y, sample, per_row)
-        common = take_rows(X, spaced_rows(size, _SCALE_ROWS))
+        common = rows_of(X, spaced_rows(size, _SCALE_ROWS))
         score, scaled, hidden, chance, times = np.zeros((5, size))
         learned = propensity is None and hasattr(model, "predict_propensity")
         calibrated, spreads = True, []
         for train, test in folds:
-            fit, held = _fit_fold(model, X, sample, train, prior, per_row), take_rows(X, test)
+            fit, held = _fit_fold(model, X, sample, train, prior, per_row), rows_of(X, test)
             z = positive_scores(fit, held, 1)
             spreads.append(float(positive_scores(fit, common, 1).std()) or 1.0)
             score[test] += z

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from pufast._backend.cpu import CpuBackend
+from pufast._backend import HOST
 from pufast._backend.rows import row_terms
 from pufast._models.goals import RiskGoal
 from pufast._objectives import RowObjective
@@ -21,7 +21,6 @@ __all__ = ["PUObjective"]
 
 _METHODS = ("likelihood", "upu", "nnpu")
 _NAME = "pu_risk"
-_HOST = CpuBackend(1)
 # Neither library bounds a leaf by default, and these curvatures vanish sooner than the gradients.
 _LONGEST_STEP = 10.0
 _CERTAIN = 36.0  # log-odds at which the logistic function rounds to 1
@@ -91,11 +90,11 @@ class PUObjective:
         """
         if self.method == "likelihood":
             raise ValueError("Known propensities need method='upu' or method='nnpu'.")
-        label = as_vector(_HOST, y, np.size(y), "y")
+        label = as_vector(HOST, y, np.size(y), "y")
         if not np.isin(label, (0, 1)).all():
             raise ValueError("y must be 1 for each known positive, and 0 for each unlabeled row.")
         given = np.full(len(label), propensity) if np.isscalar(propensity) else propensity
-        e = np.where(label > 0, as_vector(_HOST, given, len(label), "propensity"), 1.0)
+        e = np.where(label > 0, as_vector(HOST, given, len(label), "propensity"), 1.0)
         if not (valid := (e > 1e-30) & (e <= 1)).all():
             raise ValueError(
                 f"propensity is {e[valid.argmin()]} at row {valid.argmin()}, outside (0, 1]. Give "
@@ -105,8 +104,8 @@ class PUObjective:
 
     def _checked(self, y: Any, raw: Any, weight: Any) -> tuple[Sample, Floats, Floats]:
         """The sample, each row's 1/e or 0, and its log-odds."""
-        inverse = as_vector(_HOST, y, np.size(y), "y")
-        z = as_vector(_HOST, np.ravel(raw), len(inverse), "The scores")
+        inverse = as_vector(HOST, y, np.size(y), "y")
+        z = as_vector(HOST, np.ravel(raw), len(inverse), "The scores")
         most = 1 if self.method == "likelihood" else 1e38
         valid = (inverse == 0) | ((inverse >= 1) & (inverse <= most))
         if not valid.all():
@@ -121,7 +120,7 @@ class PUObjective:
                 f"y has no {'unlabeled' if inverse.any() else 'labeled'} row. Give the training "
                 "set and each validation set rows of both kinds."
             )
-        weight = as_weights(_HOST, weight, len(z))
+        weight = as_weights(HOST, weight, len(z))
         return Sample(np.sign(inverse), weight, self.scenario == "censoring"), inverse, z
 
     def _likelihood(self, sample: Sample, z: Floats) -> tuple[Floats, Floats, Floats]:

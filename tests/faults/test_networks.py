@@ -6,7 +6,8 @@ from numpy.testing import assert_array_equal
 
 from faults.cases import PRIOR, advice_is_expected, apart, auc
 
-pt = pytest.importorskip("pufast.torch", reason="pufast.torch needs PyTorch", exc_type=ImportError)
+pytest.importorskip("torch", reason="pufast.torch needs PyTorch")
+pt = pytest.importorskip("pufast.torch")
 
 pytestmark = advice_is_expected
 X, S, TRUTH = apart()

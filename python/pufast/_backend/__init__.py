@@ -16,6 +16,7 @@ from pufast._threads import resolve_threads, serial_blas
 from pufast._typing import Array
 
 __all__ = [
+    "HOST",
     "Backend",
     "Kernels",
     "Matrix",
@@ -28,6 +29,9 @@ __all__ = [
     "use_backend",
     "use_device",
 ]
+
+HOST = CpuBackend(1)
+"""For reading input only. Its `matrix` would keep a sparse table for ever."""
 
 
 def _is_one_row(array: Any) -> bool:

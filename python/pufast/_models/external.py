@@ -20,6 +20,7 @@ from pufast._folds import deal, group_numbers
 from pufast._models.scorers import complete
 from pufast._typing import Array, Floats, Table
 from pufast._validation.arrays import refuse_non_finite
+from pufast._validation.frames import rows_of
 
 # The log-odds beyond which 1 - p has too few digits left to tell rows apart.
 _EDGE, _EDGE_FLOAT32 = 20.0, 10.0
@@ -188,7 +189,7 @@ class ExternalLearner:
                 )
             folds = deal(y == 1, y == 0, groups, min(3, np.bincount(y).min()), self._rng)
             estimator = CalibratedClassifierCV(estimator, cv=PredefinedSplit(folds), ensemble=False)
-        X = self._X.iloc[rows] if hasattr(self._X, "iloc") else self._X[rows]
+        X = rows_of(self._X, rows)
         with config_context(enable_metadata_routing=False):  # the keyword names its own route
             estimator.fit(X, y, **({keyword: weights} if keyword and (weights != 1).any() else {}))
         return ExternalFit(replace(self._template, estimator=estimator), self._backend, self._X)

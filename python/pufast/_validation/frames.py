@@ -20,6 +20,11 @@ def is_mixed_frame(X: Any) -> bool:
     return type(X).__module__.startswith("polars")
 
 
+def rows_of(X: Any, rows: Any) -> Any:
+    """By position, in the form that the user gave."""
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
 def as_mixed(X: Any) -> Any:
     """X as a frame or an array if it holds more than plain numbers, and otherwise None."""
     refuse_lazy(X, "X")

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pufast._backend import HOST
 from pufast._typing import Array, Floats
 from pufast._validation.lazy import refuse_lazy
-from pufast.active._table import HOST
 
 
 def read_rows(given: Any, label: Floats) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
+from pufast._backend import HOST
 from pufast._classifiers.answers import Answers
 from pufast._classifiers.nnpu import NNPUClassifier
 from pufast._folds import check_groups, group_numbers
@@ -15,11 +16,12 @@ from pufast._links import sigmoid
 from pufast._sample import Sample
 from pufast._typing import Array, Floats
 from pufast._validation.arrays import as_weights
+from pufast._validation.frames import rows_of
 from pufast._validation.labels import Classes, read_as
 from pufast._validation.params import check_choice, check_count, check_rng
 from pufast.active._answers import read_answers, read_rows
 from pufast.active._strategies import BY_VARIANCE, STRATEGIES, History, density, merit
-from pufast.active._table import HOST, Pool, indexable, take
+from pufast.active._table import Pool, indexable
 
 
 def _scores(model: Any, X: Any) -> Floats:
@@ -213,7 +215,7 @@ class ActiveLearner(BaseEstimator):
         groups = None if pool.groups is None else pool.groups[positions]
         if groups is None and isinstance(last.cv, Integral):
             groups = positions  # a copy must not vouch for its row across folds
-        model = _refit(last, take(pool.X, positions), sample, prior, groups)
+        model = _refit(last, rows_of(pool.X, positions), sample, prior, groups)
         self._history = self._history.after(_scores(model, pool.X), window)
         self.estimator_, self.rows_, self.answers_ = model, told, known[told]
         return self

@@ -13,12 +13,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pufast._backend.cpu import CpuBackend
 from pufast._sample import Sample
 from pufast._typing import Array, Floats
 from pufast._validation.frames import as_mixed
-
-HOST = CpuBackend(1)
 
 
 def indexable(X: Any) -> Any:
@@ -27,10 +24,6 @@ def indexable(X: Any) -> Any:
     if hasattr(X, "shape"):
         return X
     return np.asarray(X) if (mixed := as_mixed(X)) is None else mixed
-
-
-def take(X: Any, rows: Array) -> Any:
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from pufast._backend.cpu import CpuBackend
+from pufast._backend import HOST
 from pufast._typing import Floats
 from pufast._validation.arrays import as_table
+from pufast._validation.frames import rows_of
 
 _MARKED_ROWS = 16
 
@@ -19,12 +20,8 @@ _MARKED_ROWS = 16
 def opened(part: Any) -> Any:
     """The partition in a form whose rows can be taken."""
     if scipy.sparse.issparse(part) and part.shape[0]:
-        return scipy.sparse.csr_matrix(as_table(CpuBackend(1), part))
+        return scipy.sparse.csr_matrix(as_table(HOST, part))
     return part
-
-
-def take(part: Any, rows: Any) -> Any:
-    return part.iloc[rows] if hasattr(part, "iloc") else part[rows]
 
 
 def stack(pieces: Sequence[Any]) -> Any:
@@ -46,7 +43,7 @@ def _size_of(values: Any) -> Floats:
 def mark(part: Any) -> Floats:
     """The number of rows, and a number for each of a few. Rounding hardly changes them."""
     size = part.shape[0]
-    few = take(part, np.linspace(0, size - 1, _MARKED_ROWS if size else 0).astype(np.intp))
+    few = rows_of(part, np.linspace(0, size - 1, _MARKED_ROWS if size else 0).astype(np.intp))
     if scipy.sparse.issparse(few):
         few.data = _size_of(few.data)
         return np.append(size, np.asarray(few.sum(axis=1)))

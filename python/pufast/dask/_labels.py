@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from pufast._backend import HOST
 from pufast._validation.labels import Classes, as_column, distinct, encode_labels
 from pufast._validation.lazy import is_lazy
-from pufast.dask._reading import HOST, Input
+from pufast.dask._reading import Input
 from pufast.dask._rows import Rows, apply
 
 _MOST_VALUES = 3  # one too many

@@ -9,19 +9,17 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from pufast._backend.cpu import CpuBackend
+from pufast._backend import HOST
 from pufast._backend.remote import constant
 from pufast._typing import Floats, Table
 from pufast._validation.arrays import as_table, as_vector
-from pufast._validation.frames import is_mixed_frame, refuse_repeated_names
+from pufast._validation.frames import is_mixed_frame, refuse_repeated_names, rows_of
 from pufast._validation.lazy import is_lazy
-from pufast.dask._blocks import mark, opened, reopened, stack, take
+from pufast.dask._blocks import mark, opened, reopened, stack
 from pufast.dask._cluster import Cluster, Partitions
 from pufast.dask._graphs import Part, has_shuffle, literal, parts_of, task
 from pufast.dask._recipes import Merge, Node, Source, merged
 from pufast.dask._rows import Layout, Rows, apply
-
-HOST = CpuBackend(1)
 
 
 def is_frame(values: Any) -> bool:
@@ -126,7 +124,7 @@ class Census:
 
 
 def _cut(pieces: list[slice], *parts: Any) -> Any:
-    return stack([take(part, rows) for part, rows in zip(parts, pieces, strict=True)])
+    return stack([rows_of(part, rows) for part, rows in zip(parts, pieces, strict=True)])
 
 
 def _recut(census: Census, partitions: Partitions) -> list[Part]:

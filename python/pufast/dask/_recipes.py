@@ -12,7 +12,8 @@ import numpy as np
 
 from pufast._backend.cpu import CpuBackend
 from pufast._threads import resolve_threads
-from pufast.dask._blocks import stack, take
+from pufast._validation.frames import rows_of
+from pufast.dask._blocks import stack
 from pufast.dask._graphs import Part
 
 # A partition is worked through in blocks, so that kernel features and other temporaries stay small.
@@ -130,7 +131,7 @@ def run(partition: int, start: int, size: int, pickled: bytes, *inputs: Any) -> 
     for first in range(0, size, plan.block_rows):
         here.start, here.size = start + first, min(plan.block_rows, size - first)
         rows = slice(first, first + here.size)
-        blocks = [part if here.size == size else take(part, rows) for part in inputs]
+        blocks = [part if here.size == size else rows_of(part, rows) for part in inputs]
         with np.errstate(all="ignore"):
             pieces.append(_follow(plan, here, blocks))
         if plan.merge is not None:

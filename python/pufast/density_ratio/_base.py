@@ -8,10 +8,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from pufast._backend import (
+    HOST,
     Backend,
     deliver,
     prediction_device,
-    select_backend,
     use_backend,
     use_device,
 )
@@ -107,7 +107,7 @@ class RatioEstimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if "weights_" in state:
-            state["weights_"] = select_backend("cpu", 1).to_host(state["weights_"])
+            state["weights_"] = HOST.to_host(state["weights_"])
         return state
 
     def __sklearn_tags__(self) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pufast._backend import receive, select_backend
+from pufast._backend import HOST, receive
 from pufast._prior import PriorEstimate
 from pufast._sample import SCENARIOS, Sample
 from pufast._typing import Array, Floats
@@ -17,7 +17,6 @@ from pufast._validation.lazy import refuse_lazy
 from pufast._validation.params import check_choice, check_flag, check_number
 from pufast._warn import warn
 
-HOST = select_backend("cpu", 1)
 _FAR_OUTSIDE = 0.05
 _PARAMETERS = {
     "y": """y : array of shape (n_rows,)

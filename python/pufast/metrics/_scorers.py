@@ -9,12 +9,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from pufast._backend import receive
+from pufast._backend import HOST, receive
 from pufast._sample import SCENARIOS
 from pufast._validation.params import check_choice, check_flag
 from pufast._warn import warn
 from pufast.metrics import _curves, _predictions
-from pufast.metrics._rows import HOST, Rows, as_prior
+from pufast.metrics._rows import Rows, as_prior
 
 _METRICS: dict[str, Callable[..., float]] = {
     "accuracy": _predictions.accuracy_score,

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pufast._out_of_fold import as_indexable, spaced_rows, take_rows
+from pufast._backend import HOST
+from pufast._out_of_fold import as_indexable, spaced_rows
 from pufast._typing import Array, Floats
 from pufast._validation.arrays import as_table, as_weights
-from pufast.metrics._rows import HOST, Rows
+from pufast._validation.frames import rows_of
+from pufast.metrics._rows import Rows
 from pufast.metrics._scorers import fitted_pos_label, positive_scores
 from pufast.plot._axes import (
     BLUE,
@@ -135,7 +137,7 @@ def propensity(model: Any, X: Any, column: Any, *, ax: Any = None) -> Any:
     X = as_indexable(X)
     if len(X.shape) != 2:
         raise ValueError(f"X has shape {X.shape}. Give the whole table, and one of its columns.")
-    X = take_rows(X, spaced_rows(X.shape[0], _MOST_ROWS))
+    X = rows_of(X, spaced_rows(X.shape[0], _MOST_ROWS))
     name, values = read_column(X, _position(X, column))
     e = HOST.to_host(model.predict_propensity(X))
     weight = HOST.to_host(model.predict_proba(X))[:, int(model.classes_[1] == model.pos_label_)]

@@ -9,6 +9,7 @@ from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from pufast._backend import HOST
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.risk import effective_rows
 from pufast._folds import check_splitter
@@ -29,7 +30,6 @@ from pufast._validation.params import (
 from pufast._warn import warn
 from pufast.torch._fitting import Checkpoint, Fitting
 from pufast.torch._inputs import (
-    HOST,
     Scaling,
     as_attributes,
     inverse_propensity,

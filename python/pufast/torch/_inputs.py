@@ -10,12 +10,11 @@ import scipy.sparse
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from pufast._backend.cpu import CpuBackend
+from pufast._backend import HOST
 from pufast._typing import Array, Floats
 from pufast._validation.arrays import as_table, as_vector, refuse_non_finite
 from pufast._validation.lazy import refuse_lazy
 
-HOST = CpuBackend(1)
 _BLOCK = 2**21  # entries
 
 

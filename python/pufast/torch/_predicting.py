@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from pufast._backend import Backend
+from pufast._backend import HOST, Backend
 from pufast._classifiers.answers import Answers
 from pufast._links import agree_with_sign, sigmoid
 from pufast._ranking import roc_auc
@@ -16,7 +16,7 @@ from pufast._validation.arrays import as_weights
 from pufast._validation.encoder import Encoder
 from pufast._validation.frames import as_mixed, match_columns, refuse_repeated_names
 from pufast._validation.labels import Classes, read_as
-from pufast.torch._inputs import HOST, as_attributes, as_rows, on_host
+from pufast.torch._inputs import as_attributes, as_rows, on_host
 from pufast.torch._methods import Propensity
 from pufast.torch._network import Model, threads
 

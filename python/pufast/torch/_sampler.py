@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from torch.utils.data import Sampler
 
+from pufast._backend import HOST
 from pufast._sample import Sample
 from pufast._typing import Array, Floats
 from pufast._validation.arrays import as_weights
 from pufast._validation.labels import encode_labels
 from pufast._validation.params import check_count, check_number, check_rng
-from pufast.torch._inputs import HOST, on_host
+from pufast.torch._inputs import on_host
 
 
 def _draws(weight: Floats, size: int, rng: np.random.Generator) -> Iterator[Array]:

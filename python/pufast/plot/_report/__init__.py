@@ -9,7 +9,8 @@ from sklearn.base import clone
 
 from pufast import __version__
 from pufast._classifiers.base import PUClassifier
-from pufast._out_of_fold import OutOfFold, as_indexable, out_of_fold, read_rows, take_rows
+from pufast._out_of_fold import OutOfFold, as_indexable, out_of_fold, read_rows
+from pufast._validation.frames import rows_of
 from pufast._validation.params import check_count
 from pufast.plot._axes import printable
 from pufast.plot._report import answers, details, labeling, ranking
@@ -83,7 +84,7 @@ def render(
         if not hasattr(model, "pos_label_"):
             model = clone(model).fit(X, y, **per_row)
         model.decision_function(
-            take_rows(X, np.arange(1))
+            rows_of(X, np.arange(1))
         )  # refuses columns that the model was not fitted on
         held = held_out or out_of_fold(model, X, y, **per_row)
         found = Findings(model, X, sample, per_row, held)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pufast._out_of_fold import take_rows
 from pufast._typing import Array, Floats
+from pufast._validation.frames import rows_of
 from pufast.plot._axes import printable
 from pufast.plot._models import prior_sweep, read_column
 from pufast.plot._report.findings import Findings
@@ -56,7 +56,7 @@ def _shown_columns(found: Findings, rows: Any, id_column: Any) -> list[int]:
 
 def top_rows(found: Findings, rows: Any, id_column: Any, top: int) -> Html:
     held, best = found.held, found.yields.order[:top]
-    part = take_rows(rows, best)
+    part = rows_of(rows, best)
     columns = [read_column(part, at) for at in _shown_columns(found, rows, id_column)]
     columns = [(name, [_cell(value) for value in values]) for name, values in columns]
     numbers = ("Row", [count(row + 1) for row in best])
@@ -126,9 +126,9 @@ def columns(found: Findings, written: Any) -> Html:
     if not shares.any():
         return section("columns", heading, p("None: the model gives every row the same score."))
     rows: Array = found.checked_rows
-    X, sample = take_rows(found.X, rows), found.sample
+    X, sample = rows_of(found.X, rows), found.sample
     X = X.tocsc() if scipy.sparse.issparse(X) else X
-    written = take_rows(written, rows)
+    written = rows_of(written, rows)
     sides = sample.weighted(sample.label)[rows], sample.weighted(1 - sample.label)[rows]
     lines = []
     for at in np.argsort(-shares, kind="stable")[: min(_MOST_BARS, np.count_nonzero(shares))]:

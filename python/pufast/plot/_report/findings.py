@@ -12,9 +12,10 @@ from sklearn.base import clone
 from sklearn.inspection import permutation_importance
 
 from pufast import diagnostics, metrics
-from pufast._out_of_fold import OutOfFold, spaced_rows, take_rows
+from pufast._out_of_fold import OutOfFold, spaced_rows
 from pufast._sample import Sample
 from pufast._typing import Array, Floats
+from pufast._validation.frames import rows_of
 from pufast._warn import warn
 from pufast.plot._report.yields import Yields, estimate_yields, floored_propensity
 
@@ -83,7 +84,7 @@ class Findings:
         rows = self.checked_rows
         given = {name: values[rows] for name, values in self.per_row.items()}
         try:
-            return work(take_rows(self.X, rows), self.held.labeled[rows], **given)
+            return work(rows_of(self.X, rows), self.held.labeled[rows], **given)
         except ValueError as error:
             warn(f"{purpose} could not be done. {error}")
             return None
@@ -167,7 +168,7 @@ class Findings:
         if self.X.shape[1] > _SHUFFLED_COLUMNS:
             return None
         rows = _some_rows(self.held.labeled, _SHUFFLED_ROWS, 100)
-        X = take_rows(self.X, rows)
+        X = rows_of(self.X, rows)
         X = X.toarray() if scipy.sparse.issparse(X) else X
         X = X.to_pandas() if hasattr(X, "to_pandas") else X
 
