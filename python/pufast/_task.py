@@ -31,8 +31,8 @@ from pufast._validation.params import check_auto, check_choice, check_count, che
 from pufast._warn import warn
 
 # The variance of the scores under the Gaussian prior that the automatic penalty stands for.
-_SCORE_VARIANCE = {"linear": 4.0, "rbf": 16.0}
-MODELS = (*_SCORE_VARIANCE, "trees")
+SCORE_VARIANCE = {"linear": 4.0, "rbf": 16.0}
+MODELS = (*SCORE_VARIANCE, "trees")
 _DEALT_ROWS = 200_000
 
 
@@ -196,7 +196,7 @@ class Task:
         size = rows * self.sample.rows_per_weight
         if self.settings.trees:
             return LEAF_PENALTY / size
-        return self.space.spread / (_SCORE_VARIANCE[self.settings.model] * size)
+        return self.space.spread / (SCORE_VARIANCE[self.settings.model] * size)
 
     def linear(self) -> "Task":
         """The same data with a linear model, and the default limits for its solves."""

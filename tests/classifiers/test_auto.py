@@ -158,3 +158,16 @@ def test_copies_of_a_row_in_one_group_are_no_further_evidence():
     rows = np.repeat(np.arange(400), 15)
     model = AutoPUClassifier(prior=data.prior, random_state=0)
     assert model.fit(data.X[rows], data.s[rows], groups=rows).mechanism_ == "random"
+
+
+@pytest.mark.filterwarnings("ignore:.*(assumes that positives|predicts one class)")
+def test_without_a_prior_a_curved_class_is_not_taken_for_labeling_by_a_column():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 4))
+    niche = np.exp(-((X[:, 0] - 0.7) ** 2) - (X[:, 1] - 0.5) ** 2)
+    model = AutoPUClassifier(random_state=0).fit(X, rng.random(5000) < 0.4 * niche)
+    assert model.mechanism_ == "random"
+    assert "curved boundary" in model.explanation_
+
+    data = logistic_problem(4000, 2, propensity=PROPENSITIES["a column that says nothing"][0])
+    assert model.fit(data.X, data.s).propensity_columns_ == (3,)

@@ -73,14 +73,14 @@ class AutoPUClassifier(PUClassifier):
     def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
         self.prior_ = prior = self._needed_prior(task)
         alpha = self._chosen_alpha(task, task.sample.total)
+        estimated = self._prior_estimate is not None
         if task.settings.trees:
             outcome = fit_trees(task, prior, alpha)
         else:
-            outcome = fit_space(task, prior, alpha, fixed_alpha=not isinstance(self.alpha, str))
+            outcome = fit_space(task, prior, alpha, not isinstance(self.alpha, str), estimated)
         self.calibrated_, self.alpha_, self._propensity = True, outcome.alpha, outcome.propensity
         self.mechanism_, self.evidence_ = outcome.mechanism, outcome.evidence
         self.propensity_columns_ = tuple(map(task.label, outcome.columns))
-        estimated = self._prior_estimate is not None
         self.explanation_ = explain(outcome, self.propensity_columns_, prior, estimated)
         task.control.say(self.explanation_)
         return outcome.fit, 0.0

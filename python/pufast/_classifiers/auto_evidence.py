@@ -64,6 +64,8 @@ class Outcome:
     """Whether the propensity rises with the classifier's score."""
     columns: tuple[int, ...] = ()
     """The positions, among the user's columns, of those that the propensity uses."""
+    misfit: bool = False
+    """Whether labeling by columns won, and was set aside because the model does not fit."""
 
 
 AnyTrial = TypeVar("AnyTrial", bound=Trial)
@@ -123,6 +125,12 @@ def explain(outcome: Outcome, names: Sequence[Any], prior: float, estimated: boo
         sentences = [
             "There are too few labeled rows to compare ways of labeling, so positives are taken to "
             "have been labeled at random."
+        ]
+    elif outcome.misfit:
+        sentences = [
+            "Labeling that depends on the columns would explain the labels better than labeling at "
+            "random, but a curved boundary explains them better still. So the model takes them to "
+            "be labeled at random; model='trees' is likely to rank them better."
         ]
     elif outcome.mechanism == "random":
         sentences = [

@@ -7,6 +7,7 @@ import numpy as np
 
 from pufast._classifiers.auto_evidence import Outcome, choose
 from pufast._classifiers.auto_likelihood import Likelihood, Shape
+from pufast._classifiers.auto_misfit import curved_fit_does_better
 from pufast._classifiers.auto_proposals import thin
 from pufast._classifiers.auto_search import Search
 from pufast._classifiers.risk import effective_rows, minimize_unbiased, unbiased_problem
@@ -61,8 +62,14 @@ def _propensity(joint: JointSpace, u: Floats) -> Scorer:
     return SumScorer((by_score, joint.propensity_scorer(u)))
 
 
-def fit_space(task: Task, prior: float, alpha: float, fixed_alpha: bool) -> Outcome:
-    """``alpha`` is where the search for the penalty starts, unless it is fixed."""
+def fit_space(
+    task: Task, prior: float, alpha: float, fixed_alpha: bool, estimated: bool = False
+) -> Outcome:
+    """``alpha`` is where the search for the penalty starts, unless it is fixed.
+
+    An ``estimated`` prior is no outside knowledge, so a finding about columns then rests on the
+    model's shape alone, and is kept only if that shape fits.
+    """
     space, sample = task.space, task.sample
     width, usual = len(space.penalty), _usual(task, prior)
     whole = Likelihood(
@@ -80,6 +87,9 @@ def fit_space(task: Task, prior: float, alpha: float, fixed_alpha: bool) -> Outc
     search = Search(_on(joint, some), task.folds_among(rows), eligible, task.control, fixed_alpha)
     found = search.run(joint.widen(usual), alpha)
     best, evidence = choose(task, found, prior, search.scored.sample, rows)
+    in_doubt = estimated and space.kernel is None and bool(best.shape.columns)
+    if misfit := in_doubt and curved_fit_does_better(task, search, best):
+        best = found[0]
 
     shape, theta = best.shape, best.theta
     if not shape.columns:  # which spares a kernel model the copy that appending them takes
@@ -97,4 +107,5 @@ def fit_space(task: Task, prior: float, alpha: float, fixed_alpha: bool) -> Outc
         evidence,
         best.calibration.g > 0,
         tuple(dict.fromkeys(task.origin[columns].tolist())),
+        misfit,
     )
