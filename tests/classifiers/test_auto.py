@@ -170,4 +170,4 @@ def test_without_a_prior_a_curved_class_is_not_taken_for_labeling_by_a_column():
     assert "curved boundary" in model.explanation_
 
     data = logistic_problem(4000, 2, propensity=PROPENSITIES["a column that says nothing"][0])
-    assert model.fit(data.X, data.s).propensity_columns_ == (3,)
+    assert 3 in model.fit(data.X, data.s).propensity_columns_

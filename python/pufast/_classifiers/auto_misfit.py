@@ -21,8 +21,15 @@ def _by_kernels(task: Task, search: Search) -> Array:
     design, sample = search.likelihood.design, search.scored.sample
     backend, label, table = design.backend, sample.label, design.table
     balanced = sample.weighted(label / sample.labeled + (1 - label) / sample.unlabeled)
-    options = {"gamma": None, "n_components": _CENTRES, "weight": balanced, "scale": design.scale}
-    kernel = Nystrom.fit(backend, table, rng=task.rng, **options)
+    kernel = Nystrom.fit(
+        backend,
+        table,
+        gamma=None,
+        n_components=_CENTRES,
+        rng=task.rng,
+        weight=balanced,
+        scale=design.scale,
+    )
     features = kernel.features(backend, table)
     space = kernel_space(backend, kernel, features, task.columns.mean, sample.weight)
     alpha = space.spread / (SCORE_VARIANCE["rbf"] * search.likelihood.rows)
