@@ -1,3 +1,6 @@
+import csv
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -90,7 +93,8 @@ DAMAGED = {
 
 
 @pytest.mark.parametrize(("message", "text"), DAMAGED.items(), ids=DAMAGED)
-def test_damage_is_reported_with_file_line_and_cure(tmp_path, message, text):
+def test_damage_is_reported_with_file_line_and_cure(tmp_path, message, text, request):
+    request.addfinalizer(partial(csv.field_size_limit, csv.field_size_limit(2**17)))  # the default
     with pytest.raises(ValueError, match=f"adult.data,? {message}.*fresh copy"):
         load(tmp_path, text)
 
