@@ -8,7 +8,7 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 
 import pufast
 from problems import SIX, logistic_problem
-from pufast import estimate_prior
+from pufast import UPUClassifier, estimate_prior
 from pufast._prior import METHODS, km2
 from pufast.datasets import label_positives
 from real_data import load
@@ -246,3 +246,10 @@ def test_four_rows_give_a_sound_answer(method, scenario, X):
 def test_an_unused_argument_warns(method, options, name):
     with pytest.warns(UserWarning, match=f"^{name} has no effect"):
         estimate_prior(*separated(1000), method=method, random_state=0, **options)
+
+
+def test_an_estimate_from_the_other_scenario_draws_a_warning():
+    data = logistic_problem(400, scenario="case-control")
+    model = UPUClassifier(prior=estimate_prior(data.X, data.s), scenario="case-control")
+    with pytest.warns(UserWarning, match="estimated with scenario='censoring'"):
+        model.fit(data.X, data.s)

@@ -157,6 +157,12 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
             Control(tol, max_iter, bool(self.verbose)),
         )
         self._check_own_arguments()
+        if isinstance(self.prior, _prior.PriorEstimate) and self.prior.scenario != self.scenario:
+            warn(
+                f"prior was estimated with scenario={self.prior.scenario!r}, but this model has "
+                f"scenario={self.scenario!r}. Give both the same. If the estimate is from another "
+                "table, pass float() of it."
+            )
         if settings.estimator is not None:
             self._warn_unused(("model", "alpha", "tol", "max_iter"), "beside estimator")
         return settings

@@ -72,6 +72,7 @@ class PriorEstimate:
     """For the prior. It covers sampling noise, not a failure of the assumption."""
     assumption: str
     method: str
+    scenario: str
 
     def __float__(self) -> float:
         return self.prior
@@ -107,6 +108,7 @@ def estimate(task: Task, method: str, confidence: float = 0.95) -> PriorEstimate
         interval=(low, high),
         assumption="Positives were labeled at random, and " + _METHODS[method].assumption,
         method=method,
+        scenario=task.settings.scenario,
     )
 
 

@@ -252,6 +252,7 @@ _PARTS = {
             "interval": Tuple(_SHARE, "2"),
             "assumption": _TEXT,
             "method": _TEXT,
+            "scenario": _TEXT,
         },
     ),
     "evidence": Entry(

@@ -76,4 +76,5 @@ def energy_prior(task: Task, sides: Sides, unlabeled: Array) -> PriorEstimate:
         interval=(low, high),
         assumption=_ASSUMPTION,
         method="energy",
+        scenario=task.settings.scenario,
     )
