@@ -42,9 +42,20 @@ def test_a_shuffle_that_is_still_to_do_is_refused(name, method):
 def test_what_keeps_its_order_is_taken():
     expected = pufast.UPUClassifier(prior=0.4).fit(PROBLEM.X, PROBLEM.s).coef_
     with dask.config.set({"dataframe.shuffle.method": "tasks"}):
-        tables = [TABLE.merge(KEYS), *(shuffle().persist() for shuffle in SHUFFLES.values())]
+        tables = [
+            TABLE.merge(KEYS, how="left"),
+            *(shuffle().persist() for shuffle in SHUFFLES.values()),
+        ]
     pairs = [(table[COLUMNS], table["y"]) for table in tables]
     order = np.random.default_rng(0).permutation(400)
     pairs.append((TABLE[COLUMNS].to_dask_array(lengths=True)[order], PROBLEM.s[order]))
     for X, y in pairs:
         np.testing.assert_allclose(coefficients(X, y), expected, atol=1e-6)
+
+
+def test_an_index_in_another_order_is_found_in_other_partitions_too():
+    y = dd.from_pandas(FRAME.sort_values("key")["y"], 3, sort=False)
+    with pytest.raises(ValueError, match="same index in different orders"):
+        coefficients(TABLE[COLUMNS], y)
+    in_order = coefficients(TABLE[COLUMNS], dd.from_pandas(FRAME["y"], 3))
+    np.testing.assert_array_equal(in_order, coefficients(TABLE[COLUMNS], TABLE["y"]))

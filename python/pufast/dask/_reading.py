@@ -122,6 +122,17 @@ class Census:
             if count.size
         ]
 
+    def index_hashes(self) -> tuple[int, int] | None:
+        """`_Count.hashes` of all the rows, which are the same however they are partitioned."""
+        unordered = ordered = start = 0
+        for count in self.counts:
+            if count.hashes is None:
+                return None
+            unordered += count.hashes[0]
+            ordered += count.hashes[1] + start * count.hashes[0]
+            start += count.size
+        return unordered % 2**64, ordered % 2**64
+
 
 def _cut(pieces: list[slice], *parts: Any) -> Any:
     return stack([rows_of(part, rows) for part, rows in zip(parts, pieces, strict=True)])
@@ -221,16 +232,14 @@ class Input:
                 f"{self.name} has {self.shape[0]:,} rows, but {name} has {sum(census.sizes):,}. "
                 "Give one value for each row."
             )
+        ours, theirs = own.index_hashes(), census.index_hashes()
+        if ours and theirs and ours[0] == theirs[0] and ours != theirs:
+            raise ValueError(
+                f"{self.name} and {name} have the same index in different orders, as happens when "
+                "each is shuffled apart. Write the whole frame to Parquet, and read that."
+            )
         if census.sizes != own.sizes:
             return self._rows(_recut(census, self._partitions)), census.found
-        for ours, theirs in zip(own.counts, census.counts, strict=True):
-            same_index = ours.hashes and theirs.hashes and ours.hashes[0] == theirs.hashes[0]
-            if same_index and ours.hashes != theirs.hashes:
-                raise ValueError(
-                    f"{self.name} and {name} have the same index in different orders, as happens "
-                    "when each is shuffled apart. Write the shuffled frame to Parquet, and read "
-                    "that."
-                )
         return self._rows(census.parts), census.found
 
     def vector(self, values: Any, name: str) -> Rows:
