@@ -71,7 +71,6 @@ PAGES = {
     "benchmarks-published.md": (PUBLISHED, ("survey", "images", "queries", "literature")),
 }
 MODULES = tuple(module for _, modules in PAGES.values() for module in modules)
-MODULES = tuple(m for m in MODULES if (ROOT / "benchmarks" / f"{m}.py").exists())  # TEMPORARY
 
 
 def encode(item):
@@ -206,7 +205,7 @@ def main():
     for name, (introduction, modules) in PAGES.items():
         if any(case.split(".")[0] in modules for case in chosen):
             path = ROOT / "docs" / name
-            write_page(path, introduction, {m: suites[m] for m in modules if m in suites}, store)
+            write_page(path, introduction, {m: suites[m] for m in modules}, store)
             print(f"Wrote {path}")
     if failed:
         sys.exit("These cases failed: " + ", ".join(failed))
