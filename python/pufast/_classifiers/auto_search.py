@@ -56,10 +56,23 @@ class Search:
         shared: Directions = directions_for(self.likelihood.problem(shape, alpha))
         theta = self._fit(shape, alpha, start, shared).theta
         thetas = theta + near + np.zeros((len(self.folds), 1, 1))
+        return self._held_out(shape, alpha, theta, thetas, shared, exact=False)
+
+    def settle(self, found: Candidate) -> Candidate:
+        """With its folds solved closely, so that the way it was found leaves no trace."""
+        shared = directions_for(self.likelihood.problem(found.shape, found.alpha))
+        thetas = found.theta + found.by_fold
+        return self._held_out(found.shape, found.alpha, found.theta, thetas, shared, exact=True)
+
+    def _held_out(
+        self, shape: Shape, alpha: float, theta: Floats, thetas: Floats, shared: Any, exact: bool
+    ) -> Candidate:
+        """Solves each fold from its entry of ``thetas``, and calibrates the held-out scores."""
         xp = self.likelihood.design.backend.xp
         z, by_columns = xp.zeros((2, len(self.count)))
         for own, (fold, test) in zip(thetas, self.folds, strict=True):
-            own[:] = minimize(fold.problem(shape, alpha), own.copy(), fold.control, shared).theta
+            control = Control(min(fold.control.tol, 1e-5), 40) if exact else fold.control
+            own[:] = minimize(fold.problem(shape, alpha), own.copy(), control, shared).theta
             for mean, values in zip((z, by_columns), fold.raw_scores(shape, own), strict=True):
                 mean += test * values / self.count
 

@@ -91,6 +91,7 @@ def fit_space(
     if misfit := in_doubt and curved_fit_does_better(task, search, best):
         best = found[0]
 
+    best = search.settle(best)
     shape, theta = best.shape, best.theta
     if not shape.columns:  # which spares a kernel model the copy that appending them takes
         theta, chosen = np.append(joint.narrow(theta[0, :T]), theta[0, T:])[None], None
