@@ -15,7 +15,7 @@ from pufast._solvers.adaptive import TiedProblem
 from pufast._typing import Floats
 
 _WIDEST = 600  # beyond this many columns, no square matrix is built
-_FEW_ROWS, _MOST_ROWS = 10_000, 100_000
+FEW_ROWS, _MOST_ROWS = 10_000, 100_000
 
 
 def _thinnest(likelihood: Likelihood) -> Floats:
@@ -81,13 +81,13 @@ def thin(likelihood: Likelihood, pilot: Floats, rng: np.random.Generator) -> tup
     """
     backend, sample = likelihood.design.backend, likelihood.sample
     xp, size = backend.xp, len(sample.label)
-    if size <= _FEW_ROWS:
+    if size <= FEW_ROWS:
         return likelihood, slice(None)
     labeled = float(sample.label.sum())
     expected = sigmoid(xp, likelihood.design.scores(pilot)) * labeled / (likelihood.prior * size)
-    chance = xp.maximum(expected / 0.15, max(2 * labeled, _FEW_ROWS / 2) / size)
+    chance = xp.maximum(expected / 0.15, max(2 * labeled, FEW_ROWS / 2) / size)
     chance = xp.where(sample.label > 0, 1.0, xp.minimum(chance, 1.0))
-    share = min(1.0, max(_MOST_ROWS / float(chance.sum()), _FEW_ROWS / labeled))
+    share = min(1.0, max(_MOST_ROWS / float(chance.sum()), FEW_ROWS / labeled))
     rows = collect(xp.flatnonzero(uniform(backend, chance, rng) < share * chance))
     kept = Sample(sample.label[rows], sample.weighted(1 / chance)[rows], sample.censoring)
     return replace(likelihood, design=likelihood.design.take(rows), sample=kept), rows

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import pufast
 from pufast._backend.remote import Remote
-from pufast._classifiers.auto_proposals import _FEW_ROWS
+from pufast._classifiers.auto_proposals import FEW_ROWS
 from pufast._task import Settings, Task
 from pufast._threads import resolve_threads, serial_blas
 from pufast._typing import Table
@@ -82,7 +82,7 @@ def _fit_classifier(
     @contextmanager
     def open_task(settings: Settings, *others: Any) -> Iterator[Task]:
         task = ClusterTask(backend, settings, table, y, sample_weight)
-        if isinstance(model, pufast.AutoPUClassifier) and task.shape[0] <= _FEW_ROWS:
+        if isinstance(model, pufast.AutoPUClassifier) and task.shape[0] <= FEW_ROWS:
             task.bring_here()
         yield task
 
