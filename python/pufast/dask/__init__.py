@@ -6,7 +6,7 @@ except ModuleNotFoundError as error:
     if error.name != "dask":
         raise
     raise ModuleNotFoundError(
-        "pufast.dask needs Dask, which is not installed. Run `pip install 'pufast[dask]'`.",
+        "pufast.dask needs Dask, which is not installed. Run `pip install 'dask[complete]'`.",
         name="dask",
     ) from None
 

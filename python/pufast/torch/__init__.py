@@ -6,7 +6,7 @@ except ModuleNotFoundError as error:
     if error.name != "torch":
         raise
     raise ModuleNotFoundError(
-        "pufast.torch needs PyTorch, which is not installed. Run `pip install 'pufast[torch]'`.",
+        "pufast.torch needs PyTorch, which is not installed. Run `pip install torch`.",
         name="torch",
     ) from None
 
