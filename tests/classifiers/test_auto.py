@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
-from scipy.special import expit, logit
+from scipy.special import expit
 from sklearn.model_selection import PredefinedSplit
 
 from problems import logistic_problem, posterior
@@ -14,7 +14,7 @@ from pufast.datasets import label_positives
 
 PROPENSITIES = {
     "random": (lambda X: np.full(len(X), 0.4), "random", ()),
-    "clearest": (lambda X: 0.8 * expit(1.5 * logit(posterior(X)) - 3), "gap", ()),
+    "clearest": (lambda X: 0.6 * posterior(X), "gap", ()),
     "hardest": (lambda X: 1 - posterior(X), "gap", ()),
     "a column that says nothing": (lambda X: expit(2 * X[:, 3] - 0.5), "attributes", (3,)),
     "a column that the class follows": (lambda X: expit(2 * X[:, 1]), "attributes", (1,)),
@@ -42,7 +42,7 @@ def test_finds_the_mechanism_and_the_true_probabilities(labeling, scenario):
 
 
 @pytest.mark.parametrize("scenario", ["censoring", "case-control"])
-def test_a_steep_propensity_of_another_form_still_gives_the_classes_and_the_count(scenario):
+def test_a_steep_propensity_still_gives_the_classes_and_the_count(scenario):
     """The labels do not determine how sharp the posterior is, so that is not checked."""
     data = logistic_problem(12_000, 1, scenario, lambda X: posterior(X) ** 10)
     model = fit(data, scenario=scenario)
