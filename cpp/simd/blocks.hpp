@@ -213,7 +213,7 @@ class SparseBlocks {
   PUFAST_INLINE void prefetch_next_row(Index i, const double* by_column) const {
     if (!Wide || i + 1 >= x_.rows) return;
     for (Index p = x_.indptr[i + 1], end = x_.indptr[i + 2]; p < end; ++p) {
-      __builtin_prefetch(by_column + slot(x_.indices[p]));
+      __builtin_prefetch(by_column + slot(x_.indices[p]), 0, 2);  // into the second level
     }
   }
 
