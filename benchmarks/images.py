@@ -104,9 +104,9 @@ def cats_resnet():
 
 @suite.case
 def cats_dinov2():
-    """The same on the class token of `facebook/dinov2-small`, with the images enlarged to 84
+    """The same on the class token of `facebook/dinov2-small`, with the images enlarged to 140
     pixels. The published figures are still those of a trained ResNet-18."""
-    yield cats_and_dogs("DINOv2", "facebook/dinov2-small", 84)
+    yield cats_and_dogs("DINOv2", "facebook/dinov2-small", 140)
 
 
 @suite.case
