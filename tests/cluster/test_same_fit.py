@@ -156,6 +156,16 @@ def test_a_long_table_gives_the_same_samples(model, assert_same_fit):
 
 
 @pytest.mark.usefixtures("_low_bounds")
+@pytest.mark.filterwarnings("ignore:.*(assumes that positives|predicts one class)")
+def test_a_curved_class_is_recognised_on_a_long_table():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 2))
+    s = rng.random(20_000) < 0.5 * np.exp(-2 * ((X - 0.7) ** 2).sum(axis=1))
+    model = pufast.dask.fit(AutoPUClassifier(random_state=0), da.from_array(X, (12_000, -1)), s)
+    assert "curved boundary" in model.explanation_
+
+
+@pytest.mark.usefixtures("_low_bounds")
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_long_tables_prior_is_estimated_on_a_sample(weighted):
     problem = logistic_problem(30_000)

@@ -65,7 +65,7 @@ class Outcome:
     columns: tuple[int, ...] = ()
     """The positions, among the user's columns, of those that the propensity uses."""
     misfit: bool = False
-    """Whether labeling by columns won, and was set aside because the model does not fit."""
+    """Whether biased labeling won, and was set aside because the model does not fit."""
 
 
 AnyTrial = TypeVar("AnyTrial", bound=Trial)
@@ -128,9 +128,9 @@ def explain(outcome: Outcome, names: Sequence[Any], prior: float, estimated: boo
         ]
     elif outcome.misfit:
         sentences = [
-            "Labeling that depends on the columns would explain the labels better than labeling at "
-            "random, but a curved boundary explains them better still. So the model takes them to "
-            "be labeled at random; model='trees' is likely to rank them better."
+            "Biased labeling would explain the labels better than labeling at random, but a "
+            "curved boundary explains them better still. So the model takes them to be labeled at "
+            "random; model='trees' is likely to rank them better."
         ]
     elif outcome.mechanism == "random":
         sentences = [

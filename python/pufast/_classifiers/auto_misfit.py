@@ -53,7 +53,7 @@ def curved_fit_does_better(task: Task, search: Search, found: Candidate) -> bool
     """Whether a kernel model beats the candidate by two standard errors.
 
     Two sigmoids multiplied make a bump, so a class that lies in the middle of a column's range
-    looks like labeling by that column. If labeling were the cause, the candidate would fit well.
+    looks like biased labeling. If labeling were the cause, the candidate would fit well.
     """
     gain = _by_kernels(task, search) - _without_the_prior(search, found)
     gain = search.scored.sample.weighted(gain)

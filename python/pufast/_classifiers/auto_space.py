@@ -67,8 +67,8 @@ def fit_space(
 ) -> Outcome:
     """``alpha`` is where the search for the penalty starts, unless it is fixed.
 
-    An ``estimated`` prior is no outside knowledge, so a finding about columns then rests on the
-    model's shape alone, and is kept only if that shape fits.
+    An ``estimated`` prior is no outside knowledge, so a finding of columns or of a falling
+    propensity then rests on the model's shape alone, and is kept only if that shape fits.
     """
     space, sample = task.space, task.sample
     width, usual = len(space.penalty), _usual(task, prior)
@@ -87,7 +87,8 @@ def fit_space(
     search = Search(_on(joint, some), task.folds_among(rows), eligible, task.control, fixed_alpha)
     found = search.run(joint.widen(usual), alpha)
     best, evidence = choose(task, found, prior, search.scored.sample, rows)
-    in_doubt = estimated and space.kernel is None and bool(best.shape.columns)
+    bump = bool(best.shape.columns) or (best.shape.gap and best.calibration.g < 0)
+    in_doubt = estimated and space.kernel is None and bump
     if misfit := in_doubt and curved_fit_does_better(task, search, best):
         best = found[0]
 

@@ -16,6 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import pufast
 from pufast import (
+    AutoPUClassifier,
     NNPUClassifier,
     PGPUClassifier,
     PUSBClassifier,
@@ -112,6 +113,20 @@ def test_each_method_with_a_kernel_weights_and_gaps(gpu, method):
 )
 def test_each_variant(gpu, model):
     assert_same_fit(gpu, clone(model), *problem(), tolerance=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:.*(assumes that positives|predicts one class)")
+@pytest.mark.parametrize("prior", [0.3, "auto"])
+def test_the_automatic_classifier_on_a_sample_of_the_rows(gpu, monkeypatch, prior):
+    monkeypatch.setattr("pufast._classifiers.auto_proposals.FEW_ROWS", 500)
+    monkeypatch.setattr("pufast._classifiers.auto_misfit._CENTRES", 16)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2))
+    y = (rng.random(1000) < 0.8 * np.exp(-2 * ((X - 0.7) ** 2).sum(axis=1))).astype(int)
+    model = AutoPUClassifier(prior=prior, alpha=1e-3, cv=2)
+    model = assert_same_fit(gpu, model, X, y, tolerance=1e-2)
+    assert [item.mechanism for item in model.evidence_] == ["random", "gap", "attributes"]
+    assert ("curved boundary" in model.explanation_) == (prior == "auto")
 
 
 def test_float32_data(gpu):
