@@ -11,7 +11,7 @@ from sklearn.neural_network import MLPClassifier
 
 import backbones
 import overfitting
-from harness import ROOT, Suite, Table, data_folder
+from harness import ROOT, Suite, Table, data_folder, verdict
 from problems import METHODS, classifier
 from pufast import AutoPUClassifier
 from pufast.datasets import label_positives
@@ -81,7 +81,7 @@ def cats_and_dogs(title, model, side):
     lines += [[name, *[spread(values)] * 3, *[""] * 3] for name, values in ceilings.items()]
     ceiling = max(map(np.mean, ceilings.values()))
     gaps = [ceiling - max(np.mean(model[share]) for model in found.values()) for share in SHARES]
-    verdicts = [f"{gap:.2f}: {'yes' if gap <= MARGIN else '**no**'}" for gap in gaps]
+    verdicts = [f"{gap:.2f}: {verdict(gap <= MARGIN)}" for gap in gaps]
     lines.append([f"Best within {MARGIN:g} points of the ceiling", *verdicts, *[""] * 3])
     header = [f"{source}, {share:.0%}" for source in ("Ours", "Published") for share in SHARES]
     caption = f"Cats against dogs on frozen {title} features, test accuracy in percent:"
@@ -133,7 +133,7 @@ def mnist_overfitting():
             target, met = "loses under 2 points", lost.max() < 2
         figures = spread(risk, 3), spread(accuracy.max(axis=1)), spread(accuracy[:, -1])
         published = "95.9 ± 0.8" if method == "nnPU" else ""
-        lines.append([method, *figures, published, target, "yes" if met else "**no**"])
+        lines.append([method, *figures, published, target, verdict(met)])
     header = ["Method", "Last training risk", "Best test accuracy", "Last test accuracy"]
     yield Table([*header, "Published", "Target", "Met"], lines, "Overfitting on MNIST:")
 

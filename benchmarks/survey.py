@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedKFold
 import problems
 import pufast
 from accuracy import Trial
-from harness import ROOT, Suite, Table
+from harness import ROOT, Suite, Table, verdict
 from problems import METHODS, Problem
 from pufast.datasets import label_positives, make_two_gaussians
 
@@ -96,7 +96,7 @@ def table_5():
                 accuracy[at, :, fold] = [100 * problem.accuracy(model) for model in models]
         for share, ours, theirs in zip(SHARES, accuracy, published, strict=True):
             cells = [f"{spread(a)} ({t:.1f})" for a, t in zip(ours, theirs, strict=False)]
-            met = "yes" if ours.mean(axis=1).max() > max(theirs) else "**no**"
+            met = verdict(ours.mean(axis=1).max() > max(theirs))
             lines.append([data, f"{share:.0%}", *cells, spread(ours[-1]), spread(ceiling), met])
     header = ["Data", "Labeled", *CLASSIFIERS, "All true labels", "Our best beats its best"]
     caption = "Its Table 5: test accuracy in percent ± the folds' standard deviation (published):"
@@ -151,7 +151,7 @@ def two_gaussians():
             if (seed, power) == (0, 1):
                 draw(X, y, labels, models, draws[0])
         accuracy = np.array([list(each.values()) for each in draws]).T
-        met = "yes" if accuracy.mean(axis=1).max() >= BAYES - 1.5 else "**no**"
+        met = verdict(accuracy.mean(axis=1).max() >= BAYES - 1.5)
         lines.append([title, *map(spread, accuracy), f"{BAYES:.1f}", met])
     header = ["Labeling", *CLASSIFIERS, "Bayes", "Within 1.5"]
     yield Table(

@@ -17,7 +17,6 @@ from pufast._models.columns import Columns, pack_if_sparse, survey
 from pufast._models.external import ExternalLearner, ExternalScorer, check_estimator, template_for
 from pufast._models.grove import LEAF_PENALTY, Grove, import_lightgbm
 from pufast._models.learners import Learner, LogisticLearner, TreeLearner, held_out_scores
-from pufast._models.nystrom import Nystrom
 from pufast._models.space import Space, kernel_space, linear_space
 from pufast._sample import SCENARIOS, Sample
 from pufast._solvers.newton import Control
@@ -172,17 +171,10 @@ class Task:
     def space(self) -> Space:
         if self.settings.model == "linear":
             return linear_space(self.backend, self.table, self.columns, self.settings.standardize)
-        kernel = Nystrom.fit(
-            self.backend,
-            self.table,
-            gamma=self.settings.gamma,
-            n_components=self.settings.n_components,
-            rng=self.rng,
-            weight=self.sample.weight,
-            scale=self.kernel_scale,
-        )
-        features = kernel.features(self.backend, self.table)
-        return kernel_space(self.backend, kernel, features, self.columns.mean, self.sample.weight)
+        settings, table, weight = self.settings, self.table, self.sample.weight
+        centres = {"gamma": settings.gamma, "n_components": settings.n_components, "rng": self.rng}
+        fill, scale = self.columns.mean, self.kernel_scale
+        return kernel_space(self.backend, table, fill, weight, weight, scale=scale, **centres)
 
     @cached_property
     def grove(self) -> Grove:

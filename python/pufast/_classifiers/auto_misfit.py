@@ -5,7 +5,6 @@ from dataclasses import replace
 from pufast._classifiers.auto_search import Candidate, Search
 from pufast._links import log_sigmoid
 from pufast._models.learners import LogisticLearner
-from pufast._models.nystrom import Nystrom
 from pufast._models.scorers import capped
 from pufast._models.space import kernel_space
 from pufast._solvers.adaptive import T
@@ -21,17 +20,8 @@ def _by_kernels(task: Task, search: Search) -> Array:
     design, sample = search.likelihood.design, search.scored.sample
     backend, label, table = design.backend, sample.label, design.table
     balanced = sample.weighted(label / sample.labeled + (1 - label) / sample.unlabeled)
-    kernel = Nystrom.fit(
-        backend,
-        table,
-        gamma=None,
-        n_components=_CENTRES,
-        rng=task.rng,
-        weight=balanced,
-        scale=design.scale,
-    )
-    features = kernel.features(backend, table)
-    space = kernel_space(backend, kernel, features, task.columns.mean, sample.weight)
+    centres = {"gamma": None, "n_components": _CENTRES, "rng": task.rng, "scale": design.scale}
+    space = kernel_space(backend, table, task.columns.mean, sample.weight, balanced, **centres)
     alpha = space.spread / (SCORE_VARIANCE["rbf"] * search.likelihood.rows)
     learner = LogisticLearner(space, alpha, search.likelihood.control)
     z = sum(test * learner.fit(label, fold.sample.weight).scores() for fold, test in search.folds)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pufast._backend import Backend
 from pufast._models.columns import Columns, centred_design, survey
+from pufast._models.nystrom import Nystrom
 from pufast._models.scorers import KernelScorer, LinearScorer, Scorer
 from pufast._solvers.design import Design
 from pufast._typing import Array, Floats, Table
@@ -51,9 +52,11 @@ def linear_space(backend: Backend, table: Table, columns: Columns, standardize: 
 
 
 def kernel_space(
-    backend: Backend, kernel: Any, features: Table, fill: Floats, weight: Array | None
+    backend: Backend, table: Table, fill: Floats, weight: Array | None, drawn_by: Any, **drawn: Any
 ) -> Space:
-    features, columns = survey(backend, features, weight)
+    """On centres drawn by the weights ``drawn_by``. The keywords are those of `Nystrom.fit`."""
+    kernel = Nystrom.fit(backend, table, weight=drawn_by, **drawn)
+    features, columns = survey(backend, kernel.features(backend, table), weight)
     # One factor for all brings the features to a size at which `tol` means what it does elsewhere.
     spread = float(columns.variance.sum()) or 1.0
     columns = replace(columns, scale=np.full(len(columns.scale), np.sqrt(10 / spread)))

@@ -9,7 +9,6 @@ import numpy as np
 
 from pufast._models.centres import take_rows
 from pufast._models.learners import LogisticLearner
-from pufast._models.nystrom import Nystrom
 from pufast._models.space import kernel_space
 from pufast._prior.rows import Rows, check_held_out, group_effect
 from pufast._prior.scaled_logistic import likelihood_problem, unit_penalty
@@ -54,23 +53,15 @@ def _kernel(task: Task, few: Rows, weights: list[Array]) -> Fitted:
     table, sides = take_rows(backend, task.table, few.at), few.sides
     balanced = backend.to_device((sides / sides.sum(axis=1, keepdims=True)).sum(axis=0))
     scale = np.where(columns.variance > 0, columns.scale, 0.0)
-    kernel = Nystrom.fit(
-        backend,
-        table,
-        gamma=None,
-        n_components=_CENTRES,
-        rng=task.rng,
-        weight=balanced,
-        scale=scale,
-    )
-    features = kernel.features(backend, table)
-    space = kernel_space(backend, kernel, features, columns.mean, backend.to_device(few.weight))
+    centres = {"gamma": None, "n_components": _CENTRES, "rng": task.rng, "scale": scale}
+    evidence = backend.to_device(few.weight)
+    space = kernel_space(backend, table, columns.mean, evidence, balanced, **centres)
     alpha = space.spread / (_KERNEL_VARIANCE * float(few.weight.sum()))
     learner = LogisticLearner(space, alpha, _control(few))
 
     def score(coef: Floats, at: Any) -> Any:
         rows = take_rows(backend, task.table, at)
-        return backend.to_host(kernel.scores(backend, rows, coef[:-1])) + coef[-1]
+        return backend.to_host(space.kernel.scores(backend, rows, coef[:-1])) + coef[-1]
 
     for weight in weights:
         fit = learner.fit(backend.to_device(few.label), weight)

@@ -10,8 +10,9 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 from dask.delayed import delayed
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
+from pufast._validation.frames import match_columns
 from pufast._validation.lazy import is_lazy
 from pufast._validation.params import check_choice
 from pufast.dask._graphs import new_key
@@ -89,7 +90,7 @@ def predict(model: Any, X: Any, *, method: str = "predict") -> Any:
             "hidden_positive_proba(rows, propensity=...) in map_partitions or map_blocks."
         )
     X = whole_rows(X, "X")
-    validate_data(model, header(X), reset=False, skip_check_array=True)
+    match_columns(model, header(X), reset=False)
     labels = getattr(model, "classes_", None) if method == "predict" else None
     paired = method == "predict_proba"
     example = np.zeros((2, 2) if paired else 2) if labels is None else labels
