@@ -192,8 +192,11 @@ struct CaseControlLikelihood {
 };
 
 /// Calls body with an instance of the row objective of this kind.
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable  // the body is the host's or the device's, as its caller is
+#endif
 template <class Body>
-auto with_objective(Kind kind, Body&& body) {
+PUFAST_INLINE auto with_objective(Kind kind, Body&& body) {
   switch (kind) {
     case Kind::squared:
       return body(MarginRisk<SquaredLoss>{});

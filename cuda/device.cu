@@ -15,6 +15,7 @@ __global__ void __launch_bounds__(kSumThreads)
   const Index col = Index{blockIdx.x} * kWarp + lane;
   double sum = 0;
   if (col < cols) {
+#pragma unroll 8
     for (Index i = slice; i < rows; i += kSlices) sum += partials[i * cols + col];
   }
   slices[slice][lane] = sum;

@@ -37,30 +37,54 @@ constexpr int power_of_two(Index size, int most) {
   return power;
 }
 
+/// What each block of a launch is given.
+struct Block {
+  Block(int count, std::size_t bytes = 0, bool all_at_once = false)
+      : threads(count), shared_bytes(bytes), cooperative(all_at_once) {}
+
+  int threads;
+  std::size_t shared_bytes;  ///< at shared_memory(), beside the kernel's fixed arrays
+  bool cooperative;          ///< the blocks may wait for each other
+};
+
 /// How many blocks of this kernel the device runs at once.
 template <class Kernel>
-Index resident_blocks(const Context& ctx, Kernel kernel, int threads) {
+Index resident_blocks(const Context& ctx, Kernel kernel, const Block& block) {
   int processors = 0, each = 0;
   check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, ctx.device));
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, 0));
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, block.threads,
+                                                      block.shared_bytes));
   return Index{processors} * std::max(each, 1);
 }
 
 /// The grid for a kernel that strides over `tasks` blocks' worth of work: one wave, never empty.
 template <class Kernel>
-Index grid_for(const Context& ctx, Kernel kernel, int threads, Index tasks) {
-  return std::clamp<Index>(tasks, 1, resident_blocks(ctx, kernel, threads));
+Index grid_for(const Context& ctx, Kernel kernel, const Block& block, Index tasks) {
+  return std::clamp<Index>(tasks, 1, resident_blocks(ctx, kernel, block));
 }
 
 template <class... Parameters, class... Arguments>
-void launch(const Context& ctx, void (*kernel)(Parameters...), Index blocks, int threads,
+void launch(const Context& ctx, void (*kernel)(Parameters...), Index blocks, const Block& block,
             const Arguments&... arguments) {
+  cudaLaunchAttribute together = {};
+  together.id = cudaLaunchAttributeCooperative;
+  together.val.cooperative = 1;
   cudaLaunchConfig_t config = {};
   config.gridDim = dim3(static_cast<unsigned>(blocks));
-  config.blockDim = dim3(static_cast<unsigned>(threads));
+  config.blockDim = dim3(static_cast<unsigned>(block.threads));
+  config.dynamicSmemBytes = block.shared_bytes;
   config.stream = static_cast<cudaStream_t>(ctx.stream);
+  config.attrs = &together;
+  config.numAttrs = block.cooperative;
   check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
+
+#ifdef __CUDACC__
+__device__ __forceinline__ void* shared_memory() {
+  extern __shared__ double2 requested[];
+  return requested;
+}
+#endif
 
 __device__ __forceinline__ int thread() { return static_cast<int>(threadIdx.x); }
 __device__ __forceinline__ Index grid_thread() {

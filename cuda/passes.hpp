@@ -39,7 +39,7 @@ struct Pass {
 /// Sums that column_moments gives for each column.
 constexpr int kMoments = 4;
 
-/// Reads the matrix once, unless eight rows of it overflow a tile (about 2,500 bytes a row).
+/// Reads the matrix once, unless eight rows of it overflow a tile (about 4,000 bytes a row).
 void run_pass(const Context& ctx, const Dense& x, const Pass& pass);
 
 /// Reads the rows once, and the columns once unless the step is `score`.
@@ -52,8 +52,13 @@ void column_moments(const Context& ctx, const Dense& x, const double* centre, co
 void column_moments(const Context& ctx, const Columns& columns, const double* weight, double* out);
 
 /// out is cols x (cols + 1): on and above its diagonal, the sum over rows of weight[i] x[i]'
-/// [x[i], 1]. Takes (cols + 1) doubles of scratch memory for each piece.
-void sparse_gram(const Context& ctx, const Lines& rows, const Columns& columns,
-                 const double* weight, double* out);
+/// [x[i], 1]. A row of weight 0 is not read.
+///
+/// Dense rows are multiplied in their own type, and at most 128 are added in it, as on the CPU.
+void gram(const Context& ctx, const Dense& x, const double* centre, const double* weight,
+          double* out);
+/// Takes (cols + 1) doubles of scratch memory for each piece.
+void gram(const Context& ctx, const Lines& rows, const Columns& columns, const double* weight,
+          double* out);
 
 }  // namespace pufast::gpu

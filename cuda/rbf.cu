@@ -38,8 +38,8 @@ class Reader {
     for (int at = thread(); at < kTile * kDepth; at += kThreads) {
       const int i = down ? at % kTile : at / kDepth, j = down ? at / kTile : at % kDepth;
       const bool inside = first_ + i < x.rows && col + j < x.cols;
-      panel[j][i] = inside ? value_at<Real>(x, (first_ + i) * x.row_step + (col + j) * x.col_step)
-                           : Real{};
+      panel[j][i] =
+          inside ? value_at<Real>(x, (first_ + i) * x.row_step + (col + j) * x.col_step) : Real{};
     }
   }
 

@@ -50,35 +50,37 @@ struct Moments {
 
 /// A warp scores 32 rows, a group of lanes at a time, and then each lane takes the step for one.
 /// Writes the rows' factors, and each block's sums of those and of the parts.
-template <class Step>
-__global__ void __launch_bounds__(kThreads, Step::kScores == 1 ? 6 : 4)
+template <int Scores>
+__global__ void __launch_bounds__(kThreads, Scores == 1 ? 6 : 4)
     sparse_rows_kernel(const Lines rows, Index cols, int lanes, const Pass pass, double* factors,
                        double* partials) {
-  constexpr int kScores = Step::kScores;
-  const Products<kScores> products{static_cast<const double*>(pass.slopes), cols};
+  const bool sums_rows = pass.step != Pass::Step::score;
+  const Products<Scores> products{static_cast<const double*>(pass.slopes), cols};
   const int place = thread() % lanes;
-  double totals[kScores + kParts] = {};
+  double totals[Scores + kParts] = {};
   for (Index row = grid_thread(); row - thread() % kWarp < rows.count; row += grid_threads()) {
-    double z[kScores] = {};
+    RowStep<Scores> step;
+    if (row < rows.count) step.fetch(pass, rows.count, row);
+    double z[Scores] = {};
     for (int turn = 0; turn < lanes; ++turn) {
-      double sums[kScores];
+      double sums[Scores];
       sum_line(rows, row - place + turn, lanes, products, sums);
       if (turn != place) continue;
-      for (int k = 0; k < kScores; ++k) z[k] = sums[k] + pass.intercepts[k];
+      for (int k = 0; k < Scores; ++k) z[k] = sums[k] + pass.intercepts[k];
     }
     if (row >= rows.count) continue;
-    Step::apply(pass, rows.count, row, z, totals + kScores);
-    if constexpr (Step::kSums) {
-      for (int k = 0; k < kScores; ++k) {
+    step.apply(pass, rows.count, row, z, totals + Scores);
+    if (sums_rows) {
+      for (int k = 0; k < Scores; ++k) {
         factors[k * rows.count + row] = z[k];
         totals[k] += z[k];
       }
     }
   }
-  if constexpr (Step::kSums) {
-    for (int k = 0; k < kScores + kParts; ++k) {
+  if (sums_rows) {
+    for (int k = 0; k < Scores + kParts; ++k) {
       const double sum = block_sum(totals[k]);
-      if (thread() == 0) partials[Index{blockIdx.x} * (kScores + kParts) + k] = sum;
+      if (thread() == 0) partials[Index{blockIdx.x} * (Scores + kParts) + k] = sum;
     }
   }
 }
@@ -192,35 +194,36 @@ void sum_columns(const Context& ctx, const Columns& columns, const Term& term, d
   join_pieces(ctx, columns, partials, Term::kSize, out, 1, sum_step);
 }
 
-template <class Step>
-void run_step(const Context& ctx, const Lines& rows, const Columns& columns, const Pass& pass) {
-  constexpr int kScores = Step::kScores, kTotals = kScores + kParts;
-  const auto kernel = sparse_rows_kernel<Step>;
+template <int Scores>
+void run_with(const Context& ctx, const Lines& rows, const Columns& columns, const Pass& pass) {
+  constexpr int kTotals = Scores + kParts;
+  const bool sums_rows = pass.step != Pass::Step::score;
+  const auto kernel = sparse_rows_kernel<Scores>;
   const Index blocks = grid_for(ctx, kernel, kThreads, ceil_div(rows.count, kThreads));
-  double* const factors = Step::kSums ? ctx.scratch(kScores * rows.count) : nullptr;
-  double* const partials = Step::kSums ? ctx.scratch((blocks + 1) * kTotals) : nullptr;
+  double* const factors = sums_rows ? ctx.scratch(Scores * rows.count) : nullptr;
+  double* const partials = sums_rows ? ctx.scratch((blocks + 1) * kTotals) : nullptr;
   launch(ctx, kernel, blocks, kThreads, rows, columns.count, lanes_for(rows), pass, factors,
          partials);
-  if constexpr (Step::kSums) {
+  if (sums_rows) {
     double* const totals = partials + blocks * kTotals;
     sum_partials(ctx, partials, blocks, kTotals, totals);
-    launch(ctx, place_totals_kernel, 1, kWarp, totals, kScores, columns.count, pass.out);
-    sum_columns(ctx, columns, Products<kScores>{factors, rows.count}, pass.out, columns.count + 1);
+    launch(ctx, place_totals_kernel, 1, kWarp, totals, Scores, columns.count, pass.out);
+    sum_columns(ctx, columns, Products<Scores>{factors, rows.count}, pass.out, columns.count + 1);
   }
 }
 
 }  // namespace
 
 void run_pass(const Context& ctx, const Lines& rows, const Columns& columns, const Pass& pass) {
-  with_step(pass, [&](auto step) { run_step<decltype(step)>(ctx, rows, columns, pass); });
+  pass.scores == 1 ? run_with<1>(ctx, rows, columns, pass) : run_with<2>(ctx, rows, columns, pass);
 }
 
 void column_moments(const Context& ctx, const Columns& columns, const double* weight, double* out) {
   sum_columns(ctx, columns, Moments{weight}, out, columns.count);
 }
 
-void sparse_gram(const Context& ctx, const Lines& rows, const Columns& columns,
-                 const double* weight, double* out) {
+void gram(const Context& ctx, const Lines& rows, const Columns& columns, const double* weight,
+          double* out) {
   const Index size = columns.count + 1, tasks = ceil_div(columns.pieces.count * kWarp, kThreads);
   double* const partials = zeroed(ctx, columns.pieces.count * size);
   launch(ctx, sparse_gram_kernel, grid_for(ctx, sparse_gram_kernel, kThreads, tasks), kThreads,

@@ -42,3 +42,8 @@ def assert_same_fit(gpu, model, X, y, tolerance=1e-5, **per_row):
 
 def name_of(model):
     return "".join(repr(model).split())
+
+
+def samples():
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(120, 2)), rng.normal(0.4, 0.8, size=(90, 2))

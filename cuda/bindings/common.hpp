@@ -41,8 +41,8 @@ class DeviceArray {
   /// The data, if it is aligned, C-contiguous and of exactly this type and shape. Never converts.
   template <class T>
   T* as(std::initializer_list<Index> shape) const {
-    return static_cast<T*>(contiguous(kTypeCode<std::remove_const_t<T>>, sizeof(T), shape,
-                                      !std::is_const_v<T>));
+    return static_cast<T*>(
+        contiguous(kTypeCode<std::remove_const_t<T>>, sizeof(T), shape, !std::is_const_v<T>));
   }
   /// The same, for floats or doubles.
   const void* reals(bool single, std::initializer_list<Index> shape) const {

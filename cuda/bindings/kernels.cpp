@@ -48,11 +48,11 @@ void projection(const py::tuple& where, py::handle values, py::handle step, py::
                 double upper, double low, double high, py::handle out, py::handle shift) {
   const DeviceArray given(values, "values");
   const Index size = given.size(0);
-  project(Call(where),
-          {size, given.as<const double>({size}), DeviceArray(step, "step").as<const double>({size}),
-           DeviceArray(weight, "weight").as<const double>({size}), upper, low, high,
-           DeviceArray(out, "out").as<double>({size}),
-           DeviceArray(shift, "shift").as<double>({1})});
+  project(
+      Call(where),
+      {size, given.as<const double>({size}), DeviceArray(step, "step").as<const double>({size}),
+       DeviceArray(weight, "weight").as<const double>({size}), upper, low, high,
+       DeviceArray(out, "out").as<double>({size}), DeviceArray(shift, "shift").as<double>({1})});
 }
 
 }  // namespace

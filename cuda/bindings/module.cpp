@@ -1,4 +1,7 @@
+#include <array>
+
 #include "bindings/common.hpp"
+#include "random.hpp"
 
 namespace pufast::gpu::bindings {
 
@@ -43,8 +46,8 @@ Dense DeviceArray::dense() const {
   if (shape_.size() != 2 || shape_[1] < 1 || !(holds<float>() || holds<double>())) {
     throw std::invalid_argument(name_ + " must be a float32 or float64 matrix with a column.");
   }
-  Dense x{reinterpret_cast<const void*>(address_), holds<float>(), shape_[0], shape_[1],
-          shape_[1], 1};
+  Dense x{
+      reinterpret_cast<const void*>(address_), holds<float>(), shape_[0], shape_[1], shape_[1], 1};
   const Index item = x.single ? sizeof(float) : sizeof(double);
   bool aligned = address_ % static_cast<std::uintptr_t>(item) == 0;
   if (!strides_.empty()) {
@@ -81,6 +84,13 @@ Call::Call(const py::tuple& where) {
   activate(context_.device);
 }
 
+/// `words` are the halves of PCG64's state and then of its increment.
+void draw(const py::tuple& where, const std::array<std::uint64_t, 4>& words, py::handle out) {
+  const DeviceArray result(out, "out");
+  const Pcg64 generator{{words[0], words[1]}, {words[2], words[3]}};
+  uniform(Call(where), generator, result.size(0), result.as<double>({result.size(0)}));
+}
+
 }  // namespace pufast::gpu::bindings
 
 PYBIND11_MODULE(_cuda, module) {
@@ -89,6 +99,7 @@ PYBIND11_MODULE(_cuda, module) {
   module.attr("architectures") = PUFAST_ARCHITECTURES;
   module.attr("toolkit_version") = toolkit_version();
   module.def("obstacle", &obstacle);
+  module.def("uniform", &bindings::draw);
   bindings::bind_passes(module);
   bindings::bind_kernels(module);
 }

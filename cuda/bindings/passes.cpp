@@ -2,8 +2,8 @@
 // is (values, indices, starts), and columns is (pieces like rows, first piece of each) or None.
 #include <array>
 
+#include "adam.hpp"
 #include "bindings/common.hpp"
-#include "passes.hpp"
 
 namespace pufast::gpu::bindings {
 namespace {
@@ -27,6 +27,10 @@ struct Matrix {
     columns.first_piece = DeviceArray(arrays[1], "first_piece").as<const Index>({cols + 1});
   }
 
+  const double* centre_in_double() const {
+    return DeviceArray(centre, "centre").as<const double>({cols});
+  }
+
   bool sparse;
   Index rows = 0, cols = 0;
   Dense dense;
@@ -35,6 +39,13 @@ struct Matrix {
   Columns columns;
 };
 
+Objective objective_of(int kind, const std::array<double, kParts>& mix, double smoothing,
+                       double offset) {
+  require(kind >= 0 && kind <= static_cast<int>(Kind::case_control_likelihood),
+          "There is no row objective of this kind.");
+  return {static_cast<Kind>(kind), {mix[0], mix[1], mix[2]}, smoothing, offset};
+}
+
 /// Completes a pass with its coefficients and its output, and queues it.
 void run(const py::tuple& where, const Matrix& x, Pass pass, py::handle slopes,
          const std::vector<double>& intercepts, py::handle out) {
@@ -42,7 +53,7 @@ void run(const py::tuple& where, const Matrix& x, Pass pass, py::handle slopes,
           "There must be one intercept for each score.");
   std::copy(intercepts.begin(), intercepts.end(), pass.intercepts);
   const DeviceArray given(slopes, "slopes");
-  pass.single = pass.step == Pass::Step::objective && x.dense.single && given.holds<float>();
+  pass.single = x.dense.single && given.holds<float>();
   pass.slopes = given.reals(pass.single, {pass.scores, x.cols});
   const Index size = pass.step == Pass::Step::score ? x.rows : pass.scores * (x.cols + 1) + kParts;
   pass.out = DeviceArray(out, "out").as<double>({size});
@@ -60,12 +71,10 @@ void evaluate(const py::tuple& where, const py::tuple& matrix, py::handle slopes
               const std::vector<double>& intercepts, py::handle out, int kind,
               const std::array<double, kParts>& mix, double smoothing, double offset,
               py::handle label, py::handle weight, py::handle curvature) {
-  require(kind >= 0 && kind <= static_cast<int>(Kind::case_control_likelihood),
-          "There is no row objective of this kind.");
   const Matrix x(matrix);
   Pass pass;
   pass.step = Pass::Step::objective;
-  pass.objective = {static_cast<Kind>(kind), {mix[0], mix[1], mix[2]}, smoothing, offset};
+  pass.objective = objective_of(kind, mix, smoothing, offset);
   pass.scores = scores_for(pass.objective.kind);
   pass.label = DeviceArray(label, "label").as<const double>({x.rows});
   pass.weight = optional<const double>(weight, "weight", {x.rows});
@@ -89,16 +98,48 @@ void moments(const py::tuple& where, const py::tuple& matrix, py::handle weight,
   const double* const w = optional<const double>(weight, "weight", {x.rows});
   double* const to = DeviceArray(out, "out").as<double>({kMoments, x.cols});
   if (x.sparse) return column_moments(Call(where), x.columns, w, to);
-  const double* const centre = DeviceArray(x.centre, "centre").as<const double>({x.cols});
-  column_moments(Call(where), x.dense, centre, w, to);
+  column_moments(Call(where), x.dense, x.centre_in_double(), w, to);
 }
 
-void gram(const py::tuple& where, const py::tuple& matrix, py::handle weight, py::handle out) {
+void weighted_gram(const py::tuple& where, const py::tuple& matrix, py::handle weight,
+                   py::handle out) {
   const Matrix x(matrix);
-  require(x.sparse, "A dense Gram matrix is cuBLAS's work.");
   const double* const w = DeviceArray(weight, "weight").as<const double>({x.rows});
   double* const to = DeviceArray(out, "out").as<double>({x.cols, x.cols + 1});
-  sparse_gram(Call(where), x.lines, x.columns, w, to);
+  if (x.sparse) return gram(Call(where), x.lines, x.columns, w, to);
+  gram(Call(where), x.dense, x.centre_in_double(), w, to);
+}
+
+/// `steps` has the attributes of _backend.base.AdamSteps.
+void adam_steps(const py::tuple& where, const py::tuple& matrix, const py::object& steps) {
+  const Matrix x(matrix);
+  const auto array = [&](const char* name) { return DeviceArray(steps.attr(name), name); };
+  const auto number = [&](const char* name) { return steps.attr(name).cast<double>(); };
+  const auto objective = [&](const char* name) {
+    const py::object given = steps.attr(name);
+    const auto mix = given.attr("mix").cast<std::array<double, kParts>>();
+    return objective_of(given.attr("code").cast<int>(), mix, 0, 0);
+  };
+  AdamSteps s;
+  s.batch = array("label").size(0);
+  require(s.batch > 0 && x.rows % s.batch == 0, "The rows must make whole batches.");
+  s.taken = steps.attr("taken").cast<Index>();
+  s.unbiased = objective("unbiased");
+  require(scores_for(s.unbiased.kind) == 1, "Minibatch steps take a loss, not a likelihood.");
+  std::copy_n(objective("correction").mix, kParts, s.negative_mix);
+  s.beta = number("beta");
+  s.discount = number("discount");
+  s.rate = number("rate");
+  s.forgetting = number("forgetting");
+  s.label = array("label").as<const double>({s.batch});
+  s.weight = array("weight").as<const double>({x.rows / s.batch, s.batch});
+  s.scale = array("scale").as<const double>({x.cols});
+  s.offset = array("offset").as<const double>({x.cols});
+  s.penalty = array("penalty").as<const double>({1, x.cols + 1});
+  s.moments = array("moments").as<double>({3, 1, x.cols + 1});
+  s.negative = array("negative").as<double>({1});
+  if (x.sparse) return take_steps(Call(where), x.lines, x.columns, s);
+  take_steps(Call(where), x.dense, x.centre_in_double(), s);
 }
 
 }  // namespace
@@ -108,7 +149,8 @@ void bind_passes(py::module_& module) {
   module.def("evaluate", &evaluate);
   module.def("hessian_product", &hessian_product);
   module.def("column_moments", &moments);
-  module.def("sparse_gram", &gram);
+  module.def("gram", &weighted_gram);
+  module.def("adam_steps", &adam_steps);
 }
 
 }  // namespace pufast::gpu::bindings

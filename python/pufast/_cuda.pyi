@@ -1,6 +1,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from pufast._backend.base import AdamSteps
+
 _Array: TypeAlias = Any  # anything with __cuda_array_interface__
 _Where: TypeAlias = tuple[int, int, Callable[[int], _Array]]  # the GPU, a stream, an allocator
 _Table: TypeAlias = _Array | tuple[_Array, _Array, _Array]
@@ -40,7 +42,9 @@ def hessian_product(
 def column_moments(
     where: _Where, matrix: _Matrix, weight: _Array | None, out: _Array, /
 ) -> None: ...
-def sparse_gram(where: _Where, matrix: _Matrix, weight: _Array, out: _Array, /) -> None: ...
+def gram(where: _Where, matrix: _Matrix, weight: _Array, out: _Array, /) -> None: ...
+def adam_steps(where: _Where, matrix: _Matrix, steps: AdamSteps, /) -> None: ...
+def uniform(where: _Where, words: Sequence[int], out: _Array, /) -> None: ...
 def store_pairs(
     where: _Where,
     x: _Table,

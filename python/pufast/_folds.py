@@ -14,6 +14,9 @@ from pufast._typing import Array
 from pufast._validation.lazy import refuse_lazy
 from pufast._validation.params import check_count
 
+DEALT_ROWS = 200_000
+"""Up to this many rows are dealt like cards, which takes a shuffle on the host."""
+
 
 def check_splitter(cv: Any) -> None:
     if isinstance(cv, Integral):
@@ -47,18 +50,22 @@ def group_numbers(groups: Any) -> Any:
     )
 
 
+def _check_enough(count: int, name: str, grouped: bool) -> None:
+    if count < 2:
+        unit = f"group with {name} rows" if grouped else f"{name} row"
+        raise ValueError(
+            f"There is 1 {unit} to train on, but held-out scores need at least 2. Add more, "
+            "or avoid those scores: give the prior to a linear UPUClassifier."
+        )
+
+
 def deal(labeled: Any, unlabeled: Any, groups: Any, folds: int, rng: np.random.Generator) -> Any:
     """Each row's fold. Groups with labeled rows are dealt first, so that every fold has some."""
     numbers = None if groups is None else group_numbers(groups)
     if numbers is not None:
         labeled, unlabeled = (np.bincount(numbers, side) > 0 for side in (labeled, unlabeled))
     for side, name in ((labeled, "labeled"), (unlabeled, "unlabeled")):
-        if np.count_nonzero(side) < 2:
-            unit = f"{name} row" if groups is None else f"group with {name} rows"
-            raise ValueError(
-                f"There is 1 {unit} to train on, but held-out scores need at least 2. Add more, "
-                "or avoid those scores: give the prior to a linear UPUClassifier."
-            )
+        _check_enough(np.count_nonzero(side), name, grouped=groups is not None)
     kinds = (labeled & ~unlabeled, labeled & unlabeled, ~labeled & unlabeled)
     order = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in kinds])
     fold = np.zeros(len(labeled), np.int32)
@@ -66,19 +73,34 @@ def deal(labeled: Any, unlabeled: Any, groups: Any, folds: int, rng: np.random.G
     return fold if numbers is None else fold[numbers]
 
 
+def _draw_folds(
+    backend: Backend, labeled: Array, unlabeled: Array, folds: int, rng: np.random.Generator
+) -> Array:
+    """`deal` for a long table, on the device. On a side with many rows, each draws its own fold."""
+    fold = (backend.uniform(rng, len(labeled)) * folds).astype(np.int32)
+    for side, name in ((labeled, "labeled"), (unlabeled, "unlabeled")):
+        count = int(backend.xp.count_nonzero(side))
+        _check_enough(count, name, grouped=False)
+        if count <= DEALT_ROWS // 2:
+            fold[side] = backend.to_device((rng.permutation(count) % folds).astype(np.int32))
+    return fold
+
+
 def split(
     backend: Backend, sample: Sample, cv: Any, X: Any, groups: Any, rng: np.random.Generator
 ) -> Iterator[tuple[Array, Array]]:
     """Boolean masks of each fold's training rows and of its held-out rows."""
-    labeled, unlabeled = (
-        backend.to_host(collect(sample.weighted(side) > 0))
-        for side in (sample.label, 1 - sample.label)
-    )
+    sides = [collect(sample.weighted(side) > 0) for side in (sample.label, 1 - sample.label)]
     if isinstance(cv, Integral):
-        fold = backend.to_device(deal(labeled, unlabeled, groups, int(cv), rng))
+        if groups is None and len(sample.label) > DEALT_ROWS:
+            fold = _draw_folds(backend, sides[0], sides[1], int(cv), rng)
+        else:
+            labeled, unlabeled = map(backend.to_host, sides)
+            fold = backend.to_device(deal(labeled, unlabeled, groups, int(cv), rng))
         for number in range(int(fold.max()) + 1):
             yield fold != number, fold == number
         return
+    labeled, unlabeled = map(backend.to_host, sides)
     X = X if hasattr(X, "iloc") else np.empty((len(labeled), 0))
     for number, rows in enumerate(check_cv(cv).split(X, labeled.astype(int), groups)):
         train, test = np.zeros((2, len(labeled)), bool)

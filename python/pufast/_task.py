@@ -12,7 +12,7 @@ import numpy as np
 
 from pufast._backend import Backend, use_backend
 from pufast._backend.remote import divertible
-from pufast._folds import check_groups, check_splitter, split
+from pufast._folds import DEALT_ROWS, check_groups, check_splitter, split
 from pufast._models.columns import Columns, pack_if_sparse, survey
 from pufast._models.external import ExternalLearner, ExternalScorer, check_estimator, template_for
 from pufast._models.grove import LEAF_PENALTY, Grove, import_lightgbm
@@ -32,7 +32,6 @@ from pufast._warn import warn
 # The variance of the scores under the Gaussian prior that the automatic penalty stands for.
 SCORE_VARIANCE = {"linear": 4.0, "rbf": 16.0}
 MODELS = (*SCORE_VARIANCE, "trees")
-_DEALT_ROWS = 200_000
 
 
 @dataclass
@@ -224,7 +223,7 @@ class Task:
     def folds_among(self, rows: Any) -> list[tuple[Array, Array]]:
         """The folds of these rows. Of a long table no others are dealt, if ``cv`` allows it."""
         sample, cv = self.sample, self.settings.cv
-        if self.shape[0] <= _DEALT_ROWS or self.groups is not None or not isinstance(cv, Integral):
+        if self.shape[0] <= DEALT_ROWS or self.groups is not None or not isinstance(cv, Integral):
             return [(train[rows], test[rows]) for train, test in self.folds()]
         weight = None if sample.weight is None else sample.weight[rows]
         drawn = Sample(sample.label[rows], weight, sample.censoring)

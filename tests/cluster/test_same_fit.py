@@ -128,7 +128,8 @@ def test_a_ratio_with_one_sample_in_memory(ratio, lazy, assert_same_fit):
 
 LONG_TABLE_BOUNDS = {
     "pufast._solvers.coarse._MOST_ROWS": 1000,
-    "pufast._task._DEALT_ROWS": 1000,
+    "pufast._folds.DEALT_ROWS": 1000,
+    "pufast._task.DEALT_ROWS": 1000,
     "pufast._classifiers.auto_proposals.FEW_ROWS": 1000,
     "pufast._classifiers.auto_proposals._MOST_ROWS": 2000,
     "pufast._classifiers.pgpu._MATCHED_ROWS": 2000,

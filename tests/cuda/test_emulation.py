@@ -54,12 +54,7 @@ def test_the_device_tests_pass_under_emulation(run):
             id="an off-by-one bound",
         ),
         pytest.param(
-            {
-                "project.cu": (
-                    "return {block_sum",
-                    "if (thread() == 3) return {}; return {block_sum",
-                )
-            },
+            {"project.cu": ("grid.sum(sums);", "if (thread() != 3) grid.sum(sums);")},
             "test_kernel_primitives.py::test_project_ends_on_nan",
             "diverge",
             id="a thread that leaves its warp",

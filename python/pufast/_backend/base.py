@@ -5,7 +5,10 @@ the device. Coefficients, gradients and Gram matrices are on the host. A coeffic
 entry for each column and then the intercept.
 """
 
+from dataclasses import dataclass
 from typing import Any, Protocol
+
+import numpy as np
 
 from pufast._backend.kernels import Kernels
 from pufast._objectives import RowObjective
@@ -45,6 +48,36 @@ class Matrix(Protocol):
     def column_moments(self, weight: Array | None = None) -> Floats:
         """Four weighted sums for each column: x, x², NaNs, and values other than 0 and 1."""
 
+    def in_single(self) -> "Matrix | None":
+        """The same passes in float32 arithmetic, or None unless that is much faster."""
+
+
+@dataclass(frozen=True)
+class AdamSteps:
+    """Minibatch steps for a GPU to take without the host. The arrays are on the GPU.
+
+    ``_solvers/minibatch.py`` has the method, and takes the same steps one by one on the CPU.
+    """
+
+    unbiased: RowObjective
+    correction: RowObjective
+    label: Array
+    """Of one batch; all are alike."""
+    weight: Array
+    """A line for each batch. The batches are the matrix's rows, in order."""
+    scale: Array
+    offset: Array
+    penalty: Array
+    beta: float
+    discount: float
+    rate: float
+    forgetting: float
+    taken: int
+    moments: Array
+    """Updated: theta, and the running means of the gradient and of its square."""
+    negative: Array
+    """Updated: the running mean of N, as one entry."""
+
 
 class Backend(Protocol):
     """One device, and the threads that may be used."""
@@ -65,6 +98,9 @@ class Backend(Protocol):
 
     def to_host(self, array: Any) -> Any:
         """A NumPy array or a SciPy matrix, copied only if it is on a GPU."""
+
+    def uniform(self, rng: np.random.Generator, size: int) -> Array:
+        """``rng.random(size)``, on this device."""
 
     def matrix(self, table: Table, centre: Floats | None = None) -> Matrix:
         """The passes over a table. ``centre`` is subtracted from dense rows as they are read.

@@ -69,6 +69,9 @@ class CpuMatrix:
     def column_moments(self, weight: Array | None = None) -> Floats:
         return _core.column_moments(self._view, weight, self._threads)
 
+    def in_single(self) -> None:
+        return None
+
 
 class CpuKernels:
     def __init__(self, threads: int) -> None:
@@ -127,6 +130,9 @@ class CpuBackend:
 
     def to_host(self, array: Any) -> Any:
         return on_host(array)
+
+    def uniform(self, rng: np.random.Generator, size: int) -> Array:
+        return rng.random(size)
 
     def matrix(self, table: Table, centre: Floats | None = None) -> CpuMatrix:
         """The largest sparse table is checked only once: a back end lasts for just one call."""

@@ -10,10 +10,10 @@ from pufast._backend.cuda_arrays import as_cupy, gpu_of, is_gpu_sparse, on_host
 from pufast._backend.cuda_device import Device
 from pufast._backend.cuda_kernels import CudaKernels
 from pufast._backend.cuda_matrix import CudaDenseMatrix, CudaSparseMatrix
+from pufast._backend.cuda_upload import upload
+from pufast._backend.draws import can_reserve, reserve
 from pufast._backend.kernels import Kernels
 from pufast._typing import Array, Floats, Table
-
-_STAGED_BYTES = 2**24
 
 
 class CudaBackend:
@@ -27,18 +27,6 @@ class CudaBackend:
         self.xp: Any = self.device.cupy
         self.sparse: Any = importlib.import_module("cupyx.scipy.sparse")
         self.kernels: Kernels = CudaKernels(self.device)
-
-    def _upload(self, array: Any) -> Array:
-        array = np.asarray(array)
-        if array.nbytes <= _STAGED_BYTES or not (array.flags.forc and array.dtype.isnative):
-            return self.xp.asarray(array)
-        # cupy.asarray would first copy all of it to pinned host memory, which its pool then keeps.
-        out = self.xp.empty(
-            array.shape, array.dtype, order="C" if array.flags.c_contiguous else "F"
-        )
-        out.set(array)
-        self.xp.cuda.get_current_stream().synchronize()  # the caller may now free or change it
-        return out
 
     def _bring(self, array: Array) -> Array:
         if array.device.id == self.device.number:
@@ -64,12 +52,22 @@ class CudaBackend:
             parts = array.data, array.indices, array.indptr
         elif is_gpu_sparse(array):
             return array
+        elif gpu is None:
+            return upload(self.device, np.asarray(array), self.threads)
         else:
-            return self._upload(array) if gpu is None else self._bring(as_cupy(array))
+            return self._bring(as_cupy(array))
         return self.sparse.csr_matrix(tuple(map(self.to_device, parts)), shape=array.shape)
 
     def to_host(self, array: Any) -> Any:
         return on_host(array)
+
+    def uniform(self, rng: np.random.Generator, size: int) -> Array:
+        if not can_reserve(rng):
+            return self.to_device(rng.random(size))
+        state, out = reserve(rng, size).state["state"], self.xp.empty(size)
+        words = *divmod(state["state"], 2**64), *divmod(state["inc"], 2**64)
+        self.device.kernels.uniform(self.device.where(), words, out)
+        return out
 
     def matrix(
         self, table: Table, centre: Floats | None = None

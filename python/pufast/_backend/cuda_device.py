@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from pufast._backend.cuda_arrays import CudaUnavailableError, import_cupy
@@ -72,6 +73,12 @@ class Device:
     def where(self) -> tuple[int, int, Any]:
         """The first argument of every kernel: the GPU, the current stream, and an allocator."""
         return self.number, self.cupy.cuda.get_current_stream().ptr, self.cupy.empty
+
+    @cached_property
+    def slow_in_double(self) -> bool:
+        """Whether float64 arithmetic would hold back a pass, as on all but data-centre cards."""
+        ratio = self.cupy.cuda.Device(self.number).attributes["SingleToDoublePrecisionPerfRatio"]
+        return bool(ratio > 4)
 
     def free_bytes(self) -> int:
         """What CuPy could allocate now, counting the blocks that its pool holds for reuse."""

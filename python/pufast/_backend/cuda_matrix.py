@@ -1,10 +1,12 @@
 """The matrix passes on a GPU. A pass uploads the coefficients and downloads one small vector."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pufast._backend.base import AdamSteps
 from pufast._backend.cuda_device import Device
 from pufast._backend.cuda_sparse import Lines, checked_rows, cut_columns, lines
 from pufast._objectives import RowObjective
@@ -13,10 +15,10 @@ from pufast._typing import Array, Floats, Table
 _PARTS = 3
 _MOMENTS = 4
 _MOST_CUTS = 16384  # a few pieces for each warp of the largest GPU
-_WORKSPACE = 2**24  # entries in a Gram matrix's temporary arrays
+_WORKSPACE = 2**24  # entries in a sparse Gram matrix's temporary arrays
 
 
-class _CudaMatrix:
+class CudaMatrix:
     """What dense and sparse tables share. Each says how the kernels should see it."""
 
     def __init__(self, device: Device, table: Table) -> None:
@@ -26,7 +28,7 @@ class _CudaMatrix:
     def _view(self, real: Any = np.float64, sums: bool = True) -> tuple[Any, ...]:
         raise NotImplementedError
 
-    def _real(self, native_precision: bool) -> Any:
+    def _real(self, native_precision: bool = False) -> Any:
         return np.float64
 
     def _run(
@@ -59,49 +61,58 @@ class _CudaMatrix:
         return self._sums(kernel, coef, real, *settings, label, weight, curvature)
 
     def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
-        return self._sums(self._device.kernels.hessian_product, vector, np.float64, curvature)[1]
+        return self._sums(self._device.kernels.hessian_product, vector, self._real(), curvature)[1]
+
+    def gram(self, weight: Array) -> Floats:
+        return self._gram(self._view(), weight)
+
+    def _gram(self, view: tuple[Any, ...], weight: Array) -> Floats:
+        out = self._xp.empty((self.shape[1] + 1,) * 2)
+        self._device.kernels.gram(self._device.where(), view, weight, out[:-1])
+        out[-1] = weight.sum()
+        upper = out.get()
+        return np.triu(upper) + np.triu(upper, 1).T
 
     def column_moments(self, weight: Array | None = None) -> Floats:
         out = self._xp.empty((_MOMENTS, self.shape[1]))
         self._device.kernels.column_moments(self._device.where(), self._view(), weight, out)
         return out.get()
 
+    def in_single(self) -> "CudaMatrix | None":
+        return None
 
-def _mirrored(upper: Floats) -> Floats:
-    return np.triu(upper) + np.triu(upper, 1).T
+    def take_steps(self, steps: AdamSteps) -> None:
+        """Queues them all, without waiting."""
+        self._device.kernels.adam_steps(self._device.where(), self._view(), steps)
 
 
-class CudaDenseMatrix(_CudaMatrix):
+class CudaDenseMatrix(CudaMatrix):
     def __init__(self, device: Device, table: Table, centre: Floats | None) -> None:
         super().__init__(device, table)
-        self._centre = (
-            self._xp.zeros(table.shape[1]) if centre is None else self._xp.asarray(centre)
-        )
+        self._centre, self._always_native = centre, False
+        self._centres: dict[Any, Array] = {}
 
     def _view(self, real: Any = np.float64, sums: bool = True) -> tuple[Any, ...]:
-        return self._table, self._centre.astype(real, copy=False)
+        if real not in self._centres:
+            self._centres[real] = (
+                self._xp.zeros(self.shape[1], real)
+                if self._centre is None
+                else self._xp.asarray(self._centre, real)
+            )
+        return self._table, self._centres[real]
 
-    def _real(self, native_precision: bool) -> Any:
-        return self._table.dtype if native_precision else np.float64
+    def _real(self, native_precision: bool = False) -> Any:
+        return self._table.dtype.type if native_precision or self._always_native else np.float64
 
-    def gram(self, weight: Array) -> Floats:
-        """By cuBLAS in the table's type, over blocks of the rows whose weight is not 0."""
-        xp, side, real = self._xp, self.shape[1] + 1, self._table.dtype
-        total, rows = xp.zeros((side, side)), xp.flatnonzero(weight)
-        if not len(rows):
-            return np.zeros((side, side))
-        size = xp.abs(weight).max()  # the weights themselves may be beyond float32's range
-        centre, step = self._centre.astype(real), max(256, _WORKSPACE // side)
-        for start in range(0, len(rows), step):
-            chosen = rows[start : start + step]
-            block = xp.empty((len(chosen), side), real)
-            xp.subtract(self._table[chosen], centre, out=block[:, :-1])
-            block[:, -1] = 1
-            total += block.T.dot(block * (weight[chosen] / size).astype(real)[:, None])
-        return _mirrored((total * size).get())
+    def in_single(self) -> "CudaDenseMatrix | None":
+        if self._table.dtype != np.float32 or not self._device.slow_in_double:
+            return None
+        twin = copy(self)
+        twin._always_native = True
+        return twin
 
 
-class CudaSparseMatrix(_CudaMatrix):
+class CudaSparseMatrix(CudaMatrix):
     """The first pass that sums over rows makes a copy by columns, which later passes reuse."""
 
     def __init__(self, device: Device, table: Table) -> None:
@@ -120,14 +131,10 @@ class CudaSparseMatrix(_CudaMatrix):
         return self._rows, self.shape[1], self._pieces if sums else None
 
     def gram(self, weight: Array) -> Floats:
-        xp, width = self._xp, self.shape[1]
+        width = self.shape[1]
         if not self._table.has_canonical_format:
             table = self._table.copy()
             table.sum_duplicates()
             return CudaSparseMatrix(self._device, table).gram(weight)
-        pieces = cut_columns(xp, self._columns, max(1, min(_MOST_CUTS, _WORKSPACE // width)))
-        out = xp.empty((width + 1, width + 1))
-        view = self._rows, width, pieces
-        self._device.kernels.sparse_gram(self._device.where(), view, weight, out[:-1])
-        out[-1] = weight.sum()
-        return _mirrored(out.get())
+        pieces = cut_columns(self._xp, self._columns, max(1, min(_MOST_CUTS, _WORKSPACE // width)))
+        return self._gram((self._rows, width, pieces), weight)

@@ -58,4 +58,4 @@ def blank(backend: Backend, like: Array, count: int) -> Array:
 @divertible
 def uniform(backend: Backend, like: Array, rng: np.random.Generator) -> Array:
     """A random number in [0, 1) for each row."""
-    return backend.to_device(rng.random(len(like)))
+    return backend.uniform(rng, len(like))

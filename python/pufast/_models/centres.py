@@ -45,14 +45,19 @@ def draw_positions(
     if weight is None:
         positions = rng.choice(size, min(count, size), replace=False)
         return positions, np.full(len(positions), size / len(positions))
-    mass = backend.to_host(weight)
-    positions, least = np.flatnonzero(mass > 0), 0.0
+    xp = backend.xp
+    positions, least = xp.flatnonzero(weight > 0), 0.0
     if len(positions) > count:  # priority sampling (Duffield, Lund and Thorup 2007)
-        priority = mass[positions] / (1 - rng.random(len(positions)))
-        order = np.argpartition(-priority, count)
-        positions, least = positions[np.sort(order[:count])], priority[order[count]]
-    positions = rng.permutation(positions)
-    return positions, np.maximum(mass[positions], least)
+        priority = weight[positions] / (1 - backend.uniform(rng, len(positions)))
+        order = xp.argpartition(-priority, count)
+        positions, least = positions[xp.sort(order[:count])], float(priority[order[count]])
+    positions = rng.permutation(backend.to_host(positions))
+    return positions, np.maximum(values_at(backend, weight, positions), least)
+
+
+def values_at(backend: Backend, values: Array, positions: Any) -> Any:
+    """Some entries of a per-row vector, on the host."""
+    return backend.to_host(values[backend.to_device(positions)])
 
 
 def take_rows(backend: Backend, table: Table, positions: Any) -> Table:

@@ -57,7 +57,7 @@ def _share(kernel: Floats, sides: Floats) -> float:
 
 
 def find(task: Task) -> Share:
-    backend, rows = task.backend, Rows.of(task).draw(task, *_MOST_ROWS)
+    backend, rows = task.backend, Rows.of(task, *_MOST_ROWS)
     table = backend.to_host(take_rows(backend, task.table, rows.at))
     distances, sides = distances_among(backend, table, task.kernel_scale), rows.sides
     some = task.rng.permutation(len(rows.at))[:512]

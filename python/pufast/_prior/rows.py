@@ -1,14 +1,15 @@
 """The rows that a method works on, and how much evidence they hold."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
-from pufast._backend import Backend
+from pufast._backend import HOST, Backend
 from pufast._folds import group_numbers
-from pufast._models.centres import draw_positions
+from pufast._models.centres import draw_positions, values_at
 from pufast._task import Task
 from pufast._typing import Array, Floats
 
@@ -27,11 +28,14 @@ class Rows:
     weight: Floats
 
     @classmethod
-    def of(cls, task: Task) -> "Rows":
-        sample, to_host = task.sample, task.backend.to_host
-        label = to_host(sample.label)
-        weight = np.ones(len(label)) if sample.weight is None else to_host(sample.weight)
-        return cls(np.arange(len(label)), label, weight * sample.rows_per_weight)
+    def of(cls, task: Task, labeled: int, unlabeled: int) -> "Rows":
+        """At most so many of each side of the task's rows, and none of weight 0."""
+        sample = task.sample
+        sides = (
+            sample.weighted(side) * sample.rows_per_weight
+            for side in (sample.label, 1 - sample.label)
+        )
+        return cls(*_draw(task.backend, sides, (labeled, unlabeled), task.rng))
 
     @property
     def sides(self) -> Floats:
@@ -39,17 +43,28 @@ class Rows:
         return np.array([self.label, 1 - self.label]) * self.weight
 
     def draw(self, task: Task, labeled: int, unlabeled: int) -> "Rows":
-        """At most so many of each side, and none of weight 0."""
-        weight = np.zeros(len(self.label))
-        for side, count in zip(self.sides, (labeled, unlabeled), strict=True):
-            size = np.count_nonzero(side)
-            if size <= count:
-                weight += side
-            else:
-                drawn, mass = draw_positions(task.backend, len(side), count, task.rng, side)
-                weight[drawn] = mass * (side.sum() / mass.sum() * count / size)
-        kept = np.flatnonzero(weight)
-        return Rows(self.at[kept], self.label[kept], weight[kept])
+        """At most so many of each side of these rows."""
+        kept, label, weight = _draw(HOST, self.sides, (labeled, unlabeled), task.rng)
+        return Rows(self.at[kept], label, weight)
+
+
+def _draw(
+    backend: Backend, sides: Iterable[Array], counts: tuple[int, int], rng: np.random.Generator
+) -> tuple[Any, Floats, Floats]:
+    """The rising positions, labels and weights. Only they leave the device."""
+    parts = []
+    for side, count, label in zip(sides, counts, (1.0, 0.0), strict=True):
+        size = int(backend.xp.count_nonzero(side))
+        if size <= count:
+            drawn = backend.to_host(backend.xp.flatnonzero(side))
+            mass = values_at(backend, side, drawn)
+        else:
+            drawn, mass = draw_positions(backend, len(side), count, rng, side)
+            mass *= float(side.sum()) / mass.sum() * count / size
+        parts.append((drawn, np.full(len(drawn), label), mass))
+    at, labels, weights = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(at)
+    return at[order], labels[order], weights[order]
 
 
 def check_held_out(sides: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pufast._models.centres import take_rows
+from pufast._models.centres import take_rows, values_at
 from pufast._models.learners import LogisticLearner
 from pufast._models.space import kernel_space
 from pufast._prior.rows import Rows, check_held_out, group_effect
@@ -43,8 +43,8 @@ def _linear(task: Task, few: Rows, weights: list[Array]) -> Fitted:
     directions = directions_for(problem)
     for weight in weights:
         theta = minimize(replace(problem, weight=weight), theta, _control(few), directions).theta
-        scores = task.backend.to_host(space.design.scores(theta[0]))
-        yield scores[few.at], scores.take
+        score = partial(values_at, task.backend, space.design.scores(theta[0]))
+        yield score(few.at), score
 
 
 def _kernel(task: Task, few: Rows, weights: list[Array]) -> Fitted:
@@ -70,12 +70,13 @@ def _kernel(task: Task, few: Rows, weights: list[Array]) -> Fitted:
 
 def candidate_scores(task: Task, kernel: bool = True) -> list[tuple[Floats, Floats, Floats]]:
     """As `rows.held_out`, on the host: once by a linear model, and once by a kernel model."""
-    backend, every, width = task.backend, Rows.of(task), task.table.shape[1]
+    backend, sample, width = task.backend, task.sample, task.table.shape[1]
     # Where labeled rows are few the hidden positives may be too, and none of them can be spared.
-    rate = 4000 / np.count_nonzero(every.sides[0])
-    rows = every.draw(task, 25_000, max(100_000, int(rate * len(every.at))))
-    folds = [[backend.to_host(mask) for mask in fold] for fold in task.folds()]
-    count = np.sum([test[rows.at] for _, test in folds], axis=0)
+    rate = 4000 / int(backend.xp.count_nonzero(sample.weighted(sample.label)))
+    rows = Rows.of(task, 25_000, max(100_000, int(rate * len(sample.label))))
+    at = backend.to_device(rows.at)
+    folds = [[backend.to_host(mask[at]) for mask in fold] for fold in task.folds()]
+    count = np.sum([test for _, test in folds], axis=0)
     sides = rows.sides * (count > 0)
     check_held_out(sides)
     groups = None if task.groups is None else task.groups[rows.at]
@@ -84,10 +85,11 @@ def candidate_scores(task: Task, kernel: bool = True) -> list[tuple[Floats, Floa
     found = []
     for model, size in models[: 1 + (kernel and width <= _WIDEST_FOR_KERNEL)]:
         few, scores = rows.draw(task, size, 3 * size), np.zeros(len(rows.at))
-        weights = [backend.to_device(few.weight * train[few.at]) for train, _ in folds]
+        among = np.searchsorted(rows.at, few.at)
+        weights = [backend.to_device(few.weight * train[among]) for train, _ in folds]
         for (_, test), (trained, score) in zip(folds, model(task, few, weights), strict=True):
             # The folds' models differ in intercept and scale, which would shuffle their ranks.
-            held = np.flatnonzero(test[rows.at])
+            held = np.flatnonzero(test)
             centre = np.average(trained, weights=few.weight)
             deviation = np.sqrt(np.average((trained - centre) ** 2, weights=few.weight))
             if len(held) and deviation > 1e-9:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pufast._models.centres import take_rows
+from pufast._models.centres import take_rows, values_at
 from pufast._prior.rows import Rows
 from pufast._prior.share import Share, counting_variance
 from pufast._task import Task
@@ -81,11 +81,11 @@ def _best_subset(
 
 
 def find(task: Task) -> Share:
-    rows = Rows.of(task).draw(task, *_MOST_ROWS)
+    rows = Rows.of(task, *_MOST_ROWS)
     codes, counts = _codes(task, rows), np.array([rows.label * rows.weight, rows.weight])
     # As in the paper, the small part of a split grows the tree and the large part judges it.
     parts = [
-        [np.flatnonzero(task.backend.to_host(mask)[rows.at]) for mask in (test, train)]
+        [np.flatnonzero(values_at(task.backend, mask, rows.at)) for mask in (test, train)]
         for train, test in task.folds()
     ]
     c = 0.5

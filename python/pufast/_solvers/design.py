@@ -1,5 +1,6 @@
 """A matrix seen in standardised coordinates."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -31,8 +32,16 @@ class Design:
     def matrix(self) -> Matrix:
         return self.backend.matrix(self.table, self.centre)
 
-    def take(self, rows: Array) -> "Design":
+    def take(self, rows: Array | slice) -> "Design":
         return replace(self, table=self.table[rows])
+
+    def in_single(self) -> "Design | None":
+        """The same design with float32 arithmetic, or None unless that is much faster."""
+        if (matrix := self.matrix.in_single()) is None:
+            return None
+        twin = copy(self)
+        vars(twin)["matrix"] = matrix
+        return twin
 
     def coefficients(self, theta: Floats) -> Floats:
         """The same scores, as coefficients of ``table - centre``."""

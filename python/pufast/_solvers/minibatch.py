@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from pufast._backend.base import AdamSteps
+from pufast._backend.cuda_matrix import CudaMatrix
 from pufast._objectives import RowObjective
 from pufast._sample import Sample
 from pufast._solvers.design import Design
 from pufast._solvers.newton import Control
-from pufast._typing import Floats
+from pufast._typing import Array, Floats
 
 _HALVINGS = 8
 _LEAST_STEPS = 50
 _POSITIVES_SEEN = 32
+_GATHERED = 2**23  # entries of the table that are copied at a time, for the batches to come
 
 
 @dataclass(frozen=True)
@@ -23,18 +27,6 @@ class Schedule:
     beta: float
     discount: float
     learning_rate: float
-
-
-@dataclass
-class _RunningMean:
-    rate: float
-    value: float = 0.0
-    count: int = 0
-
-    def __call__(self, new: float) -> float:
-        self.count += 1
-        self.value += min(1.0, max(self.rate, 1 / self.count)) * (new - self.value)
-        return self.value
 
 
 def _draws(rows: Any, size: int, rng: np.random.Generator) -> Iterator[Any]:
@@ -62,25 +54,92 @@ def batch_gradient(
     return -schedule.discount * design.evaluate(objective, theta, batch.label, batch.weight)[1]
 
 
-def _batches(
-    design: Design, sample: Sample, size: int, rng: np.random.Generator
-) -> Iterator[tuple[Design, Sample]]:
+class Batches:
     """At least a quarter of each batch is labeled, and weights restore the table's proportions."""
-    backend = design.backend
-    labeled, unlabeled = (
-        np.flatnonzero(backend.to_host(sample.weighted(side) > 0))
-        for side in (sample.label, 1 - sample.label)
-    )
-    share = max(0.25, len(labeled) / (len(labeled) + len(unlabeled)))
-    first = min(len(labeled), max(1, min(round(share * size), size - 1)))
-    second = min(len(unlabeled), size - first)
-    label = backend.to_device(np.repeat([1.0, 0.0], [first, second]))
-    for drawn in zip(_draws(labeled, first, rng), _draws(unlabeled, second, rng), strict=True):
-        rows = backend.to_device(np.concatenate(drawn))
-        weight = backend.xp.ones(len(rows)) if sample.weight is None else sample.weight[rows]
-        weight[:first] *= sample.labeled / weight[:first].sum()
-        weight[first:] *= sample.unlabeled / weight[first:].sum()
-        yield design.take(rows), Sample(label, weight, sample.censoring)
+
+    def __init__(self, design: Design, sample: Sample, size: int, rng: np.random.Generator) -> None:
+        self._design, self._sample, backend = design, sample, design.backend
+        labeled, unlabeled = (
+            np.flatnonzero(backend.to_host(sample.weighted(side) > 0))
+            for side in (sample.label, 1 - sample.label)
+        )
+        share = max(0.25, len(labeled) / (len(labeled) + len(unlabeled)))
+        self._first = first = min(len(labeled), max(1, min(round(share * size), size - 1)))
+        second = min(len(unlabeled), size - first)
+        self._label = backend.to_device(np.repeat([1.0, 0.0], [first, second]))
+        self._drawn = zip(_draws(labeled, first, rng), _draws(unlabeled, second, rng), strict=True)
+
+    def gather(self, count: int) -> Iterator[tuple[Design, Array, Array]]:
+        """The next batches, many at a time: their rows, the labels of any one, and the weights."""
+        backend, sample, size = self._design.backend, self._sample, len(self._label)
+        most = max(1, _GATHERED // (size * (1 + self._design.table.size // len(sample.label))))
+        for start in range(0, count, most):
+            drawn = islice(self._drawn, min(most, count - start))
+            rows = backend.to_device(np.concatenate([side for both in drawn for side in both]))
+            weight = backend.xp.ones(len(rows)) if sample.weight is None else sample.weight[rows]
+            weight = weight.reshape(-1, size)
+            sides = weight[:, : self._first], weight[:, self._first :]
+            for side, total in zip(sides, (sample.labeled, sample.unlabeled), strict=True):
+                side *= total / side.sum(axis=1, keepdims=True)
+            yield self._design.take(rows), self._label, weight
+
+
+class Adam:
+    """The state of the descent, which stays on the device."""
+
+    def __init__(
+        self, xp: Any, sample: Sample, loss: str, prior: float, penalty: Floats, schedule: Schedule
+    ) -> None:
+        self._sample, self._risk, self._schedule = sample, (loss, prior), schedule
+        self._penalty, self._taken = xp.asarray(penalty), 0
+        self.moments = xp.zeros((3, *penalty.shape))
+        """theta, and the running means of the gradient and of its square."""
+        # A batch with few hidden positives has N < 0 by chance, and correcting that costs recall.
+        self._forgetting = prior * schedule.batch_size / _POSITIVES_SEEN
+        self._negative = xp.zeros(1)
+
+    def take_steps(self, design: Design, label: Array, weight: Array, rate: float) -> None:
+        """One for each line of ``weight``, on the design's rows in order."""
+        if isinstance(design.matrix, CudaMatrix):
+            design.matrix.take_steps(self._planned(design, label, weight, rate))
+            self._taken += len(weight)
+            return
+        for start, line in zip(range(0, weight.size, len(label)), weight, strict=True):
+            rows = design.take(slice(start, start + len(label)))
+            self._step(rows, Sample(label, line, self._sample.censoring), rate)
+
+    def _judged(self, negative: float) -> float:
+        share = min(1.0, max(self._forgetting, 1 / self._taken))
+        self._negative[0] += share * (negative - self._negative[0])
+        return float(self._negative[0])
+
+    def _step(self, design: Design, batch: Sample, rate: float) -> None:
+        self._taken += 1
+        theta, mean, square = self.moments
+        gradient = batch_gradient(design, batch, *self._risk, theta, self._schedule, self._judged)
+        gradient += self._penalty * theta
+        mean += 0.1 * (gradient - mean)
+        square += 0.001 * (gradient**2 - square)
+        size = np.sqrt(square / (1 - 0.999**self._taken)) + 1e-8
+        theta -= rate / (1 - 0.9**self._taken) * mean / size
+
+    def _planned(self, design: Design, label: Array, weight: Array, rate: float) -> AdamSteps:
+        return AdamSteps(
+            unbiased=self._sample.unbiased_risk(*self._risk),
+            correction=self._sample.negative_risk(*self._risk),
+            label=label,
+            weight=weight,
+            scale=design.backend.to_device(design.scale),
+            offset=design.backend.to_device(design.offset),
+            penalty=self._penalty,
+            beta=self._schedule.beta,
+            discount=self._schedule.discount,
+            rate=rate,
+            forgetting=self._forgetting,
+            taken=self._taken,
+            moments=self.moments,
+            negative=self._negative,
+        )
 
 
 def descend(
@@ -94,21 +153,15 @@ def descend(
     control: Control,
 ) -> Floats:
     """Adam from zero. Each epoch that fails to lower the clipped risk by tol halves the rate."""
-    theta, mean, square = np.zeros((3, *penalty.shape))
-    batches = _batches(design, sample, schedule.batch_size, rng)
+    adam = Adam(design.backend.xp, sample, loss, prior, penalty, schedule)
+    batches = Batches(design, sample, schedule.batch_size, rng)
     steps = max(_LEAST_STEPS, -(-len(sample.label) // schedule.batch_size))
     best, halvings = np.inf, 0
-    # A batch with few hidden positives has N < 0 by chance, and correcting that costs recall.
-    judged = _RunningMean(prior * schedule.batch_size / _POSITIVES_SEEN)
     for epoch in range(control.max_iter):
         rate = schedule.learning_rate / 2**halvings
-        for step in range(epoch * steps + 1, (epoch + 1) * steps + 1):
-            gradient = batch_gradient(*next(batches), loss, prior, theta, schedule, judged)
-            gradient += penalty * theta
-            mean += 0.1 * (gradient - mean)
-            square += 0.001 * (gradient**2 - square)
-            size = np.sqrt(square / (1 - 0.999**step)) + 1e-8
-            theta -= rate / (1 - 0.9**step) * mean / size
+        for gathered in batches.gather(steps):
+            adam.take_steps(*gathered, rate)
+        theta = design.backend.to_host(adam.moments[0])
         parts, _ = design.evaluate(
             RowObjective(loss, (0, 0, 0)), theta, sample.label, sample.weight
         )

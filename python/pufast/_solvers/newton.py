@@ -13,6 +13,7 @@ from pufast._typing import Floats
 from pufast._warn import warn
 
 _MAX_ROUNDS = 30
+_DOUBLE, _SINGLE = 1e-13, 1e-7  # how far rounding may move a value, as a share of its terms
 
 
 @dataclass
@@ -41,13 +42,16 @@ class Control:
             warn(message, ConvergenceWarning)
 
 
-def _line_search(problem: Problem, point: Point, direction: Floats) -> tuple[Point, float] | None:
+def _line_search(
+    problem: Problem, point: Point, direction: Floats, precision: float
+) -> tuple[Point, float] | None:
     slope, step = float(np.vdot(point.gradient, direction)), 1.0
     if problem.objective.kind not in CONVEX_LOSSES:
         # A long step can land on the plateau where every row has one class, and never leave it.
         reach = max(1.0, float(np.linalg.norm(point.theta)) / 2)
         step = reach / max(reach, float(np.linalg.norm(direction)))
-    rounding = 1e-13 * (abs(point.value) + float(np.abs(point.parts * problem.objective.mix).sum()))
+    terms = abs(point.value) + float(np.abs(point.parts * problem.objective.mix).sum())
+    rounding = precision * terms
     for _ in range(50 if slope < 0 else 0):
         trial = problem.at(point.theta + step * direction)
         rise = trial.value - point.value
@@ -64,14 +68,34 @@ def _line_search(problem: Problem, point: Point, direction: Floats) -> tuple[Poi
 def _newton(
     problem: Problem, theta: Floats, tol: float, control: Control, directions: Directions
 ) -> tuple[Point, str | None]:
-    """The last point, and why it is no optimum if it is not."""
-    tolerance = tol * min(1.0, 20 * problem.share)
+    """The last point, and why it is no optimum if it is not.
+
+    Where float32 is much faster it goes as far as it can, and float64 checks or ends its work.
+    """
+    tolerance, last = tol * min(1.0, 20 * problem.share), control.n_iter + control.max_iter
+    single = None if problem.objective.quadratic else problem.design.in_single()
+    if single is not None:
+        rough = replace(problem, design=single)
+        theta = _descend(rough, theta, tolerance, control, directions, last, _SINGLE)[0].theta
+    return _descend(problem, theta, tolerance, control, directions, last, _DOUBLE)
+
+
+def _descend(
+    problem: Problem,
+    theta: Floats,
+    tolerance: float,
+    control: Control,
+    directions: Directions,
+    last_step: int,
+    precision: float,
+) -> tuple[Point, str | None]:
     point, retried = problem.at(theta), False
-    for _ in range(control.max_iter):
+    while control.n_iter < last_step:
         if point.residual <= tolerance:
             break
         control.n_iter += 1
-        found = _line_search(problem, point, directions.propose(problem, point, tolerance))
+        direction = directions.propose(problem, point, tolerance)
+        found = _line_search(problem, point, direction, precision)
         directions.observe(point, *(found or (point, 0.0)))
         if found is None and retried:
             return point, (

@@ -69,6 +69,9 @@ class ClusterMatrix:
     def column_moments(self, weight: Array | None = None) -> Floats:
         return reduce(_pass, operator.add, *self._on, "column_moments", weight)
 
+    def in_single(self) -> None:
+        return None
+
 
 def _kernel(x: Table, here: Here, name: str, *arguments: Any) -> Array:
     return getattr(CpuKernels(here.threads), name)(x, *arguments)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pufast._backend import Backend
+from pufast._backend.draws import can_reserve, reserve
 from pufast._backend.remote import blank, collect, constant, uniform
 from pufast._models.centres import draw_positions, row_blocks
 from pufast._models.columns import count_stored, fill_missing, pack_if_sparse, shift_stored
@@ -56,13 +57,8 @@ def _drawn(span: range, bits: Any) -> Floats:
 @diverts(uniform)
 def _uniform(backend: Backend, like: Rows, rng: np.random.Generator) -> Rows:
     """Each block jumps ahead to its own part of the generator's stream."""
-    bits = rng.bit_generator
-    if not isinstance(bits, np.random.PCG64):  # which is what a seed gives, and can jump
-        return like.layout.generate(_drawn, np.random.PCG64(rng.integers(2**63)))
-    first, state = copy.deepcopy(bits), bits.state
-    state["state"] = bits.advance(len(like)).state["state"]  # a jump drops the buffered half word
-    bits.state = state
-    return like.layout.generate(_drawn, first)
+    bits = reserve(rng, len(like)) if can_reserve(rng) else np.random.PCG64(rng.integers(2**63))
+    return like.layout.generate(_drawn, bits)
 
 
 @diverts(draw_positions)

@@ -10,9 +10,10 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pufast import UPUClassifier, ops
-from pufast._backend import cuda, describe_cuda, use_device
+from pufast._backend import cuda_upload, describe_cuda, use_device
 from pufast._validation.arrays import as_table
 from pufast.density_ratio import ULSIF
+from strategies import LAYOUTS, lay_out
 
 rng = np.random.default_rng(0)
 X = np.round(3 * rng.normal(size=(200, 3)))
@@ -89,15 +90,17 @@ def test_the_cpu_takes_arrays_from_the_gpu_and_answers_there(gpu, fitted):
         assert_allclose(model.predict_proba(table).get(), fitted.predict_proba(X), atol=1e-6)
 
 
-@pytest.mark.parametrize("order", "CF")
-def test_a_large_table_is_uploaded_without_staging(gpu, monkeypatch, order):
-    monkeypatch.setattr(cuda, "_STAGED_BYTES", 0)
-    table = np.array(X, order=order)
+@pytest.mark.parametrize("layout", LAYOUTS[:6])
+@pytest.mark.parametrize("block", [16, 1000])
+def test_a_large_table_is_uploaded_whole_in_any_layout(gpu, monkeypatch, layout, block):
+    monkeypatch.setattr(cuda_upload, "_BLOCK_BYTES", block)
+    table = lay_out(X, layout)
     table.flags.writeable = False
-    placed = gpu.to_device(table)
-    assert placed.strides == table.strides
-    assert_array_equal(placed.get(), X)
-    assert_array_equal(gpu.to_device(table[::2]).get(), X[::2])
+    placed = cuda_upload.upload(gpu.device, table, threads=3)
+    assert placed.flags.f_contiguous == (layout in ("F", "column view"))
+    assert_array_equal(placed.get(), X, strict=True)
+    assert_array_equal(gpu.to_device(table[:, 1]).get(), X[:, 1], strict=True)
+    assert_array_equal(gpu.to_device(table.astype(">f4")).get(), X.astype("f4"), strict=True)
 
 
 def changed(array, place, value):

@@ -99,7 +99,7 @@ def test_products(gpu, rng, dtype, n):
 
 @given(
     rng=rngs,
-    n=st.integers(1, 40) | st.sampled_from([511, 513, 1500]),
+    n=st.integers(1, 40) | st.sampled_from([511, 513, 1500, 3500]),
     offset=st.sampled_from([-1e6, -3, 0, 1, 5, 1e6]),
     upper=st.sampled_from([1.0, 1.5, 1000.0]),
     slack=st.sampled_from([0, 0.01, 0.9]),

@@ -1,6 +1,7 @@
 """The CUDA matrix passes against the NumPy reference."""
 
 import mmap
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pufast._backend import cuda_matrix
+from pufast._backend.cpu import CpuBackend
 from pufast._objectives import KINDS, RowObjective
 from pufast._reference.passes import ReferenceMatrix
 from strategies import LAYOUTS, lay_out, rngs
@@ -17,8 +18,9 @@ from strategies import tables as any_tables
 
 # Around each height of tile, and each width at which the height halves or the columns are split.
 rows = st.integers(1, 40) | st.sampled_from([64, 127, 128, 129, 385, 1031])
-columns = st.integers(1, 20) | st.sampled_from([31, 32, 33, 39, 40, 65, 79, 80, 108, 129, 160])
-wide = any_tables(st.integers(1, 40), st.sampled_from([159, 316, 317, 636, 637, 1300]))
+columns = st.integers(1, 20) | st.sampled_from([30, 32, 38, 39, 68, 69, 76, 77, 108, 128, 129, 160])
+widths = [256, 257, 300, 512, 513, 566, 567, 724, 844, 845, 1020, 1021, 1024, 2100]
+wide = any_tables(st.integers(1, 40), st.sampled_from(widths))
 tables = any_tables(rows, columns) | wide
 
 
@@ -91,7 +93,7 @@ def test_hessian_product(cupy, pair, table, rng, n_scores):
 @pytest.mark.parametrize("layouts", [LAYOUTS[:6], LAYOUTS[6:]], ids=["dense", "sparse"])
 @given(data=st.data(), rng=rngs, size=st.sampled_from([1.0, 1e-60]))
 def test_gram(cupy, pair, layouts, data, rng, size):
-    shapes = st.integers(1, 40) | st.just(300), st.integers(1, 20) | st.sampled_from([33, 70])
+    shapes = st.integers(1, 40) | st.just(300), st.integers(1, 20) | st.sampled_from([64, 70, 130])
     table = data.draw(any_tables(*shapes, layout=st.sampled_from(layouts)))
     matrix, reference = pair(table, rng)
     weight = rng.normal(size=table.shape[0]) * rng.integers(3, size=table.shape[0])
@@ -100,12 +102,34 @@ def test_gram(cupy, pair, layouts, data, rng, size):
     assert_array_equal(gram, gram.T)
 
 
-def test_a_dense_gram_matrix_adds_up_its_blocks(cupy, pair, monkeypatch):
-    monkeypatch.setattr(cuda_matrix, "_WORKSPACE", 1)
+def test_a_dense_gram_matrix_adds_up_its_blocks(cupy, pair):
     rng = np.random.default_rng(0)
-    matrix, reference = pair(rng.normal(size=(900, 5)))
-    weight = rng.integers(3, size=900).astype(float)
+    matrix, reference = pair(rng.normal(size=(2000, 5)))
+    weight = rng.integers(3, size=2000).astype(float)
     assert_close(matrix.gram(cupy.asarray(weight)), reference.gram(weight))
+
+
+def test_a_long_float32_gram_matrix_is_as_accurate_as_the_cpus(cupy, gpu):
+    """One-hot columns repeat the same product, so their rounding errors do not cancel."""
+    rng = np.random.default_rng(0)
+    rows = 60_000 if cupy.__version__ == "stand-in" else 3_000_000
+    table = np.eye(6, dtype=np.float32)[rng.integers(6, size=rows)]
+    centre, weight = table.mean(axis=0).astype(float), np.full(rows, 0.1)
+    exact = ReferenceMatrix(table, centre).gram(weight)
+    ours = gpu.matrix(gpu.to_device(table), centre).gram(cupy.asarray(weight))
+    plain = CpuBackend(1).matrix(table, centre).gram(weight)
+    errors = [np.abs(gram - exact).max() / exact.max() for gram in (ours, plain)]
+    assert errors[0] <= 2 * errors[1] < 1e-6
+    assert np.linalg.eigvalsh(ours)[0] > -1e-6 * exact.max()
+
+
+@given(table=any_tables(rows, columns, st.just(np.float32), st.sampled_from(LAYOUTS[:6])), rng=rngs)
+def test_hessian_product_in_single_precision(cupy, gpu, pair, table, rng):
+    matrix, reference = pair(table, rng)
+    curvature, vector = rng.random((3, len(table))), rng.normal(size=(2, table.shape[1] + 1))
+    with mock.patch.object(gpu.device, "slow_in_double", True):
+        actual = matrix.in_single().hessian_product(cupy.asarray(curvature), vector)
+    assert_close(actual, reference.hessian_product(curvature, vector), 1e-5)
 
 
 @given(table=tables, rng=rngs, layout=st.sampled_from(LAYOUTS))

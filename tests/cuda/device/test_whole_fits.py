@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 
 import pufast
-from gpu_fits import PRIOR, assert_same_fit, name_of, problem
+from gpu_fits import PRIOR, assert_same_fit, name_of, problem, samples
 from pufast import (
     AutoPUClassifier,
     NNPUClassifier,
@@ -24,7 +24,7 @@ from pufast import (
     UPUClassifier,
     WPUClassifier,
 )
-from pufast._backend.cuda_kernels import CudaKernels
+from pufast._backend.cuda_device import Device
 from pufast.density_ratio import KLIEP, KMM, ULSIF
 
 SIX = [
@@ -104,6 +104,38 @@ def test_float32_data(gpu):
     assert_same_fit(gpu, UPUClassifier(prior=PRIOR), X.astype(np.float32), y, tolerance=1e-4)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(method(prior=PRIOR) for method in SIX),
+        UPUClassifier(prior=PRIOR, loss="double-hinge"),
+        AutoPUClassifier(prior=PRIOR, cv=2),
+    ],
+    ids=name_of,
+)
+def test_a_card_that_is_slow_in_double_gets_the_same_fit(gpu, monkeypatch, model):
+    monkeypatch.setattr(Device, "slow_in_double", True)
+    X, y = problem()
+    assert_same_fit(gpu, clone(model), X.astype(np.float32), y, tolerance=1e-3)
+
+
+@pytest.mark.parametrize(("tol", "most"), [(1e-6, 1), (1e-12, 4)])
+def test_such_a_card_uses_float64_only_to_finish(gpu, monkeypatch, tol, most):
+    monkeypatch.setattr(Device, "slow_in_double", True)
+    types, evaluate = [], gpu.device.kernels.evaluate
+
+    def spy(where, matrix, slopes, *others):
+        types.append(slopes.dtype.name)
+        evaluate(where, matrix, slopes, *others)
+
+    monkeypatch.setattr(gpu.device.kernels, "evaluate", spy)
+    X, y = problem(2000)
+    model = UPUClassifier(prior=PRIOR, tol=tol)
+    assert_same_fit(gpu, model, X.astype(np.float32), y, tolerance=100 * tol)
+    assert types == sorted(types)
+    assert 1 <= types.count("float64") <= most < types.count("float32")
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_table_long_enough_for_the_solver_to_sample_it(gpu, weighted):
     X, y = problem(60_000, width=16)
@@ -135,11 +167,6 @@ def test_estimate_prior(gpu, method):
     assert b"cupy" not in pickle.dumps(found)
 
 
-def samples():
-    rng = np.random.default_rng(0)
-    return rng.normal(size=(120, 2)), rng.normal(0.4, 0.8, size=(90, 2))
-
-
 @pytest.mark.parametrize("name", RATIOS)
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_matrix], ids=["dense", "sparse"])
 def test_each_density_ratio(gpu, name, form):
@@ -162,41 +189,6 @@ def test_samples_long_enough_to_be_drawn_from(gpu, name):
     expected = clone(RATIOS[name]).fit(source, target).weights_
     found = clone(RATIOS[name]).fit(gpu.to_device(source), gpu.to_device(target)).weights_
     assert_allclose(found.get(), expected, atol=1e-3)
-
-
-@pytest.mark.parametrize("stored", [True, False], ids=["stored", "matrix-free"])
-def test_exact_kmm_stays_on_the_gpu_between_its_checks(gpu, traffic, monkeypatch, stored):
-    if not stored:
-        monkeypatch.setattr(CudaKernels, "storage_limit", lambda self: 0)
-    source, target = samples()
-    waits = []
-    for steps in (10, 30):
-        traffic.downloads.clear()
-        settings = {"solver": "exact", "gamma": 0.5, "tol": 1e-15, "max_iter": steps}
-        settings["random_state"] = 0
-        with pytest.warns(UserWarning, match="did not converge"):
-            model = KMM(device="cuda", **settings).fit(source, target)
-        waits.append(len(traffic.downloads))
-    assert waits[1] - waits[0] == 2
-    with pytest.warns(UserWarning, match="did not converge"):
-        assert_allclose(model.weights_, KMM(**settings).fit(source, target).weights_, atol=1e-6)
-
-
-def test_a_fit_uploads_the_data_once_and_then_only_small_vectors(gpu, traffic):
-    X, y = problem(2000)
-    model = NNPUClassifier(prior=PRIOR, device="cuda").fit(X, y)
-    small = 8 * (X.shape[1] + 1) ** 2
-    assert [size for size in traffic.uploads if size > small] == [X.nbytes, len(y)]
-    assert max(traffic.downloads) <= small
-    assert type(model.predict(X)) is np.ndarray
-
-
-@pytest.mark.parametrize("method", [UPUClassifier, NNPUClassifier, PUSBClassifier, SARPUClassifier])
-def test_rows_on_the_gpu_never_cross_to_the_host(gpu, traffic, method):
-    X, y = map(gpu.to_device, problem(1000))
-    traffic.uploads.clear()
-    method(prior=PRIOR).fit(X, y).predict_proba(X)
-    assert max(traffic.uploads + traffic.downloads) < len(y)
 
 
 def test_models_predict_in_a_process_without_cupy_or_a_gpu(gpu, tmp_path):

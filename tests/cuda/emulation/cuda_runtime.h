@@ -3,7 +3,8 @@
 // Blocks run one after another. Each thread is a fiber that runs alone until it meets a barrier or
 // a warp operation, and each warp runs alone until it meets a block barrier: the most lopsided
 // schedule that CUDA allows. The order reverses from block to block, so that a missing barrier
-// gives a wrong answer whichever side of it should have gone first.
+// gives a wrong answer whichever side of it should have gone first. In a cooperative launch each
+// block likewise runs alone until it waits for the grid.
 #pragma once
 
 #include <cstddef>
@@ -31,16 +32,33 @@ enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorLaunchFailur
 enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
 using cudaStream_t = struct CUstream_st*;
 struct cudaFuncAttributes {};
+enum cudaLaunchAttributeID { cudaLaunchAttributeCooperative };
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  struct {
+    int cooperative;
+  } val;
+};
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
+  std::size_t dynamicSmemBytes;
   cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
 };
 
 namespace emulation {
 
+/// So few that a small table already makes each of them stride over several tiles.
+constexpr unsigned kResidentBlocks = 3;
+
+/// Exactly as long as the launch asked for, and all NaN when a block starts.
+extern void* requested_memory;
+
 /// Fails if the threads of a block wait for different things, or some leave while others wait.
 cudaError_t run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& kernel);
 void wait_for_block(int line);
+void wait_for_grid(int line);
 /// Waits for the warp, and returns the 32 values that its lanes gave.
 const std::uint64_t* exchange(unsigned mask, std::uint64_t value, int line);
 void note_stream(cudaStream_t stream);
@@ -54,6 +72,8 @@ T from_lane(unsigned mask, T value, unsigned lane, int line) {
 }
 
 }  // namespace emulation
+
+inline void* shared_memory() { return emulation::requested_memory; }
 
 inline void __syncthreads(int line = __builtin_LINE()) { emulation::wait_for_block(line); }
 inline void __syncwarp(int line = __builtin_LINE()) { emulation::exchange(~0u, 0, line); }
@@ -76,6 +96,7 @@ inline unsigned __ballot_sync(unsigned mask, bool vote, int line = __builtin_LIN
 }
 
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 
 template <class T>
 T __ldg(const T* address) {
@@ -95,9 +116,8 @@ inline cudaError_t cudaMemsetAsync(void* to, int byte, std::size_t size, cudaStr
   return cudaSuccess;
 }
 
-// Three resident blocks: a small table already makes each of them stride over several tiles.
 inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) {
-  *value = 3;
+  *value = emulation::kResidentBlocks;
   return cudaSuccess;
 }
 

@@ -14,7 +14,7 @@ KERNELS = ROOT / "cuda"
 COMPILER = os.environ.get("CXX", "g++")
 COMMON = ["-std=c++17", "-fPIC", "-fvisibility=hidden"]
 COMMON += [f"-I{folder}" for folder in (HERE, KERNELS, ROOT / "cpp")]
-SANITIZED = ["-O1", "-g1", "-fsanitize=address,bounds,integer-divide-by-zero,shift"]
+SANITIZED = ["-O1", "-g1", "-fsanitize=address,alignment,bounds,integer-divide-by-zero,shift"]
 SANITIZED += ["-fno-sanitize-recover=all", "--param=asan-use-after-return=0"]
 
 
@@ -60,8 +60,8 @@ def build(cache, edits=None):
     import pybind11
 
     headers = [*KERNELS.rglob("*.hpp"), *KERNELS.glob("*.cuh"), ROOT / "cpp" / "objectives.hpp"]
-    context = [path.read_text() for path in sorted(headers)]
-    context += [(HERE / "cuda_runtime.h").read_text(), _library("libasan.so"), sys.version]
+    context = [path.read_text() for path in sorted([*headers, *HERE.glob("*.h")])]
+    context += [_library("libasan.so"), sys.version]
 
     def compile_text(name, text, flags):
         source = cache / f"{Path(name).stem}-{_digest(text, flags, *context)}.cpp"

@@ -5,6 +5,7 @@
 #include <memory>
 #include <random>
 #include <string>
+#include <vector>
 
 #include "cuda_runtime.h"
 
@@ -17,12 +18,15 @@ __attribute__((visibility("default"))) std::uintptr_t emulated_stream = 0;
 }
 
 namespace emulation {
+
+void* requested_memory;
+
 namespace {
 
 constexpr unsigned kWarp = 32, kMostThreads = 1024;
-constexpr std::size_t kStack = 64 * 1024;
+constexpr std::size_t kStack = 64 * 1024, kMostSharedBytes = 48 * 1024;
 
-enum class State { at_warp, at_block, finished };
+enum class State { at_warp, at_block, at_grid, finished };
 
 struct Fiber {
   void* resume[5];
@@ -32,7 +36,8 @@ struct Fiber {
   std::unique_ptr<char[]> stack;
 };
 
-Fiber fibers[kMostThreads];
+Fiber blocks[kResidentBlocks][kMostThreads];
+Fiber* fibers;  ///< of the block that is running
 void* scheduler[5];
 const std::function<void()>* body;
 std::uint64_t offers[kWarp];
@@ -96,6 +101,7 @@ bool run_warp(unsigned first, bool backwards) {
   }
 }
 
+/// Runs the block until it ends or waits for the grid.
 bool run_block(bool backwards) {
   const unsigned warps = blockDim.x / kWarp;
   do {
@@ -103,7 +109,41 @@ bool run_block(bool backwards) {
       if (!run_warp(kWarp * (backwards ? warps - 1 - warp : warp), backwards)) return false;
     }
     if (!agree(0, blockDim.x)) return false;
-  } while (fibers[0].state != State::finished);
+  } while (fibers[0].state == State::at_block);
+  return true;
+}
+
+bool refuse(const char* reason) {
+  failure = reason;
+  return false;
+}
+
+bool run_in_turn(bool backwards, std::size_t shared_bytes) {
+  std::vector<char> memory;
+  fibers = blocks[0];
+  for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) {
+    memory.assign(shared_bytes, '\xff');
+    requested_memory = memory.data();
+    if (!run_block(backwards = !backwards)) return false;
+    if (fibers[0].state == State::at_grid) return refuse("the launch was not cooperative");
+  }
+  return true;
+}
+
+/// The blocks share one copy of each fixed array, which must hold nothing while they wait.
+bool run_together(bool backwards) {
+  if (gridDim.x > kResidentBlocks) return refuse("too many blocks in cooperative launch");
+  do {
+    backwards = !backwards;
+    for (unsigned turn = 0; turn < gridDim.x; ++turn) {
+      blockIdx.x = backwards ? gridDim.x - 1 - turn : turn;
+      fibers = blocks[blockIdx.x];
+      if (!run_block(backwards)) return false;
+    }
+    for (unsigned block = 1; block < gridDim.x; ++block) {
+      if (blocks[block][0].state != blocks[0][0].state) return refuse("the blocks diverge");
+    }
+  } while (blocks[0][0].state != State::finished);
   return true;
 }
 
@@ -120,7 +160,7 @@ void note_stream(cudaStream_t stream) {
 
 cudaError_t run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& kernel) {
   static std::minstd_rand coin;
-  bool backwards = coin() / 256 % 2;
+  const bool backwards = coin() / 256 % 2;
   gridDim = config.gridDim;
   blockDim = config.blockDim;
   body = &kernel;
@@ -130,20 +170,22 @@ cudaError_t run_grid(const cudaLaunchConfig_t& config, const std::function<void(
     return fail("work was queued on another stream than the current one");
   }
   if (gridDim.x == 0 || gridDim.x >> 31 || blockDim.x == 0 || blockDim.x > kMostThreads ||
-      blockDim.x % kWarp != 0) {
+      blockDim.x % kWarp != 0 || config.dynamicSmemBytes > kMostSharedBytes) {
     return fail("invalid configuration argument");
   }
-  for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) {
-    backwards = !backwards;
-    if (run_block(backwards)) continue;
-    // The fibers are stuck inside the kernel. Their stacks are poisoned, so they are not reused.
-    for (Fiber& fiber : fibers) static_cast<void>(fiber.stack.release());
-    return cudaErrorLaunchFailure;
+  const bool cooperative = config.numAttrs == 1 && config.attrs->val.cooperative;
+  if (cooperative ? run_together(backwards) : run_in_turn(backwards, config.dynamicSmemBytes)) {
+    return cudaSuccess;
   }
-  return cudaSuccess;
+  // The fibers are stuck inside the kernel. Their stacks are poisoned, so they are not reused.
+  for (auto& block : blocks) {
+    for (Fiber& fiber : block) static_cast<void>(fiber.stack.release());
+  }
+  return cudaErrorLaunchFailure;
 }
 
 void wait_for_block(int line) { pause(State::at_block, line); }
+void wait_for_grid(int line) { pause(State::at_grid, line); }
 
 const std::uint64_t* exchange(unsigned mask, std::uint64_t value, int line) {
   if (mask != ~0u) __builtin_trap();  // only whole warps are emulated

@@ -33,7 +33,9 @@ class _Setting:
 
 
 class Device(_Setting):
-    attributes = MappingProxyType({"MemoryClockRate": 1000, "GlobalMemoryBusWidth": 64})
+    attributes = MappingProxyType(
+        {"MemoryClockRate": 1000, "GlobalMemoryBusWidth": 64, "SingleToDoublePrecisionPerfRatio": 2}
+    )
 
     def __init__(self, device=None):
         self.id = _device.value if device is None else int(device)
