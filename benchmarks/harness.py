@@ -90,14 +90,14 @@ def limit_threads(count):
                 torch.set_num_threads(before)
 
 
-def measure(call, *, name="", threads=None, repeats=7, budget=1.5, number=1):
+def measure(call, *, name="", threads=None, repeats=7, budget=1.5, number=1, pause=PAUSE):
     """The best time of ``call()`` in ``repeats`` runs after a warm-up.
 
     Runs stop early once ``budget`` seconds are spent, so a call that takes longer runs once, and
     ``budget=0`` means no warm-up. For very short work, each run averages ``number`` calls.
     """
     gc.collect()
-    time.sleep(PAUSE)
+    time.sleep(pause)
     best = math.inf
     with limit_threads(threads):
         deadline = time.perf_counter() + budget

@@ -1,8 +1,6 @@
 """These tests run on a real GPU if there is one. ``../test_emulation.py`` runs them without."""
 
-import importlib.util
 import os
-import sys
 
 import pytest
 
@@ -11,17 +9,12 @@ from pufast._backend.cuda_arrays import CudaUnavailableError
 
 EMULATED_MODULE = os.environ.get("PUFAST_EMULATED_MODULE")
 
-if EMULATED_MODULE:
-    specification = importlib.util.spec_from_file_location("pufast._cuda", EMULATED_MODULE)
-    sys.modules["pufast._cuda"] = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(sys.modules["pufast._cuda"])
-
 
 def _why_there_is_no_gpu():
     try:
         select_backend("cuda", 1)
     except CudaUnavailableError as error:
-        if EMULATED_MODULE:
+        if os.environ.get("PUFAST_NEEDS_GPU"):
             raise
         return str(error).split(". ")[0]
     return None

@@ -55,10 +55,11 @@ def _cached(target, *arguments):
     return target
 
 
-def build(cache, edits=None):
+def build(cache=ROOT / "build" / "emulation", edits=None):
     """The path of the emulated module. ``edits`` maps a file's name to (old text, new text)."""
     import pybind11
 
+    cache.mkdir(parents=True, exist_ok=True)
     headers = [*KERNELS.rglob("*.hpp"), *KERNELS.glob("*.cuh"), ROOT / "cpp" / "objectives.hpp"]
     context = [path.read_text() for path in sorted([*headers, *HERE.glob("*.h")])]
     context += [_library("libasan.so"), sys.version]
@@ -87,21 +88,25 @@ def build(cache, edits=None):
     return _cached(cache / f"module-{_digest(*objects)}.so", "-shared", *SANITIZED, *objects)
 
 
-def run_tests(module, *arguments):
-    """Runs pytest in a new interpreter, where ``module`` and the stand-in for CuPy are the GPU."""
+def environment(module):
+    """For a new interpreter, where ``module`` and the stand-in for CuPy are the GPU."""
     paths = [str(HERE / "site"), os.environ.get("PYTHONPATH")]
-    environment = os.environ | {
+    return os.environ | {
         "PUFAST_EMULATED_MODULE": str(module),
+        "PUFAST_NEEDS_GPU": "1",
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         # The sanitizer must come first, and finds __cxa_throw only if the C++ library follows.
         "LD_PRELOAD": f"{_library('libasan.so')} {_library('libstdc++.so')}",
         "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=32",
     }
+
+
+def run_tests(module, *arguments):
     command = [sys.executable, "-m", "pytest", "-q", "--capture=sys", "-p", "no:cacheprovider"]
     return subprocess.run(
         [*command, *map(str, arguments)],
         cwd=ROOT,
-        env=environment,
+        env=environment(module),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -110,8 +115,6 @@ def run_tests(module, *arguments):
 
 
 if __name__ == "__main__":
-    folder = ROOT / "build" / "emulation"
-    folder.mkdir(parents=True, exist_ok=True)
-    outcome = run_tests(build(folder), *(sys.argv[1:] or [HERE.parent / "device"]))
+    outcome = run_tests(build(), *(sys.argv[1:] or [HERE.parent / "device"]))
     print(outcome.stdout)
     sys.exit(outcome.returncode)
