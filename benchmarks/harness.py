@@ -39,6 +39,7 @@ from typing import Any
 import joblib
 from threadpoolctl import threadpool_limits
 
+from figures import format_figure, markdown_table, rounded, verdict
 from pufast import _core
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -264,23 +265,6 @@ class Plot:
     panels: dict
 
 
-def verdict(met):
-    return "yes" if met else "**no**"
-
-
-def _rounded(value):
-    return f"{value:,.0f}" if value >= 999.5 else f"{value:.3g}"
-
-
-def format_figure(value, unit="s"):
-    """Three significant digits in a fitting unit: "12.3 ms", "1.5 GB"."""
-    if value is None:
-        return ""
-    scales = {"s": {"s": 1, "ms": 1e-3, "µs": 1e-6}, "B": {"GB": 1e9, "MB": 1e6}}[unit]
-    name = next((name for name, scale in scales.items() if value >= scale), list(scales)[-1])
-    return f"{_rounded(value / scales[name])} {name}"
-
-
 def _cells(row):
     capped = row.target is not None and row.target.kind == "within"
     suffix = "× as much" if capped else "× faster" if row.unit == "s" else "× less"
@@ -290,7 +274,7 @@ def _cells(row):
         format_figure(row.ours, row.unit),
         row.peer,
         format_figure(row.theirs, row.unit),
-        "" if row.ratio is None else _rounded(row.ratio) + suffix,
+        "" if row.ratio is None else rounded(row.ratio) + suffix,
         f"{'≤' if capped else '≥'} {row.target.factor:g}×" if row.target else "",
         met + " (quality)" * (row.met is False and not row.sound),
         row.quality,
@@ -298,22 +282,14 @@ def _cells(row):
     ]
 
 
-def _table(header, lines):
-    used = [i for i in range(len(header)) if any(line[i] for line in lines)]
-    lines = [header, ["---"] * len(header), *lines]
-    return "\n".join(
-        "| " + " | ".join(line[i].replace("|", "\\|") for i in used) + " |" for line in lines
-    )
-
-
 def markdown(items):
     """One table of all the rows among ``items``, then each `Table`."""
     header = ["Work", "pufast", "Beside", "Its figure", "Ratio", "Target", "Met"]
     header += ["Our answer", "Its answer"]
     rows = [_cells(item) for item in items if isinstance(item, Row)]
-    blocks = [_table(header, rows)] if rows else []
+    blocks = [markdown_table(header, rows)] if rows else []
     for table in (item for item in items if isinstance(item, Table)):
-        blocks += filter(None, [table.caption, _table(table.header, table.lines)])
+        blocks += filter(None, [table.caption, markdown_table(table.header, table.lines)])
     return "\n\n".join(blocks)
 
 

@@ -138,12 +138,18 @@ class Tile {
     for (int item = place_.item; item < items.size; item += tiling_.copying.span) {
       const T* from = corner + item * items.from_step + place_.line * lines.from_step;
       T* to = static_cast<T*>(shared_memory()) + item * items.to_step + place_.line * lines.to_step;
-#pragma unroll 4
-      for (int line = place_.line; line < lines.size; line += groups) {
+      const auto next = [&] {
         __pipeline_memcpy_async(to, from, Size * sizeof(T));
         from += from_step;
         to += to_step;
+      };
+      int left = lines.size - place_.line;
+#pragma unroll 1
+      for (; left > 3 * groups; left -= 4 * groups) {
+        for (int k = 0; k < 4; ++k) next();
       }
+#pragma unroll 1
+      for (; left > 0; left -= groups) next();
     }
   }
 

@@ -129,6 +129,7 @@ def run_stages(stages: Stages, log: Path, environment: dict[str, str]) -> bool:
                 for process in running:
                     if process.poll() is None:
                         os.killpg(process.pid, signal.SIGKILL)
+                        process.wait()
     return True
 
 

@@ -65,7 +65,7 @@ def deal(labeled: Any, unlabeled: Any, groups: Any, folds: int, rng: np.random.G
     if numbers is not None:
         labeled, unlabeled = (np.bincount(numbers, side) > 0 for side in (labeled, unlabeled))
     for side, name in ((labeled, "labeled"), (unlabeled, "unlabeled")):
-        _check_enough(np.count_nonzero(side), name, grouped=groups is not None)
+        _check_enough(int(np.count_nonzero(side)), name, grouped=groups is not None)
     kinds = (labeled & ~unlabeled, labeled & unlabeled, ~labeled & unlabeled)
     order = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in kinds])
     fold = np.zeros(len(labeled), np.int32)

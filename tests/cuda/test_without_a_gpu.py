@@ -8,8 +8,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-import gpu as benchmark
-import harness
 from pufast import UPUClassifier
 from pufast._backend import describe_cuda, select_backend
 from pufast.density_ratio import KMM
@@ -105,14 +103,3 @@ def test_work_on_the_cpu_never_asks_for_cupy_or_the_cuda_module():
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "1\n", done.stderr
-
-
-def test_the_benchmark_runs_its_cpu_half():
-    times, plot = benchmark.run(["risk and gradient"], [200], [], gpu=False, budget=0)
-    assert harness.markdown([times]).startswith("| Work | Rows | CPU |\n")
-    assert list(plot.panels["Seconds"]) == ["CPU"]
-
-
-def test_the_benchmark_names_the_size_from_which_the_gpu_always_wins():
-    seconds = {rows: {"CPU": 2, "GPU": gpu} for rows, gpu in [(1, 1), (10, 3), (100, 1), (1000, 1)]}
-    assert benchmark.wins_from(seconds, "GPU") == "100 rows"

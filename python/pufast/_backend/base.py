@@ -84,6 +84,8 @@ class Backend(Protocol):
 
     name: str
     threads: int
+    block_entries: int
+    """How much of a temporary matrix to make at a time: enough to outweigh the cost of a call."""
     xp: Any
     """``numpy`` or ``cupy``."""
     sparse: Any

@@ -117,6 +117,7 @@ class CpuKernels:
 
 class CpuBackend:
     name = "cpu"
+    block_entries = 2**20
     xp: Any = np
     sparse: Any = scipy.sparse
 

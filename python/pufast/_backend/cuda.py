@@ -20,6 +20,7 @@ class CudaBackend:
     """Use it inside ``device.current()``, as `use_device` does."""
 
     name = "cuda"
+    block_entries = 2**26
 
     def __init__(self, threads: int, number: int | None = None) -> None:
         self.threads = threads

@@ -22,7 +22,6 @@ from pufast._typing import Array, Floats, Table
 # A centre is dropped if the others explain all but this share of its kernel. What is left of it
 # would be too small to matter under any penalty, and mostly rounding in float32.
 _LEAST_PIVOT = 1e-6
-_BLOCK_ENTRIES = 2**20
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ class Nystrom:
         rank, centres = len(self.whitening), backend.to_device(self.centres)
         whitening = backend.to_device(self.whitening.astype(dtype))
         features = backend.xp.empty((table.shape[0], rank), dtype)
-        for rows, block in row_blocks(table, max(4 * rank, _BLOCK_ENTRIES // rank)):
+        for rows, block in row_blocks(table, max(4 * rank, backend.block_entries // rank)):
             kernel = backend.kernels.rbf(block, centres, self.gamma, dtype, self.scale)
             backend.kernels.product(kernel, whitening, features[rows])
         return features

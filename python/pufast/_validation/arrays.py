@@ -110,8 +110,7 @@ def refuse_non_finite(
     xp = backend.xp
     sparse = backend.sparse.issparse(table)
     values = table.data[:, None] if sparse else table
-    entries = 2**20 if backend.name == "cpu" else 2**26  # each block is a wait for the GPU
-    step = max(1, entries // values.shape[1])
+    step = max(1, backend.block_entries // values.shape[1])
     for start in range(0, len(values), step):
         block = values[start : start + step]
         bad = xp.isinf(block) if allow_nan else ~xp.isfinite(block)

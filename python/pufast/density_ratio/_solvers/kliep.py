@@ -20,7 +20,6 @@ from pufast.density_ratio._solvers.bandwidths import Effort, Search, cautious_lo
 _EFFORT = Effort(rows=6000, folds=3, held_out=2000, dtype=np.float32)
 _SEARCH_TOL, _SEARCH_STEPS = 1e-2, 15
 _CAUTION = 0.5  # less than uLSIF's, since the sign constraint already curbs overfitting
-_BLOCK_ENTRIES = 2**20
 # A kernel counts as covering at least this many source rows, or its coefficient has no bound.
 _LEAST_ROWS = 0.01
 
@@ -140,7 +139,9 @@ def _target_kernel(
     xp, dtype = backend.xp, working_type(table.shape[0], centres.shape[0])
     kernel = backend.kernels.rbf(table, centres, gamma, dtype, scale)
     far = xp.flatnonzero(kernel.max(axis=1) < 1e-4)
-    for _, rows in row_blocks(far, max(centres.shape[0], _BLOCK_ENTRIES // centres.shape[0])):
+    for _, rows in row_blocks(
+        far, max(centres.shape[0], backend.block_entries // centres.shape[0])
+    ):
         if len(rows):
             distances = backend.kernels.distances(table[rows], centres, scale)
             distances -= distances.min(axis=1)[:, None]

@@ -15,7 +15,6 @@ _GREATEST_MEAN = 1.25
 _CAUTION = 1.0
 # Every fold is tried, since their Gram matrices are summed to train the others.
 _EFFORT = Effort(rows=10_000, folds=5, held_out=10_000, dtype=np.float64)
-_BLOCK_ENTRIES = 2**20
 
 
 def _coefficients(source: Floats, target: Floats, relative: float, alphas: Floats) -> Floats:
@@ -100,7 +99,7 @@ def solve_ulsif(
     side = centres.shape[0] + 1
     grams = np.zeros((2, side, side))
     for gram, sample in zip(grams, (source, target), strict=True):
-        for rows, block in row_blocks(sample.table, max(4 * side, _BLOCK_ENTRIES // side)):
+        for rows, block in row_blocks(sample.table, max(4 * side, backend.block_entries // side)):
             kernel = backend.kernels.rbf(block, centres, gamma, np.float64, scale)
             gram += backend.matrix(kernel).gram(sample.share[rows])
     coef = _coefficients(grams[0], grams[1], relative, np.array([alpha])).ravel()

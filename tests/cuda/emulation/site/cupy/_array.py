@@ -72,9 +72,30 @@ def _check_arguments(name, given):
             _operand(given[parameter])
 
 
+def _in_order(a, b, out=None):
+    """A product whose terms are added one after another, which is all that cuBLAS promises.
+
+    NumPy's BLAS adds in blocks, and that would hide how fast a long float32 sum loses digits.
+    """
+    total = np.zeros(a.shape[:-1] + b.shape[1:], np.float32)
+    for column, row in zip(np.moveaxis(a, -1, 0), b, strict=True):
+        total += np.multiply.outer(column, row)
+    if out is not None:
+        out[...] = total
+    return total
+
+
+def _is_float32_product(name, operands):
+    return name in ("dot", "matmul") and all(
+        part.dtype == np.float32 and part.ndim in (1, 2) for part in operands[:2]
+    )
+
+
 def _call(name, target, args, kwargs):
     if name in _WAITS:
         cuda.traffic.downloads.append(8)
+    if _is_float32_product(name, args):
+        target = _in_order
     with np.errstate(all="ignore"):  # a GPU raises no floating-point warning
         result = target(*unwrap(args), **{key: unwrap(value) for key, value in kwargs.items()})
     if name in _HOST_RESULTS:
@@ -135,7 +156,7 @@ class ndarray:
 
         def method(*args, **kwargs):
             _check_arguments(name, bind(name, parameters, args, kwargs))
-            return _call(name, getattr(unwrap(self), name), args, kwargs)
+            return _call(name, getattr(np.ndarray, name), (self, *args), kwargs)
 
         return method
 
@@ -233,8 +254,10 @@ def _operator(name, reflected=False):
         if any(getattr(other, "__array_priority__", 0) > 100 for other in others):
             return NotImplemented
         operands = [_operand(value) for value in (self, *others)]
+        target = getattr(operator, f"__{name}__")
+        target = _in_order if _is_float32_product(name, operands) else target
         with np.errstate(all="ignore"):
-            result = getattr(operator, f"__{name}__")(*(operands[::-1] if reflected else operands))
+            result = target(*(operands[::-1] if reflected else operands))
         return self if result is self._host else wrap(result)
 
     return apply
