@@ -12,19 +12,18 @@
 
 namespace pufast {
 
-enum class Kind {
-  logistic,
-  squared,
-  double_hinge,
-  sigmoid,
-  ramp,
-  censoring_likelihood,
-  capped_likelihood,
-  case_control_likelihood,
+/// What the solvers need to know of an objective. Python reads it from here.
+struct Traits {
+  const char* name;
+  bool convex = false;
+  bool kinked = false;     ///< it rounds its corners over `smoothing`
+  bool quadratic = false;  ///< its curvature is the same everywhere
+  /// For boosting, if the objective's own curvature can be 0 or negative.
+  double stand_in_curvature = 0;
 };
 
 struct Objective {
-  Kind kind = Kind::logistic;
+  int kind = 0;               ///< its place in Objectives
   double mix[3] = {0, 0, 0};  ///< the weight of each part in the gradient and the curvature
   double smoothing = 0;       ///< width over which a kinked loss is rounded; 0 is the exact loss
   double offset = 0;          ///< a likelihood's log-odds of s at f e = 1
@@ -84,6 +83,8 @@ PUFAST_INLINE Jet<V> hinge(V x, double width) {
 }
 
 struct LogisticLoss {
+  static constexpr Traits kTraits{"logistic", /*convex=*/true};
+
   template <class Math, class V>
   PUFAST_INLINE static Sides<V> at(V z, double) {
     const Logistic<V> s = logistic<Math>(z);
@@ -92,6 +93,8 @@ struct LogisticLoss {
 };
 
 struct SquaredLoss {
+  static constexpr Traits kTraits{"squared", /*convex=*/true, /*kinked=*/false, /*quadratic=*/true};
+
   template <class Math, class V>
   PUFAST_INLINE static Sides<V> at(V z, double) {
     const V below = 0.5 * (z - 1.0), above = 0.5 * (z + 1.0), half = V{} + 0.5;
@@ -100,6 +103,8 @@ struct SquaredLoss {
 };
 
 struct SigmoidLoss {
+  static constexpr Traits kTraits{"sigmoid", /*convex=*/false, /*kinked=*/false, false, 0.125};
+
   template <class Math, class V>
   PUFAST_INLINE static Sides<V> at(V z, double) {
     const Logistic<V> s = logistic<Math>(z);
@@ -108,8 +113,7 @@ struct SigmoidLoss {
   }
 };
 
-/// l(z) = (max(1 - z, 0) + Sign * max(-1 - z, 0)) / 2: the double hinge, or with Sign = -1 the
-/// ramp.
+/// l(z) = (max(1 - z, 0) + Sign * max(-1 - z, 0)) / 2.
 template <int Sign>
 struct TwoKinkLoss {
   template <class Math, class V>
@@ -126,10 +130,19 @@ struct TwoKinkLoss {
   }
 };
 
+struct DoubleHingeLoss : TwoKinkLoss<1> {
+  static constexpr Traits kTraits{"double-hinge", /*convex=*/true, /*kinked=*/true, false, 0.5};
+};
+
+struct RampLoss : TwoKinkLoss<-1> {
+  static constexpr Traits kTraits{"ramp", /*convex=*/false, /*kinked=*/true, false, 0.5};
+};
+
 /// The parts are s l(z), s l(-z) and (1 - s) l(-z), for a label s that may be any real number.
 /// Mixes of them give the supervised, soft-label, propensity-weighted, uPU and nnPU risks.
 template <class Loss>
 struct MarginRisk {
+  static constexpr Traits kTraits = Loss::kTraits;
   static constexpr int kScores = 1;
 
   template <class Math, class V>
@@ -146,6 +159,7 @@ struct MarginRisk {
 /// If Capped, h = sigma(offset), and part 1 is the derivative by the offset. Otherwise h = 1.
 template <bool Capped>
 struct CensoringLikelihood {
+  static constexpr Traits kTraits{Capped ? "capped-likelihood" : "censoring-likelihood"};
   static constexpr int kScores = 2;
 
   template <class Math, class V>
@@ -177,6 +191,7 @@ struct CensoringLikelihood {
 /// Part 0 is the negative log-likelihood of s when its odds are exp(offset) f e, and part 1 its
 /// derivative by the offset.
 struct CaseControlLikelihood {
+  static constexpr Traits kTraits{"case-control-likelihood"};
   static constexpr int kScores = 2;
 
   template <class Math, class V>
@@ -191,33 +206,41 @@ struct CaseControlLikelihood {
   }
 };
 
-/// Calls body with an instance of the row objective of this kind.
+template <class... Rows>
+struct List {
+  static constexpr int kSize = sizeof...(Rows);
+};
+
+// clang-format off
+using Objectives = List<
+    MarginRisk<LogisticLoss>,
+    MarginRisk<SquaredLoss>,
+    MarginRisk<DoubleHingeLoss>,
+    MarginRisk<SigmoidLoss>,
+    MarginRisk<RampLoss>,
+    CensoringLikelihood<false>,
+    CensoringLikelihood<true>,
+    CaseControlLikelihood>;
+// clang-format on
+
 #ifdef __CUDACC__
 #pragma nv_exec_check_disable  // the body is the host's or the device's, as its caller is
 #endif
-template <class Body>
-PUFAST_INLINE auto with_objective(Kind kind, Body&& body) {
-  switch (kind) {
-    case Kind::squared:
-      return body(MarginRisk<SquaredLoss>{});
-    case Kind::double_hinge:
-      return body(MarginRisk<TwoKinkLoss<1>>{});
-    case Kind::sigmoid:
-      return body(MarginRisk<SigmoidLoss>{});
-    case Kind::ramp:
-      return body(MarginRisk<TwoKinkLoss<-1>>{});
-    case Kind::censoring_likelihood:
-      return body(CensoringLikelihood<false>{});
-    case Kind::capped_likelihood:
-      return body(CensoringLikelihood<true>{});
-    case Kind::case_control_likelihood:
-      return body(CaseControlLikelihood{});
-    default:
-      return body(MarginRisk<LogisticLoss>{});
+template <class Body, class First, class... Others>
+PUFAST_INLINE auto with_member(List<First, Others...>, int place, Body& body) {
+  if constexpr (sizeof...(Others) > 0) {
+    if (place > 0) return with_member(List<Others...>{}, place - 1, body);
   }
+  return body(First{});
 }
 
-inline int scores_for(Kind kind) {
+/// Calls body with an instance of the row objective of this kind.
+template <class Body>
+PUFAST_INLINE auto with_objective(int kind, Body&& body) {
+  return with_member(Objectives{}, kind, body);
+}
+
+inline int scores_for(int kind) {
   return with_objective(kind, [](auto row) { return decltype(row)::kScores; });
 }
 

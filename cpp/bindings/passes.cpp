@@ -3,6 +3,7 @@
 #include <array>
 
 #include "bindings/common.hpp"
+#include "bindings/objectives.hpp"
 
 namespace pufast::bindings {
 namespace {
@@ -18,15 +19,14 @@ Doubles scores(const CheckedMatrix& matrix, const py::array& coef, int threads) 
   return out;
 }
 
-py::tuple evaluate(const CheckedMatrix& matrix, int kind, const std::array<double, kParts>& mix,
-                   double smoothing, double offset, const py::array& coef, const py::array& label,
+py::tuple evaluate(const CheckedMatrix& matrix, const std::string& kind,
+                   const std::array<double, kParts>& mix, double smoothing, double offset,
+                   const py::array& coef, const py::array& label,
                    const std::optional<py::array>& weight,
                    const std::optional<py::array>& curvature, bool native_precision, int threads) {
   const Matrix& x = matrix.view;
-  require(kind >= 0 && kind <= static_cast<int>(Kind::case_control_likelihood),
-          "There is no row objective of this kind.");
   Evaluation e;
-  e.objective = {static_cast<Kind>(kind), {mix[0], mix[1], mix[2]}, smoothing, offset};
+  e.objective = objective_named(kind, mix, smoothing, offset);
   const int n_scores = scores_for(e.objective.kind);
   e.coef = input<double>(coef, {n_scores, x.cols + 1}, "coef");
   e.label = input<double>(label, {x.rows}, "label");

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "bindings/common.hpp"
+#include "bindings/objectives.hpp"
 #include "forest.hpp"
 #include "rows.hpp"
 
@@ -9,13 +10,12 @@ namespace {
 
 using Doubles = py::array_t<double>;
 
-py::tuple row_terms(int kind, const std::array<double, kParts>& mix, double smoothing,
-                    double offset, const py::array& scores, const py::array& label,
-                    const std::optional<py::array>& weight, bool fisher, int threads) {
-  require(kind >= 0 && kind <= static_cast<int>(Kind::case_control_likelihood),
-          "There is no row objective of this kind.");
+py::tuple row_terms(const std::string& kind, const std::array<double, kParts>& mix,
+                    double smoothing, double offset, const py::array& scores,
+                    const py::array& label, const std::optional<py::array>& weight, bool fisher,
+                    int threads) {
   RowEvaluation e;
-  e.objective = {static_cast<Kind>(kind), {mix[0], mix[1], mix[2]}, smoothing, offset};
+  e.objective = objective_named(kind, mix, smoothing, offset);
   const int n_scores = scores_for(e.objective.kind);
   require(!fisher || n_scores == 2, "Only a likelihood has Fisher's curvature.");
   e.fisher = fisher;

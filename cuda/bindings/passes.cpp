@@ -4,6 +4,7 @@
 
 #include "adam.hpp"
 #include "bindings/common.hpp"
+#include "bindings/objectives.hpp"
 
 namespace pufast::gpu::bindings {
 namespace {
@@ -39,13 +40,6 @@ struct Matrix {
   Columns columns;
 };
 
-Objective objective_of(int kind, const std::array<double, kParts>& mix, double smoothing,
-                       double offset) {
-  require(kind >= 0 && kind <= static_cast<int>(Kind::case_control_likelihood),
-          "There is no row objective of this kind.");
-  return {static_cast<Kind>(kind), {mix[0], mix[1], mix[2]}, smoothing, offset};
-}
-
 /// Completes a pass with its coefficients and its output, and queues it.
 void run(const py::tuple& where, const Matrix& x, Pass pass, py::handle slopes,
          const std::vector<double>& intercepts, py::handle out) {
@@ -68,13 +62,13 @@ void scores(const py::tuple& where, const py::tuple& matrix, py::handle slopes,
 }
 
 void evaluate(const py::tuple& where, const py::tuple& matrix, py::handle slopes,
-              const std::vector<double>& intercepts, py::handle out, int kind,
+              const std::vector<double>& intercepts, py::handle out, const std::string& kind,
               const std::array<double, kParts>& mix, double smoothing, double offset,
               py::handle label, py::handle weight, py::handle curvature) {
   const Matrix x(matrix);
   Pass pass;
   pass.step = Pass::Step::objective;
-  pass.objective = objective_of(kind, mix, smoothing, offset);
+  pass.objective = objective_named(kind, mix, smoothing, offset);
   pass.scores = scores_for(pass.objective.kind);
   pass.label = DeviceArray(label, "label").as<const double>({x.rows});
   pass.weight = optional<const double>(weight, "weight", {x.rows});
@@ -118,7 +112,7 @@ void adam_steps(const py::tuple& where, const py::tuple& matrix, const py::objec
   const auto objective = [&](const char* name) {
     const py::object given = steps.attr(name);
     const auto mix = given.attr("mix").cast<std::array<double, kParts>>();
-    return objective_of(given.attr("code").cast<int>(), mix, 0, 0);
+    return objective_named(given.attr("kind").cast<std::string>(), mix, 0, 0);
   };
   AdamSteps s;
   s.batch = array("label").size(0);

@@ -15,10 +15,11 @@ class Matrix:
 def active_isa() -> str: ...
 def select_isa(name: str, /) -> None: ...
 def supported_isas() -> list[str]: ...
+def objectives() -> list[tuple[str, int, bool, bool, bool, float]]: ...
 def scores(matrix: Matrix, coef: _Array, threads: int, /) -> _Array: ...
 def evaluate(
     matrix: Matrix,
-    kind: int,
+    kind: str,
     mix: tuple[float, float, float],
     smoothing: float,
     offset: float,
@@ -56,7 +57,7 @@ def project(
     values: _Array, step: _Array, weight: _Array, upper: float, low: float, high: float, /
 ) -> tuple[_Array, _Array]: ...
 def row_terms(
-    kind: int,
+    kind: str,
     mix: tuple[float, float, float],
     smoothing: float,
     offset: float,

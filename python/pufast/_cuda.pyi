@@ -21,7 +21,7 @@ def evaluate(
     slopes: _Array,
     intercepts: Sequence[float],
     out: _Array,
-    kind: int,
+    kind: str,
     mix: tuple[float, float, float],
     smoothing: float,
     offset: float,

@@ -1,11 +1,27 @@
 """Row objectives: the Python names for the structs in ``cpp/objectives.hpp``."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-LOSSES = ("logistic", "squared", "double-hinge", "sigmoid", "ramp")
-KINDS = (*LOSSES, "censoring-likelihood", "capped-likelihood", "case-control-likelihood")
-KINKED_LOSSES = ("double-hinge", "ramp")
-CONVEX_LOSSES = ("logistic", "squared", "double-hinge")
+from pufast import _core
+
+
+class Traits(NamedTuple):
+    """What the struct says of itself."""
+
+    n_scores: int
+    convex: bool
+    kinked: bool
+    quadratic: bool
+    """Whether the Hessian is the same everywhere, so that one exact Newton step is enough."""
+    stand_in_curvature: float
+    """For boosting, if the objective's own curvature can be 0 or negative; otherwise 0."""
+
+
+TRAITS = {found[0]: Traits(*found[1:]) for found in _core.objectives()}
+KINDS = tuple(TRAITS)
+LOSSES = tuple(kind for kind in KINDS if TRAITS[kind].n_scores == 1)
+CONVEX_LOSSES = tuple(loss for loss in LOSSES if TRAITS[loss].convex)
 
 
 @dataclass(frozen=True)
@@ -23,17 +39,12 @@ class RowObjective:
     offset: float = 0.0
 
     @property
-    def code(self) -> int:
-        return KINDS.index(self.kind)
-
-    @property
-    def quadratic(self) -> bool:
-        """Whether the Hessian is the same everywhere, so that one exact Newton step is enough."""
-        return self.kind == "squared"
+    def traits(self) -> Traits:
+        return TRAITS[self.kind]
 
     @property
     def n_scores(self) -> int:
-        return 1 if self.kind in LOSSES else 2
+        return self.traits.n_scores
 
     @property
     def n_curvatures(self) -> int:

@@ -13,7 +13,13 @@ READ_ONLY = np.broadcast_to(np.ones(3), (1, 3))
 
 
 def evaluate(**changes):
-    arguments = {"matrix": MATRIX, "kind": 0, "mix": (1, 0, 1), "smoothing": 0, "offset": 0}
+    arguments = {
+        "matrix": MATRIX,
+        "kind": "logistic",
+        "mix": (1, 0, 1),
+        "smoothing": 0,
+        "offset": 0,
+    }
     arguments |= {"coef": np.ones((1, 3)), "label": np.ones(3), "weight": None, "curvature": None}
     return _core.evaluate(*(arguments | {"native": False, "threads": 1} | changes).values())
 
@@ -49,8 +55,8 @@ def test_the_baseline_calls_work():
         lambda: _core.scores(MATRIX, UNALIGNED[:3], 1),
         lambda: _core.scores(MATRIX, np.ones(3), 0),
         lambda: _core.scores(None, np.ones(3), 1),
-        lambda: evaluate(kind=7),
-        lambda: evaluate(kind=5),
+        lambda: evaluate(kind="hinge"),
+        lambda: evaluate(kind="censoring-likelihood"),
         lambda: evaluate(label=np.ones(3, np.float32)),
         lambda: evaluate(weight=np.ones(2)),
         lambda: evaluate(curvature=np.ones(3)),

@@ -48,7 +48,7 @@ class CpuMatrix:
     ) -> tuple[Floats, Floats]:
         return _core.evaluate(
             self._view,
-            objective.code,
+            objective.kind,
             objective.mix,
             objective.smoothing,
             objective.offset,

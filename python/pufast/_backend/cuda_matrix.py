@@ -56,7 +56,7 @@ class CudaMatrix:
         curvature: Array | None = None,
         native_precision: bool = False,
     ) -> tuple[Floats, Floats]:
-        settings = objective.code, objective.mix, objective.smoothing, objective.offset
+        settings = objective.kind, objective.mix, objective.smoothing, objective.offset
         kernel, real = self._device.kernels.evaluate, self._real(native_precision)
         return self._sums(kernel, coef, real, *settings, label, weight, curvature)
 

@@ -21,7 +21,7 @@ def row_terms(
     With ``fisher``, a likelihood's curvature is its expectation over s, which is never negative.
     """
     return _core.row_terms(
-        objective.code,
+        objective.kind,
         objective.mix,
         objective.smoothing,
         objective.offset,

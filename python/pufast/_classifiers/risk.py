@@ -12,7 +12,7 @@ from pufast._links import sigmoid
 from pufast._models.goals import RiskGoal
 from pufast._models.grove import TreeFit
 from pufast._models.learners import Fit, SpaceFit
-from pufast._objectives import CONVEX_LOSSES, KINKED_LOSSES, LOSSES, RowObjective
+from pufast._objectives import LOSSES, TRAITS, RowObjective
 from pufast._sample import Sample
 from pufast._solvers.coarse import coarse_start
 from pufast._solvers.newton import Control, minimize
@@ -79,7 +79,7 @@ def minimize_unbiased(
     """A loss that is not convex starts from the logistic loss's optimum."""
     if start is None:
         start = coarse_start(problem, constant_start(problem))
-        if problem.objective.kind not in CONVEX_LOSSES:
+        if not problem.objective.traits.convex:
             convex = replace(problem, objective=replace(problem.objective, kind="logistic"))
             start = sound_start(problem, minimize(convex, start, task.control.rough()))
     return minimize(problem, start, control or task.control)
@@ -142,7 +142,7 @@ class RiskClassifier(PUClassifier):
             p = sigmoid(task.backend.xp, self._factor * scores)
             mean = sample.population_sum(p) / sample.population
             self.calibrated_ = abs(mean - prior) < min(prior, 1 - prior) / 4
-        if parts is None or self.loss in KINKED_LOSSES:
+        if parts is None or TRAITS[self.loss].kinked:
             parts = _parts(task.sample, fit, self.loss)
         return task.sample.risks(parts, prior)
 

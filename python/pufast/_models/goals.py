@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pufast._backend.rows import row_terms
-from pufast._objectives import KINKED_LOSSES, RowObjective
+from pufast._objectives import RowObjective
 from pufast._typing import Floats
 
 # An unbiased risk falls without end wherever more rows are labeled than the prior allows. So a
 # score above this, a probability of 0.993, is pushed no further and earns no more.
 CEILING = 5.0
-# The curvature that stands in for a loss's own, which is 0 or negative over much of its range.
-_STAND_IN = {"double-hinge": 0.5, "ramp": 0.5, "sigmoid": 0.125}
 _SMOOTHING = 0.2
 _RELEASE = 0.1  # N's weight falls from 1 to 0 as N falls to this multiple of the prior below 0
 
@@ -42,14 +40,15 @@ class RiskGoal:
     def _terms(self, objective: RowObjective, z: Floats, mask: Floats) -> tuple[Floats, ...]:
         weight = mask * self.size if self.weight is None else mask * self.size * self.weight
         value, slope, bend = row_terms(objective, z, self.label, weight, threads=self.threads)
-        if objective.kind in _STAND_IN:
+        if stand_in := objective.traits.stand_in_curvature:
             positive, flipped, unlabeled = objective.mix
             mass = (positive + flipped) * self.label + unlabeled * (1 - self.label)
-            return value, slope[0], _STAND_IN[objective.kind] * mass * weight
+            return value, slope[0], stand_in * mass * weight
         return value, slope[0], bend[0]
 
     def review(self, held: Floats, mask: Floats) -> tuple["RiskGoal", Floats]:
-        if self.objective.kind in ("squared", *KINKED_LOSSES):  # beyond ±1 lies only noise
+        traits = self.objective.traits
+        if traits.quadratic or traits.kinked:  # beyond ±1 lies only noise
             held = held.clip(-1, 1)
         elif not self.bounded:
             held = np.minimum(held, CEILING)

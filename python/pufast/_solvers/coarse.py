@@ -21,7 +21,7 @@ def coarse_start(problem: Problem, theta: Floats) -> Floats:
     # On a table of middling length, a rougher sample than the Hessian's still pays.
     rough = min(7, len(problem.label) // max(4000, 40 * problem.penalty.size))
     step = min(max(sampling_step(problem), rough), 63)
-    if step < 4 or problem.objective.quadratic:
+    if step < 4 or problem.objective.traits.quadratic:
         return theta
     xp = problem.design.backend.xp
     size = min(len(problem.label) // step, max(_MOST_ROWS, 100 * problem.penalty.size))

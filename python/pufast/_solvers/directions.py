@@ -19,7 +19,7 @@ class Directions(Protocol):
 
 def sampling_step(problem: Problem) -> int:
     """One row in this many gives the Hessian to about a tenth. Odd, in case rows come in pairs."""
-    if problem.objective.quadratic:
+    if problem.objective.traits.quadratic:
         return 1
     return len(problem.label) // max(5000, 100 * problem.penalty.shape[1]) | 1
 
@@ -54,7 +54,7 @@ class Factorised:
             hessian = hessian[np.ix_(self._moving, self._moving)]
         # The floor bounds a step where the risk is flat, and vanishes at the optimum.
         longest = max(1e4, 100 * float(np.abs(point.theta).max()))
-        flat = not problem.objective.quadratic
+        flat = not problem.objective.traits.quadratic
         floor = flat * float(np.abs(point.gradient).max()) / longest + 1e-16
         diagonal = hessian.diagonal().copy()
         damping = max(floor, self._damping / 16)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from pufast._objectives import CONVEX_LOSSES, KINKED_LOSSES
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.problem import Point, Problem
 from pufast._typing import Floats
@@ -46,7 +45,7 @@ def _line_search(
     problem: Problem, point: Point, direction: Floats, precision: float
 ) -> tuple[Point, float] | None:
     slope, step = float(np.vdot(point.gradient, direction)), 1.0
-    if problem.objective.kind not in CONVEX_LOSSES:
+    if not problem.objective.traits.convex:
         # A long step can land on the plateau where every row has one class, and never leave it.
         reach = max(1.0, float(np.linalg.norm(point.theta)) / 2)
         step = reach / max(reach, float(np.linalg.norm(direction)))
@@ -73,7 +72,7 @@ def _newton(
     Where float32 is much faster it goes as far as it can, and float64 checks or ends its work.
     """
     tolerance, last = tol * min(1.0, 20 * problem.share), control.n_iter + control.max_iter
-    single = None if problem.objective.quadratic else problem.design.in_single()
+    single = None if problem.objective.traits.quadratic else problem.design.in_single()
     if single is not None:
         rough = replace(problem, design=single)
         theta = _descend(rough, theta, tolerance, control, directions, last, _SINGLE)[0].theta
@@ -133,7 +132,7 @@ def minimize(
     problems lets them share a factorisation.
     """
     directions = directions or directions_for(problem)
-    narrowest = max(10 * control.tol, 1e-7) if problem.objective.kind in KINKED_LOSSES else 0.0
+    narrowest = max(10 * control.tol, 1e-7) if problem.objective.traits.kinked else 0.0
     width = 1.0 if narrowest else 0.0
     for _ in range(_MAX_ROUNDS):
         last = width <= narrowest

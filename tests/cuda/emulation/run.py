@@ -60,7 +60,7 @@ def build(cache=ROOT / "build" / "emulation", edits=None):
     import pybind11
 
     cache.mkdir(parents=True, exist_ok=True)
-    headers = [*KERNELS.rglob("*.hpp"), *KERNELS.glob("*.cuh"), ROOT / "cpp" / "objectives.hpp"]
+    headers = [*KERNELS.rglob("*.hpp"), *KERNELS.glob("*.cuh"), *(ROOT / "cpp").rglob("objectives.hpp")]
     context = [path.read_text() for path in sorted([*headers, *HERE.glob("*.h")])]
     context += [_library("libasan.so"), sys.version]
 
