@@ -23,7 +23,7 @@ import gpu_work
 import harness
 from gpu_work import METHODS, OTHER_FITS, PASSES, SHAPES, WORK
 from pufast._backend import describe_cuda, select_backend, use_backend
-from pufast._backend.cuda_arrays import CudaUnavailableError
+from pufast._backend.cuda.arrays import CudaUnavailableError
 
 RUNS = ("CPU", "GPU", "GPU with transfer", "CuPy", "PyTorch")
 ROWS = (2_000, 10_000, 50_000, 300_000, 2_000_000, 10_000_000)

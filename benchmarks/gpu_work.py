@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse
 
 import pufast
-from pufast._backend.cuda_arrays import on_host
-from pufast._objectives import RowObjective
+from pufast._backend.cuda.arrays import on_host
+from pufast._backend.objectives import RowObjective
 from pufast.density_ratio import KLIEP, KMM, ULSIF
 
 COLUMNS, SPARSE_ENTRIES, CENTRES = 108, 14, 256

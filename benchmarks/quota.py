@@ -9,7 +9,8 @@ from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
 
-from pufast import _quota, _threads
+from pufast._utils import quota as _quota
+from pufast._utils import threads as _threads
 
 PERIOD = 100_000  # microseconds, the kernel's default
 

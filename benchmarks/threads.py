@@ -18,7 +18,7 @@ import harness
 import problems
 from harness import Row, Suite, Timing, Unavailable, within
 from problems import METHODS, classifier
-from pufast import _quota
+from pufast._utils import quota as _quota
 from quota import under_quota
 
 suite = Suite("Threads")

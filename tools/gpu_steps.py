@@ -20,7 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "gpu"
 SITE = BUILD / "site"
-DEVICE_TESTS = ROOT / "tests" / "cuda" / "device"
+DEVICE_TESTS = ROOT / "tests" / "backend" / "cuda" / "device"
 CORES = len(os.sched_getaffinity(0))
 LIMIT = 600  # seconds for one step, after which it is taken to hang
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
@@ -96,7 +96,7 @@ STEPS: dict[str, Callable[[Path], Stages]] = {
 
 def rehearsal() -> tuple[dict[str, Callable[[Path], Stages]], dict[str, str]]:
     """The steps that the emulation can take, on tiny tables, and their environment."""
-    emulation = runpy.run_path(str(ROOT / "tests" / "cuda" / "emulation" / "run.py"))
+    emulation = runpy.run_path(str(ROOT / "tests" / "backend" / "cuda" / "emulation" / "run.py"))
     steps = {part: benchmark(part, "--rows", "300") for part in ("passes", "methods", "other-fits")}
     return {"tests": tests, **steps}, emulation["environment"](emulation["build"]())
 

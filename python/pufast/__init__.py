@@ -3,8 +3,11 @@
 import importlib as _importlib
 import typing as _typing
 
+from pufast import _compat
+
 if _typing.TYPE_CHECKING:
     from pufast import datasets, density_ratio, diagnostics, metrics, ops
+    from pufast._backend.config import show_config
     from pufast._classifiers.auto import AutoPUClassifier
     from pufast._classifiers.nnpu import NNPUClassifier
     from pufast._classifiers.pgpu import PGPUClassifier
@@ -12,11 +15,11 @@ if _typing.TYPE_CHECKING:
     from pufast._classifiers.sarpu import SARPUClassifier
     from pufast._classifiers.upu import UPUClassifier
     from pufast._classifiers.wpu import WPUClassifier
-    from pufast._config import show_config
     from pufast._prior import estimate_prior
     from pufast._saving import load, save
 
 __version__ = "0.1.0"
+_compat.install()
 
 __all__ = [
     "AutoPUClassifier",
@@ -51,7 +54,7 @@ _HOMES = {
     "estimate_prior": "_prior",
     "load": "_saving",
     "save": "_saving",
-    "show_config": "_config",
+    "show_config": "_backend.config",
 }
 _OTHER_MODULES = ("active", "boosting", "classic", "dask", "plot", "pnu", "smi", "torch")
 

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from pufast._backend import HOST
-from pufast._backend.rows import row_terms
-from pufast._models.goals import RiskGoal
-from pufast._objectives import RowObjective
-from pufast._sample import SCENARIOS, Sample
-from pufast._typing import Floats
-from pufast._validation.arrays import as_vector, as_weights
-from pufast._validation.params import check_choice, check_number
+from pufast._backend.objectives import RowObjective
+from pufast._backend.row_terms import row_terms
+from pufast._data.arrays import as_vector, as_weights
+from pufast._data.params import check_choice, check_number
+from pufast._data.pu_labels import SCENARIOS, PULabels
+from pufast._models.boosted_risk import BoostedRisk
+from pufast._utils.typing import Floats
 
 __all__ = ["PUObjective"]
 
@@ -102,7 +102,7 @@ class PUObjective:
             )
         return label / e
 
-    def _checked(self, y: Any, raw: Any, weight: Any) -> tuple[Sample, Floats, Floats]:
+    def _checked(self, y: Any, raw: Any, weight: Any) -> tuple[PULabels, Floats, Floats]:
         """The sample, each row's 1/e or 0, and its log-odds."""
         inverse = as_vector(HOST, y, np.size(y), "y")
         z = as_vector(HOST, np.ravel(raw), len(inverse), "The scores")
@@ -121,9 +121,9 @@ class PUObjective:
                 "set and each validation set rows of both kinds."
             )
         weight = as_weights(HOST, weight, len(z))
-        return Sample(np.sign(inverse), weight, self.scenario == "censoring"), inverse, z
+        return PULabels(np.sign(inverse), weight, self.scenario == "censoring"), inverse, z
 
-    def _likelihood(self, sample: Sample, z: Floats) -> tuple[Floats, Floats, Floats]:
+    def _likelihood(self, sample: PULabels, z: Floats) -> tuple[Floats, Floats, Floats]:
         if sample.censoring:
             objective = RowObjective("censoring-likelihood", (1.0, 0.0, 0.0))
             u = min(logit(sample.label_frequency(self.prior)), _CERTAIN)
@@ -132,23 +132,25 @@ class PUObjective:
             objective = RowObjective("case-control-likelihood", (1.0, 0.0, 0.0), offset=offset)
             u = _CERTAIN
         scores = np.array([z, np.full(len(z), u)])
-        value, slope, bend = row_terms(objective, scores, sample.label, sample.weight, fisher=True)
-        return value, slope[0], bend[0]
+        value, slope, curvature = row_terms(
+            objective, scores, sample.label, sample.weight, fisher=True
+        )
+        return value, slope[0], curvature[0]
 
-    def _risk(self, sample: Sample, inverse: Floats) -> RiskGoal:
+    def _risk(self, sample: PULabels, inverse: Floats) -> BoostedRisk:
         size, non_negative = sample.labeled / self.prior, self.method == "nnpu"
         objective, label, weight = sample.inverse_weighted_risk(np.maximum(inverse, 1), self.prior)
-        return RiskGoal(objective, label, weight, self.prior, size, non_negative=non_negative)
+        return BoostedRisk(objective, label, weight, self.prior, size, non_negative=non_negative)
 
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
         """Each row's gradient and curvature, given ``(scores, data set)`` or ``(y, scores)``."""
         sample, inverse, z = self._checked(*_read(first, second, sample_weight))
         sample.check_prior(self.prior)
         if self.method == "likelihood":
-            _, slope, bend = self._likelihood(sample, z)
+            _, slope, curvature = self._likelihood(sample, z)
         else:
-            slope, bend = self._risk(sample, inverse).derivatives(z, np.ones(len(z)))
-        return slope, np.maximum(bend, np.abs(slope) / _LONGEST_STEP + 1e-16)
+            slope, curvature = self._risk(sample, inverse).derivatives(z, np.ones(len(z)))
+        return slope, np.maximum(curvature, np.abs(slope) / _LONGEST_STEP + 1e-16)
 
     def _value(self, y: Any, raw: Any, weight: Any) -> float:
         sample, inverse, z = self._checked(y, raw, weight)

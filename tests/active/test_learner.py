@@ -15,7 +15,7 @@ from sklearn.model_selection import StratifiedKFold
 import pufast
 from problems import CLASSIFIERS, INTERCEPT, SLOPES, logistic_problem, posterior, pu_risks
 from pufast import NNPUClassifier, UPUClassifier, classic, pnu
-from pufast._sample import Sample
+from pufast._data.pu_labels import PULabels
 from pufast.active import ActiveLearner
 from pufast.active._strategies import STRATEGIES, density
 from pufast.active._table import Pool
@@ -49,7 +49,7 @@ def few_labels(seed, scenario="censoring"):
 def test_answers_add_their_supervised_loss_to_the_pu_risk(scenario):
     p, rng = logistic_problem(300, scenario=scenario), np.random.default_rng(0)
     z, weight = rng.normal(size=len(p.s)), rng.integers(1, 4, len(p.s)).astype(float)
-    sample = Sample(p.s.astype(float), weight, scenario == "censoring")
+    sample = PULabels(p.s.astype(float), weight, scenario == "censoring")
     rows = np.flatnonzero(p.s == 0)[:40]
     pool = Pool(p.X, sample, None, p.prior, np.ones(len(z)))
     at, larger, prior = pool.with_answers(rows, p.y[rows].astype(float))

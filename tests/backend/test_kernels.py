@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pufast import _core
 from pufast._backend.cpu import CpuKernels
-from pufast._reference.kernels import ReferenceKernels
+from pufast._backend.reference.kernels import ReferenceKernels
 from strategies import column_counts, dtypes, lay_out, layouts, rngs, threads
 
 pytestmark = pytest.mark.usefixtures("isa")

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pufast._backend.cpu import CpuBackend
-from pufast._objectives import KINDS, RowObjective
-from pufast._reference.passes import ReferenceMatrix
+from pufast._backend.objectives import KINDS, RowObjective
+from pufast._backend.reference.passes import ReferenceMatrix
 from strategies import LAYOUTS, lay_out, rngs, tables, threads
 
 pytestmark = pytest.mark.usefixtures("isa")

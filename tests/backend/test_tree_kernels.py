@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pufast._backend.rows import row_terms
-from pufast._models.forest import Forest
-from pufast._objectives import KINDS, RowObjective
-from pufast._reference.trees import forest_scores, weighted_terms
+from pufast._backend.objectives import KINDS, RowObjective
+from pufast._backend.reference.trees import forest_scores, weighted_terms
+from pufast._backend.row_terms import row_terms
+from pufast._models.tree_sums import Forest
 from strategies import dtypes, lay_out, layouts, rngs, row_counts, threads
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import harness
 from harness import Row, Suite, Unavailable, faster, within
-from pufast._threads import allowed_threads
+from pufast._utils.threads import allowed_threads
 
 
 @pytest.fixture(autouse=True)

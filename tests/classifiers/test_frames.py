@@ -20,7 +20,7 @@ from sklearn.preprocessing import OneHotEncoder
 import pufast
 from problems import CLASSIFIERS
 from pufast._backend import select_backend
-from pufast._task import Settings, Task
+from pufast._fit.context import FitContext, FitOptions
 
 N, RNG = 600, np.random.default_rng(0)
 TOWNS = np.array(["Bern", "Oslo", "Rome", None])
@@ -49,8 +49,8 @@ def fit(X, weight=None, **options):
 
 
 def task_of(X):
-    settings = Settings("censoring", "linear", "auto", 256, True, None, 5, 0)
-    return Task(select_backend("cpu", 1), settings, X, S, None, None)
+    settings = FitOptions("censoring", "linear", "auto", 256, True, None, 5, 0)
+    return FitContext(select_backend("cpu", 1), settings, X, S, None, None)
 
 
 def with_cells(frame, name, value, rows=slice(3)):
@@ -211,7 +211,7 @@ def test_a_quantity_with_stray_text_draws_a_warning():
     ],
 )
 def test_too_many_categories_are_refused(monkeypatch, limit, message):
-    monkeypatch.setattr(f"pufast._validation.{limit}", 23)
+    monkeypatch.setattr(f"pufast._data.{limit}", 23)
     with pytest.raises(ValueError, match=message):
         fit(FRAME)
 

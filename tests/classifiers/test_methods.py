@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from problems import INTERCEPT, SLOPES, logistic_problem, posterior
 from pufast import NNPUClassifier, PGPUClassifier, PUSBClassifier, SARPUClassifier, UPUClassifier
-from pufast._objectives import LOSSES
+from pufast._backend.objectives import LOSSES
 from pufast.density_ratio import KMM
 
 SCENARIOS = ["censoring", "case-control"]

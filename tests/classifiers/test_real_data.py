@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 
 import real_data
 from problems import SIX
-from pufast._objectives import LOSSES
+from pufast._backend.objectives import LOSSES
 from pufast.datasets import label_positives, load_adult
 
 

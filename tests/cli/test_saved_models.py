@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from pufast import UPUClassifier
+from pufast._cli.tables import delimited, layout
 from pufast._saving import read, write
-from pufast._tables import delimited, layout
 from pufast.density_ratio import ULSIF
 
 FIT = "fit claims.csv --label fraud --id claim --prior 0.15 --out model.pufast"

@@ -1,6 +1,6 @@
 import pytest
 
-from pufast._threads import serial_blas
+from pufast._utils.threads import serial_blas
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,8 @@ from scipy.stats import binom
 from sklearn.model_selection import ShuffleSplit
 
 from pufast._backend import select_backend
-from pufast._sample import Sample
-from pufast._task import Settings, Task
+from pufast._data.pu_labels import PULabels
+from pufast._fit.context import FitContext, FitOptions
 from pufast.diagnostics._labeling_bound import TopSets
 from pufast.diagnostics._labeling_scores import bent_scores, own_scores, stages
 
@@ -15,7 +15,7 @@ PRIOR = 0.3
 
 
 def top_sets(s, score, weight=None, groups=None, censoring=True):
-    sample = Sample(s.astype(float), weight, censoring)
+    sample = PULabels(s.astype(float), weight, censoring)
     return TopSets.count(sample, [score], np.zeros(len(s), int), groups)
 
 
@@ -68,8 +68,8 @@ def test_no_score_depends_on_its_own_fold_or_a_later_one(cv):
     X, s = rng.normal(size=(600, 40)), (rng.random(600) < 0.3).astype(int)
 
     def task(labels):
-        settings = Settings("censoring", "linear", "auto", 256, True, None, cv, 0)
-        return Task(select_backend("cpu", 1), settings, X, labels, None, None)
+        settings = FitOptions("censoring", "linear", "auto", 256, True, None, cv, 0)
+        return FitContext(select_backend("cpu", 1), settings, X, labels, None, None)
 
     plan = stages(task(s), task(s).sample)
     assert list(plan.training)[-3:] == [1, 2, 3]

@@ -129,10 +129,10 @@ def test_steps_carry_an_old_file_forward_in_order(monkeypatch, tmp_path):
         return Record("linear", {"coef": coef, "fill": record.fields["fill"]})
 
     old, new, steps = CURRENT / "wpu-linear.pufast", tmp_path / "new.pufast", migrations.STEPS
-    before = pufast.load(old)._scorer.coef
+    before = pufast.load(old)._decision.coef
     monkeypatch.setattr(migrations, "STEPS", [*steps, split, join])
     migrated = pufast.load(old)
-    assert (migrated._scorer.coef == before + np.array([0, 0, 0, 1])).all()
+    assert (migrated._decision.coef == before + np.array([0, 0, 0, 1])).all()
     pufast.save(migrated, new)
     assert same(pufast.load(new), migrated)  # a current file is not migrated again
 
@@ -146,5 +146,5 @@ def test_steps_carry_an_old_file_forward_in_order(monkeypatch, tmp_path):
 def test_trees_load_and_predict_without_lightgbm(monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
     model = pufast.load(CURRENT / "nnpu-trees.pufast")
-    assert len(model._scorer.forest.sets)  # so the fixture has splits on categories
+    assert len(model._decision.forest.sets)  # so the fixture has splits on categories
     assert set(model.predict(as_form(table(50, 2), "frame"))) == {0, 1}

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pufast._backend.cpu import CpuBackend
-from pufast._objectives import KINDS, LOSSES, RowObjective
+from pufast._backend.objectives import KINDS, LOSSES, RowObjective
 from pufast._solvers.design import Design
 from pufast._solvers.problem import Constraint, Problem
-from pufast._solvers.tether import Tether
+from pufast._solvers.propensity_penalty import PropensityPenalty
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -27,7 +27,7 @@ def test_derivatives(kind, bounds):
         share=0.3,
         constraint=bounds
         and Constraint(RowObjective("sigmoid", (0, 0.1, 0.1)), *bounds, 0.2, 1, 2),
-        tether=Tether(rng.random(4), 0.3) if len(theta) == 2 else None,
+        propensity_penalty=PropensityPenalty(rng.random(4), 0.3) if len(theta) == 2 else None,
     )
     point, steps = problem.at(theta), np.eye(theta.size).reshape(-1, *theta.shape)
     pairs = [(problem.at(theta + 1e-5 * h), problem.at(theta - 1e-5 * h)) for h in steps]

@@ -6,8 +6,8 @@ from sklearn.exceptions import ConvergenceWarning
 from problems import logistic_problem, pu_risks
 from pufast import NNPUClassifier
 from pufast._backend.cpu import CpuBackend
-from pufast._objectives import CONVEX_LOSSES, LOSSES
-from pufast._sample import Sample
+from pufast._backend.objectives import CONVEX_LOSSES, LOSSES
+from pufast._data.pu_labels import PULabels
 from pufast._solvers.design import Design
 from pufast._solvers.minibatch import Schedule, batch_gradient
 
@@ -22,7 +22,7 @@ def test_the_correction_step_is_taken_below_minus_beta(beta, mix):
 
     assert -5 < risks(theta)[1] < 0
     expected = [(risks(theta + h) - risks(theta - h)) @ mix / 2e-6 for h in 1e-6 * np.eye(2)]
-    batch, schedule = Sample(s, None, censoring=False), Schedule(4, beta, 0.3, 0.1)
+    batch, schedule = PULabels(s, None, censoring=False), Schedule(4, beta, 0.3, 0.1)
     gradient = batch_gradient(design, batch, "logistic", 0.5, theta[None], schedule)
     assert_allclose(gradient[0], expected, atol=1e-8)
 

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 
 from problems import logistic_problem
 from pufast._backend import select_backend
-from pufast._classifiers.auto_likelihood import Likelihood, Shape
-from pufast._models.scorers import capped
-from pufast._sample import Sample
+from pufast._classifiers.auto.likelihood import Likelihood, Shape
+from pufast._data.pu_labels import PULabels
+from pufast._models.functions import capped
 from pufast._solvers.design import Design
 
 
@@ -17,7 +17,7 @@ def likelihood(request):
     data, ones = logistic_problem(200, 0, request.param), np.ones(4)
     design = Design(select_backend("cpu", 1), data.X, None, 0.1 * ones, 0.5 * ones, ones)
     weight = np.random.default_rng(0).uniform(0.5, 2, len(data.s))
-    sample = Sample(data.s.astype(float), weight, request.param == "censoring")
+    sample = PULabels(data.s.astype(float), weight, request.param == "censoring")
     return Likelihood(design, sample, data.prior, np.append(ones, 0.0), np.ones(5), 1.0)
 
 

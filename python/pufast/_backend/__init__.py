@@ -9,11 +9,11 @@ import numpy as np
 from pufast._backend.base import Backend, Matrix
 from pufast._backend.cpu import CpuBackend
 from pufast._backend.cuda import CudaBackend
-from pufast._backend.cuda_arrays import gpu_of, is_gpu_sparse, place_beside
-from pufast._backend.cuda_device import describe_cuda
+from pufast._backend.cuda.arrays import gpu_of, is_gpu_sparse, place_beside
+from pufast._backend.cuda.device import describe_cuda
 from pufast._backend.kernels import Kernels
-from pufast._threads import resolve_threads, serial_blas
-from pufast._typing import Array
+from pufast._utils.threads import resolve_threads, serial_blas
+from pufast._utils.typing import Array
 
 __all__ = [
     "HOST",

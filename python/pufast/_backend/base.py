@@ -11,12 +11,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from pufast._backend.kernels import Kernels
-from pufast._objectives import RowObjective
-from pufast._typing import Array, Floats, Table
+from pufast._backend.objectives import RowObjective
+from pufast._utils.typing import Array, Floats, Table
 
 
 class Matrix(Protocol):
-    """The fused passes over one table. ``_reference/passes.py`` gives their formulas."""
+    """The fused passes over one table. ``reference/passes.py`` gives their formulas."""
 
     shape: tuple[int, int]
 

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse
 
 from pufast import _core
-from pufast._backend.cuda_arrays import on_host
-from pufast._memory import spare_bytes
-from pufast._objectives import RowObjective
-from pufast._typing import Array, Floats, Table
+from pufast._backend.cuda.arrays import on_host
+from pufast._backend.objectives import RowObjective
+from pufast._utils.memory import spare_bytes
+from pufast._utils.typing import Array, Floats, Table
 
 _PLAIN: Final = ("C_CONTIGUOUS", "ALIGNED")
 

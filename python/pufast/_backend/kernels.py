@@ -1,4 +1,4 @@
-"""What a device offers to kernel methods. ``_reference/kernels.py`` gives the formulas.
+"""What a device offers to kernel methods. ``reference/kernels.py`` gives the formulas.
 
 ``x`` (n rows) and ``y`` (m rows) are finite tables on the device with the same columns. Each is
 float32 or float64, and dense in any layout or canonical CSR, whatever the other is; a sparse table
@@ -10,7 +10,7 @@ to that precision at any ``gamma``. Per-row vectors are contiguous float64 array
 
 from typing import Any, Protocol
 
-from pufast._typing import Array, Floats, Table
+from pufast._utils.typing import Array, Floats, Table
 
 
 class Kernels(Protocol):

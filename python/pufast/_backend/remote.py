@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from pufast._backend.base import Backend
-from pufast._typing import Array
+from pufast._utils.typing import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -9,13 +9,14 @@ import numpy as np
 from scipy.special import betainc
 
 from pufast._backend import Backend, deliver
-from pufast._links import sigmoid
-from pufast._sample import Sample
-from pufast._typing import Array
-from pufast._validation.arrays import as_vector
-from pufast._validation.labels import Classes, labeled_rows
-from pufast._validation.params import check_number
-from pufast._warn import warn
+from pufast._compat import OldAttributes
+from pufast._data.arrays import as_vector
+from pufast._data.labels import Classes, labeled_rows
+from pufast._data.params import check_number
+from pufast._data.pu_labels import PULabels
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Array
+from pufast._utils.warn import warn
 
 # A score's last bits depend on the table's layout, and must not move tied rows across a threshold.
 _ROUNDING = 1e-9
@@ -34,27 +35,29 @@ def safe_rank(count: int, recall: float, confidence: float) -> int:
     return bisect_left(range(1, count + 1), True, key=fails)
 
 
-class Answers:
+class Answers(OldAttributes):
     """Mixed into `PUClassifier`. A method that learns e(x) sets ``_propensity``, its log-odds."""
 
     calibrated_: bool
     classes_: Any
     _sign: float
-    _scorer: Any
+    _decision: Any
     _check_fitted: Callable[..., None]
     _probability: Callable[..., Array]
     _score_rows: Callable[..., Any]
     _table_for: Callable[..., Any]
 
-    def _keep_labeling(self, sample: Sample, prior: float | None, propensity_given: bool) -> None:
+    def _keep_labeling(self, sample: PULabels, prior: float | None, propensity_given: bool) -> None:
         self._censoring, self._propensity_given = sample.censoring, propensity_given
         frequency = 1.0 if prior is None else sample.label_frequency(prior)
         self._label_frequency = frequency if frequency < 1 - _ROUNDING else 1.0
 
     def _learned_propensity(self, backend: Backend, X: Any) -> Array | None:
         """The log-odds of e(x), if the model has them."""
-        scorer = getattr(self, "_propensity", None)
-        return None if scorer is None else scorer(backend, *self._table_for(backend, X, scorer))
+        decision = getattr(self, "_propensity", None)
+        return (
+            None if decision is None else decision(backend, *self._table_for(backend, X, decision))
+        )
 
     def hidden_positive_proba(self, X: Any, *, propensity: Any = None) -> Any:
         """The chance that each row is positive, given that it is unlabeled: P(y=1 | x, s=0).
@@ -109,7 +112,7 @@ class Answers:
             hidden = f * missed
             return deliver(backend, hidden / xp.maximum(hidden + (1 - f), 1e-300), X)
 
-        return self._score_rows(X, self._scorer, finish)
+        return self._score_rows(X, self._decision, finish)
 
     def threshold_for_recall(
         self, X: Any, y: Any, recall: float = 0.9, confidence: float = 0.95
@@ -154,7 +157,7 @@ class Answers:
             self._warn_if_biased(scores >= cut, e, recall)
             return self._sign * cut
 
-        return float(self._score_rows(X, self._scorer, finish))
+        return float(self._score_rows(X, self._decision, finish))
 
     def _warn_if_biased(self, passed: Any, e: Any, recall: float) -> None:
         overall = recall if e is None else float(np.average(passed, weights=e.min() / e))

@@ -14,33 +14,35 @@ from pufast._classifiers.answers import Answers
 from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
 from pufast._classifiers.importances import importances_of
 from pufast._classifiers.named import NamedResults
-from pufast._links import agree_with_sign, sigmoid
-from pufast._models.external import ExternalScorer
-from pufast._models.learners import Fit, SpaceFit
-from pufast._models.scorers import KernelScorer, LinearScorer, Scorer
-from pufast._ranking import roc_auc
-from pufast._sample import Sample
+from pufast._data.arrays import as_table, as_weights
+from pufast._data.encoder import Encoder
+from pufast._data.frames import as_mixed, match_columns, refuse_repeated_names
+from pufast._data.labels import Classes, read_as
+from pufast._data.params import check_auto, check_count, check_number
+from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import roc_auc
+from pufast._fit.context import FitContext, FitOptions, open_context
+from pufast._models.functions import DecisionFunction, KernelFunction, LinearFunction
+from pufast._models.learners import CoefficientFit, Fit
+from pufast._models.outside import OutsideFunction
 from pufast._solvers.newton import Control
-from pufast._task import Settings, Task, open_task
-from pufast._typing import Array, Table
-from pufast._validation.arrays import as_table, as_weights
-from pufast._validation.encoder import Encoder
-from pufast._validation.frames import as_mixed, match_columns, refuse_repeated_names
-from pufast._validation.labels import Classes, read_as
-from pufast._validation.params import check_auto, check_count, check_number
-from pufast._warn import warn
+from pufast._utils.links import agree_with_sign, sigmoid
+from pufast._utils.typing import Array, Table
+from pufast._utils.warn import warn
 
 Self = TypeVar("Self", bound="PUClassifier")
 
 
-def _only_class(task: Task, fit: Fit, cut: float) -> str | None:
+def _only_class(context: FitContext, fit: Fit, cut: float) -> str | None:
     """The class that every training row is put in, if they are all put in one."""
-    sample, size = task.sample, len(task.sample.label)
-    if isinstance(fit, SpaceFit) and size > 50_000:  # a few rows nearly always settle it
-        rows = task.backend.xp.arange(0, size, size // 500)
+    sample, size = context.sample, len(context.sample.label)
+    if isinstance(fit, CoefficientFit) and size > 50_000:  # a few rows nearly always settle it
+        rows = context.backend.xp.arange(0, size, size // 500)
         rows = rows if sample.weight is None else rows[sample.weight[rows] > 0]
         called = (
-            int((fit.space.design.take(rows).scores(fit.theta) > cut).sum()) if len(rows) else 0
+            int((fit.feature_map.design.take(rows).scores(fit.theta) > cut).sum())
+            if len(rows)
+            else 0
         )
         if 0 < called < len(rows):
             return None
@@ -89,7 +91,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     def _check_own_arguments(self) -> None:
         """Checks the arguments that the method adds, before any work is done."""
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
         """The fit and the score to cut it at. Also sets the method's own attributes."""
         raise NotImplementedError
 
@@ -105,15 +107,15 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
                 message = f"{name} has no effect {reason}. Leave it at its default."
                 warn(message)
 
-    def _given_prior(self, sample: Sample) -> float | None:
+    def _given_prior(self, sample: PULabels) -> float | None:
         if self.label_frequency is not None:
             return sample.check_frequency(self.label_frequency)
         return None if isinstance(self.prior, str) else sample.check_prior(float(self.prior))
 
-    def _needed_prior(self, task: Task) -> float:
-        prior = self._given_prior(task.sample)
+    def _needed_prior(self, context: FitContext) -> float:
+        prior = self._given_prior(context.sample)
         if prior is None:
-            estimate = _prior.estimate(task, self.prior)
+            estimate = _prior.estimate(context, self.prior)
             self._prior_estimate: _prior.PriorEstimate | None = estimate
             prior = estimate.prior
             if self._for_biased_labels:
@@ -124,15 +126,15 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
                 )
         return prior
 
-    def _chosen_alpha(self, task: Task, rows: float) -> Any:
+    def _chosen_alpha(self, context: FitContext, rows: float) -> Any:
         """The user's alpha, or the automatic one for a risk as noisy as that of ``rows`` rows."""
-        if task.settings.estimator is not None:
+        if context.settings.estimator is not None:
             return None
-        return task.auto_alpha(rows) if isinstance(self.alpha, str) else float(self.alpha)
+        return context.auto_alpha(rows) if isinstance(self.alpha, str) else float(self.alpha)
 
     # Fitting
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> FitOptions:
         estimated = isinstance(self.prior, str) and self.prior in _prior.METHODS + self._own_priors
         if not (estimated or isinstance(self.prior, _prior.PriorEstimate)):
             check_number("prior", self.prior, 0, 1, also="'auto' to estimate it")
@@ -144,7 +146,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
                 )
         check_auto("alpha", self.alpha, "[)")
         tol, max_iter = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
-        settings = Settings(
+        settings = FitOptions(
             self.scenario,
             self.model,
             self.gamma,
@@ -192,19 +194,25 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
                     delattr(self, name)
             given = self.prior if isinstance(self.prior, _prior.PriorEstimate) else None
             self._prior_estimate = given
-            with open_task(settings, X, y, sample_weight, groups, self.device, self.n_jobs) as task:
-                match_columns(self, task.given)
-                self.n_features_in_ = task.shape[1]
-                fit, cut = self._solve(task, **per_row)
-                self._keep(task, fit.scorer(cut))
+            with open_context(
+                settings, X, y, sample_weight, groups, self.device, self.n_jobs
+            ) as context:
+                match_columns(self, context.given)
+                self.n_features_in_ = context.shape[1]
+                fit, cut = self._solve(context, **per_row)
+                self._keep(context, fit.decision(cut))
                 known = per_row.get("propensity") is not None
-                self._keep_labeling(task.sample, getattr(self, "prior_", None), known)
-                only = _only_class(task, fit, cut)
+                self._keep_labeling(context.sample, getattr(self, "prior_", None), known)
+                only = _only_class(context, fit, cut)
         except BaseException:  # a fit that fails or is interrupted leaves the last one whole
             self.__dict__ = before
             raise
-        task.control.warn_if_failed(type(self).__name__)
-        if isinstance(fit, SpaceFit) and np.abs(fit.theta).max() > 1e4 and not task.control.failure:
+        context.control.warn_if_failed(type(self).__name__)
+        if (
+            isinstance(fit, CoefficientFit)
+            and np.abs(fit.theta).max() > 1e4
+            and not context.control.failure
+        ):
             warn(
                 f"{type(self).__name__}'s coefficients ran away: along some column nothing but a "
                 "very weak penalty bounds the risk. Raise alpha, or set standardize=True."
@@ -217,27 +225,27 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
             )
         return self
 
-    def _keep(self, task: Task, scorer: Scorer) -> None:
-        self._scorer = scorer
-        outside = isinstance(scorer, ExternalScorer)
-        self._encoder = None if outside else task.encoder
-        self._importances = None if outside else importances_of(task, scorer)
-        self.classes_ = task.classes.values
-        self.pos_label_ = self.classes_[task.classes.positive]
-        self.n_iter_ = max(1, task.control.n_iter)
-        self._sign = 1.0 if task.classes.positive else -1.0
-        if isinstance(scorer, LinearScorer):
-            self.coef_ = self._sign * scorer.coef[None, :-1]
-            self.intercept_ = self._sign * scorer.coef[-1:]
-        elif isinstance(scorer, KernelScorer):
-            self.gamma_ = scorer.features.gamma
-        elif isinstance(scorer, ExternalScorer):
-            self.estimator_ = scorer.estimator
+    def _keep(self, context: FitContext, decision: DecisionFunction) -> None:
+        self._decision = decision
+        outside = isinstance(decision, OutsideFunction)
+        self._encoder = None if outside else context.encoder
+        self._importances = None if outside else importances_of(context, decision)
+        self.classes_ = context.classes.values
+        self.pos_label_ = self.classes_[context.classes.positive]
+        self.n_iter_ = max(1, context.control.n_iter)
+        self._sign = 1.0 if context.classes.positive else -1.0
+        if isinstance(decision, LinearFunction):
+            self.coef_ = self._sign * decision.coef[None, :-1]
+            self.intercept_ = self._sign * decision.coef[-1:]
+        elif isinstance(decision, KernelFunction):
+            self.gamma_ = decision.features.gamma
+        elif isinstance(decision, OutsideFunction):
+            self.estimator_ = decision.estimator
 
     # Predicting
 
     def _check_fitted(self) -> None:
-        if not hasattr(self, "_scorer"):
+        if not hasattr(self, "_decision"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _check_columns(self, X: Any, table: Table) -> None:
@@ -245,10 +253,10 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
         if named or table.shape[1] != self.n_features_in_:
             match_columns(self, X if named else table, reset=False)
 
-    def _table_for(self, backend: Backend, X: Any, scorer: Scorer) -> tuple[Table, Any]:
+    def _table_for(self, backend: Backend, X: Any, decision: DecisionFunction) -> tuple[Table, Any]:
         """The rows in the form that the scorer asks for, and the names of that form's columns."""
         names, encoder = getattr(X, "columns", None), self._encoder
-        as_given = getattr(scorer, "as_given", False)
+        as_given = getattr(decision, "as_given", False)
         if encoder is None and not as_given:
             try:
                 table = as_table(backend, X)
@@ -266,18 +274,20 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
         if as_given:
             return given, names
         encoder = encoder or Encoder.of_numbers(self.n_features_in_, names)
-        if getattr(scorer, "coded", False):
+        if getattr(decision, "coded", False):
             return backend.to_device(encoder.coded(encoder.read(given))), names
         return backend.to_device(encoder.one_hot(encoder.read(given))), encoder.names
 
-    def _score_rows(self, X: Any, scorer: Scorer, finish: Callable[[Backend, Array], Any]) -> Any:
+    def _score_rows(
+        self, X: Any, decision: DecisionFunction, finish: Callable[[Backend, Array], Any]
+    ) -> Any:
         with use_backend(prediction_device(self.device), self.n_jobs, X) as backend:
-            return finish(backend, scorer(backend, *self._table_for(backend, X, scorer)))
+            return finish(backend, decision(backend, *self._table_for(backend, X, decision)))
 
     def decision_function(self, X: Any) -> Any:
         """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
         self._check_fitted()
-        return self._score_rows(X, self._scorer, lambda on, z: deliver(on, self._sign * z, X))
+        return self._score_rows(X, self._decision, lambda on, z: deliver(on, self._sign * z, X))
 
     def predict(self, X: Any) -> Any:
         """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
@@ -289,7 +299,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
             return deliver(backend, backend.to_device(self.classes_)[second], X)
 
         self._check_fitted()
-        return self._score_rows(X, self._scorer, finish)
+        return self._score_rows(X, self._decision, finish)
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each true class, in the order of ``classes_``.
@@ -305,7 +315,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
             return deliver(backend, both, X)
 
         self._check_fitted()
-        return self._score_rows(X, self._scorer, finish)
+        return self._score_rows(X, self._decision, finish)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The ROC AUC of labeled against unlabeled rows.
@@ -315,8 +325,8 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
 
         def finish(backend: Backend, z: Array) -> float:
             label = read_as(backend, y, len(z), Classes(self.classes_, int(self._sign > 0)))
-            sample = Sample(label, as_weights(backend, sample_weight, len(z)), censoring=True)
+            sample = PULabels(label, as_weights(backend, sample_weight, len(z)), censoring=True)
             return roc_auc(backend.xp, z, sample.weighted(label), sample.weighted(1 - label))
 
         self._check_fitted()
-        return float(self._score_rows(X, self._scorer, finish))
+        return float(self._score_rows(X, self._decision, finish))

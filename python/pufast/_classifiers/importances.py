@@ -12,10 +12,10 @@ import numpy as np
 import scipy.sparse
 
 from pufast._backend import use_backend
+from pufast._fit.context import FitContext
 from pufast._models.centres import draw_rows
-from pufast._models.scorers import LinearScorer
-from pufast._task import Task
-from pufast._typing import Floats, Table
+from pufast._models.functions import LinearFunction
+from pufast._utils.typing import Floats, Table
 
 _ROWS = 512
 
@@ -33,15 +33,15 @@ class Importances:
     def _found(self) -> list[Floats]:
         return []
 
-    def shares(self, scorer: Any, origin: Any) -> Floats:
+    def shares(self, decision: Any, origin: Any) -> Floats:
         """One for each of the user's columns. They sum to 1, unless the score is constant."""
         if not self._found:
             if self.rows is not None:
-                self._found.append(self._by_swapping(scorer, origin))
+                self._found.append(self._by_swapping(decision, origin))
             elif self.mean is not None:
-                self._found.append(self._of_linear(scorer.coef[:-1], origin))
+                self._found.append(self._of_linear(decision.coef[:-1], origin))
             else:
-                self._found.append(np.asarray(scorer.importances, float))
+                self._found.append(np.asarray(decision.importances, float))
         return self._found[0] / (self._found[0].sum() or 1.0)
 
     def _of_linear(self, coef: Floats, origin: Any) -> Floats:
@@ -54,7 +54,7 @@ class Importances:
         spread = np.abs(centred) * np.sqrt(np.where(several, share, self.variance))
         return np.sqrt(np.bincount(origin, spread**2))
 
-    def _by_swapping(self, scorer: Any, origin: Any) -> Floats:
+    def _by_swapping(self, decision: Any, origin: Any) -> Floats:
         assert self.mass is not None
         rows: Any = self.rows
         partner = np.roll(np.arange(len(self.mass)), 1)  # the rows are in random order
@@ -63,24 +63,24 @@ class Importances:
         if sparse := scipy.sparse.issparse(rows):
             differs = differs.tocsc()
         with use_backend("cpu", None) as backend:
-            scores = scorer(backend, rows, None)
+            scores = decision(backend, rows, None)
             for column in np.unique(origin[differs.nonzero()[1]]):
                 start, stop = np.searchsorted(origin, [column, column + 1])
                 moved = np.unique(differs[:, start:stop].nonzero()[0])
                 own, other = rows[moved], others[moved]
                 parts = [own[:, :start], other[:, start:stop], own[:, stop:]]
                 swapped = scipy.sparse.hstack(parts, "csr") if sparse else np.hstack(parts)
-                change = scorer(backend, swapped, None) - scores[moved]
+                change = decision(backend, swapped, None) - scores[moved]
                 spread[column] = np.sqrt(mass[moved] @ change**2)
         return spread
 
 
-def importances_of(task: Task, scorer: Any) -> Importances:
-    if hasattr(type(scorer), "importances") or "importances" in vars(scorer):
+def importances_of(context: FitContext, decision: Any) -> Importances:
+    if hasattr(type(decision), "importances") or "importances" in vars(decision):
         return Importances()
-    if isinstance(scorer, LinearScorer):
-        return Importances(task.columns.mean, task.columns.variance)
-    table = task.coded if getattr(scorer, "coded", False) else task.table
+    if isinstance(decision, LinearFunction):
+        return Importances(context.columns.mean, context.columns.variance)
+    table = context.coded if getattr(decision, "coded", False) else context.table
     rng = np.random.default_rng(0)
-    rows, mass = draw_rows(task.backend, table, _ROWS, rng, task.sample.weight)
+    rows, mass = draw_rows(context.backend, table, _ROWS, rng, context.sample.weight)
     return Importances(rows=rows, mass=mass / mass.max())

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from pufast._classifiers.importances import Importances
-from pufast._models.scorers import Scorer
-from pufast._typing import Floats
-from pufast._validation.encoder import Encoder
+from pufast._data.encoder import Encoder
+from pufast._models.functions import DecisionFunction
+from pufast._utils.typing import Floats
 
 
 class NamedResults:
     """Each is worked out when it is asked for, so a fit does not pay for it."""
 
     n_features_in_: int
-    _scorer: Scorer
+    _decision: DecisionFunction
     _encoder: Encoder | None
     _importances: Importances | None
     _check_fitted: Callable[[], None]
@@ -32,9 +32,9 @@ class NamedResults:
         self._check_fitted()
         if self._importances is None:
             raise AttributeError("A model with estimator has no importances. Ask its estimator_.")
-        if self._encoder is None or getattr(self._scorer, "coded", False):
-            return self._importances.shares(self._scorer, np.arange(self.n_features_in_))
-        return self._importances.shares(self._scorer, self._encoder.origin)
+        if self._encoder is None or getattr(self._decision, "coded", False):
+            return self._importances.shares(self._decision, np.arange(self.n_features_in_))
+        return self._importances.shares(self._decision, self._encoder.origin)
 
     @property
     def named_importances_(self) -> Any:

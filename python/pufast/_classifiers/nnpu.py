@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pufast._classifiers.risk import Risk, RiskClassifier, minimize_unbiased, unbiased_problem
-from pufast._models.learners import Fit, SpaceFit
+from pufast._data.params import check_count, check_number
+from pufast._fit.context import FitContext
+from pufast._models.learners import CoefficientFit, Fit
 from pufast._solvers.minibatch import Schedule, descend
 from pufast._solvers.newton import minimize
 from pufast._solvers.problem import Constraint, Point, Problem
-from pufast._task import Task
-from pufast._typing import Floats
-from pufast._validation.params import check_count, check_number
+from pufast._utils.typing import Floats
 
 _RAISES, _RAISE = 4, 10**0.5
 # Separable classes put N a little below 0 by chance, and there more penalty does harm.
@@ -75,48 +75,63 @@ class NNPUClassifier(RiskClassifier):
                     "Leave it at None, or choose model='linear' or 'rbf'."
                 )
 
-    def _unbiased_optimum(self, task: Task, prior: float) -> tuple[Problem, Point]:
+    def _unbiased_optimum(self, context: FitContext, prior: float) -> tuple[Problem, Point]:
         """With the automatic alpha, this raises ``alpha_`` while N is far below 0 there."""
         start, raises_left = None, _RAISES if self.alpha == "auto" else 0
         while True:
-            problem = unbiased_problem(task, task.sample, self.loss, prior, self.alpha_)
-            task.control.failure = None  # only the last of these solves counts
-            point = minimize_unbiased(task, problem, start)
-            if not raises_left or task.sample.risks(point.parts, prior)[1] >= -_FAR_BELOW * prior:
+            problem = unbiased_problem(context, context.sample, self.loss, prior, self.alpha_)
+            context.control.failure = None  # only the last of these solves counts
+            point = minimize_unbiased(context, problem, start)
+            if (
+                not raises_left
+                or context.sample.risks(point.parts, prior)[1] >= -_FAR_BELOW * prior
+            ):
                 return problem, point
             start, raises_left, self.alpha_ = point.theta, raises_left - 1, self.alpha_ * _RAISE
 
-    def _full_batch(self, task: Task, prior: float) -> Point:
-        sample = task.sample
-        problem, point = self._unbiased_optimum(task, prior)
+    def _full_batch(self, context: FitContext, prior: float) -> Point:
+        sample = context.sample
+        problem, point = self._unbiased_optimum(context, prior)
         if sample.risks(point.parts, prior)[1] >= 0:
             return point
         clip = Constraint(sample.negative_risk(self.loss, prior), 0, 1, 0, 0.5, 1 / prior)
         problem = replace(
             problem, objective=sample.positive_risk(self.loss, prior), constraint=clip
         )
-        task.control.failure = None
-        return minimize(problem, point.theta, task.control)
+        context.control.failure = None
+        return minimize(problem, point.theta, context.control)
 
-    def _minibatches(self, task: Task, prior: float, size: int) -> Floats:
+    def _minibatches(self, context: FitContext, prior: float, size: int) -> Floats:
         if self.alpha == "auto":
-            self._unbiased_optimum(task, prior)
-        design, penalty = task.space.design, self.alpha_ * task.space.penalty[None]
+            self._unbiased_optimum(context, prior)
+        design, penalty = (
+            context.feature_map.design,
+            self.alpha_ * context.feature_map.penalty[None],
+        )
         schedule = Schedule(size, self.beta, self.discount, self.learning_rate)
         return descend(
-            design, task.sample, self.loss, prior, penalty, schedule, task.rng, task.control
+            design,
+            context.sample,
+            self.loss,
+            prior,
+            penalty,
+            schedule,
+            context.rng,
+            context.control,
         )
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        prior, parts = self._begin(task), None
-        if task.settings.trees:
-            risk = Risk.unbiased(task.sample, self.loss, prior)
-            fit: Fit = risk.grow(task, self.alpha_, non_negative=True)
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+        prior, parts = self._begin(context), None
+        if context.settings.trees:
+            risk = Risk.unbiased(context.sample, self.loss, prior)
+            fit: Fit = risk.grow(context, self.alpha_, non_negative=True)
         elif self.batch_size is None:
-            point = self._full_batch(task, prior)
-            fit, parts = SpaceFit(task.space, point.theta[0]), point.parts
+            point = self._full_batch(context, prior)
+            fit, parts = CoefficientFit(context.feature_map, point.theta[0]), point.parts
         else:
-            fit = SpaceFit(task.space, self._minibatches(task, prior, self.batch_size)[0])
-        positive, negative = self._conclude(task, fit, parts, prior)
+            fit = CoefficientFit(
+                context.feature_map, self._minibatches(context, prior, self.batch_size)[0]
+            )
+        positive, negative = self._conclude(context, fit, parts, prior)
         self.risk_ = positive + max(negative, 0.0)
         return fit, 0.0

@@ -9,13 +9,13 @@ from sklearn.base import clone
 
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.wpu import hidden_probability, labeling_scores
-from pufast._links import sigmoid
+from pufast._data.params import check_count, check_number
+from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import cut_at_share, mean_of_lowest
+from pufast._fit.context import FitContext
 from pufast._models.learners import Fit, Learner
-from pufast._ranking import cut_at_share, mean_of_lowest
-from pufast._sample import Sample
-from pufast._task import Task
-from pufast._typing import Array
-from pufast._validation.params import check_count, check_number
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Array
 from pufast.density_ratio import KMM
 
 _RULES = ("prior", "smallest", "cv")
@@ -88,21 +88,21 @@ class PGPUClassifier(PUClassifier):
                 f"kmm={self.kmm!r} cannot be used. Give True, False or a pufast.density_ratio.KMM."
             )
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        sample, xp, to_host = task.sample, task.backend.xp, task.backend.to_host
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+        sample, xp, to_host = context.sample, context.backend.xp, context.backend.to_host
         needed = self.boundary == "prior" or not sample.censoring
-        self.prior_ = self._needed_prior(task) if needed else self._given_prior(sample)
-        self.alpha_ = self._chosen_alpha(task, sample.total)
+        self.prior_ = self._needed_prior(context) if needed else self._given_prior(sample)
+        self.alpha_ = self._chosen_alpha(context, sample.total)
         self.calibrated_ = False
-        learner = task.learner(self.alpha_)
+        learner = context.learner(self.alpha_)
 
-        gap = self._gap(task, labeling_scores(task, learner))
+        gap = self._gap(context, labeling_scores(context, learner))
         if isinstance(self.boundary, str):  # a rule always leaves one row to be made negative
             lowest = float(gap[sample.weighted(1 - sample.label) > 0].min())
-            self.boundary_ = min(0.0, max(lowest, self._apply_rule(task, learner, gap)))
+            self.boundary_ = min(0.0, max(lowest, self._apply_rule(context, learner, gap)))
         else:
             self.boundary_ = float(self.boundary)
-        fit, relabeled, weights = self._refit(task, sample, learner, gap, self.boundary_)
+        fit, relabeled, weights = self._refit(context, sample, learner, gap, self.boundary_)
         if fit is None:
             raise ValueError(
                 f"No unlabeled row has a gap at or below the boundary, {self.boundary_:.3g}, so "
@@ -114,15 +114,15 @@ class PGPUClassifier(PUClassifier):
         )
         return fit, 0.0
 
-    def _gap(self, task: Task, log_odds: Array) -> Array:
-        sample, xp = task.sample, task.backend.xp
+    def _gap(self, context: FitContext, log_odds: Array) -> Array:
+        sample, xp = context.sample, context.backend.xp
         if self.prior_ is None or sample.censoring:
             return 2 * sigmoid(xp, log_odds) - 1
         c = sample.label_frequency(self.prior_)
         return 2 * c * hidden_probability(xp, log_odds, c) - 1
 
-    def _apply_rule(self, task: Task, learner: Learner, gap: Array) -> float:
-        sample, xp = task.sample, task.backend.xp
+    def _apply_rule(self, context: FitContext, learner: Learner, gap: Array) -> float:
+        sample, xp = context.sample, context.backend.xp
         if self.boundary == "prior":
             assert self.prior_ is not None
             return cut_at_share(xp, gap, sample.population_weight, self.prior_)
@@ -131,25 +131,25 @@ class PGPUClassifier(PUClassifier):
             return mean_of_lowest(xp, gap, labeled * sample.rows_per_weight, self.n_smallest)
 
         candidates = {min(0.0, cut_at_share(xp, gap, labeled, share)) for share in _LABELED_ABOVE}
-        return self._cross_validate(task, learner, gap, sorted(candidates))
+        return self._cross_validate(context, learner, gap, sorted(candidates))
 
     def _cross_validate(
-        self, task: Task, learner: Learner, gap: Array, candidates: list[float]
+        self, context: FitContext, learner: Learner, gap: Array, candidates: list[float]
     ) -> float:
         """The candidate with the best held-out estimate of accuracy, or without a prior r²/m."""
-        sample = task.sample
+        sample = context.sample
 
         def sizes(rows: Array) -> list[float]:
             return [float(sample.weighted(sample.label * rows).sum()), sample.population_sum(rows)]
 
         totals, hits = np.zeros(2), np.zeros((len(candidates), 2))
-        for train, test in task.folds():
+        for train, test in context.folds():
             seen = sample.reweighted(train.astype(float))
             if not learner.memorizes:  # if it does, the gaps are already out of fold
-                gap = self._gap(task, learner.fit(seen.label, seen.weight).scores())
+                gap = self._gap(context, learner.fit(seen.label, seen.weight).scores())
             totals += sizes(test)
             for position, boundary in enumerate(candidates):
-                fit = self._refit(task, seen, learner, gap, boundary)[0]
+                fit = self._refit(context, seen, learner, gap, boundary)[0]
                 hits[position] += sizes(test if fit is None else test & (fit.scores() > 0))
         recall, share = (hits / np.maximum(totals, 1e-300)).T
         if self.prior_ is None:
@@ -157,7 +157,7 @@ class PGPUClassifier(PUClassifier):
         return candidates[int(np.argmax(2 * self.prior_ * recall - share))]
 
     def _refit(
-        self, task: Task, sample: Sample, learner: Learner, gap: Array, boundary: float
+        self, context: FitContext, sample: PULabels, learner: Learner, gap: Array, boundary: float
     ) -> tuple[Fit | None, Array, Array]:
         """The classifier, or None if no row is negative; the new labels; and the weights."""
         positive = (sample.label > 0) | (gap > 0)
@@ -173,12 +173,12 @@ class PGPUClassifier(PUClassifier):
             matched = (
                 sample
                 if sample.censoring
-                else sample.reweighted(task.backend.xp.where(kept, weights, 1.0))
+                else sample.reweighted(context.backend.xp.where(kept, weights, 1.0))
             )
-            weights[kept] *= self._match(task, matched, kept)
+            weights[kept] *= self._match(context, matched, kept)
         return learner.fit(positive.astype(float), sample.weighted(weights)), relabeled, weights
 
-    def _labeled_weight(self, sample: Sample, positive: Array) -> float:
+    def _labeled_weight(self, sample: PULabels, positive: Array) -> float:
         """Under case-control |L| is arbitrary, and must not set the balance of the classes.
 
         L stands in for the positives of M that the gap leaves out. It is given a quarter of their
@@ -189,9 +189,9 @@ class PGPUClassifier(PUClassifier):
         found = sample.population_sum(positive)
         return min(1.0, max(expected - found, expected / 10) / (4 * sample.labeled))
 
-    def _match(self, task: Task, sample: Sample, kept: Array) -> Array:
+    def _match(self, context: FitContext, sample: PULabels, kept: Array) -> Array:
         """The weights that make the kept rows resemble the population."""
-        backend, population = task.backend, sample.population_weight
+        backend, population = context.backend, sample.population_weight
         matcher = clone(self.kmm) if isinstance(self.kmm, KMM) else KMM(n_components=_CENTRES)
         if matcher.device not in ("auto", backend.name):
             raise ValueError(
@@ -199,23 +199,29 @@ class PGPUClassifier(PUClassifier):
                 "Set device on the classifier, and leave the KMM's at 'auto'."
             )
         if matcher.random_state is None:
-            matcher.set_params(random_state=int(task.rng.integers(2**31 - 1)))
+            matcher.set_params(random_state=int(context.rng.integers(2**31 - 1)))
 
-        fit = partial(matcher._fit_tables, backend, scale=task.kernel_scale)
+        fit = partial(matcher._fit_tables, backend, scale=context.kernel_scale)
         if matcher.solver != "exact" and len(kept) <= 2 * _MATCHED_ROWS:
             # With a weight of 0 on the dropped rows, one table and its features serve both sides.
             weight = sample.weighted(kept.astype(float))
-            return fit(task.table, task.table, source_weight=weight, target_weight=population)[kept]
+            return fit(
+                context.table, context.table, source_weight=weight, target_weight=population
+            )[kept]
 
         def draw(size: int) -> Array:
-            return backend.to_device(np.sort(task.rng.choice(size, _MATCHED_ROWS, replace=False)))
+            return backend.to_device(
+                np.sort(context.rng.choice(size, _MATCHED_ROWS, replace=False))
+            )
 
         rows = backend.xp.flatnonzero(kept)
-        source, target = rows, task.table
+        source, target = rows, context.table
         sampled = len(rows) > _MATCHED_ROWS and matcher.solver != "exact"
         if sampled:
             source, drawn = rows[draw(len(rows))], draw(len(sample.label))
             target, population = target[drawn], None if population is None else population[drawn]
         weight = None if sample.weight is None else sample.weight[source]
-        weights = fit(task.table[source], target, source_weight=weight, target_weight=population)
-        return matcher._scores(backend, task.table)[rows].clip(0, matcher.B) if sampled else weights
+        weights = fit(context.table[source], target, source_weight=weight, target_weight=population)
+        return (
+            matcher._scores(backend, context.table)[rows].clip(0, matcher.B) if sampled else weights
+        )

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from pufast._backend.rows import row_terms
+from pufast._backend.objectives import LOSSES, TRAITS, RowObjective
+from pufast._backend.row_terms import row_terms
 from pufast._classifiers.base import PUClassifier
-from pufast._links import sigmoid
-from pufast._models.goals import RiskGoal
-from pufast._models.grove import TreeFit
-from pufast._models.learners import Fit, SpaceFit
-from pufast._objectives import LOSSES, TRAITS, RowObjective
-from pufast._sample import Sample
+from pufast._data.params import check_choice
+from pufast._data.pu_labels import PULabels
+from pufast._fit.context import FitContext
+from pufast._models.boosted_risk import BoostedRisk
+from pufast._models.fold_booster import TreeFit
+from pufast._models.learners import CoefficientFit, Fit
 from pufast._solvers.coarse import coarse_start
 from pufast._solvers.newton import Control, minimize
 from pufast._solvers.problem import Point, Problem
-from pufast._task import Task
-from pufast._typing import Array, Floats
-from pufast._validation.params import check_choice
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Array, Floats
 
 
 def effective_rows(labeled: float, prior: float) -> float:
@@ -37,29 +37,33 @@ class Risk:
     prior: float
 
     @classmethod
-    def unbiased(cls, sample: Sample, loss: str, prior: float) -> "Risk":
+    def unbiased(cls, sample: PULabels, loss: str, prior: float) -> "Risk":
         return cls(sample.unbiased_risk(loss, prior), sample.label, sample.weight, prior)
 
-    def problem(self, task: Task, alpha: float) -> Problem:
-        design, penalty = task.space.design, alpha * task.space.penalty[None]
+    def problem(self, context: FitContext, alpha: float) -> Problem:
+        design, penalty = context.feature_map.design, alpha * context.feature_map.penalty[None]
         return Problem(design, self.objective, self.label, self.weight, penalty, self.prior)
 
-    def grow(self, task: Task, alpha: float, non_negative: bool = False) -> TreeFit[RiskGoal]:
-        size = task.sample.labeled * task.sample.rows_per_weight / self.prior
-        goal = RiskGoal(self.objective, self.label, self.weight, self.prior, size)
-        goal = replace(goal, non_negative=non_negative, threads=task.backend.threads)
-        return task.grove.grow(goal, alpha)
+    def grow(
+        self, context: FitContext, alpha: float, non_negative: bool = False
+    ) -> TreeFit[BoostedRisk]:
+        size = context.sample.labeled * context.sample.rows_per_weight / self.prior
+        goal = BoostedRisk(self.objective, self.label, self.weight, self.prior, size)
+        goal = replace(goal, non_negative=non_negative, threads=context.backend.threads)
+        return context.booster.grow(goal, alpha)
 
-    def minimize(self, task: Task, alpha: float) -> tuple[Fit, Floats | None]:
+    def minimize(self, context: FitContext, alpha: float) -> tuple[Fit, Floats | None]:
         """The task's model, and the sums of the objective's parts if they came with it."""
-        if task.settings.trees:
-            return self.grow(task, alpha), None
-        point = minimize_unbiased(task, self.problem(task, alpha))
-        return SpaceFit(task.space, point.theta[0]), point.parts
+        if context.settings.trees:
+            return self.grow(context, alpha), None
+        point = minimize_unbiased(context, self.problem(context, alpha))
+        return CoefficientFit(context.feature_map, point.theta[0]), point.parts
 
 
-def unbiased_problem(task: Task, sample: Sample, loss: str, prior: float, alpha: float) -> Problem:
-    return Risk.unbiased(sample, loss, prior).problem(task, alpha)
+def unbiased_problem(
+    context: FitContext, sample: PULabels, loss: str, prior: float, alpha: float
+) -> Problem:
+    return Risk.unbiased(sample, loss, prior).problem(context, alpha)
 
 
 def constant_start(problem: Problem) -> Floats:
@@ -74,34 +78,39 @@ def sound_start(problem: Problem, point: Point) -> Floats:
 
 
 def minimize_unbiased(
-    task: Task, problem: Problem, start: Floats | None = None, control: Control | None = None
+    context: FitContext,
+    problem: Problem,
+    start: Floats | None = None,
+    control: Control | None = None,
 ) -> Point:
     """A loss that is not convex starts from the logistic loss's optimum."""
     if start is None:
         start = coarse_start(problem, constant_start(problem))
         if not problem.objective.traits.convex:
             convex = replace(problem, objective=replace(problem.objective, kind="logistic"))
-            start = sound_start(problem, minimize(convex, start, task.control.rough()))
-    return minimize(problem, start, control or task.control)
+            start = sound_start(problem, minimize(convex, start, context.control.rough()))
+    return minimize(problem, start, control or context.control)
 
 
-def _parts(sample: Sample, fit: Fit, loss: str) -> Floats:
+def _parts(sample: PULabels, fit: Fit, loss: str) -> Floats:
     """The sums of the unsmoothed loss's three parts."""
-    if isinstance(fit, SpaceFit):
+    if isinstance(fit, CoefficientFit):
         exact = RowObjective(loss, (0.0, 0.0, 0.0))
-        return fit.space.design.evaluate(exact, fit.theta[None], sample.label, sample.weight)[0]
+        return fit.feature_map.design.evaluate(exact, fit.theta[None], sample.label, sample.weight)[
+            0
+        ]
     z, parts = fit.scores(), (RowObjective(loss, tuple(mix)) for mix in np.eye(3))
     return np.array([row_terms(part, z, sample.label, sample.weight)[0].sum() for part in parts])
 
 
-def _honest_scores(sample: Sample, fit: Fit) -> tuple[Sample, Array]:
+def _honest_scores(sample: PULabels, fit: Fit) -> tuple[PULabels, Array]:
     """Rows whose scores behave like those of new rows, and those scores."""
     if isinstance(fit, TreeFit):
         return sample.reweighted(fit.held_out.mask), fit.held_out.scores
     return sample, fit.scores()
 
 
-def _temperature(xp: Any, sample: Sample, scores: Array, prior: float) -> float:
+def _temperature(xp: Any, sample: PULabels, scores: Array, prior: float) -> float:
     """The factor a for which sigma(a * score) has the least unbiased estimate of Brier's score."""
     labeled = sample.weighted(sample.label) * (2 * prior / sample.labeled)
 
@@ -120,31 +129,31 @@ class RiskClassifier(PUClassifier):
     def _check_own_arguments(self) -> None:
         check_choice("loss", self.loss, LOSSES)
 
-    def _begin(self, task: Task) -> float:
+    def _begin(self, context: FitContext) -> float:
         """Settles the prior and alpha, and returns the prior."""
-        self.prior_ = prior = self._needed_prior(task)
+        self.prior_ = prior = self._needed_prior(context)
         # The sigmoid loss is at most a quarter as steep as the others, so less penalty holds it.
-        rows = effective_rows(task.sample.labeled, prior) * (4 if self.loss == "sigmoid" else 1)
-        self.alpha_ = self._chosen_alpha(task, rows)
+        rows = effective_rows(context.sample.labeled, prior) * (4 if self.loss == "sigmoid" else 1)
+        self.alpha_ = self._chosen_alpha(context, rows)
         return prior
 
     def _conclude(
-        self, task: Task, fit: Fit, parts: Floats | None, prior: float
+        self, context: FitContext, fit: Fit, parts: Floats | None, prior: float
     ) -> tuple[float, float]:
         """The fit's unsmoothed positive risk and N. Also settles the probabilities."""
         self.calibrated_, self._linear_link = True, self.loss == "squared"
         proper = self.loss in ("logistic", "squared")
         self._factor = 1.0
         if not proper:
-            sample, scores = _honest_scores(task.sample, fit)
-            self._factor = _temperature(task.backend.xp, sample, scores, prior)
+            sample, scores = _honest_scores(context.sample, fit)
+            self._factor = _temperature(context.backend.xp, sample, scores, prior)
             # A slope cannot mend a cut that is in the wrong place, and the mean then shows it.
-            p = sigmoid(task.backend.xp, self._factor * scores)
+            p = sigmoid(context.backend.xp, self._factor * scores)
             mean = sample.population_sum(p) / sample.population
             self.calibrated_ = abs(mean - prior) < min(prior, 1 - prior) / 4
         if parts is None or TRAITS[self.loss].kinked:
-            parts = _parts(task.sample, fit, self.loss)
-        return task.sample.risks(parts, prior)
+            parts = _parts(context.sample, fit, self.loss)
+        return context.sample.risks(parts, prior)
 
     def _probability(self, xp: Any, z: Array) -> Array:
         return xp.clip((z + 1) / 2, 0, 1) if self._linear_link else sigmoid(xp, self._factor * z)

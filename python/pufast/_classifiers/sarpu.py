@@ -15,32 +15,41 @@ from pufast._classifiers.risk import (
     unbiased_problem,
 )
 from pufast._classifiers.tree_likelihood import explains_labels, grow_likelihood
-from pufast._links import sigmoid
-from pufast._models.grove import TreeFit
-from pufast._models.learners import Fit, SpaceFit
-from pufast._models.likelihood_goal import LikelihoodGoal
-from pufast._models.propensity import joint_space, select_columns
-from pufast._models.scorers import Scorer
+from pufast._data.arrays import as_vector
+from pufast._data.params import check_number
+from pufast._fit.context import FitContext
+from pufast._models.boosted_likelihood import BoostedLikelihood
+from pufast._models.fold_booster import TreeFit
+from pufast._models.functions import DecisionFunction
+from pufast._models.learners import CoefficientFit, Fit
+from pufast._models.propensity import joint_features, select_columns
 from pufast._solvers.likelihood import maximize_likelihood
-from pufast._task import Task
-from pufast._typing import Array
-from pufast._validation.arrays import as_vector
-from pufast._validation.params import check_number
-from pufast._warn import warn
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Array
+from pufast._utils.warn import warn
 
 
 def _joint_fit(
-    task: Task, chosen: Any, prior: float, hold_prior: bool, alpha: float, apart: bool = False
-) -> tuple[SpaceFit, Scorer]:
+    context: FitContext,
+    chosen: Any,
+    prior: float,
+    hold_prior: bool,
+    alpha: float,
+    apart: bool = False,
+) -> tuple[CoefficientFit, DecisionFunction]:
     """The likeliest classifier in the task's space, and the log-odds of its propensity.
 
     With ``apart``, a linear classifier does not see the ``chosen`` columns.
     """
-    sample, standardize = task.sample, task.settings.standardize
-    rough = task.auto_alpha(effective_rows(sample.labeled, prior))
-    start = unbiased_problem(task, sample, "logistic", prior, max(rough, alpha))
-    theta = sound_start(start, minimize_unbiased(task, start, control=task.control.rough()))[0]
-    joint = joint_space(task.backend, task.space, task.table, task.columns, standardize, chosen)
+    sample, standardize = context.sample, context.settings.standardize
+    rough = context.auto_alpha(effective_rows(sample.labeled, prior))
+    start = unbiased_problem(context, sample, "logistic", prior, max(rough, alpha))
+    theta = sound_start(start, minimize_unbiased(context, start, control=context.control.rough()))[
+        0
+    ]
+    joint = joint_features(
+        context.backend, context.feature_map, context.table, context.columns, standardize, chosen
+    )
     if apart:
         assert joint.free is not None
         joint.free[0, chosen] = theta[chosen] = 0.0
@@ -52,9 +61,9 @@ def _joint_fit(
         joint.widen(theta),
         prior,
         hold_prior,
-        task.control,
+        context.control,
     ).theta
-    return SpaceFit(task.space, joint.narrow(z)), joint.propensity_scorer(u)
+    return CoefficientFit(context.feature_map, joint.narrow(z)), joint.propensity_function(u)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -134,20 +143,22 @@ class SARPUClassifier(PUClassifier):
             X, self._propensity, lambda on, u: deliver(on, sigmoid(on.xp, u), X)
         )
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
         self.calibrated_ = True
-        self._propensity: Scorer | None = None
+        self._propensity: DecisionFunction | None = None
         if per_row["propensity"] is None:
             self._warn_unused(("min_propensity",), "unless fit is given propensity")
-            return self._learn_propensity(task), 0.0
+            return self._learn_propensity(context), 0.0
         self._warn_unused(("propensity_features",), "when fit is given propensity")
-        return self._weight_by(task, self._inverse_propensity(task, per_row["propensity"])), 0.0
+        return self._weight_by(
+            context, self._inverse_propensity(context, per_row["propensity"])
+        ), 0.0
 
-    def _inverse_propensity(self, task: Task, given: Any) -> Array:
+    def _inverse_propensity(self, context: FitContext, given: Any) -> Array:
         """1/e at the labeled rows, and 1 elsewhere."""
-        xp, labeled = task.backend.xp, task.sample.label > 0
+        xp, labeled = context.backend.xp, context.sample.label > 0
         given = np.full(len(labeled), given) if np.isscalar(given) else given
-        e = as_vector(task.backend, given, len(labeled), "propensity")
+        e = as_vector(context.backend, given, len(labeled), "propensity")
         valid = ((e > 0) & (e <= 1)) | (xp.isnan(e) & ~labeled)
         if not bool(valid.all()):
             row = int(valid.argmin())
@@ -163,9 +174,9 @@ class SARPUClassifier(PUClassifier):
             )
         return 1 / xp.maximum(e, self.min_propensity)
 
-    def _weight_by(self, task: Task, inverse: Array) -> Fit:
-        sample, weighted = task.sample, task.sample.reweighted(inverse)
-        prior = self._given_prior(sample) if sample.censoring else self._needed_prior(task)
+    def _weight_by(self, context: FitContext, inverse: Array) -> Fit:
+        sample, weighted = context.sample, context.sample.reweighted(inverse)
+        prior = self._given_prior(sample) if sample.censoring else self._needed_prior(context)
         prior = prior or weighted.labeled / sample.total
         if prior >= 1:
             raise ValueError(
@@ -176,42 +187,44 @@ class SARPUClassifier(PUClassifier):
         # Uneven weights leave fewer labeled rows' worth of evidence.
         evenness = weighted.labeled**2 / float(weighted.weighted(inverse * sample.label).sum())
         self.prior_ = prior
-        self.alpha_ = self._chosen_alpha(task, effective_rows(evenness, prior))
+        self.alpha_ = self._chosen_alpha(context, effective_rows(evenness, prior))
         risk = Risk(*sample.inverse_weighted_risk(inverse, prior), prior)
-        return risk.minimize(task, self.alpha_)[0]
+        return risk.minimize(context, self.alpha_)[0]
 
-    def _learn_propensity(self, task: Task) -> Fit:
-        sample, n_columns, chosen = task.sample, task.shape[1], None
+    def _learn_propensity(self, context: FitContext) -> Fit:
+        sample, n_columns, chosen = context.sample, context.shape[1], None
         if self.propensity_features is not None:
-            chosen = select_columns(self.propensity_features, n_columns, task.names)
-            chosen = task.expand(chosen) if len(chosen) < n_columns else None
-        if task.settings.trees:
-            return self._learn_with_trees(task, chosen)
+            chosen = select_columns(self.propensity_features, n_columns, context.names)
+            chosen = context.expand(chosen) if len(chosen) < n_columns else None
+        if context.settings.trees:
+            return self._learn_with_trees(context, chosen)
         identified = sample.censoring and chosen is not None
         unknown = identified and self.prior == "auto" and self.label_frequency is None
-        prior = (1 + 2 * sample.labeled / sample.total) / 3 if unknown else self._needed_prior(task)
-        self.alpha_ = self._chosen_alpha(task, sample.total)
-        fit, self._propensity = _joint_fit(task, chosen, prior, not unknown, self.alpha_)
+        prior = (
+            (1 + 2 * sample.labeled / sample.total) / 3 if unknown else self._needed_prior(context)
+        )
+        self.alpha_ = self._chosen_alpha(context, sample.total)
+        fit, self._propensity = _joint_fit(context, chosen, prior, not unknown, self.alpha_)
         if unknown:
-            f = sigmoid(task.backend.xp, fit.scores())
+            f = sigmoid(context.backend.xp, fit.scores())
             prior = float(sample.weighted(f).sum()) / sample.total
         self.prior_ = prior
         return fit
 
-    def _learn_with_trees(self, task: Task, chosen: Any) -> Fit:
+    def _learn_with_trees(self, context: FitContext, chosen: Any) -> Fit:
         """The propensity has the slopes of a linear fit's, chosen by the held-out likelihood."""
-        self.prior_ = prior = self._needed_prior(task)
-        self.alpha_ = alpha = self._chosen_alpha(task, task.sample.total)
-        plain = task.linear()
+        self.prior_ = prior = self._needed_prior(context)
+        self.alpha_ = alpha = self._chosen_alpha(context, context.sample.total)
+        plain = context.linear()
 
-        def grow(apart: bool) -> tuple[TreeFit[LikelihoodGoal], Scorer]:
-            penalty = plain.auto_alpha(task.sample.total)
+        def grow(apart: bool) -> tuple[TreeFit[BoostedLikelihood], DecisionFunction]:
+            penalty = plain.auto_alpha(context.sample.total)
             _, linear = _joint_fit(plain, chosen, prior, True, penalty, apart)
-            return grow_likelihood(task, prior, alpha, linear=linear)
+            return grow_likelihood(context, prior, alpha, linear=linear)
 
         found = [grow(apart=False)]
-        if chosen is None and not explains_labels(task, found[0][0]):
-            found = [grow_likelihood(task, prior, alpha)]
+        if chosen is None and not explains_labels(context, found[0][0]):
+            found = [grow_likelihood(context, prior, alpha)]
         elif chosen is not None and len(chosen):
             # A linear classifier that cannot follow the classes takes the propensity's slopes.
             found.append(grow(apart=True))

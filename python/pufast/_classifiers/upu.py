@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from pufast._classifiers.risk import Risk, RiskClassifier
+from pufast._fit.context import FitContext
 from pufast._models.learners import Fit
-from pufast._task import Task
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -35,9 +35,9 @@ class UPUClassifier(RiskClassifier):
     array([0, 0, 0, 1, 1, 1])
     """
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        prior = self._begin(task)
-        fit, parts = Risk.unbiased(task.sample, self.loss, prior).minimize(task, self.alpha_)
-        positive, negative = self._conclude(task, fit, parts, prior)
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+        prior = self._begin(context)
+        fit, parts = Risk.unbiased(context.sample, self.loss, prior).minimize(context, self.alpha_)
+        positive, negative = self._conclude(context, fit, parts, prior)
         self.risk_ = positive + negative
         return fit, 0.0

@@ -5,22 +5,24 @@ from dataclasses import dataclass
 from typing import Any
 
 from pufast._classifiers.base import PUClassifier
-from pufast._links import sigmoid
+from pufast._data.params import check_flag
+from pufast._fit.context import FitContext
 from pufast._models.learners import Fit, Learner
-from pufast._task import Task
-from pufast._typing import Array
-from pufast._validation.params import check_flag
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Array
 
 
-def labeling_scores(task: Task, learner: Learner) -> Array:
+def labeling_scores(context: FitContext, learner: Learner) -> Array:
     """The log-odds that each row is labeled: out of fold, if the learner could memorise them."""
-    sample = task.sample
+    sample = context.sample
     if not learner.memorizes:
         return learner.fit(sample.label, sample.weight).scores()
-    scores, scored = task.held_out
+    scores, scored = context.held_out
     if bool(scored.all()):
         return scores
-    return task.backend.xp.where(scored, scores, learner.fit(sample.label, sample.weight).scores())
+    return context.backend.xp.where(
+        scored, scores, learner.fit(sample.label, sample.weight).scores()
+    )
 
 
 def hidden_probability(xp: Any, log_odds: Array, frequency: float) -> Array:
@@ -69,18 +71,18 @@ class WPUClassifier(PUClassifier):
         if self.estimator is not None:
             self._warn_unused(("standardize",), "beside estimator")
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        sample, xp = task.sample, task.backend.xp
-        self.prior_ = self._needed_prior(task)
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+        sample, xp = context.sample, context.backend.xp
+        self.prior_ = self._needed_prior(context)
         self.label_frequency_ = c = sample.label_frequency(self.prior_)
-        self.alpha_ = self._chosen_alpha(task, sample.total)
+        self.alpha_ = self._chosen_alpha(context, sample.total)
         self.calibrated_ = True
         self._rescaled = None if self.weighted else self.scenario
-        learner = task.learner(self.alpha_)
+        learner = context.learner(self.alpha_)
         if not self.weighted:  # cut where min(g / c, 1), or under case-control q, is a half
             odds = c / (2 - c) if sample.censoring else c / (2 - 2 * c)
             return learner.fit(sample.label, sample.weight), math.log(odds)
-        hidden = hidden_probability(xp, labeling_scores(task, learner), c)
+        hidden = hidden_probability(xp, labeling_scores(context, learner), c)
         return learner.fit(xp.maximum(sample.label, hidden), sample.population_weight), 0.0
 
     def _probability(self, xp: Any, z: Array) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from pufast import __version__
-from pufast._tables.messages import UsageError, quoted, suggestion
+from pufast._cli.tables.messages import UsageError, quoted, suggestion
 
 METHODS = {
     "auto": "AutoPUClassifier",

@@ -10,9 +10,9 @@ from pufast._cli.console import Console, Result
 from pufast._cli.outputs import hold_out
 from pufast._cli.prior import estimated
 from pufast._cli.problem import Problem, read_problem
+from pufast._cli.tables.messages import notify
 from pufast._cli.wording import reword
-from pufast._out_of_fold import OutOfFold
-from pufast._tables.messages import notify
+from pufast._review.out_of_fold import OutOfFold
 
 _HEADINGS = {
     "roc_auc": "ROC AUC",

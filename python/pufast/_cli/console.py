@@ -8,8 +8,8 @@ import sys
 from dataclasses import dataclass
 from typing import Any, TextIO
 
+from pufast._cli.tables.messages import Notice
 from pufast._cli.wording import describe_warning
-from pufast._tables.messages import Notice
 
 
 @dataclass(frozen=True)

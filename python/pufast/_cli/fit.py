@@ -7,7 +7,7 @@ from pufast._cli.console import Console, Result
 from pufast._cli.outputs import reporting, settle_outputs, shown
 from pufast._cli.problem import read_problem
 from pufast._cli.saved import save_with_schema
-from pufast._tables.messages import UsageError
+from pufast._cli.tables.messages import UsageError
 
 
 def run(options: Namespace, console: Console) -> Result:

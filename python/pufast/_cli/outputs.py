@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pufast._atomic import atomic_write, check_outputs, descriptor
 from pufast._cli.console import Console
 from pufast._cli.problem import Problem, input_paths
-from pufast._out_of_fold import OutOfFold, out_of_fold
-from pufast._tables.conventions import NUMBER
-from pufast._tables.features import FeatureReader
-from pufast._tables.messages import UsageError
-from pufast._tables.writing import Origin, output_format
+from pufast._cli.tables.conventions import NUMBER
+from pufast._cli.tables.features import FeatureReader
+from pufast._cli.tables.messages import UsageError
+from pufast._cli.tables.writing import Origin, output_format
+from pufast._review.out_of_fold import OutOfFold, out_of_fold
+from pufast._utils.atomic import atomic_write, check_outputs, descriptor
 
 _STDOUT = "/dev/stdout"
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".gz")
@@ -54,11 +54,11 @@ def origin_of(reader: FeatureReader) -> Origin:
     return Origin(source, reader.conventions.usual(NUMBER) or ".", [identifier or ""], quantities)
 
 
-def hold_out(problem: Problem, model: Any, console: Console, task: str) -> OutOfFold:
+def hold_out(problem: Problem, model: Any, console: Console, context: str) -> OutOfFold:
     def progress(done: int, total: int) -> None:
-        console.progress(f"{task}: {done} of {total} folds done")
+        console.progress(f"{context}: {done} of {total} folds done")
 
-    console.progress(task)
+    console.progress(context)
     return out_of_fold(model, problem.X, problem.y, groups=problem.groups, progress=progress)
 
 

@@ -12,9 +12,9 @@ from pufast._cli.console import Console, Result
 from pufast._cli.outputs import origin_of, settle_outputs, shown
 from pufast._cli.problem import given_conventions
 from pufast._cli.saved import as_fitted, load_with_schema
-from pufast._tables.features import FeatureReader
-from pufast._tables.reading import open_table
-from pufast._tables.writing import added_names, write_table
+from pufast._cli.tables.features import FeatureReader
+from pufast._cli.tables.reading import open_table
+from pufast._cli.tables.writing import added_names, write_table
 from pufast.metrics._scorers import positive_scores
 
 

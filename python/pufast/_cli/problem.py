@@ -14,16 +14,16 @@ import pyarrow.compute as pc
 import pufast
 from pufast._cli.arguments import METHODS
 from pufast._cli.console import Console
-from pufast._sample import Sample
-from pufast._tables.categories import list_categories
-from pufast._tables.cells import as_text
-from pufast._tables.conventions import DATE, NUMBER
-from pufast._tables.features import FeatureReader, Schema, infer_kinds
-from pufast._tables.kinds import CATEGORY
-from pufast._tables.labels import read_groups, read_labels, warn_of_leaks
-from pufast._tables.messages import UsageError, listed, notify, quoted
-from pufast._tables.reading import open_table
-from pufast._tables.source import Source
+from pufast._cli.tables.categories import list_categories
+from pufast._cli.tables.cells import as_text
+from pufast._cli.tables.conventions import DATE, NUMBER
+from pufast._cli.tables.features import FeatureReader, Schema, infer_kinds
+from pufast._cli.tables.kinds import CATEGORY
+from pufast._cli.tables.labels import read_groups, read_labels, warn_of_leaks
+from pufast._cli.tables.messages import UsageError, listed, notify, quoted
+from pufast._cli.tables.reading import open_table
+from pufast._cli.tables.source import Source
+from pufast._data.pu_labels import PULabels
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Problem:
         return self.options.scenario or ("case-control" if self.positives else "censoring")
 
     @property
-    def sample(self) -> Sample:
-        return Sample(self.y.astype(float), None, self.scenario == "censoring")
+    def sample(self) -> PULabels:
+        return PULabels(self.y.astype(float), None, self.scenario == "censoring")
 
     @property
     def shared(self) -> dict[str, Any]:

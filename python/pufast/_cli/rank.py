@@ -10,10 +10,10 @@ from pufast._cli import summary
 from pufast._cli.console import Console, Result
 from pufast._cli.outputs import hold_out, origin_of, reporting, settle_outputs, shown
 from pufast._cli.problem import read_problem
-from pufast._out_of_fold import OutOfFold
-from pufast._tables.messages import notify
-from pufast._tables.source import Source, chunk_rows
-from pufast._tables.writing import added_names, check_rows, write_table
+from pufast._cli.tables.messages import notify
+from pufast._cli.tables.source import Source, chunk_rows
+from pufast._cli.tables.writing import added_names, check_rows, write_table
+from pufast._review.out_of_fold import OutOfFold
 
 
 def _ranked(source: Source, scored: OutOfFold, console: Console) -> Iterator[pa.Table]:

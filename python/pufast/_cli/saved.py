@@ -3,12 +3,12 @@
 from typing import Any
 
 from pufast._classifiers.base import PUClassifier
+from pufast._cli.tables.conventions import DATE, NUMBER
+from pufast._cli.tables.features import Schema
+from pufast._cli.tables.kinds import CATEGORY
+from pufast._cli.tables.messages import UsageError, quoted
+from pufast._data import cells
 from pufast._saving import read, write
-from pufast._tables.conventions import DATE, NUMBER
-from pufast._tables.features import Schema
-from pufast._tables.kinds import CATEGORY
-from pufast._tables.messages import UsageError, quoted
-from pufast._validation import cells
 
 _KINDS = {
     cells.NUMBERS: NUMBER,

@@ -4,9 +4,9 @@ from typing import Any
 
 from pufast._cli.console import Result
 from pufast._cli.problem import Problem
+from pufast._cli.tables.messages import counted
 from pufast._cli.wording import reword
 from pufast._prior import PriorEstimate
-from pufast._tables.messages import counted
 
 _TOP_COLUMNS = 5
 

@@ -3,7 +3,7 @@
 import re
 
 from pufast._cli.arguments import METHODS
-from pufast._tables.messages import Notice, UsageError
+from pufast._cli.tables.messages import Notice, UsageError
 
 _FLAGS = "prior|scenario|model|device"
 _PHRASES = {

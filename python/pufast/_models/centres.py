@@ -11,7 +11,7 @@ import scipy.sparse
 
 from pufast._backend import Backend
 from pufast._backend.remote import divertible
-from pufast._typing import Array, Floats, Table
+from pufast._utils.typing import Array, Floats, Table
 
 MEDIAN_ROWS = 256
 """The rows whose distances give the median."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from pufast._backend import Backend
 from pufast._backend.remote import divertible
+from pufast._data.arrays import refuse_non_finite
 from pufast._solvers.design import Design
-from pufast._typing import Array, Floats, Table
-from pufast._validation.arrays import refuse_non_finite
+from pufast._utils.typing import Array, Floats, Table
 
 _PACKED_DENSITY = 0.25
 _PACKED_BYTES = 256 * 2**20  # beyond this, a packed copy may take an eighth of the input's size
@@ -94,7 +94,7 @@ def centred_design(
     ), shift
 
 
-def survey(
+def column_statistics(
     backend: Backend, table: Table, weight: Array | None, names: Any = None
 ) -> tuple[Table, Columns]:
     """The table with its gaps filled, and its columns' weighted moments."""

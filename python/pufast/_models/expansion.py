@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pufast._backend import Backend
-from pufast._typing import Array, Floats, Table
+from pufast._utils.typing import Array, Floats, Table
 
 
 @dataclass(frozen=True)

@@ -7,24 +7,24 @@ from typing import Protocol
 import numpy as np
 
 from pufast._backend import Backend
-from pufast._models.goals import RiskGoal
-from pufast._models.grove import Grove, TreeFit
-from pufast._models.scorers import Scorer
-from pufast._models.space import Space
-from pufast._objectives import RowObjective
-from pufast._sample import Sample
+from pufast._backend.objectives import RowObjective
+from pufast._data.pu_labels import PULabels
+from pufast._models.boosted_risk import BoostedRisk
+from pufast._models.feature_map import FeatureMap
+from pufast._models.fold_booster import FoldBooster, TreeFit
+from pufast._models.functions import DecisionFunction
 from pufast._solvers.coarse import coarse_start
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.newton import Control, minimize
 from pufast._solvers.problem import Problem
-from pufast._typing import Array, Floats
+from pufast._utils.typing import Array, Floats
 
 
 class Fit(Protocol):
     def scores(self) -> Array:
         """The log-odds at the training rows."""
 
-    def scorer(self, cut: float = 0.0) -> Scorer:
+    def decision(self, cut: float = 0.0) -> DecisionFunction:
         """The model whose score is the log-odds less ``cut``."""
 
 
@@ -38,15 +38,15 @@ class Learner(Protocol):
 
 
 @dataclass(frozen=True)
-class SpaceFit:
-    space: Space
+class CoefficientFit:
+    feature_map: FeatureMap
     theta: Floats
 
     def scores(self) -> Array:
-        return self.space.design.scores(self.theta)
+        return self.feature_map.design.scores(self.theta)
 
-    def scorer(self, cut: float = 0.0) -> Scorer:
-        return self.space.scorer(np.append(self.theta[:-1], self.theta[-1] - cut))
+    def decision(self, cut: float = 0.0) -> DecisionFunction:
+        return self.feature_map.decision(np.append(self.theta[:-1], self.theta[-1] - cut))
 
 
 def _log_loss(label: Array, weight: Array | None) -> tuple[RowObjective, float]:
@@ -62,13 +62,17 @@ class LogisticLearner:
 
     memorizes = False
 
-    def __init__(self, space: Space, alpha: float, control: Control) -> None:
-        self._space, self._penalty, self._control = space, alpha * space.penalty[None], control
+    def __init__(self, feature_map: FeatureMap, alpha: float, control: Control) -> None:
+        self._space, self._penalty, self._control = (
+            feature_map,
+            alpha * feature_map.penalty[None],
+            control,
+        )
         self._theta = np.zeros_like(self._penalty)
         self._share = 0.5
         self._directions: Directions | None = None
 
-    def fit(self, label: Array, weight: Array | None) -> SpaceFit:
+    def fit(self, label: Array, weight: Array | None) -> CoefficientFit:
         objective, share = _log_loss(label, weight)
         problem = Problem(self._space.design, objective, label, weight, self._penalty, share)
         start = self._theta.copy()
@@ -77,28 +81,30 @@ class LogisticLearner:
             self._directions, start = directions_for(problem), coarse_start(problem, start)
         self._theta = minimize(problem, start, self._control, self._directions).theta
         self._share = share
-        return SpaceFit(self._space, self._theta[0])
+        return CoefficientFit(self._space, self._theta[0])
 
 
 @dataclass(frozen=True)
 class TreeLearner:
     """Boosted trees with the logistic loss."""
 
-    grove: Grove
+    booster: FoldBooster
     alpha: float
     memorizes: bool = True
 
     def fit(
         self, label: Array, weight: Array | None, every_fold: bool = False
-    ) -> TreeFit[RiskGoal]:
-        (objective, share), grove = _log_loss(label, weight), self.grove
-        size = grove.sample.rows_per_weight / objective.mix[0]
-        goal = RiskGoal(objective, label, weight, share, size, bounded=True, threads=grove.threads)
-        return grove.grow(goal, self.alpha, every_fold=every_fold)
+    ) -> TreeFit[BoostedRisk]:
+        (objective, share), booster = _log_loss(label, weight), self.booster
+        size = booster.sample.rows_per_weight / objective.mix[0]
+        goal = BoostedRisk(
+            objective, label, weight, share, size, bounded=True, threads=booster.threads
+        )
+        return booster.grow(goal, self.alpha, every_fold=every_fold)
 
 
 def held_out_scores(
-    backend: Backend, learner: Learner, sample: Sample, folds: Iterable[tuple[Array, Array]]
+    backend: Backend, learner: Learner, sample: PULabels, folds: Iterable[tuple[Array, Array]]
 ) -> tuple[Array, Array]:
     """Each row's mean log-odds of being labeled, by fits that did not see it; and who has any."""
     total, count = backend.xp.zeros((2, len(sample.label)))

@@ -17,7 +17,7 @@ from pufast._models.centres import (
     working_type,
 )
 from pufast._models.expansion import KernelExpansion
-from pufast._typing import Array, Floats, Table
+from pufast._utils.typing import Array, Floats, Table
 
 # A centre is dropped if the others explain all but this share of its kernel. What is left of it
 # would be too small to matter under any penalty, and mostly rounding in float32.

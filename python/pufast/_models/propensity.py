@@ -8,10 +8,10 @@ import numpy as np
 
 from pufast._backend import Backend
 from pufast._models.columns import Columns
-from pufast._models.scorers import LinearScorer, Scorer
-from pufast._models.space import Space, linear_space
+from pufast._models.feature_map import FeatureMap, linear_features
+from pufast._models.functions import DecisionFunction, LinearFunction
 from pufast._solvers.design import Design
-from pufast._typing import Floats, Table
+from pufast._utils.typing import Floats, Table
 
 
 def select_columns(selection: Any, n_columns: int, names: Any) -> Any:
@@ -46,7 +46,7 @@ def select_columns(selection: Any, n_columns: int, names: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class JointSpace:
+class JointFeatures:
     """The classifier's design, with the propensity's columns appended if it lacks them."""
 
     design: Design
@@ -54,8 +54,8 @@ class JointSpace:
     """At alpha = 1, for each of the two scores."""
     free: Floats | None
     """Which entries of each score may move. None if both see everything."""
-    space: Space
-    appended: Space | None = None
+    feature_map: FeatureMap
+    appended: FeatureMap | None = None
     chosen: Any = None
 
     def widen(self, theta: Floats) -> Floats:
@@ -64,43 +64,52 @@ class JointSpace:
         return np.concatenate([theta[:-1], np.zeros(extra), theta[-1:]])
 
     def narrow(self, theta: Floats) -> Floats:
-        return np.append(theta[: len(self.space.penalty) - 1], theta[-1])
+        return np.append(theta[: len(self.feature_map.penalty) - 1], theta[-1])
 
-    def propensity_scorer(self, theta: Floats) -> Scorer:
+    def propensity_function(self, theta: Floats) -> DecisionFunction:
         if self.appended is None:
-            return self.space.scorer(theta)
-        coef = np.zeros(len(self.space.fill) + 1)
-        own = self.appended.coefficients(theta[len(self.space.penalty) - 1 :])
+            return self.feature_map.decision(theta)
+        coef = np.zeros(len(self.feature_map.fill) + 1)
+        own = self.appended.coefficients(theta[len(self.feature_map.penalty) - 1 :])
         coef[np.append(self.chosen, -1)] = own
-        return LinearScorer(coef, self.space.fill)
+        return LinearFunction(coef, self.feature_map.fill)
 
 
-def joint_space(
-    backend: Backend, space: Space, table: Table, columns: Columns, standardize: bool, chosen: Any
-) -> JointSpace:
+def joint_features(
+    backend: Backend,
+    feature_map: FeatureMap,
+    table: Table,
+    columns: Columns,
+    standardize: bool,
+    chosen: Any,
+) -> JointFeatures:
     """The propensity is linear in the ``chosen`` columns, or for None in the whole space."""
-    width = len(space.penalty) - 1
+    width = len(feature_map.penalty) - 1
     if chosen is None:
-        return JointSpace(space.design, np.array([space.penalty] * 2), None, space)
-    if space.kernel is None or not len(chosen):
+        return JointFeatures(
+            feature_map.design, np.array([feature_map.penalty] * 2), None, feature_map
+        )
+    if feature_map.kernel is None or not len(chosen):
         free = np.ones((2, width + 1))
         free[1, :-1] = np.isin(np.arange(width), chosen)
         # Fewer columns need less holding down, so the penalty follows their share of the variance.
         variance = columns.variance * columns.scale**2
         share = variance[chosen].sum() / variance.sum() if variance[chosen].any() else 1.0
-        return JointSpace(space.design, np.outer([1.0, share], space.penalty), free, space)
+        return JointFeatures(
+            feature_map.design, np.outer([1.0, share], feature_map.penalty), free, feature_map
+        )
 
-    xp, features = backend.xp, space.design.table
+    xp, features = backend.xp, feature_map.design.table
     values = table[:, backend.to_device(chosen)]
     values = values.toarray() if backend.sparse.issparse(values) else values
     moments = columns.mean[chosen], columns.variance[chosen], columns.scale[chosen]
-    appended = linear_space(backend, values, Columns(*moments, chosen[:0]), standardize)
+    appended = linear_features(backend, values, Columns(*moments, chosen[:0]), standardize)
     centred = (values - backend.to_device(appended.shift)).astype(features.dtype)
-    parts = space.design, appended.design
+    parts = feature_map.design, appended.design
     design = Design(
         backend,
         xp.concatenate([features, centred], axis=1),
-        np.append(space.shift, np.zeros(len(chosen))),
+        np.append(feature_map.shift, np.zeros(len(chosen))),
         np.concatenate([part.offset for part in parts]),
         np.concatenate([part.scale for part in parts]),
         np.concatenate([part.variance for part in parts]),
@@ -108,6 +117,6 @@ def joint_space(
     position = np.arange(width + len(chosen) + 1)
     free = np.array([(position < width) | (position == position[-1]), position >= width], float)
     # On the scale of the kernel features' penalty, which the one alpha has to serve as well.
-    relative = appended.spread / space.spread
-    penalty = np.concatenate([space.penalty[:-1], appended.penalty * relative])
-    return JointSpace(design, np.array([penalty] * 2), free, space, appended, chosen)
+    relative = appended.spread / feature_map.spread
+    penalty = np.concatenate([feature_map.penalty[:-1], appended.penalty * relative])
+    return JointFeatures(design, np.array([penalty] * 2), free, feature_map, appended, chosen)

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from pufast._backend import use_backend
+from pufast._data.params import check_choice, check_number
+from pufast._fit.context import FitContext, FitOptions
 from pufast._prior import bbe, dedpul, elkan_noto, km2, likelihood, plateau, tice
 from pufast._prior.rows import group_effect
 from pufast._prior.share import Share
-from pufast._task import Settings, Task
-from pufast._validation.params import check_choice, check_number
-from pufast._warn import warn
+from pufast._utils.warn import warn
 
 
 @dataclass(frozen=True)
 class _Method:
-    find: Callable[[Task], Share]
+    find: Callable[[FitContext], Share]
     assumption: str
     unused: tuple[str, ...] = ()
 
@@ -82,17 +82,17 @@ def _resolve(method: str) -> str:
     return "plateau" if method == "auto" else method
 
 
-def estimate(task: Task, method: str, confidence: float = 0.95) -> PriorEstimate:
-    sample, method = task.sample, _resolve(method)
-    share = _METHODS[method].find(task.at_hand())
+def estimate(context: FitContext, method: str, confidence: float = 0.95) -> PriorEstimate:
+    sample, method = context.sample, _resolve(method)
+    share = _METHODS[method].find(context.local_sample())
     count = sample.unlabeled * sample.rows_per_weight
     least = 0.0 if sample.censoring else min(0.5 / count, 0.5)
     hidden = min(max(share.value, least), _MOST_HIDDEN)
     # Under censoring the labeled share is part of the prior, and has noise of its own.
     noise = sample.censoring * (1 - hidden) ** 2 * sample.labeled / (sample.total * count)
-    if noise and task.groups is not None:
-        weight = sample.weighted(task.backend.xp.ones(len(sample.label)))
-        noise *= group_effect(task.backend, task.groups, sample.label, weight)
+    if noise and context.groups is not None:
+        weight = sample.weighted(context.backend.xp.ones(len(sample.label)))
+        noise *= group_effect(context.backend, context.groups, sample.label, weight)
     low, high = (share.quantile((1 + sign * confidence) / 2, noise) for sign in (-1, 1))
     if hidden > 0.75 and share.quantile(0.975, noise) > 0.85:
         warn(
@@ -108,12 +108,12 @@ def estimate(task: Task, method: str, confidence: float = 0.95) -> PriorEstimate
         interval=(low, high),
         assumption="Positives were labeled at random, and " + _METHODS[method].assumption,
         method=method,
-        scenario=task.settings.scenario,
+        scenario=context.settings.scenario,
     )
 
 
-def _warn_unused(method: str, task: Task) -> None:
-    settings = task.settings
+def _warn_unused(method: str, context: FitContext) -> None:
+    settings = context.settings
     changed = {
         "model": settings.model != "linear",
         "estimator": settings.estimator is not None,
@@ -125,7 +125,7 @@ def _warn_unused(method: str, task: Task) -> None:
         unused, reason = ("model", "standardize"), "beside estimator"
     if method == "likelihood":
         unused += ("model",) * (settings.model != "rbf") + ("cv",) * (
-            not likelihood.needs_folds(task)
+            not likelihood.needs_folds(context)
         )
     for name in unused:
         if changed[name]:
@@ -181,12 +181,12 @@ def estimate_prior(
     """
     check_choice("method", method, METHODS)
     check_number("confidence", confidence, 0, 1)
-    settings = Settings(
+    settings = FitOptions(
         scenario, model, gamma, n_components, standardize, pos_label, cv, random_state, estimator
     )
     with use_backend(device, n_jobs, X) as backend:
-        task = Task(backend, settings, X, y, sample_weight, groups)
-        _warn_unused(method, task)
-        result = estimate(task, method, confidence)
+        context = FitContext(backend, settings, X, y, sample_weight, groups)
+        _warn_unused(method, context)
+        result = estimate(context, method, confidence)
     settings.control.warn_if_failed("estimate_prior")
     return result

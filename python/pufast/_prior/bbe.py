@@ -5,16 +5,16 @@ import math
 import numpy as np
 from scipy.special import betaincinv
 
+from pufast._data.ranking import weights_at_or_above
+from pufast._fit.context import FitContext
 from pufast._prior.rows import held_out
 from pufast._prior.share import Share
-from pufast._ranking import weights_at_or_above
-from pufast._task import Task
 
 _LEVELS = (np.arange(400) + 0.5) / 400
 
 
-def find(task: Task) -> Share:
-    _, labeled, unlabeled = weights_at_or_above(task.backend.xp, *held_out(task))
+def find(context: FitContext) -> Share:
+    _, labeled, unlabeled = weights_at_or_above(context.backend.xp, *held_out(context))
     n_p, n_u = float(labeled[-1]), float(unlabeled[-1])
     q_p, q_u = labeled[labeled > 0] / n_p, unlabeled[labeled > 0] / n_u
     slack = sum(math.sqrt(math.log(4 / 0.1) / (2 * size)) for size in (n_p, n_u))

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 
+from pufast._fit.context import FitContext
 from pufast._prior.rows import held_out
 from pufast._prior.share import Share, counting_variance
-from pufast._task import Task
-from pufast._typing import Floats
+from pufast._utils.typing import Floats
 
 _CELLS, _QUANTILES, _RESAMPLES = 2048, 1000, 40
 _BANDWIDTHS = (0.1, 0.05)  # of L and of U, in standard deviations of their log-odds
@@ -37,22 +37,22 @@ def _share(counts: Floats, probability: Floats) -> float:
     if last:
         return float(np.interp(0, excess[last : last + 2], _SHARES[last : last + 2]))
     # If that is 0, the paper takes the sharpest bend of the excess while it is still small.
-    bend = np.where(excess[1:-1] < 0.05, np.diff(excess, 2), -np.inf)
-    return float(_SHARES[1 + bend.argmax()])
+    curvature = np.where(excess[1:-1] < 0.05, np.diff(excess, 2), -np.inf)
+    return float(_SHARES[1 + curvature.argmax()])
 
 
-def find(task: Task) -> Share:
-    scores, *sides = map(task.backend.to_host, held_out(task))
+def find(context: FitContext) -> Share:
+    scores, *sides = map(context.backend.to_host, held_out(context))
     present = scores[sides[0] + sides[1] > 0]
     # The paper's classifier is trained with the two sides weighted equally.
-    centre = np.log(task.sample.labeled / task.sample.unlabeled)
+    centre = np.log(context.sample.labeled / context.sample.unlabeled)
     low, high = np.clip([present.min(), present.max()], centre - 20, centre + 20)
     cells = np.rint((scores.clip(low, high) - low) / (high - low or 1) * (_CELLS - 1)).astype(int)
     counts = np.array([np.bincount(cells, side, _CELLS) for side in sides], float)
     probability = 1 / (1 + np.exp(centre - np.linspace(low, high, _CELLS)))
     share = _share(counts, probability)
     resampled = [
-        _share(task.rng.gamma(counts) + 1e-12 * counts, probability) for _ in range(_RESAMPLES)
+        _share(context.rng.gamma(counts) + 1e-12 * counts, probability) for _ in range(_RESAMPLES)
     ]
     floor = float(counting_variance(share, counts[1].sum()))
     floor += (share / counts[0].sum()) ** 2  # resampling a few labeled rows shows too little doubt

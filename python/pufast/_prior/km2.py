@@ -7,12 +7,12 @@ kernel mean then leaves those of all distributions on the rows, and the distance
 import numpy as np
 import scipy.linalg
 
-from pufast._folds import deal
+from pufast._data.folds import deal
+from pufast._fit.context import FitContext
 from pufast._models.centres import distances_among, median_gamma, take_rows
-from pufast._prior.rows import Rows
+from pufast._prior.rows import DrawnRows
 from pufast._prior.share import Share, counting_variance
-from pufast._task import Task
-from pufast._typing import Floats
+from pufast._utils.typing import Floats
 
 _MOST_ROWS = (400, 800)
 _MULTIPLES = np.append(1.0, np.geomspace(1.05, 10, 23))
@@ -56,11 +56,11 @@ def _share(kernel: Floats, sides: Floats) -> float:
     return 1 - 1 / float(np.interp(0.8 * slopes[0] + 0.2 * final, slopes, middles))
 
 
-def find(task: Task) -> Share:
-    backend, rows = task.backend, Rows.of(task, *_MOST_ROWS)
-    table = backend.to_host(take_rows(backend, task.table, rows.at))
-    distances, sides = distances_among(backend, table, task.kernel_scale), rows.sides
-    some = task.rng.permutation(len(rows.at))[:512]
+def find(context: FitContext) -> Share:
+    backend, rows = context.backend, DrawnRows.of(context, *_MOST_ROWS)
+    table = backend.to_host(take_rows(backend, context.table, rows.at))
+    distances, sides = distances_among(backend, table, context.kernel_scale), rows.sides
+    some = context.rng.permutation(len(rows.at))[:512]
     gamma = median_gamma(distances[np.ix_(some, some)], rows.weight[some])
     apart = sides[0] / sides[0].sum() - sides[1] / sides[1].sum()
     kernels = (np.exp(-np.minimum(gamma / (2 * width**2) * distances, 40)) for width in _WIDTHS)
@@ -68,9 +68,9 @@ def find(task: Task) -> Share:
     share = _share(kernel, sides)
 
     # The paper has no interval. This one is from the spread among quarters of the rows.
-    groups, spreads = None if task.groups is None else task.groups[rows.at], []
+    groups, spreads = None if context.groups is None else context.groups[rows.at], []
     for _ in range(3):
-        quarter = deal(rows.label > 0, rows.label == 0, groups, 4, task.rng)
+        quarter = deal(rows.label > 0, rows.label == 0, groups, 4, context.rng)
         parts = [np.flatnonzero(quarter == number) for number in range(4)]
         parts = [part for part in parts if sides[:, part].any(axis=1).all()]
         shares = [_share(kernel[np.ix_(part, part)], sides[:, part]) for part in parts]

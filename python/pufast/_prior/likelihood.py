@@ -3,50 +3,54 @@
 import numpy as np
 from scipy.special import ndtri
 
-from pufast._models.columns import survey
-from pufast._models.space import linear_space
+from pufast._fit.context import FitContext
+from pufast._models.columns import column_statistics
+from pufast._models.feature_map import linear_features
 from pufast._prior.rows import group_effect
 from pufast._prior.scaled_logistic import likelihood_problem, log_odds_variance, unit_penalty
 from pufast._prior.scores import candidate_scores
 from pufast._prior.share import Share, counting_variance
 from pufast._solvers.newton import minimize
-from pufast._task import Task
 
 _SCORE_VARIANCE = 256.0  # shrinking z would raise c, so the penalty is weak
 _NODES = 400
 
 
-def needs_folds(task: Task) -> bool:
+def needs_folds(context: FitContext) -> bool:
     """Whether z would fit single labeled rows. It is then held out, and only rescaled here."""
-    settings, sample = task.settings, task.sample
-    features = settings.n_components if settings.model == "rbf" else task.table.shape[1]
+    settings, sample = context.settings, context.sample
+    features = settings.n_components if settings.model == "rbf" else context.table.shape[1]
     return bool(sample.labeled * sample.rows_per_weight < 20 * features)
 
 
-def find(task: Task) -> Share:
-    sample, backend = task.sample, task.backend
-    if needs_folds(task):
-        scores, labeled, unlabeled = candidate_scores(task, kernel=False)[0]
+def find(context: FitContext) -> Share:
+    sample, backend = context.sample, context.backend
+    if needs_folds(context):
+        scores, labeled, unlabeled = candidate_scores(context, kernel=False)[0]
         label, weight = (
             backend.to_device(1.0 * (labeled > 0)),
             backend.to_device(labeled + unlabeled),
         )
-        column = survey(backend, backend.to_device(scores[:, None]), weight)
-        space, groups = linear_space(backend, *column, standardize=True), None
-        penalty = space.penalty
+        column = column_statistics(backend, backend.to_device(scores[:, None]), weight)
+        feature_map, groups = linear_features(backend, *column, standardize=True), None
+        penalty = feature_map.penalty
     else:
-        (space, penalty), label, groups = unit_penalty(task), sample.label, task.groups
+        (feature_map, penalty), label, groups = unit_penalty(context), sample.label, context.groups
         weight = sample.weighted(backend.xp.ones(len(label))) * sample.rows_per_weight
     n_p, n_u = (float((weight * side).sum()) for side in (label, 1 - label))
-    problem, start = likelihood_problem(space.design, label, weight, penalty / _SCORE_VARIANCE)
-    point = minimize(problem, start, task.control)
+    problem, start = likelihood_problem(
+        feature_map.design, label, weight, penalty / _SCORE_VARIANCE
+    )
+    point = minimize(problem, start, context.control)
     share = n_p / n_u * float(np.exp(-point.theta[1, -1]))
 
     # The sizes of the two sides say nothing of the share, so their noise is taken out.
     spread = log_odds_variance(problem, point, n_p + n_u) - 1 / n_p - 1 / n_u
     counted = min(max(share, 1 / n_u), 1.0)
     spread = max(spread, float(counting_variance(counted, n_u)) / counted**2)
-    spread *= group_effect(backend, groups, space.design.scores(point.theta[0]), weight * label)
+    spread *= group_effect(
+        backend, groups, feature_map.design.scores(point.theta[0]), weight * label
+    )
     normal = ndtri((np.arange(_NODES) + 0.5) / _NODES)
     shares = share * np.exp(np.sqrt(min(spread, 25.0)) * normal)
     return Share(share, np.full(_NODES, 1 / _NODES), shares, np.gradient(shares) ** 2)

@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp, ndtri, softmax
 
+from pufast._data.ranking import weights_at_or_above
+from pufast._fit.context import FitContext
 from pufast._prior.rows import held_out
 from pufast._prior.scores import candidate_scores
 from pufast._prior.share import Share, counting_variance
-from pufast._ranking import weights_at_or_above
-from pufast._task import Task
-from pufast._typing import Floats
+from pufast._utils.typing import Floats
 
 _BINS, _PIECES, _GRID = 48, 8, 24
 _LABELED_PART = 0.7  # of the mixture that ranks are taken in, which spreads the bins over the top
@@ -132,8 +132,8 @@ def combine(rankings: list[tuple[Floats, Floats, Floats]]) -> Share:
     return replace(mixture, value=mixture.quantile(0.5))
 
 
-def find(task: Task) -> Share:
-    if task.settings.model == "linear" and task.settings.estimator is None:
-        return combine(candidate_scores(task))
-    scores, labeled, unlabeled = map(task.backend.to_host, held_out(task))
+def find(context: FitContext) -> Share:
+    if context.settings.model == "linear" and context.settings.estimator is None:
+        return combine(candidate_scores(context))
+    scores, labeled, unlabeled = map(context.backend.to_host, held_out(context))
     return combine([(scores, labeled, unlabeled)])

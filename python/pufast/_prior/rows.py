@@ -8,14 +8,14 @@ import numpy as np
 from scipy.stats import rankdata
 
 from pufast._backend import HOST, Backend
-from pufast._folds import group_numbers
+from pufast._data.folds import group_numbers
+from pufast._fit.context import FitContext
 from pufast._models.centres import draw_positions, values_at
-from pufast._task import Task
-from pufast._typing import Array, Floats
+from pufast._utils.typing import Array, Floats
 
 
 @dataclass(frozen=True)
-class Rows:
+class DrawnRows:
     """On the host. The weights count rows' worth of evidence.
 
     Drawing labeled and unlabeled rows at different rates changes the label frequency, but not the
@@ -28,24 +28,24 @@ class Rows:
     weight: Floats
 
     @classmethod
-    def of(cls, task: Task, labeled: int, unlabeled: int) -> "Rows":
+    def of(cls, context: FitContext, labeled: int, unlabeled: int) -> "DrawnRows":
         """At most so many of each side of the task's rows, and none of weight 0."""
-        sample = task.sample
+        sample = context.sample
         sides = (
             sample.weighted(side) * sample.rows_per_weight
             for side in (sample.label, 1 - sample.label)
         )
-        return cls(*_draw(task.backend, sides, (labeled, unlabeled), task.rng))
+        return cls(*_draw(context.backend, sides, (labeled, unlabeled), context.rng))
 
     @property
     def sides(self) -> Floats:
         """The weights as labeled rows, and as unlabeled ones."""
         return np.array([self.label, 1 - self.label]) * self.weight
 
-    def draw(self, task: Task, labeled: int, unlabeled: int) -> "Rows":
+    def draw(self, context: FitContext, labeled: int, unlabeled: int) -> "DrawnRows":
         """At most so many of each side of these rows."""
-        kept, label, weight = _draw(HOST, self.sides, (labeled, unlabeled), task.rng)
-        return Rows(self.at[kept], label, weight)
+        kept, label, weight = _draw(HOST, self.sides, (labeled, unlabeled), context.rng)
+        return DrawnRows(self.at[kept], label, weight)
 
 
 def _draw(
@@ -87,13 +87,14 @@ def group_effect(backend: Backend, groups: Any, scores: Array, side: Array) -> f
     return max(1.0, float(together @ together) / max(float(apart @ apart), 1e-9))
 
 
-def held_out(task: Task) -> tuple[Array, Array, Array]:
+def held_out(context: FitContext) -> tuple[Array, Array, Array]:
     """The learner's held-out scores, and each row's evidence as labeled and as unlabeled."""
-    sample, (scores, scored) = task.sample, task.held_out
+    sample, (scores, scored) = context.sample, context.held_out
     sides = [sample.weighted(side * scored) for side in (sample.label, 1 - sample.label)]
     check_held_out(sides)
     labeled, unlabeled = (
-        side * (sample.rows_per_weight / group_effect(task.backend, task.groups, scores, side))
+        side
+        * (sample.rows_per_weight / group_effect(context.backend, context.groups, scores, side))
         for side in sides
     )
     return scores, labeled, unlabeled

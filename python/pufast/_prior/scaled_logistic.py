@@ -9,12 +9,12 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import logit
 
-from pufast._models.space import Space, linear_space
-from pufast._objectives import RowObjective
+from pufast._backend.objectives import RowObjective
+from pufast._fit.context import FitContext
+from pufast._models.feature_map import FeatureMap, linear_features
 from pufast._solvers.design import Design
 from pufast._solvers.problem import Point, Problem
-from pufast._task import Task
-from pufast._typing import Array, Floats
+from pufast._utils.typing import Array, Floats
 
 # On z's intercept and on the log-odds of c. Without it either runs off where no plateau shows.
 _INTERCEPT_PENALTY = (0.02, 0.2)
@@ -51,22 +51,26 @@ def likelihood_problem(
     return _ConstantPropensity(design, objective, label, weight, both / total, share, free), start
 
 
-def unit_penalty(task: Task) -> tuple[Space, Floats]:
+def unit_penalty(context: FitContext) -> tuple[FeatureMap, Floats]:
     """The features, and the penalty under which a score's prior variance is 1."""
-    settings, sample = task.settings, task.sample
+    settings, sample = context.settings, context.sample
     if settings.model not in ("linear", "rbf"):
-        space = linear_space(task.backend, task.table, task.columns, settings.standardize)
+        feature_map = linear_features(
+            context.backend, context.table, context.columns, settings.standardize
+        )
     else:
-        space = task.space
-    narrow = task.table.shape[1] <= sample.labeled * sample.rows_per_weight
-    if narrow or space.kernel is not None or not settings.standardize:
-        return space, space.penalty * space.spread
+        feature_map = context.feature_map
+    narrow = context.table.shape[1] <= sample.labeled * sample.rows_per_weight
+    if narrow or feature_map.kernel is not None or not settings.standardize:
+        return feature_map, feature_map.penalty * feature_map.spread
     # On a wide table, unit variance would let each rare word fit its own row. So a column that is
     # mostly 0 is penalised by the size of its other values, as a 0/1 column is.
-    moments = task.backend.matrix(task.table).column_moments(sample.weight) / sample.total
+    moments = context.backend.matrix(context.table).column_moments(sample.weight) / sample.total
     first, second, _, other = moments
     filled = np.where(other > 0, np.maximum(other, first**2 / np.maximum(second, 1e-300)), 1.0)
-    return space, np.append(1 / filled, 0.0) * (float(space.design.variance @ filled) or 1.0)
+    return feature_map, np.append(1 / filled, 0.0) * (
+        float(feature_map.design.variance @ filled) or 1.0
+    )
 
 
 def log_odds_variance(problem: Problem, point: Point, rows: float) -> float:

@@ -7,87 +7,89 @@ from typing import Any
 
 import numpy as np
 
+from pufast._fit.context import FitContext
 from pufast._models.centres import take_rows, values_at
+from pufast._models.feature_map import kernel_features
 from pufast._models.learners import LogisticLearner
-from pufast._models.space import kernel_space
-from pufast._prior.rows import Rows, check_held_out, group_effect
+from pufast._prior.rows import DrawnRows, check_held_out, group_effect
 from pufast._prior.scaled_logistic import likelihood_problem, unit_penalty
 from pufast._solvers.directions import directions_for
 from pufast._solvers.newton import Control, minimize
-from pufast._task import Task
-from pufast._typing import Array, Floats
+from pufast._utils.typing import Array, Floats
 
 _CENTRES = 64
 _WIDEST_FOR_KERNEL = 2000
 _LINEAR_VARIANCE, _KERNEL_VARIANCE = 2.0, 4.0
 
-Scorer = Callable[[Any], Floats]
+ScoresAt = Callable[[Any], Floats]
 """From positions in the table to their scores."""
-Fitted = Iterator[tuple[Floats, Scorer]]
+Fitted = Iterator[tuple[Floats, ScoresAt]]
 """For each fold, the scores of the rows drawn for training, and the way to score others."""
 
 
-def _control(rows: Rows) -> Control:
+def _control(rows: DrawnRows) -> Control:
     """Only ranks are used, so a loose fit will do; but each rank counts among very few rows."""
     return Control(3e-4 if len(rows.at) > _CENTRES else 1e-8, 60)
 
 
-def _linear(task: Task, few: Rows, weights: list[Array]) -> Fitted:
+def _linear(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted:
     """c sigma(z), which unlike logistic regression spends nothing on bending to the plateau."""
-    on_device = task.backend.to_device
-    space, penalty = unit_penalty(task)
-    whole = len(few.at) == task.shape[0]
-    design = space.design if whole else space.design.take(on_device(few.at))
+    on_device = context.backend.to_device
+    feature_map, penalty = unit_penalty(context)
+    whole = len(few.at) == context.shape[0]
+    design = feature_map.design if whole else feature_map.design.take(on_device(few.at))
     label, weight = on_device(few.label), on_device(few.weight)
     problem, theta = likelihood_problem(design, label, weight, penalty / _LINEAR_VARIANCE)
     directions = directions_for(problem)
     for weight in weights:
         theta = minimize(replace(problem, weight=weight), theta, _control(few), directions).theta
-        score = partial(values_at, task.backend, space.design.scores(theta[0]))
+        score = partial(values_at, context.backend, feature_map.design.scores(theta[0]))
         yield score(few.at), score
 
 
-def _kernel(task: Task, few: Rows, weights: list[Array]) -> Fitted:
+def _kernel(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted:
     """Logistic regression on a few kernels, of which half are centred on labeled rows."""
-    backend, columns = task.backend, task.columns
-    table, sides = take_rows(backend, task.table, few.at), few.sides
+    backend, columns = context.backend, context.columns
+    table, sides = take_rows(backend, context.table, few.at), few.sides
     balanced = backend.to_device((sides / sides.sum(axis=1, keepdims=True)).sum(axis=0))
     scale = np.where(columns.variance > 0, columns.scale, 0.0)
-    centres = {"gamma": None, "n_components": _CENTRES, "rng": task.rng, "scale": scale}
+    centres = {"gamma": None, "n_components": _CENTRES, "rng": context.rng, "scale": scale}
     evidence = backend.to_device(few.weight)
-    space = kernel_space(backend, table, columns.mean, evidence, balanced, **centres)
-    alpha = space.spread / (_KERNEL_VARIANCE * float(few.weight.sum()))
-    learner = LogisticLearner(space, alpha, _control(few))
+    feature_map = kernel_features(backend, table, columns.mean, evidence, balanced, **centres)
+    alpha = feature_map.spread / (_KERNEL_VARIANCE * float(few.weight.sum()))
+    learner = LogisticLearner(feature_map, alpha, _control(few))
 
     def score(coef: Floats, at: Any) -> Any:
-        rows = take_rows(backend, task.table, at)
-        return backend.to_host(space.kernel.scores(backend, rows, coef[:-1])) + coef[-1]
+        rows = take_rows(backend, context.table, at)
+        return backend.to_host(feature_map.kernel.scores(backend, rows, coef[:-1])) + coef[-1]
 
     for weight in weights:
         fit = learner.fit(backend.to_device(few.label), weight)
-        yield backend.to_host(fit.scores()), partial(score, space.coefficients(fit.theta))
+        yield backend.to_host(fit.scores()), partial(score, feature_map.coefficients(fit.theta))
 
 
-def candidate_scores(task: Task, kernel: bool = True) -> list[tuple[Floats, Floats, Floats]]:
+def candidate_scores(
+    context: FitContext, kernel: bool = True
+) -> list[tuple[Floats, Floats, Floats]]:
     """As `rows.held_out`, on the host: once by a linear model, and once by a kernel model."""
-    backend, sample, width = task.backend, task.sample, task.table.shape[1]
+    backend, sample, width = context.backend, context.sample, context.table.shape[1]
     # Where labeled rows are few the hidden positives may be too, and none of them can be spared.
     rate = 4000 / int(backend.xp.count_nonzero(sample.weighted(sample.label)))
-    rows = Rows.of(task, 25_000, max(100_000, int(rate * len(sample.label))))
+    rows = DrawnRows.of(context, 25_000, max(100_000, int(rate * len(sample.label))))
     at = backend.to_device(rows.at)
-    folds = [[backend.to_host(mask[at]) for mask in fold] for fold in task.folds()]
+    folds = [[backend.to_host(mask[at]) for mask in fold] for fold in context.folds()]
     count = np.sum([test for _, test in folds], axis=0)
     sides = rows.sides * (count > 0)
     check_held_out(sides)
-    groups = None if task.groups is None else task.groups[rows.at]
+    groups = None if context.groups is None else context.groups[rows.at]
 
     models = [(_linear, max(3000, 30 * width)), (_kernel, 2000)]
     found = []
     for model, size in models[: 1 + (kernel and width <= _WIDEST_FOR_KERNEL)]:
-        few, scores = rows.draw(task, size, 3 * size), np.zeros(len(rows.at))
+        few, scores = rows.draw(context, size, 3 * size), np.zeros(len(rows.at))
         among = np.searchsorted(rows.at, few.at)
         weights = [backend.to_device(few.weight * train[among]) for train, _ in folds]
-        for (_, test), (trained, score) in zip(folds, model(task, few, weights), strict=True):
+        for (_, test), (trained, score) in zip(folds, model(context, few, weights), strict=True):
             # The folds' models differ in intercept and scale, which would shuffle their ranks.
             held = np.flatnonzero(test)
             centre = np.average(trained, weights=few.weight)

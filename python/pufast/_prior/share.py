@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
-from pufast._typing import Floats
+from pufast._utils.typing import Floats
 
 
 @dataclass(frozen=True)

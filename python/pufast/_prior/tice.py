@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from pufast._fit.context import FitContext
 from pufast._models.centres import take_rows, values_at
-from pufast._prior.rows import Rows
+from pufast._prior.rows import DrawnRows
 from pufast._prior.share import Share, counting_variance
-from pufast._task import Task
-from pufast._typing import Floats
+from pufast._utils.typing import Floats
 
 _RANGES, _MOST_SPLITS, _LEAST_ROWS, _BEPP = 4, 500, 10, 5
 _MOST_ROWS, _MOST_COLUMNS = (15_000, 45_000), 500
 
 
-def _codes(task: Task, rows: Rows) -> Any:
+def _codes(context: FitContext, rows: DrawnRows) -> Any:
     """Which of its column's equal ranges each value is in. A wide table keeps its fullest ones."""
-    table = task.backend.to_host(take_rows(task.backend, task.table, rows.at))
+    table = context.backend.to_host(take_rows(context.backend, context.table, rows.at))
     if table.shape[1] > _MOST_COLUMNS:
-        filled = np.ravel((table != 0).T @ rows.weight) * (task.columns.variance > 0)
+        filled = np.ravel((table != 0).T @ rows.weight) * (context.columns.variance > 0)
         table = table[:, np.sort(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS])]
     table = table.toarray() if scipy.sparse.issparse(table) else table
     low, span = table.min(axis=0), np.ptp(table, axis=0)
@@ -80,13 +80,13 @@ def _best_subset(
     return best
 
 
-def find(task: Task) -> Share:
-    rows = Rows.of(task, *_MOST_ROWS)
-    codes, counts = _codes(task, rows), np.array([rows.label * rows.weight, rows.weight])
+def find(context: FitContext) -> Share:
+    rows = DrawnRows.of(context, *_MOST_ROWS)
+    codes, counts = _codes(context, rows), np.array([rows.label * rows.weight, rows.weight])
     # As in the paper, the small part of a split grows the tree and the large part judges it.
     parts = [
-        [np.flatnonzero(values_at(task.backend, mask, rows.at)) for mask in (test, train)]
-        for train, test in task.folds()
+        [np.flatnonzero(values_at(context.backend, mask, rows.at)) for mask in (test, train)]
+        for train, test in context.folds()
     ]
     c = 0.5
     for _ in range(2):  # the bound depends on c, so the first answer is fed back once

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from pufast._backend import use_backend
-from pufast._models.scorers import LinearScorer
+from pufast._data.cells import CATEGORIES
+from pufast._models.functions import LinearFunction
 from pufast._saving.values import Invalid
-from pufast._threads import resolve_threads
-from pufast._validation.cells import CATEGORIES
+from pufast._utils.threads import resolve_threads
 
 Sizes = dict[str, int]
 MOST_SCORE = 1e100  # no sum or product of a few such values overflows
@@ -30,12 +30,12 @@ def feature(found: Any, sizes: Sizes) -> None:
     require(count * len(found.name) < 2**24, "its name is absurdly long")
 
 
-def kernel_scorer(found: Any, sizes: Sizes) -> None:
+def kernel_function(found: Any, sizes: Sizes) -> None:
     wanted = len(found.features.whitening) + 1
     require(len(found.coef) == wanted, f"it has {len(found.coef)} coefficients, not {wanted}")
 
 
-def sum_scorer(found: Any, sizes: Sizes) -> None:
+def sum_function(found: Any, sizes: Sizes) -> None:
     require(found.parts, "it has no part")
 
 
@@ -64,17 +64,17 @@ def ratio(model: Any, sizes: Sizes) -> None:
 
 
 def _importances(model: Any, sizes: Sizes) -> None:
-    kept, scorer = model._importances, model._scorer
+    kept, decision = model._importances, model._decision
     moments, rows = kept.mean is not None, kept.rows is not None
     paired = moments == (kept.variance is not None) and rows == (kept.mass is not None)
     require(paired, "its importances are incomplete")
-    own = isinstance(scorer, LinearScorer) if moments else hasattr(scorer, "importances")
+    own = isinstance(decision, LinearFunction) if moments else hasattr(decision, "importances")
     require(rows or own, "its importances are those of another kind of model")
-    require(not rows or kept.rows.shape[1] == _width(scorer, sizes), "its kept rows do not fit X")
+    require(not rows or kept.rows.shape[1] == _width(decision, sizes), "its kept rows do not fit X")
 
 
-def _width(scorer: Any, sizes: Sizes) -> int:
-    return sizes["columns" if getattr(scorer, "coded", False) else "width"]
+def _width(decision: Any, sizes: Sizes) -> int:
+    return sizes["columns" if getattr(decision, "coded", False) else "width"]
 
 
 def classifier(model: Any, sizes: Sizes) -> None:
@@ -86,13 +86,15 @@ def classifier(model: Any, sizes: Sizes) -> None:
     positive = second if model._sign > 0 else first
     same = type(model.pos_label_) is type(positive) and model.pos_label_ == positive
     require(same, "its pos_label_ is not its positive class")
-    linear = isinstance(model._scorer, LinearScorer)
+    linear = isinstance(model._decision, LinearFunction)
     shown = hasattr(model, "coef_") == hasattr(model, "intercept_") == linear
     require(shown, "linear models, and no others, have coef_ and intercept_")
     _importances(model, sizes)
     with use_backend("cpu", 1) as backend, np.errstate(all="ignore"):
-        for scorer in filter(None, (model._scorer, getattr(model, "_propensity", None))):
-            missing = np.full((1, _width(scorer, sizes)), np.nan)
-            require(np.isfinite(scorer(backend, missing, None)).all(), "its scores are not finite")
+        for decision in filter(None, (model._decision, getattr(model, "_propensity", None))):
+            missing = np.full((1, _width(decision, sizes)), np.nan)
+            require(
+                np.isfinite(decision(backend, missing, None)).all(), "its scores are not finite"
+            )
         if model._importances.rows is None:  # otherwise they take long, and come from the scores
             require(np.isfinite(model.feature_importances_).all(), "its importances are not finite")

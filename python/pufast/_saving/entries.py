@@ -22,7 +22,7 @@ _PRIVATE = {
     "propensity": "_propensity",
     "propensity_given": "_propensity_given",
     "rescaled": "_rescaled",
-    "scorer": "_scorer",
+    "scorer": "_decision",
     "sign": "_sign",
 }
 _FIELDS = {attribute: name for name, attribute in _PRIVATE.items()}

@@ -11,20 +11,23 @@ from typing import Any
 import pufast.density_ratio as ratios
 from pufast import classic, pnu
 from pufast._classifiers.auto import AutoPUClassifier
-from pufast._classifiers.auto_evidence import Evidence
+from pufast._classifiers.auto.evidence import Evidence
 from pufast._classifiers.importances import Importances
 from pufast._classifiers.nnpu import NNPUClassifier
 from pufast._classifiers.pgpu import PGPUClassifier
 from pufast._classifiers.pusb import PUSBClassifier
 from pufast._classifiers.sarpu import SARPUClassifier
-from pufast._classifiers.tree_likelihood import GapScorer
+from pufast._classifiers.tree_likelihood import GapFunction
 from pufast._classifiers.upu import UPUClassifier
 from pufast._classifiers.wpu import WPUClassifier
-from pufast._models import scorers
+from pufast._data import cells
+from pufast._data.encoder import Encoder, Feature
+from pufast._data.levels import Levels
+from pufast._models import functions
 from pufast._models.expansion import KernelExpansion
-from pufast._models.forest import Forest, TreeScorer
 from pufast._models.nystrom import Nystrom
-from pufast._models.ratio import RatioScorer
+from pufast._models.ratio_fit import RatioFunction
+from pufast._models.tree_sums import Forest, TreeFunction
 from pufast._prior import PriorEstimate
 from pufast._saving import checks, foreign
 from pufast._saving.entries import Entry, estimator
@@ -43,9 +46,6 @@ from pufast._saving.rules import (
     Tuple,
     Typed,
 )
-from pufast._validation import cells
-from pufast._validation.encoder import Encoder, Feature
-from pufast._validation.levels import Levels
 
 _MOST = checks.MOST_SCORE
 _FLAG, _TEXT, _SCORE = Typed(bool), Typed(str), Number(-_MOST, _MOST)
@@ -171,20 +171,20 @@ MODELS = {
 }
 
 _PARTS = {
-    "linear": Entry(scorers.LinearScorer, {"coef": Array("width+1"), "fill": _FILL}),
+    "linear": Entry(functions.LinearFunction, {"coef": Array("width+1"), "fill": _FILL}),
     "kernel": Entry(
-        scorers.KernelScorer,
+        functions.KernelFunction,
         {"features": Is(("nystrom",)), "coef": _scores("centres+1"), "fill": _FILL},
-        checks.kernel_scorer,
+        checks.kernel_function,
     ),
-    "sum": Entry(scorers.SumScorer, {"parts": Tuple(_OF_ONE_HOT)}, checks.sum_scorer),
-    "capped": Entry(scorers.CappedScorer, {"scorer": _OF_ONE_HOT, "ceiling": _SCORE}),
-    "ratio": Entry(RatioScorer, {"ratio": _EXPANSION, "fill": _FILL, "cut": _SCORE}),
+    "sum": Entry(functions.SumFunction, {"parts": Tuple(_OF_ONE_HOT)}, checks.sum_function),
+    "capped": Entry(functions.CappedFunction, {"scorer": _OF_ONE_HOT, "ceiling": _SCORE}),
+    "ratio": Entry(RatioFunction, {"ratio": _EXPANSION, "fill": _FILL, "cut": _SCORE}),
     "trees": Entry(
-        TreeScorer,
+        TreeFunction,
         {"forest": Is(("forest",)), "intercept": _SCORE, "importances": Array("columns", low=0)},
     ),
-    "gap": Entry(GapScorer, {"trees": Is(("trees",)), "level": _SCORE, "gap": _SCORE}),
+    "gap": Entry(GapFunction, {"trees": Is(("trees",)), "level": _SCORE, "gap": _SCORE}),
     "forest": Entry(
         Forest,
         {

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from pufast._solvers.problem import Constraint, Point, Problem
-from pufast._typing import Floats
+from pufast._utils.typing import Floats
 
 T, G, A = -3, -2, -1  # where theta holds the ceiling, the slope and the level of the propensity
 
@@ -108,8 +108,8 @@ class TiedProblem(Problem):
     def _lacking(self, point: Any) -> tuple[Floats, dict[int, Floats]]:
         """What the two scores' Hessian lacks: a diagonal, and terms in the rows of g and t."""
         diagonal, force = self._strength(point.theta)
-        _, slope, bend = _steepness(point.theta[0, G])
-        diagonal[G] += bend * (force @ point.theta[0, : self.width]) / 2
+        _, slope, curvature = _steepness(point.theta[0, G])
+        diagonal[G] += curvature * (force @ point.theta[0, : self.width]) / 2
         rows = {G: np.zeros(len(diagonal))}
         rows[G][: self.width] = point.pair.gradient[1] + slope * force
         if self.free is None or self.free[0, T]:

@@ -8,7 +8,7 @@ from pufast._backend.remote import collect
 from pufast._solvers.directions import sampling_step
 from pufast._solvers.newton import Control, minimize
 from pufast._solvers.problem import Problem
-from pufast._typing import Floats
+from pufast._utils.typing import Floats
 
 _MOST_ROWS = 100_000  # of each side, unless the table is very wide
 

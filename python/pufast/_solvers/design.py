@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from pufast._backend import Backend, Matrix
-from pufast._objectives import RowObjective
-from pufast._typing import Array, Floats, Table
+from pufast._backend.objectives import RowObjective
+from pufast._utils.typing import Array, Floats, Table
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from pufast._solvers.problem import Point, Problem
-from pufast._typing import Floats
+from pufast._utils.typing import Floats
 
 
 class Directions(Protocol):
@@ -85,10 +85,10 @@ class Factorised:
     def observe(self, before: Point, after: Point, step: float) -> None:
         move = (after.theta - before.theta).ravel()[self._moving]
         change = (after.gradient - before.gradient).ravel()[self._moving]
-        bend = float(move @ change)
+        curvature = float(move @ change)
         left = after.norm / before.norm
-        if step == 1 and left < (0.25 if self._step == 1 else 0.4) and bend > 0:
-            self._pairs.append((move / np.sqrt(bend), change / np.sqrt(bend)))
+        if step == 1 and left < (0.25 if self._step == 1 else 0.4) and curvature > 0:
+            self._pairs.append((move / np.sqrt(curvature), change / np.sqrt(curvature)))
         else:
             self._step = self._step if self._pairs else self._step // 3 | 1
             self._factor = None
@@ -105,11 +105,11 @@ class ConjugateGradients:
         fit = np.vdot(residual, search)
         for count in range(250):
             product = problem.hessian_product(point, search)
-            bend = np.vdot(search, product)
-            if not bend > 0:
+            curvature = np.vdot(search, product)
+            if not curvature > 0:
                 return direction if count else search
-            direction += fit / bend * search
-            residual -= fit / bend * product
+            direction += fit / curvature * search
+            residual -= fit / curvature * product
             if np.linalg.norm(residual) <= enough:
                 break
             scaled = residual * inverse

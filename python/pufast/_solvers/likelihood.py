@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pufast._objectives import RowObjective
-from pufast._sample import Sample
+from pufast._backend.objectives import RowObjective
+from pufast._data.pu_labels import PULabels
 from pufast._solvers.design import Design
 from pufast._solvers.newton import Control, minimize
 from pufast._solvers.problem import Constraint, Point, Problem
-from pufast._solvers.tether import Tether
-from pufast._typing import Floats
+from pufast._solvers.propensity_penalty import PropensityPenalty
+from pufast._utils.typing import Floats
 
 # Under case-control the labels fix e only up to a factor, but that factor decides how soon the
 # logistic curve levels off. These mean propensities are tried, and the likeliest is kept.
@@ -30,7 +30,7 @@ def _logit(p: float) -> float:
 
 def maximize_likelihood(
     design: Design,
-    sample: Sample,
+    sample: PULabels,
     penalty: Floats,
     free: Floats | None,
     start: Floats,
@@ -47,7 +47,9 @@ def maximize_likelihood(
     mean = RowObjective("sigmoid", (0.0, sample.censoring * each, each))
     hold = Constraint(mean, -np.inf, np.inf, prior, 0.0, 30 * share / prior**2)
     likelihood = RowObjective("censoring-likelihood", (1 / sample.total, 0.0, 0.0))
-    tether = Tether(_TETHER * penalty[1], _SLACK / (sample.total * sample.rows_per_weight))
+    propensity_penalty = PropensityPenalty(
+        _TETHER * penalty[1], _SLACK / (sample.total * sample.rows_per_weight)
+    )
     problem = Problem(
         design,
         likelihood,
@@ -57,7 +59,7 @@ def maximize_likelihood(
         min(share, prior),
         free,
         hold if hold_prior else None,
-        tether if free is None else None,
+        propensity_penalty if free is None else None,
     )
     theta = np.array([start, np.zeros_like(start)])
     if sample.censoring:

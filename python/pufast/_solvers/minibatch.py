@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from pufast._backend.base import AdamSteps
-from pufast._backend.cuda_matrix import CudaMatrix
-from pufast._objectives import RowObjective
-from pufast._sample import Sample
+from pufast._backend.cuda.matrix import CudaMatrix
+from pufast._backend.objectives import RowObjective
+from pufast._data.pu_labels import PULabels
 from pufast._solvers.design import Design
 from pufast._solvers.newton import Control
-from pufast._typing import Array, Floats
+from pufast._utils.typing import Array, Floats
 
 _HALVINGS = 8
 _LEAST_STEPS = 50
@@ -38,7 +38,7 @@ def _draws(rows: Any, size: int, rng: np.random.Generator) -> Iterator[Any]:
 
 def batch_gradient(
     design: Design,
-    batch: Sample,
+    batch: PULabels,
     loss: str,
     prior: float,
     theta: Floats,
@@ -57,7 +57,9 @@ def batch_gradient(
 class Batches:
     """At least a quarter of each batch is labeled, and weights restore the table's proportions."""
 
-    def __init__(self, design: Design, sample: Sample, size: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, design: Design, sample: PULabels, size: int, rng: np.random.Generator
+    ) -> None:
         self._design, self._sample, backend = design, sample, design.backend
         labeled, unlabeled = (
             np.flatnonzero(backend.to_host(sample.weighted(side) > 0))
@@ -88,7 +90,13 @@ class Adam:
     """The state of the descent, which stays on the device."""
 
     def __init__(
-        self, xp: Any, sample: Sample, loss: str, prior: float, penalty: Floats, schedule: Schedule
+        self,
+        xp: Any,
+        sample: PULabels,
+        loss: str,
+        prior: float,
+        penalty: Floats,
+        schedule: Schedule,
     ) -> None:
         self._sample, self._risk, self._schedule = sample, (loss, prior), schedule
         self._penalty, self._taken = xp.asarray(penalty), 0
@@ -106,14 +114,14 @@ class Adam:
             return
         for start, line in zip(range(0, weight.size, len(label)), weight, strict=True):
             rows = design.take(slice(start, start + len(label)))
-            self._step(rows, Sample(label, line, self._sample.censoring), rate)
+            self._step(rows, PULabels(label, line, self._sample.censoring), rate)
 
     def _judged(self, negative: float) -> float:
         share = min(1.0, max(self._forgetting, 1 / self._taken))
         self._negative[0] += share * (negative - self._negative[0])
         return float(self._negative[0])
 
-    def _step(self, design: Design, batch: Sample, rate: float) -> None:
+    def _step(self, design: Design, batch: PULabels, rate: float) -> None:
         self._taken += 1
         theta, mean, square = self.moments
         gradient = batch_gradient(design, batch, *self._risk, theta, self._schedule, self._judged)
@@ -144,7 +152,7 @@ class Adam:
 
 def descend(
     design: Design,
-    sample: Sample,
+    sample: PULabels,
     loss: str,
     prior: float,
     penalty: Floats,

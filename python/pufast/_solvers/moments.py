@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from pufast._solvers.design import Design
 from pufast._solvers.newton import Control
-from pufast._typing import Array, Floats
+from pufast._utils.typing import Array, Floats
 
 NARROW = 600  # columns; beyond them no square matrix is formed
 _PRODUCTS = 25  # for each step that max_iter allows
@@ -58,10 +58,10 @@ class Quadratic:
             if np.linalg.norm(residual) <= enough:
                 return solution
             product = self._product(search) + penalty * search
-            if not (bend := search @ product) > 0:
+            if not (curvature := search @ product) > 0:
                 return None
-            solution += fit / bend * search
-            residual -= fit / bend * product
+            solution += fit / curvature * search
+            residual -= fit / curvature * product
             fit, previous = residual @ (residual * inverse), fit
             search = residual * inverse + fit / previous * search
         control.failure = (

@@ -8,8 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.problem import Point, Problem
-from pufast._typing import Floats
-from pufast._warn import warn
+from pufast._utils.typing import Floats
+from pufast._utils.warn import warn
 
 _MAX_ROUNDS = 30
 _DOUBLE, _SINGLE = 1e-13, 1e-7  # how far rounding may move a value, as a share of its terms

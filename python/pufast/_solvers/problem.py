@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from pufast._backend.objectives import RowObjective
 from pufast._backend.remote import blank, constant
-from pufast._objectives import RowObjective
 from pufast._solvers.design import Design
-from pufast._solvers.tether import Tether, TetherAt
-from pufast._typing import Array, Floats
+from pufast._solvers.propensity_penalty import PenaltyTerms, PropensityPenalty
+from pufast._utils.typing import Array, Floats
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Point:
     """Its part of the first score's gradient."""
     outer: Floats | None = None
     """The Hessian also holds this vector's outer product."""
-    tether: TetherAt | None = None
+    propensity_penalty: PenaltyTerms | None = None
 
     @cached_property
     def norm(self) -> float:
@@ -71,7 +71,7 @@ class Problem:
     free: Floats | None = None
     """1 for each entry of theta that may move, and 0 for the others."""
     constraint: Constraint | None = None
-    tether: Tether | None = None
+    propensity_penalty: PropensityPenalty | None = None
 
     def _risk(self, objective: RowObjective, theta: Floats) -> Point:
         curvature = blank(self.design.backend, self.label, objective.n_curvatures)
@@ -83,10 +83,10 @@ class Problem:
         pull = self.penalty * theta
         point.value += float(np.vdot(pull, theta)) / 2
         point.gradient += pull
-        if self.tether is not None:
-            point.tether = self.tether.at(theta)
-            point.value += point.tether.value
-            point.gradient += point.tether.gradient
+        if self.propensity_penalty is not None:
+            point.propensity_penalty = self.propensity_penalty.at(theta)
+            point.value += point.propensity_penalty.value
+            point.gradient += point.propensity_penalty.gradient
         if (bound := self.constraint) is not None:
             term = self._risk(bound.objective, theta[:1])
             excess = term.value - bound.target
@@ -116,8 +116,8 @@ class Problem:
         hessian.flat[:: len(hessian) + 1] += self.penalty.ravel()
         if point.outer is not None:
             hessian += np.outer(point.outer, point.outer)
-        if point.tether is not None:
-            hessian += point.tether.hessian()
+        if point.propensity_penalty is not None:
+            hessian += point.propensity_penalty.hessian()
         return hessian
 
     def hessian_product(self, point: Point, vector: Floats) -> Floats:
@@ -125,13 +125,13 @@ class Problem:
         product += self.penalty * vector
         if point.outer is not None:
             product += np.vdot(point.outer, vector) * point.outer
-        if point.tether is not None:
-            product += point.tether.product(vector)
+        if point.propensity_penalty is not None:
+            product += point.propensity_penalty.product(vector)
         return product if self.free is None else product * self.free
 
     def hessian_diagonal(self, point: Point) -> Floats:
         """A positive estimate that takes no pass, as if every row had the mean curvature."""
         totals = [float(abs(weight).sum()) for weight in point.curvature[::2]]
         rows = np.outer(totals, np.append(self.design.variance, 1.0))
-        tethered = 0.0 if point.tether is None else point.tether.diagonal()
+        tethered = 0.0 if point.propensity_penalty is None else point.propensity_penalty.diagonal()
         return np.maximum(rows + self.penalty + tethered, 1e-12)

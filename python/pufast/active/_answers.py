@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pufast._backend import HOST
-from pufast._typing import Array, Floats
-from pufast._validation.lazy import refuse_lazy
+from pufast._data.lazy import refuse_lazy
+from pufast._utils.typing import Array, Floats
 
 
 def read_rows(given: Any, label: Floats) -> Array:

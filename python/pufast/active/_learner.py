@@ -11,14 +11,14 @@ from sklearn.exceptions import NotFittedError
 from pufast._backend import HOST
 from pufast._classifiers.answers import Answers
 from pufast._classifiers.nnpu import NNPUClassifier
-from pufast._folds import check_groups, group_numbers
-from pufast._links import sigmoid
-from pufast._sample import Sample
-from pufast._typing import Array, Floats
-from pufast._validation.arrays import as_weights
-from pufast._validation.frames import rows_of
-from pufast._validation.labels import Classes, read_as
-from pufast._validation.params import check_choice, check_count, check_rng
+from pufast._data.arrays import as_weights
+from pufast._data.folds import check_groups, group_numbers
+from pufast._data.frames import rows_of
+from pufast._data.labels import Classes, read_as
+from pufast._data.params import check_choice, check_count, check_rng
+from pufast._data.pu_labels import PULabels
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Array, Floats
 from pufast.active._answers import read_answers, read_rows
 from pufast.active._strategies import BY_VARIANCE, STRATEGIES, History, density, merit
 from pufast.active._table import Pool, indexable
@@ -29,7 +29,7 @@ def _scores(model: Any, X: Any) -> Floats:
     return model._sign * np.asarray(HOST.to_host(model.decision_function(X)), float)
 
 
-def _relative_propensity(model: Any, X: Any, sample: Sample, z: Floats) -> Floats:
+def _relative_propensity(model: Any, X: Any, sample: PULabels, z: Floats) -> Floats:
     if getattr(model, "_propensity", None) is None and getattr(model, "_learned", None) is None:
         return np.ones(len(z))
     e, f = HOST.to_host(model.predict_propensity(X)), sigmoid(np, z)
@@ -38,7 +38,7 @@ def _relative_propensity(model: Any, X: Any, sample: Sample, z: Floats) -> Float
     return e * sample.population_sum(f) / sample.population_sum(f * e)
 
 
-def _refit(last: Any, X: Any, sample: Sample, prior: float, groups: Any) -> Any:
+def _refit(last: Any, X: Any, sample: PULabels, prior: float, groups: Any) -> Any:
     """A new model. The last one is left as it is, though a warm start goes on from it."""
     model = copy.copy(last) if getattr(last, "warm_start", False) else clone(last)
     model.set_params(prior=prior, label_frequency=None, pos_label=last.pos_label_)
@@ -138,7 +138,7 @@ class ActiveLearner(BaseEstimator):
         z, size = _scores(model, X), X.shape[0]
         label = read_as(HOST, y, size, Classes(model.classes_, int(model._sign > 0)))
         weight = as_weights(HOST, 1.0 if sample_weight is None else sample_weight, size)
-        sample = Sample(label, weight.copy(), model.scenario == "censoring")
+        sample = PULabels(label, weight.copy(), model.scenario == "censoring")
         groups, prior = check_groups(HOST, groups, size), model.prior_
         pool = Pool(X, sample, groups, prior, np.ones(size))
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pufast._classifiers.base import PUClassifier
-from pufast._links import sigmoid
+from pufast._fit.context import open_context
 from pufast._models.centres import distances_among, draw_rows, median_gamma
-from pufast._task import open_task
-from pufast._typing import Floats
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Floats
 
 BY_VARIANCE = ("variance", "window-variance")
 STRATEGIES = ("least-confidence", "uncertainty-density", *BY_VARIANCE, "largest-loss", "random")
@@ -43,9 +43,9 @@ def density(X: Any, label: Floats, weight: Floats, estimator: Any, seed: int) ->
     if len(X.shape) > 2:  # scaling each pixel of an image would stress those that are rarely set
         X, standardize = X.reshape(len(X), -1), False
     settings = PUClassifier(standardize=standardize, random_state=seed)._settings()
-    with open_task(settings, X, label, weight, None, "cpu", estimator.n_jobs) as task:
-        backend, table, scale = task.backend, task.table, task.kernel_scale
-        anchors, mass = draw_rows(backend, table, _ANCHORS, task.rng, weight * (1 - label))
+    with open_context(settings, X, label, weight, None, "cpu", estimator.n_jobs) as context:
+        backend, table, scale = context.backend, context.table, context.kernel_scale
+        anchors, mass = draw_rows(backend, table, _ANCHORS, context.rng, weight * (1 - label))
         gamma = median_gamma(distances_among(backend, anchors, scale), mass)
         return backend.kernels.matvec(table, anchors, mass / mass.sum(), gamma, np.float32, scale)
 

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pufast._sample import Sample
-from pufast._typing import Array, Floats
-from pufast._validation.frames import as_mixed
+from pufast._data.frames import as_mixed
+from pufast._data.pu_labels import PULabels
+from pufast._utils.typing import Array, Floats
 
 
 def indexable(X: Any) -> Any:
@@ -31,13 +31,13 @@ class Pool:
     """The rows as they were given. The sample always has weights."""
 
     X: Any
-    sample: Sample
+    sample: PULabels
     groups: Any
     prior: float
     propensity: Floats
     """Each row's chance of being labeled if it is positive, over the mean of that chance."""
 
-    def with_answers(self, rows: Array, answers: Floats) -> tuple[Array, Sample, float]:
+    def with_answers(self, rows: Array, answers: Floats) -> tuple[Array, PULabels, float]:
         """The positions in X of the larger table's rows, its sample, and its prior.
 
         Every answer has a copy, if only of weight 0, so that later tables extend earlier ones.
@@ -49,7 +49,7 @@ class Pool:
         unlabeled = weight[rows] * ~np.isnan(answers) * missed / c
         labeled = weight[rows] * (answers == 1) * relative
         weight[rows] += unlabeled
-        larger = Sample(
+        larger = PULabels(
             np.append(sample.label, np.ones(len(rows))),
             np.append(weight, labeled),
             sample.censoring,
@@ -58,7 +58,7 @@ class Pool:
         prior = float(self.prior * sample.population + found) / larger.population
         return np.append(np.arange(len(weight)), rows), larger, prior
 
-    def resampled(self, numbers: Array, rng: np.random.Generator) -> Sample:
+    def resampled(self, numbers: Array, rng: np.random.Generator) -> PULabels:
         """A Bayesian bootstrap of the units that ``numbers`` gives, with each side's total kept."""
         sample = self.sample
         drawn = sample.reweighted(rng.exponential(size=numbers.max() + 1)[numbers])

@@ -7,36 +7,36 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from pufast._folds import group_numbers
-from pufast._models.external import mean_margins
-from pufast._models.learners import Fit, LogisticLearner, SpaceFit
-from pufast._task import Task
-from pufast._typing import Array, Floats
-from pufast._validation.params import check_count
+from pufast._data.folds import group_numbers
+from pufast._data.params import check_count
+from pufast._fit.context import FitContext
+from pufast._models.learners import CoefficientFit, Fit, LogisticLearner
+from pufast._models.outside import mean_margins
+from pufast._utils.typing import Array, Floats
 from pufast.classic._base import PriorFreeClassifier, lee_liu_cut
 
 _TURNS = 5  # each unit sits out one bag in this many
 
 
-def _units(task: Task) -> Any:
+def _units(context: FitContext) -> Any:
     """A number for each row, shared by a group or else by copies of a row, in no order of theirs.
 
     A unit is in a bag or out of it as a whole, so that no copy can vouch for another.
     """
-    if task.groups is not None:
-        return group_numbers(task.groups)
-    design = task.space.design
-    key = task.backend.to_host(design.scores(task.rng.normal(size=len(design.scale) + 1)))
+    if context.groups is not None:
+        return group_numbers(context.groups)
+    design = context.feature_map.design
+    key = context.backend.to_host(design.scores(context.rng.normal(size=len(design.scale) + 1)))
     order = np.argsort(key)
     units = np.zeros(len(key), np.intp)
     units[order[1:]] = np.cumsum(np.diff(key[order]) > 1e-12 * np.ptp(key))
     return units
 
 
-def bags(task: Task, count: int, max_samples: int | None) -> Iterator[tuple[Floats, Any]]:
+def bags(context: FitContext, count: int, max_samples: int | None) -> Iterator[tuple[Floats, Any]]:
     """On the host, each bag's row weights, equal in sum on L and U; and a mask of the rows out."""
-    sample, rng, units = task.sample, task.rng, _units(task)
-    sides = [task.backend.to_host(sample.weighted(s)) for s in (sample.label, 1 - sample.label)]
+    sample, rng, units = context.sample, context.rng, _units(context)
+    sides = [context.backend.to_host(sample.weighted(s)) for s in (sample.label, 1 - sample.label)]
     labeled, unlabeled = (np.bincount(units, side) for side in sides)
     kind = (labeled > 0) + 2 * (unlabeled > 0)
     kinds = [some for each in (1, 2, 3) if len(some := np.flatnonzero(kind == each)) > 1]
@@ -120,26 +120,28 @@ class BaggingPUClassifier(PriorFreeClassifier):
             self._warn_unused(("standardize",), "beside estimator")
         self._refuse_trees("those are boosted", "give estimator=DecisionTreeClassifier()")
 
-    def _fit_bag(self, task: Task, weight: Floats) -> Any:
-        backend, label = task.backend, task.sample.label
+    def _fit_bag(self, context: FitContext, weight: Floats) -> Any:
+        backend, label = context.backend, context.sample.label
         if self.estimator is not None:
-            return task.learner().fit(label, backend.to_device(weight))
+            return context.learner().fit(label, backend.to_device(weight))
         rows = backend.to_device(np.flatnonzero(weight))
-        space = replace(task.space, design=task.space.design.take(rows))
-        learner = LogisticLearner(space, self.alpha_, task.control)
-        return SpaceFit(task.space, learner.fit(label[rows], backend.to_device(weight)[rows]).theta)
+        feature_map = replace(context.feature_map, design=context.feature_map.design.take(rows))
+        learner = LogisticLearner(feature_map, self.alpha_, context.control)
+        return CoefficientFit(
+            context.feature_map, learner.fit(label[rows], backend.to_device(weight)[rows]).theta
+        )
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
         backend, prior, outside = (
-            task.backend,
-            self._optional_prior(task),
+            context.backend,
+            self._optional_prior(context),
             self.estimator is not None,
         )
-        self.alpha_ = self._chosen_alpha(task, 2 * task.sample.labeled)
-        total, count = np.zeros((2, len(task.sample.label)))
+        self.alpha_ = self._chosen_alpha(context, 2 * context.sample.labeled)
+        total, count = np.zeros((2, len(context.sample.label)))
         members = []
-        for weight, out in bags(task, self.n_estimators, self.max_samples):
-            fit = self._fit_bag(task, weight)
+        for weight, out in bags(context, self.n_estimators, self.max_samples):
+            fit = self._fit_bag(context, weight)
             members.append(fit.model.estimator if outside else fit.theta)
             z = backend.to_host(fit.scores())
             total += out * (expit(z) if outside else z)  # a tree's log-odds may be infinite
@@ -149,15 +151,15 @@ class BaggingPUClassifier(PriorFreeClassifier):
             fit = replace(fit, model=replace(fit.model, estimator=MeanClassifier(tuple(members))))
             mean = logit(mean.clip(1e-15, 1 - 1e-15))
         else:
-            fit = SpaceFit(task.space, np.mean(members, axis=0))
+            fit = CoefficientFit(context.feature_map, np.mean(members, axis=0))
         scores = fit.scores()
         held: Array = backend.xp.where(
             backend.to_device(count > 0), backend.to_device(mean), scores
         )
         if prior is None:
-            self.threshold_ = lee_liu_cut(task, held)
+            self.threshold_ = lee_liu_cut(context, held)
         else:
-            self.threshold_ = self._cut_at_prior(task, held if outside else scores, prior)
-        sign = 1.0 if task.classes.positive else -1.0
+            self.threshold_ = self._cut_at_prior(context, held if outside else scores, prior)
+        sign = 1.0 if context.classes.positive else -1.0
         self.oob_decision_function_ = sign * (backend.to_host(held) - self.threshold_)
         return fit, self.threshold_

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from pufast._models.learners import Fit, LogisticLearner, SpaceFit
-from pufast._objectives import RowObjective
-from pufast._sample import Sample
+from pufast._backend.objectives import RowObjective
+from pufast._data.params import check_auto, check_number
+from pufast._data.pu_labels import PULabels
+from pufast._fit.context import FitContext
+from pufast._models.learners import CoefficientFit, Fit, LogisticLearner
 from pufast._solvers.newton import Control, minimize
 from pufast._solvers.problem import Constraint, Problem
-from pufast._task import Task
-from pufast._typing import Array
-from pufast._validation.params import check_auto, check_number
+from pufast._utils.typing import Array
 from pufast.classic._base import PriorFreeClassifier, lee_liu_score
 
 # Costs are the one that balances L and U, times these powers of 2.
 _HIGHEST, _LOWEST = 1, -6
 
 
-def costed(sample: Sample, cost: float) -> Sample:
+def costed(sample: PULabels, cost: float) -> PULabels:
     """The labeled rows weigh ``cost`` times more, and all rows together as much as before."""
     factor = sample.total / (cost * sample.labeled + sample.unlabeled)
     return sample.reweighted(factor * (1 + (cost - 1) * sample.label))
@@ -36,38 +36,38 @@ class CostClassifier(PriorFreeClassifier):
         if check_auto("cost", self.cost) is not None:
             check_number("cost", self.cost, 1e-12, 1e12, "[]", also="'auto'")
 
-    def _fitter(self, task: Task, control: Control) -> Callable[[Sample], Fit]:
+    def _fitter(self, context: FitContext, control: Control) -> Callable[[PULabels], Fit]:
         """Fits labeled against unlabeled rows under the sample's weights."""
         raise NotImplementedError
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        sample, prior = task.sample, self._optional_prior(task)
-        self.alpha_ = self._chosen_alpha(task, 2 * min(sample.labeled, sample.unlabeled))
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+        sample, prior = context.sample, self._optional_prior(context)
+        self.alpha_ = self._chosen_alpha(context, 2 * min(sample.labeled, sample.unlabeled))
         if not isinstance(self.cost, str):
             self.cost_ = float(self.cost)
         elif prior is None:
-            self.cost_ = self._search(task)
+            self.cost_ = self._search(context)
         else:  # the odds against a label where P(y=1 | x) is a half
             self.cost_ = 2 * prior * sample.population / sample.labeled - sample.censoring
-        fit = self._fitter(task, task.control)(costed(sample, self.cost_))
-        return fit, 0.0 if prior is None else self._cut_at_prior(task, fit.scores(), prior)
+        fit = self._fitter(context, context.control)(costed(sample, self.cost_))
+        return fit, 0.0 if prior is None else self._cut_at_prior(context, fit.scores(), prior)
 
-    def _held_out(self, task: Task) -> Callable[[float], tuple[Array, Array]]:
+    def _held_out(self, context: FitContext) -> Callable[[float], tuple[Array, Array]]:
         """For a cost, the held-out scores and a mask of the rows that have one."""
-        xp, fit = task.backend.xp, self._fitter(task, Control(tol=1e-2, max_iter=30))
-        folds = list(task.folds())
+        xp, fit = context.backend.xp, self._fitter(context, Control(tol=1e-2, max_iter=30))
+        folds = list(context.folds())
         scored = sum(test.astype(float) for _, test in folds) > 0
 
         def scores(cost: float) -> tuple[Array, Array]:
-            total = xp.zeros(len(task.sample.label))
+            total = xp.zeros(len(context.sample.label))
             for train, test in folds:
-                total += test * fit(costed(task.sample.reweighted(train), cost)).scores()
+                total += test * fit(costed(context.sample.reweighted(train), cost)).scores()
             return total, scored
 
         return scores
 
-    def _search(self, task: Task) -> float:
-        sample, held_out = task.sample, self._held_out(task)
+    def _search(self, context: FitContext) -> float:
+        sample, held_out = context.sample, self._held_out(context)
         balanced = sample.unlabeled / sample.labeled
 
         @cache
@@ -116,23 +116,23 @@ class WeightedLogisticClassifier(CostClassifier):
     array([0, 0, 0, 1, 1, 1])
     """
 
-    def _fitter(self, task: Task, control: Control) -> Callable[[Sample], Fit]:
+    def _fitter(self, context: FitContext, control: Control) -> Callable[[PULabels], Fit]:
         trees = self.model == "trees"
-        control = control if control is task.control else task.control.rough()
+        control = control if control is context.control else context.control.rough()
         learner = (
-            task.learner(self.alpha_)
+            context.learner(self.alpha_)
             if trees
-            else LogisticLearner(task.space, self.alpha_, control)
+            else LogisticLearner(context.feature_map, self.alpha_, control)
         )
         return lambda sample: learner.fit(sample.label, sample.weight)
 
-    def _held_out(self, task: Task) -> Callable[[float], tuple[Array, Array]]:
+    def _held_out(self, context: FitContext) -> Callable[[float], tuple[Array, Array]]:
         if self.model != "trees":
-            return super()._held_out(task)
+            return super()._held_out(context)
 
         def scores(cost: float) -> tuple[Array, Array]:  # trees come with held-out scores
-            fit: Any = self._fitter(task, task.control)(costed(task.sample, cost))
-            task.control.failure = None
+            fit: Any = self._fitter(context, context.control)(costed(context.sample, cost))
+            context.control.failure = None
             return fit.held_out.scores, fit.held_out.mask > 0
 
         return scores
@@ -171,19 +171,26 @@ class BiasedSVMClassifier(CostClassifier):
         super()._check_own_arguments()
         self._refuse_trees("the hinge loss has no curvature", "use WeightedLogisticClassifier")
 
-    def _fitter(self, task: Task, control: Control) -> Callable[[Sample], Fit]:
-        space, penalty = task.space, self.alpha_ * task.space.penalty[None]
+    def _fitter(self, context: FitContext, control: Control) -> Callable[[PULabels], Fit]:
+        feature_map, penalty = context.feature_map, self.alpha_ * context.feature_map.penalty[None]
         theta = np.zeros_like(penalty)
 
-        def fit(sample: Sample) -> Fit:
+        def fit(sample: PULabels) -> Fit:
             # The hinge is the double hinge plus the ramp, here a term whose multiplier stays at 1.
             mix = (1 / sample.total, 0.0, 1 / sample.total)
             ramp = Constraint(RowObjective("ramp", mix), low=1, high=1, multiplier=1)
             objective, share = RowObjective("double-hinge", mix), sample.labeled / sample.total
             problem = Problem(
-                space.design, objective, sample.label, sample.weight, penalty, share, None, ramp
+                feature_map.design,
+                objective,
+                sample.label,
+                sample.weight,
+                penalty,
+                share,
+                None,
+                ramp,
             )
             theta[:] = minimize(problem, theta.copy(), control).theta
-            return SpaceFit(space, theta[0].copy())
+            return CoefficientFit(feature_map, theta[0].copy())
 
         return fit

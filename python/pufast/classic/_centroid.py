@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pufast._backend.objectives import CONVEX_LOSSES, RowObjective
 from pufast._classifiers.risk import RiskClassifier, minimize_unbiased, unbiased_problem
-from pufast._models.learners import Fit, SpaceFit
-from pufast._objectives import CONVEX_LOSSES, RowObjective
+from pufast._data.params import check_choice, check_number
+from pufast._fit.context import FitContext
+from pufast._models.learners import CoefficientFit, Fit
 from pufast._solvers.problem import Constraint
-from pufast._task import Task
-from pufast._validation.params import check_choice, check_number
 
 _ROUNDS = 30
 _LEAST_SPREAD = 0.01  # of the labeled rows' scores; the square root is rounded off below it
@@ -56,15 +56,15 @@ class CentroidClassifier(RiskClassifier):
                 "model='trees'. Choose 'linear' or 'rbf', or use UPUClassifier."
             )
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        sample, prior = task.sample, self._begin(task)
-        problem = unbiased_problem(task, sample, self.loss, prior, self.alpha_)
-        theta = minimize_unbiased(task, problem).theta
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+        sample, prior = context.sample, self._begin(context)
+        problem = unbiased_problem(context, sample, self.loss, prior, self.alpha_)
+        theta = minimize_unbiased(context, problem).theta
         share = sample.weighted(sample.label) / sample.labeled
         price = self.radius * prior / math.sqrt(sample.labeled * sample.rows_per_weight)
         last = (math.inf, math.inf)
         for _ in range(_ROUNDS if price else 0):
-            z = task.space.design.scores(theta[0])
+            z = context.feature_map.design.scores(theta[0])
             mean = float((share * z).sum())
             spread = max(math.sqrt(float((share * (z - mean) ** 2).sum())), _LEAST_SPREAD)
             if math.dist(last, (mean, spread)) < math.sqrt(self.tol):
@@ -74,8 +74,8 @@ class CentroidClassifier(RiskClassifier):
             each = price / (spread * sample.labeled)
             bound = RowObjective("squared", (each * (1 + mean), each * (1 - mean), 0.0))
             term = Constraint(bound, low=1, high=1, multiplier=1)
-            task.control.failure = None
-            theta = minimize_unbiased(task, replace(problem, constraint=term), theta).theta
-        fit = SpaceFit(task.space, theta[0])
-        self._conclude(task, fit, None, prior)
+            context.control.failure = None
+            theta = minimize_unbiased(context, replace(problem, constraint=term), theta).theta
+        fit = CoefficientFit(context.feature_map, theta[0])
+        self._conclude(context, fit, None, prior)
         return fit, 0.0

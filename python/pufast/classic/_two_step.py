@@ -5,33 +5,33 @@ from typing import Any
 
 import numpy as np
 
+from pufast._data.params import check_choice, check_number
+from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import weights_at_or_above
+from pufast._fit.context import FitContext
 from pufast._models.learners import Fit, Learner
-from pufast._models.samples import column_sums
-from pufast._ranking import weights_at_or_above
-from pufast._sample import Sample
-from pufast._task import Task
-from pufast._typing import Array
-from pufast._validation.params import check_choice, check_number
-from pufast._warn import warn
+from pufast._models.ratio_sample import column_sums
+from pufast._utils.typing import Array
+from pufast._utils.warn import warn
 from pufast.classic._base import PriorFreeClassifier
 from pufast.classic._biased import costed
 
 _OWN, _OTHER = 16.0, 4.0  # the published weights of the two classes in a Rocchio prototype
 
 
-def _balanced(learner: Learner, sample: Sample) -> Fit:
+def _balanced(learner: Learner, sample: PULabels) -> Fit:
     return learner.fit(sample.label, costed(sample, sample.unlabeled / sample.labeled).weight)
 
 
-def below_spies(task: Task, learner: Learner, noise: float) -> Array:
+def below_spies(context: FitContext, learner: Learner, noise: float) -> Array:
     """The labeled rows of each fold in turn hide among the unlabeled, and the folds then vote."""
-    sample, xp = task.sample, task.backend.xp
+    sample, xp = context.sample, context.backend.xp
     votes, voters = xp.zeros(len(sample.label)), 0
-    for _, test in task.folds():
+    for _, test in context.folds():
         spies = sample.label * test
         if not bool((weight := sample.weighted(spies)).any()):
             continue
-        hidden = Sample(sample.label - spies, sample.weight, sample.censoring)
+        hidden = PULabels(sample.label - spies, sample.weight, sample.censoring)
         scores = _balanced(learner, hidden).scores()
         values, above = weights_at_or_above(xp, scores[weight > 0], weight[weight > 0])
         least = float(values[int((above >= (1 - noise - 1e-12) * above[-1]).argmax())])
@@ -45,13 +45,13 @@ def below_spies(task: Task, learner: Learner, noise: float) -> Array:
     return votes > voters / 2
 
 
-def nearer_unlabeled_prototype(task: Task) -> Array:
+def nearer_unlabeled_prototype(context: FitContext) -> Array:
     """By cosine, about the columns' mean if they are standardised and otherwise about 0."""
-    backend, sample, scale = task.backend, task.sample, task.kernel_scale
-    origin = task.columns.mean * task.settings.standardize
-    squares = backend.kernels.distances(task.table, backend.to_device(origin[None]), scale)[:, 0]
+    backend, sample, scale = context.backend, context.sample, context.kernel_scale
+    origin = context.columns.mean * context.settings.standardize
+    squares = backend.kernels.distances(context.table, backend.to_device(origin[None]), scale)[:, 0]
     inverse = (squares > 0) / backend.xp.sqrt(backend.xp.maximum(squares, 1e-300))
-    matrix, means = backend.matrix(task.table), []
+    matrix, means = backend.matrix(context.table), []
     scale = np.ones(len(origin)) if scale is None else scale
     for side, size in ((sample.label, sample.labeled), (1 - sample.label, sample.unlabeled)):
         weight = sample.weighted(side * inverse) / size
@@ -114,15 +114,15 @@ class TwoStepClassifier(PriorFreeClassifier):
         elif self.estimator is not None:
             self._warn_unused(("standardize",), "beside estimator")
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        sample, prior = task.sample, self._optional_prior(task)
-        self.alpha_ = self._chosen_alpha(task, 2 * min(sample.labeled, sample.unlabeled))
-        learner, unlabeled = task.learner(self.alpha_), sample.weighted(1 - sample.label) > 0
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+        sample, prior = context.sample, self._optional_prior(context)
+        self.alpha_ = self._chosen_alpha(context, 2 * min(sample.labeled, sample.unlabeled))
+        learner, unlabeled = context.learner(self.alpha_), sample.weighted(1 - sample.label) > 0
         if self.method == "spies":
-            reliable = unlabeled & below_spies(task, learner, self.noise)
+            reliable = unlabeled & below_spies(context, learner, self.noise)
         else:
-            reliable = unlabeled & nearer_unlabeled_prototype(task)
-        self.reliable_negative_ = task.backend.to_host(reliable)
+            reliable = unlabeled & nearer_unlabeled_prototype(context)
+        self.reliable_negative_ = context.backend.to_host(reliable)
         if not self.reliable_negative_.any():
             warn(
                 "No unlabeled row is a reliable negative, so all of them were taken as negatives. "
@@ -130,4 +130,4 @@ class TwoStepClassifier(PriorFreeClassifier):
             )
             reliable = unlabeled
         fit = _balanced(learner, sample.reweighted(sample.label + reliable))
-        return fit, 0.0 if prior is None else self._cut_at_prior(task, fit.scores(), prior)
+        return fit, 0.0 if prior is None else self._cut_at_prior(context, fit.scores(), prior)

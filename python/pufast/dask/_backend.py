@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse
 
 from pufast._backend.cpu import CpuBackend, CpuKernels, CpuMatrix
-from pufast._objectives import RowObjective
-from pufast._typing import Array, Floats, Table
+from pufast._backend.objectives import RowObjective
+from pufast._utils.typing import Array, Floats, Table
 from pufast.dask._recipes import Here
-from pufast.dask._rows import Rows, apply, reduce
+from pufast.dask._rows import ClusterRows, apply, reduce
 
 _VECTOR = np.empty(0)
 _ROUNDS = 200
@@ -38,7 +38,7 @@ def _curvature(
 class ClusterMatrix:
     """Each pass is the sum of the CPU's over the blocks of every partition."""
 
-    def __init__(self, table: Rows, centre: Floats | None) -> None:
+    def __init__(self, table: ClusterRows, centre: Floats | None) -> None:
         self.shape: tuple[int, int] = table.shape
         self._on = table, Here, centre
 
@@ -87,7 +87,14 @@ def _clipped_sum(moved: Floats, step: Floats, weight: Floats, upper: float) -> F
     return np.array([(weight * clipped).sum(), (weight * step)[clipped == moved].sum()])
 
 
-def _shift(values: Rows, step: Rows, weight: Rows, upper: float, low: float, high: float) -> float:
+def _shift(
+    values: ClusterRows,
+    step: ClusterRows,
+    weight: ClusterRows,
+    upper: float,
+    low: float,
+    high: float,
+) -> float:
     """Newton's method on a piecewise linear sum, kept within a bracket. Each round is a pass."""
 
     def at(shift: float) -> Any:
@@ -117,7 +124,7 @@ class ClusterKernels(CpuKernels):
     def rbf(
         self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None = None
     ) -> Array:
-        if not isinstance(x, Rows):
+        if not isinstance(x, ClusterRows):
             return super().rbf(x, y, gamma, dtype, scale)
         meta = np.empty((0, y.shape[0]), dtype)
         return apply(_kernel, x, Here, "rbf", y, gamma, dtype, scale, meta=meta)
@@ -132,23 +139,23 @@ class ClusterKernels(CpuKernels):
         scale: Floats | None = None,
     ) -> Array:
         given = weights, gamma, dtype, scale
-        if isinstance(x, Rows):
+        if isinstance(x, ClusterRows):
             return apply(_kernel, x, Here, "matvec", y, *given, meta=_VECTOR).held()
-        if isinstance(y, Rows):
+        if isinstance(y, ClusterRows):
             return reduce(_sums_at, operator.add, y, Here, x, *given)
         return super().matvec(x, y, *given)
 
     def project(
         self, values: Array, step: Array, weight: Array, upper: float, low: float, high: float
     ) -> tuple[Array, Array]:
-        if not isinstance(values, Rows):
+        if not isinstance(values, ClusterRows):
             return super().project(values, step, weight, upper, low, high)
         shift = _shift(values, step, weight, upper, low, high)
         return (values + shift * step).clip(0, upper), np.array([shift])
 
 
 def _is_sparse(table: Table) -> bool:
-    return bool(scipy.sparse.issparse(table.node.meta if isinstance(table, Rows) else table))
+    return bool(scipy.sparse.issparse(table.node.meta if isinstance(table, ClusterRows) else table))
 
 
 class ClusterBackend(CpuBackend):
@@ -159,6 +166,6 @@ class ClusterBackend(CpuBackend):
         self.kernels = ClusterKernels(threads)
 
     def matrix(self, table: Table, centre: Floats | None = None) -> Any:
-        if isinstance(table, Rows):
+        if isinstance(table, ClusterRows):
             return ClusterMatrix(table, centre)
         return super().matrix(table, centre)

@@ -10,9 +10,9 @@ import pandas as pd
 import scipy.sparse
 
 from pufast._backend import HOST
-from pufast._typing import Floats
-from pufast._validation.arrays import as_table
-from pufast._validation.frames import rows_of
+from pufast._data.arrays import as_table
+from pufast._data.frames import rows_of
+from pufast._utils.typing import Floats
 
 _MARKED_ROWS = 16
 

@@ -10,7 +10,7 @@ import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
 
-from pufast._memory import spare_bytes
+from pufast._utils.memory import spare_bytes
 from pufast.dask._graphs import Part, graph_of, literal, new_key, task
 from pufast.dask._recipes import Merge, Node, Source, merged, plan_for, run
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pufast._typing import Floats, Table
-from pufast._validation.cells import CATEGORIES, NOTHING, Cells, read_cells
-from pufast._validation.encoder import Encoder, Feature, kinds_in, naming, reading, settle
-from pufast._validation.levels import Levels
+from pufast._data.cells import CATEGORIES, NOTHING, Cells, read_cells
+from pufast._data.encoder import Encoder, Feature, kinds_in, naming, reading, settle
+from pufast._data.levels import Levels
+from pufast._utils.typing import Floats, Table
 from pufast.dask._reading import Input
-from pufast.dask._rows import Rows, apply, reduce
+from pufast.dask._rows import ClusterRows, apply, reduce
 
 _MOST_DISTINCT = 100_000  # in one column; every one of them travels to the client
 
@@ -71,7 +71,7 @@ def _levels(counts: Counter[Any] | None, label: str) -> Levels:
     return Levels.learn(cells, np.array([counts[value] for value in (None, *values)], float), label)
 
 
-def learn_encoder(table: Input, repeats: Rows | None) -> Encoder:
+def learn_encoder(table: Input, repeats: ClusterRows | None) -> Encoder:
     """As `Encoder.learn`, in a pass for the columns' kinds and one for their levels."""
     names = [naming(table.header.columns, at) for at in range(table.shape[1])]
     found = reduce(_kinds, _all_kinds, table.given, repeats)
@@ -96,7 +96,7 @@ def _one_hot(frame: Any, repeats: Floats | None, encoder: Encoder) -> Table:
     return encoder.one_hot(table)
 
 
-def one_hot(table: Input, repeats: Rows | None, encoder: Encoder) -> Rows:
+def one_hot(table: Input, repeats: ClusterRows | None, encoder: Encoder) -> ClusterRows:
     missing = [Cells(None, np.full(1, -1), [])] * table.shape[1]
     example = encoder.one_hot(missing)
     row_bytes = 12 * table.shape[1] if scipy.sparse.issparse(example) else example.nbytes

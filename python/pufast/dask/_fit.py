@@ -8,17 +8,17 @@ from typing import Any, TypeVar
 
 import pufast
 from pufast._backend.remote import Remote
-from pufast._classifiers.auto_proposals import FEW_ROWS
-from pufast._task import Settings, Task
-from pufast._threads import resolve_threads, serial_blas
-from pufast._typing import Table
-from pufast._validation.arrays import as_finite_table, refuse_non_finite
-from pufast._validation.lazy import is_lazy
+from pufast._classifiers.auto.proposals import FEW_ROWS
+from pufast._data.arrays import as_finite_table, refuse_non_finite
+from pufast._data.lazy import is_lazy
+from pufast._fit.context import FitContext, FitOptions
+from pufast._utils.threads import resolve_threads, serial_blas
+from pufast._utils.typing import Table
 from pufast.dask._backend import ClusterBackend
 from pufast.dask._cluster import Cluster
+from pufast.dask._context import ClusterContext
 from pufast.dask._reading import Input
-from pufast.dask._rows import Rows
-from pufast.dask._task import ClusterTask
+from pufast.dask._rows import ClusterRows
 from pufast.density_ratio import KMM, ULSIF
 
 Model = TypeVar("Model")
@@ -80,19 +80,19 @@ def _fit_classifier(
     model: Any, backend: ClusterBackend, table: Input, y: Any, sample_weight: Any, propensity: Any
 ) -> None:
     @contextmanager
-    def open_task(settings: Settings, *others: Any) -> Iterator[Task]:
-        task = ClusterTask(backend, settings, table, y, sample_weight)
-        if isinstance(model, pufast.AutoPUClassifier) and task.shape[0] <= FEW_ROWS:
-            task.bring_here()
-        yield task
+    def open_context(settings: FitOptions, *others: Any) -> Iterator[FitContext]:
+        context = ClusterContext(backend, settings, table, y, sample_weight)
+        if isinstance(model, pufast.AutoPUClassifier) and context.shape[0] <= FEW_ROWS:
+            context.bring_here()
+        yield context
 
     per_row = {}
     if propensity is not None:
         per_row["propensity"] = _Unread(lambda *others: table.vector(propensity, "propensity"))
-    model.fit(_Unread(open_task), None, **per_row)
+    model.fit(_Unread(open_context), None, **per_row)
 
 
-def _finite(backend: ClusterBackend, table: Input) -> Rows:
+def _finite(backend: ClusterBackend, table: Input) -> ClusterRows:
     rows = table.numbers()
     refuse_non_finite(backend, rows, table.name, names=getattr(table.header, "columns", None))
     return rows
@@ -186,6 +186,8 @@ def fit(
     finally:
         cluster.release()
         for name, value in vars(model).items():
-            if isinstance(value, Rows):  # made from the input alone, now that nothing is held
+            if isinstance(
+                value, ClusterRows
+            ):  # made from the input alone, now that nothing is held
                 setattr(model, name, value.layout.partitions.as_array(value.node))
     return model

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from pufast._backend import HOST
-from pufast._validation.labels import Classes, as_column, distinct, encode_labels
-from pufast._validation.lazy import is_lazy
+from pufast._data.labels import Classes, as_column, distinct, encode_labels
+from pufast._data.lazy import is_lazy
 from pufast.dask._reading import Input
-from pufast.dask._rows import Rows, apply
+from pufast.dask._rows import ClusterRows, apply
 
 _MOST_VALUES = 3  # one too many
 
@@ -29,7 +29,7 @@ def _is(block: Any, value: Any) -> Any:
     return np.asarray(block) == value
 
 
-def read_labels(table: Input, y: Any, pos_label: Any) -> tuple[Classes, Rows]:
+def read_labels(table: Input, y: Any, pos_label: Any) -> tuple[Classes, ClusterRows]:
     """As `encode_labels`. The workers keep a byte for each row."""
     if not is_lazy(y):
         classes, label = encode_labels(HOST, y, table.shape[0], pos_label)

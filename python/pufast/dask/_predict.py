@@ -12,9 +12,9 @@ import pandas as pd
 from dask.delayed import delayed
 from sklearn.utils.validation import check_is_fitted
 
-from pufast._validation.frames import match_columns
-from pufast._validation.lazy import is_lazy
-from pufast._validation.params import check_choice
+from pufast._data.frames import match_columns
+from pufast._data.lazy import is_lazy
+from pufast._data.params import check_choice
 from pufast.dask._graphs import new_key
 from pufast.dask._reading import header, is_frame, whole_rows
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pufast._typing import Floats
-from pufast.dask._rows import Rows, reduce
+from pufast._utils.typing import Floats
+from pufast.dask._rows import ClusterRows, reduce
 
 _BUCKETS = 2048
 
@@ -22,7 +22,7 @@ def _least_of_both(count: int, first: Any, second: Any) -> tuple[Any, ...]:
     return _least(count, *map(np.concatenate, zip(first, second, strict=True)))
 
 
-def least(count: int, key: Rows, *others: Rows) -> tuple[Any, ...]:
+def least(count: int, key: ClusterRows, *others: ClusterRows) -> tuple[Any, ...]:
     """The key and the other vectors at the ``count`` rows of least key, in the table's order."""
     return reduce(partial(_least, count), partial(_least_of_both, count), key, *others)
 
@@ -59,7 +59,7 @@ def _merged(first: _Buckets, second: _Buckets) -> _Buckets:
     return _bucketed(max(first.shift, second.shift), *joined)
 
 
-def around_share(values: Rows, weight: Rows, share: float) -> tuple[Floats, Floats]:
+def around_share(values: ClusterRows, weight: ClusterRows, share: float) -> tuple[Floats, Floats]:
     """Few values and weights that are exact where ``share`` of the weight lies above.
 
     Each pass splits the bucket at that place, until it holds one value. Every other bucket is

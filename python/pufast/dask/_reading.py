@@ -1,4 +1,4 @@
-"""The user's collections as `Rows`: counted, matched row by row, and converted block by block."""
+"""The user's collections as `ClusterRows`: counted, matched by row, and converted by block."""
 
 import operator
 from collections.abc import Callable
@@ -11,15 +11,15 @@ import scipy.sparse
 
 from pufast._backend import HOST
 from pufast._backend.remote import constant
-from pufast._typing import Floats, Table
-from pufast._validation.arrays import as_table, as_vector
-from pufast._validation.frames import is_mixed_frame, refuse_repeated_names, rows_of
-from pufast._validation.lazy import is_lazy
+from pufast._data.arrays import as_table, as_vector
+from pufast._data.frames import is_mixed_frame, refuse_repeated_names, rows_of
+from pufast._data.lazy import is_lazy
+from pufast._utils.typing import Floats, Table
 from pufast.dask._blocks import mark, opened, reopened, stack
 from pufast.dask._cluster import Cluster, Partitions
 from pufast.dask._graphs import Part, has_shuffle, literal, parts_of, task
 from pufast.dask._recipes import Merge, Node, Source, merged
-from pufast.dask._rows import Layout, Rows, apply
+from pufast.dask._rows import ClusterRows, RowLayout, apply
 
 
 def is_frame(values: Any) -> bool:
@@ -189,15 +189,15 @@ class Input:
     def shape(self) -> tuple[int, int]:
         return sum(self._census.sizes), self.header.shape[1]
 
-    def _rows(self, parts: list[Part]) -> Rows:
-        return Rows(Layout(self._partitions), Source(parts))
+    def _rows(self, parts: list[Part]) -> ClusterRows:
+        return ClusterRows(RowLayout(self._partitions), Source(parts))
 
     @cached_property
-    def given(self) -> Rows:
+    def given(self) -> ClusterRows:
         """The partitions as they are, for a function to convert."""
         return self._rows(self._census.parts)
 
-    def numbers(self) -> Rows:
+    def numbers(self) -> ClusterRows:
         """The table, if it has only numbers."""
         (size, width), stored = self.shape, [count.stored for count in self._census.counts]
         X = self.collection
@@ -212,13 +212,13 @@ class Input:
         plain = is_frame(X) and all(isinstance(each, np.dtype) for each in X.dtypes)
         return apply(_numbers, self.given, self.name, meta, plain, meta=meta).held(row_bytes)
 
-    def spread(self, values: Any) -> Rows:
+    def spread(self, values: Any) -> ClusterRows:
         """A vector that is in memory, with an entry for each row."""
         pieces = np.split(values, self._partitions.starts[1:])
         source = self._rows([literal(piece, "piece") for piece in pieces])
-        return Rows(source.layout, Node(np.asarray, [source.node], values[:0].copy())).held()
+        return ClusterRows(source.layout, Node(np.asarray, [source.node], values[:0].copy())).held()
 
-    def beside(self, values: Any, name: str, *summary: Any) -> tuple[Rows, Any]:
+    def beside(self, values: Any, name: str, *summary: Any) -> tuple[ClusterRows, Any]:
         """A Dask vector as it is, but in the table's partitions; and what its census found."""
         _check_collection(values, name)
         if values.ndim != 1:
@@ -242,7 +242,7 @@ class Input:
             return self._rows(_recut(census, self._partitions)), census.found
         return self._rows(census.parts), census.found
 
-    def vector(self, values: Any, name: str) -> Rows:
+    def vector(self, values: Any, name: str) -> ClusterRows:
         """A number for each row: from one number, a Dask vector, or a vector in memory."""
         if np.isscalar(values):
             value = float(as_vector(HOST, [values], 1, name)[0])

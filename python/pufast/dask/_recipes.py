@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pufast._backend.cpu import CpuBackend
-from pufast._threads import resolve_threads
-from pufast._validation.frames import rows_of
+from pufast._data.frames import rows_of
+from pufast._utils.threads import resolve_threads
 from pufast.dask._blocks import stack
 from pufast.dask._graphs import Part
 

@@ -54,10 +54,10 @@ def _positions(span: range) -> Any:
     return np.arange(span.start, span.stop)
 
 
-class Layout:
+class RowLayout:
     """The rows that a value has entries for: all of a table's, or those that a mask selects."""
 
-    def __init__(self, partitions: Partitions, mask: "Rows | None" = None) -> None:
+    def __init__(self, partitions: Partitions, mask: "ClusterRows | None" = None) -> None:
         self.partitions, self.mask = partitions, None if mask is None else mask.node
 
     @cached_property
@@ -76,12 +76,12 @@ class Layout:
         starts = np.cumsum(self.sizes) - self.sizes
         return Node(_selected_span, (Here, uuid.uuid4().hex, starts, self.mask))
 
-    def generate(self, function: Any, *arguments: Any) -> "Rows":
+    def generate(self, function: Any, *arguments: Any) -> "ClusterRows":
         """The values that ``function(span, *arguments)`` gives."""
         meta = function(range(0), *arguments)
-        return Rows(self, Node(function, (self.span, *arguments), meta))
+        return ClusterRows(self, Node(function, (self.span, *arguments), meta))
 
-    def positions(self) -> "Rows":
+    def positions(self) -> "ClusterRows":
         return self.generate(_positions)
 
 
@@ -89,21 +89,23 @@ def _unless_empty(function: Any, otherwise: Any, first: Any, *others: Any) -> An
     return otherwise if 0 in first.shape else function(first, *others)
 
 
-def _node(function: Any, arguments: tuple[Any, ...], meta: Any) -> tuple[Layout, Node]:
-    layouts = [each.layout for each in arguments if isinstance(each, Rows)]
+def _node(function: Any, arguments: tuple[Any, ...], meta: Any) -> tuple[RowLayout, Node]:
+    layouts = [each.layout for each in arguments if isinstance(each, ClusterRows)]
     if any(layout.partitions is not layouts[0].partitions for layout in layouts):
         raise ValueError("Values of two tables cannot be combined row by row.")
-    given = [each.node if isinstance(each, Rows) else each for each in arguments]
+    given = [each.node if isinstance(each, ClusterRows) else each for each in arguments]
     return layouts[0], Node(function, given, meta)
 
 
-def apply(function: Any, *arguments: Any, meta: Any = None) -> "Rows":
+def apply(function: Any, *arguments: Any, meta: Any = None) -> "ClusterRows":
     """``function`` of each block. Given its ``meta``, it never sees an empty first argument."""
     if meta is None:
-        meta = function(*(each.node.meta if isinstance(each, Rows) else each for each in arguments))
+        meta = function(
+            *(each.node.meta if isinstance(each, ClusterRows) else each for each in arguments)
+        )
     else:
         function = partial(_unless_empty, function, meta)
-    return Rows(*_node(function, arguments, meta))
+    return ClusterRows(*_node(function, arguments, meta))
 
 
 def reduce(function: Any, merge: Merge, *arguments: Any, only: Any = None) -> Any:
@@ -131,16 +133,16 @@ def _joined(*tables: Any) -> Any:
     return np.concatenate(tables, axis=1)
 
 
-class Rows(Remote, NDArrayOperatorsMixin):
+class ClusterRows(Remote, NDArrayOperatorsMixin):
     """A table, a vector, or a stack of a few vectors. Assignment gives it a new recipe."""
 
-    def __init__(self, layout: Layout, node: Node) -> None:
+    def __init__(self, layout: RowLayout, node: Node) -> None:
         self.layout, self.node = layout, node
 
     def divert(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         return _DIVERSIONS[function](*arguments, **keywords)
 
-    def held(self, row_bytes: float | None = None) -> "Rows":
+    def held(self, row_bytes: float | None = None) -> "ClusterRows":
         """The same values, kept where they are computed so that later passes need not redo that.
 
         A table says how large a row is, and is kept only as far as memory allows.
@@ -174,7 +176,7 @@ class Rows(Remote, NDArrayOperatorsMixin):
 
     __array__ = __bool__ = _refuse
 
-    def __iter__(self) -> Iterator["Rows"]:
+    def __iter__(self) -> Iterator["ClusterRows"]:
         return (self[at] for at in range(len(self))) if self._stacked else self._refuse()
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, out: Any = None) -> Any:
@@ -193,13 +195,13 @@ class Rows(Remote, NDArrayOperatorsMixin):
             return NotImplemented
         return self.divert(function, *arguments, **keywords)
 
-    def astype(self, dtype: Any) -> "Rows":
+    def astype(self, dtype: Any) -> "ClusterRows":
         return apply(_call, self, "astype", dtype)
 
-    def clip(self, low: float, high: float) -> "Rows":
+    def clip(self, low: float, high: float) -> "ClusterRows":
         return apply(_call, self, "clip", low, high)
 
-    def toarray(self) -> "Rows":
+    def toarray(self) -> "ClusterRows":
         return apply(_call, self, "toarray")
 
     def sum(self) -> Any:
@@ -221,10 +223,10 @@ class Rows(Remote, NDArrayOperatorsMixin):
     def argmin(self) -> int:
         return int(self.layout.positions()[self == self.min()].min())
 
-    def _mask(self, key: Any) -> "Rows | None":
+    def _mask(self, key: Any) -> "ClusterRows | None":
         """The mask that means the same, if the key selects rows that are to stay where they are."""
-        if isinstance(key, Rows):
-            mask = Rows(self.layout, key.layout.mask) if isinstance(key, Selected) else key
+        if isinstance(key, ClusterRows):
+            mask = ClusterRows(self.layout, key.layout.mask) if isinstance(key, Selected) else key
             return mask if mask.dtype == bool else self._refuse()
         if isinstance(key, slice) and not self._stacked:
             if (key.start, key.stop) != (None, None):
@@ -234,11 +236,11 @@ class Rows(Remote, NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice) and key == slice(None):
-            return Rows(self.layout, self.node)
+            return ClusterRows(self.layout, self.node)
         if (mask := self._mask(key)) is not None:
             layout = key.layout if isinstance(key, Selected) else None
             node = apply(operator.getitem, self, mask).node
-            return Rows(layout or Layout(self.layout.partitions, mask), node)
+            return ClusterRows(layout or RowLayout(self.layout.partitions, mask), node)
         if self._stacked or key is None or isinstance(key, tuple):
             return apply(operator.getitem, self, key)
         return self._fetch(np.array([key]))[0] if np.isscalar(key) else self._fetch(key)
@@ -257,23 +259,23 @@ class Rows(Remote, NDArrayOperatorsMixin):
         return rows if np.array_equal(rising, positions) else rows[order]
 
 
-class Selected(Rows):
+class Selected(ClusterRows):
     """The positions of a mask's rows. As an index it selects them, and moves none."""
 
     layout: Any
 
 
 @diverts(np.flatnonzero)
-def _flatnonzero(values: Rows) -> Selected:
+def _flatnonzero(values: ClusterRows) -> Selected:
     positions = values.layout.positions()[values != 0]
     return Selected(positions.layout, positions.node)
 
 
 @diverts(np.where)
-def _where(*arguments: Any) -> Rows:
+def _where(*arguments: Any) -> ClusterRows:
     return apply(np.where, *arguments)
 
 
 @diverts(np.concatenate)
-def _concatenate(tables: list[Rows], *, axis: int) -> Rows:
+def _concatenate(tables: list[ClusterRows], *, axis: int) -> ClusterRows:
     return apply(_joined, *tables) if axis == 1 else tables[0]._refuse()

@@ -15,12 +15,12 @@ from pufast._backend import (
     use_backend,
     use_device,
 )
+from pufast._data.arrays import as_finite_pair, as_finite_table
+from pufast._data.frames import match_columns
 from pufast._models.expansion import KernelExpansion
-from pufast._models.samples import Sample
-from pufast._typing import Array, Floats, Table
-from pufast._validation.arrays import as_finite_pair, as_finite_table
-from pufast._validation.frames import match_columns
-from pufast._warn import warn
+from pufast._models.ratio_sample import RatioSample
+from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.warn import warn
 
 Self = TypeVar("Self", bound="RatioEstimator")
 
@@ -80,13 +80,13 @@ class RatioEstimator(BaseEstimator):
     ) -> Array:
         """Fit to finite tables whose columns ``scale`` multiplies. Returns the device's weights."""
         samples = (
-            Sample.of(backend, source, source_weight),
-            Sample.of(backend, target, target_weight),
+            RatioSample.of(backend, source, source_weight),
+            RatioSample.of(backend, target, target_weight),
         )
         return self._solve(backend, *samples, scale)
 
     def _solve(
-        self, backend: Backend, source: Sample, target: Sample, scale: Floats | None
+        self, backend: Backend, source: RatioSample, target: RatioSample, scale: Floats | None
     ) -> Array:
         raise NotImplementedError
 

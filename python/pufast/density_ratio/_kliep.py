@@ -3,9 +3,9 @@
 from typing import Any
 
 from pufast._backend import Backend
-from pufast._models.samples import Sample
-from pufast._typing import Array, Floats
-from pufast._validation.params import check_auto, check_count, check_number, check_rng
+from pufast._data.params import check_auto, check_count, check_number, check_rng
+from pufast._models.ratio_sample import RatioSample
+from pufast._utils.typing import Array, Floats
 from pufast.density_ratio._base import RatioEstimator
 from pufast.density_ratio._solvers.kliep import solve_kliep
 
@@ -69,7 +69,7 @@ class KLIEP(RatioEstimator):
         self.random_state = random_state
 
     def _solve(
-        self, backend: Backend, source: Sample, target: Sample, scale: Floats | None
+        self, backend: Backend, source: RatioSample, target: RatioSample, scale: Floats | None
     ) -> Array:
         model, ascent = solve_kliep(
             backend,

@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 from pufast._backend import Backend
+from pufast._data.params import check_auto, check_choice, check_count, check_number, check_rng
 from pufast._models.centres import MEDIAN_ROWS, distances_among, median_gamma
 from pufast._models.nystrom import Nystrom
-from pufast._models.samples import Sample, draw_pooled
-from pufast._typing import Array, Floats
-from pufast._validation.params import check_auto, check_choice, check_count, check_number, check_rng
-from pufast._warn import warn
+from pufast._models.ratio_sample import RatioSample, draw_pooled
+from pufast._utils.typing import Array, Floats
+from pufast._utils.warn import warn
 from pufast.density_ratio._base import RatioEstimator
 from pufast.density_ratio._solvers.kmm import Bounds
 from pufast.density_ratio._solvers.kmm_exact import solve_exact
@@ -99,7 +99,7 @@ class KMM(RatioEstimator):
         self.random_state = random_state
 
     def _solve(
-        self, backend: Backend, source: Sample, target: Sample, scale: Floats | None
+        self, backend: Backend, source: RatioSample, target: RatioSample, scale: Floats | None
     ) -> Array:
         exact = check_choice("solver", self.solver, ("low-rank", "exact")) == "exact"
         gamma = check_auto("gamma", self.gamma)

@@ -7,13 +7,13 @@ import numpy as np
 
 from pufast import _prior
 from pufast._backend import use_backend
-from pufast._folds import group_numbers
-from pufast._ranking import roc_auc
-from pufast._sample import Sample
-from pufast._task import Settings, Task
-from pufast._typing import Array, Floats
-from pufast._validation.params import check_choice, check_number
-from pufast._warn import warn
+from pufast._data.folds import group_numbers
+from pufast._data.params import check_choice, check_number
+from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import roc_auc
+from pufast._fit.context import FitContext, FitOptions
+from pufast._utils.typing import Array, Floats
+from pufast._utils.warn import warn
 from pufast.diagnostics import _labeling_summary as words
 from pufast.diagnostics._labeling_bound import LEVEL, TopSets
 from pufast.diagnostics._labeling_drivers import Drivers, find_drivers
@@ -61,49 +61,54 @@ def _check_prior(prior: Any, label_frequency: Any) -> None:
             )
 
 
-def _known_prior(sample: Sample, prior: Any, label_frequency: Any) -> float | None:
+def _known_prior(sample: PULabels, prior: Any, label_frequency: Any) -> float | None:
     if label_frequency is None:
         return None if prior is None or _is_estimated(prior) else sample.check_prior(float(prior))
     return sample.check_frequency(float(label_frequency))
 
 
-def _bent_score(sample: Sample, tested: Array, scores: list[Floats], linear: bool) -> Array:
+def _bent_score(sample: PULabels, tested: Array, scores: list[Floats], linear: bool) -> Array:
     """The last score, unless it is linear or hardly better than one that is."""
     sides = [sample.weighted(side * tested) for side in (sample.label, 1 - sample.label)]
     gains = [roc_auc(np, score, *sides) - 0.5 for score in scores]
     return None if linear and gains[0] >= min(0.85 * gains[-1], gains[-1] - 0.02) else scores[-1]
 
 
-def _directions(task: Task, drivers: Drivers) -> dict[Any, int]:
+def _directions(context: FitContext, drivers: Drivers) -> dict[Any, int]:
     """By the user's columns, one of which may hold several of the table's."""
-    origins = task.origin[list(drivers.columns)]
+    origins = context.origin[list(drivers.columns)]
     return {
-        task.label(origin): 0 if origin in task.categorical else int(np.sign(slope))
+        context.label(origin): 0 if origin in context.categorical else int(np.sign(slope))
         for origin, slope in zip(origins, drivers.slopes, strict=True)
     }
 
 
-def _check(task: Task, given: Any, label_frequency: Any, all_scores: bool) -> LabelingCheck:
-    host, exact = task.backend.to_host, label_frequency is not None
-    weight = None if task.sample.weight is None else host(task.sample.weight)
-    sample = replace(task.sample, label=host(task.sample.label), weight=weight)
+def _check(
+    context: FitContext, given: Any, label_frequency: Any, all_scores: bool
+) -> LabelingCheck:
+    host, exact = context.backend.to_host, label_frequency is not None
+    weight = None if context.sample.weight is None else host(context.sample.weight)
+    sample = replace(context.sample, label=host(context.sample.label), weight=weight)
     prior = _known_prior(sample, given, label_frequency)
-    groups = None if task.groups is None else group_numbers(task.groups)
+    groups = None if context.groups is None else group_numbers(context.groups)
 
-    plan = stages(task, sample)
-    scores = [own_scores(task, plan), *(bent_scores(task, sample, plan) if all_scores else [])]
+    plan = stages(context, sample)
+    scores = [
+        own_scores(context, plan),
+        *(bent_scores(context, sample, plan) if all_scores else []),
+    ]
     sets = TopSets.count(sample, scores, plan.fold, groups)
     max_prior = sets.max_prior(exact_frequency=exact)
     p_value = None if prior is None else sets.p_value(prior, exact_frequency=exact)
     rejected = p_value is not None and p_value < LEVEL
     top_rows, top_share = sets.strongest(prior if prior and rejected else max_prior, exact)
 
-    linear = task.settings.model == "linear" and task.settings.estimator is None
+    linear = context.settings.model == "linear" and context.settings.estimator is None
     bent = _bent_score(sample, plan.fold >= 0, scores, linear)
     usable = sample.weighted(np.ones(len(plan.fold))) > 0 if bent is None else plan.fold >= 0
     rough = scores[0] if bent is None else bent
-    drivers = find_drivers(task, sample, rough, usable, groups, prior, bent)
-    directions = _directions(task, drivers)
+    drivers = find_drivers(context, sample, rough, usable, groups, prior, bent)
+    directions = _directions(context, drivers)
     typical = rejected and drivers.typicality > 0
 
     frequency = None if prior is None else sample.label_frequency(prior)
@@ -112,7 +117,7 @@ def _check(task: Task, given: Any, label_frequency: Any, all_scores: bool) -> La
         sentences = words.without_prior(top, max_prior, estimated=given is not None)
     else:
         sentences = words.with_prior(top, max_prior, prior, frequency, p_value)
-    sentences += words.pattern(task, drivers, rejected) if prior or directions else []
+    sentences += words.pattern(context, drivers, rejected) if prior or directions else []
     return LabelingCheck(
         p_value=p_value,
         prior=prior,
@@ -181,13 +186,13 @@ def check_random_labeling(
     _check_prior(prior, label_frequency)
     auto = check_choice("model", model, ("auto", "linear", "rbf", "trees")) == "auto"
     model = "linear" if auto else model
-    settings = Settings(
+    settings = FitOptions(
         scenario, model, gamma, n_components, standardize, pos_label, cv, random_state, estimator
     )
     if estimator is not None and not auto:
         warn("model has no effect beside estimator. Leave it at its default.")
     with use_backend(device, n_jobs, X) as backend:
-        task = Task(backend, settings, X, y, sample_weight, groups)
-        result = _check(task, prior, label_frequency, all_scores=auto and estimator is None)
+        context = FitContext(backend, settings, X, y, sample_weight, groups)
+        result = _check(context, prior, label_frequency, all_scores=auto and estimator is None)
     settings.control.warn_if_failed("check_random_labeling")
     return result

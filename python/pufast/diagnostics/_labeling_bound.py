@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc
 
-from pufast._ranking import weights_at_or_above
-from pufast._sample import Sample
-from pufast._typing import Array, Floats
+from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import weights_at_or_above
+from pufast._utils.typing import Array, Floats
 
 LEVEL = 0.05
 _GROWTH = 1.5
@@ -15,7 +15,7 @@ _FEWEST_ROWS = 8
 _REACH = 32  # a top set has between 1/32 of, and 32 times, as many rows as are labeled
 
 
-def _shares(sample: Sample, n_rows: int) -> Floats:
+def _shares(sample: PULabels, n_rows: int) -> Floats:
     """The top sets' sizes as shares of the rows, rising. They do not depend on the prior."""
     labeled = sample.labeled / sample.total
     most = min(0.75, _REACH * labeled)
@@ -43,7 +43,7 @@ class TopSets:
     Each has four cells: labeled and unlabeled rows inside the set, then the same outside it.
     """
 
-    sample: Sample
+    sample: PULabels
     rows: Floats
     mass: Floats
     """The sums of weights."""
@@ -53,7 +53,7 @@ class TopSets:
     """The sum over groups of the outer product of a group's four masses."""
 
     @classmethod
-    def count(cls, sample: Sample, scores: list[Floats], fold: Array, groups: Array) -> "TopSets":
+    def count(cls, sample: PULabels, scores: list[Floats], fold: Array, groups: Array) -> "TopSets":
         """From host arrays. Rows whose ``fold`` is negative are left out."""
         tested = fold >= 0
         weight = sample.weighted(np.ones(len(fold)))[tested]
@@ -92,7 +92,7 @@ class TopSets:
             return np.ones(0)
         sides = mass[0, :2] + mass[0, 2:]
         # A splitter may hold out more than their share of the labeled rows.
-        tested = Sample(np.array([1.0, 0.0]), sides, censoring)
+        tested = PULabels(np.array([1.0, 0.0]), sides, censoring)
         c = max(self.sample.label_frequency(prior), tested.label_frequency(prior))
         if c > 1 - 1e-9:
             return np.ones(len(mass))

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from pufast._sample import Sample
-from pufast._task import Task
-from pufast._typing import Array, Floats
+from pufast._data.pu_labels import PULabels
+from pufast._fit.context import FitContext
+from pufast._utils.typing import Array, Floats
 from pufast.diagnostics._labeling_scores import dense_part, telling_columns
 
 _MOST_COLUMNS = 32
@@ -39,7 +39,7 @@ class Drivers:
 
 
 @dataclass(frozen=True)
-class Fit:
+class ProductFit:
     """``theta`` holds f's coefficients and then e's. The arrays have a line for each feature."""
 
     theta: Floats
@@ -86,7 +86,7 @@ class Product:
         g = np.minimum(f * e, 1 - 1e-6)
         return self.weight * (self.label - g) / (1 - g), self.weight * g / (1 - g)
 
-    def fit(self, theta: Floats, terms: Floats, typical: bool = False) -> Fit:
+    def fit(self, theta: Floats, terms: Floats, typical: bool = False) -> ProductFit:
         """Fisher scoring. ``terms`` are e's features, and ``typical`` adds f to them."""
         size, ridge = len(self.features), self._ridge(len(theta))
         deviance, f, e = self._at(theta, terms, typical)
@@ -108,9 +108,9 @@ class Product:
                     break
             if before - deviance < 0.02:
                 break
-        return Fit(theta, deviance, f, e, jacobian, information)
+        return ProductFit(theta, deviance, f, e, jacobian, information)
 
-    def best_term(self, fit: Fit, candidates: Floats) -> tuple[int, float]:
+    def best_term(self, fit: ProductFit, candidates: Floats) -> tuple[int, float]:
         """The candidate for e with the largest score test, and its design effect.
 
         That is how many times weights and groups make the test's variance what the model assumes.
@@ -132,21 +132,23 @@ def _standardized(values: Floats) -> Floats:
     return np.asarray(centred / np.maximum(centred.std(axis=-1, keepdims=True), 1e-300))
 
 
-def _draw(task: Task, sample: Sample, rough: Floats, usable: Array) -> tuple[Array, Floats]:
+def _draw(
+    context: FitContext, sample: PULabels, rough: Floats, usable: Array
+) -> tuple[Array, Floats]:
     """The rows to fit, and their weights. Unlabeled rows tell little where labels are rare."""
     rows, side = np.flatnonzero(usable), sample.label[usable].astype(np.intp)
     chance = np.ones(len(rows))
     if len(rows) > _FEW_ROWS:
         chance = np.where(side, 1, np.clip(expit(rough[rows]) / side.mean(), 0.1, 1))
     chance *= np.minimum(_MOST_ROWS / np.bincount(side, chance), 1)[side]
-    kept = task.rng.random(len(rows)) < chance
+    kept = context.rng.random(len(rows)) < chance
     weight = sample.weighted(np.ones(len(usable)))[rows[kept]] / chance[kept]
     return rows[kept], weight / weight[side[kept] == 1].mean()
 
 
 def find_drivers(
-    task: Task,
-    sample: Sample,
+    context: FitContext,
+    sample: PULabels,
     rough: Floats,
     usable: Array,
     groups: Array,
@@ -158,11 +160,11 @@ def find_drivers(
     ``bent`` is None, or a held-out score for f to use where the columns alone cannot follow it.
     """
     most = min(_MOST_COLUMNS, int(sample.label[usable].sum()) // 5)
-    columns = telling_columns(task, usable, most)
+    columns = telling_columns(context, usable, most)
     if not len(columns):
         return Drivers()
-    rows, weight = _draw(task, sample, rough, usable)
-    values = dense_part(task.backend.to_host(task.table), rows, columns).T.copy()
+    rows, weight = _draw(context, sample, rough, usable)
+    values = dense_part(context.backend.to_host(context.table), rows, columns).T.copy()
     numeric = ((values != 0) & (values != 1)).any(axis=1)
     values -= values.mean(axis=1, keepdims=True)
     values[numeric] = _standardized(values[numeric])

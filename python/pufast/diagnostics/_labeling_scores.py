@@ -10,10 +10,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from threadpoolctl import threadpool_limits
 
-from pufast._folds import group_numbers
-from pufast._sample import Sample
-from pufast._task import Task
-from pufast._typing import Array, Floats, Table
+from pufast._data.folds import group_numbers
+from pufast._data.pu_labels import PULabels
+from pufast._fit.context import FitContext
+from pufast._utils.typing import Array, Floats, Table
 
 _TREE_ROWS = 4000  # of each label
 _TREE_COLUMNS = 32
@@ -31,22 +31,22 @@ class Stages:
     """Each stage's training rows, as a mask."""
 
 
-def _has_both(sample: Sample, rows: Array) -> bool:
+def _has_both(sample: PULabels, rows: Array) -> bool:
     return all(sample.weighted(side * rows).any() for side in (sample.label, 1 - sample.label))
 
 
-def stages(task: Task, sample: Sample) -> Stages:
+def stages(context: FitContext, sample: PULabels) -> Stages:
     """A row is tested by the first split that holds it out, and trains only the later ones."""
     present = sample.weighted(np.ones(len(sample.label))) > 0
-    units = np.arange(len(present)) if task.groups is None else group_numbers(task.groups)
+    units = np.arange(len(present)) if context.groups is None else group_numbers(context.groups)
     for side, name in ((1, "labeled"), (0, "unlabeled")):
         if not np.ptp(units[present & (sample.label == side)]):
-            unit = f"{name} row" if task.groups is None else f"group with {name} rows"
+            unit = f"{name} row" if context.groups is None else f"group with {name} rows"
             raise ValueError(
                 f"There is 1 {unit}, but the check needs some to learn from and others to test on. "
                 "Add more."
             )
-    splits = [[task.backend.to_host(rows) for rows in split] for split in task.folds()]
+    splits = [[context.backend.to_host(rows) for rows in split] for split in context.folds()]
     first = np.full(len(present), -1)
     for number, (_, test) in enumerate(splits):
         first[test & (first < 0) & present] = number
@@ -63,23 +63,26 @@ def stages(task: Task, sample: Sample) -> Stages:
     return Stages(fold, training)
 
 
-def own_scores(task: Task, plan: Stages) -> Floats:
+def own_scores(context: FitContext, plan: Stages) -> Floats:
     """The log-odds of being labeled, by the task's own model."""
-    backend, learner, scores = task.backend, task.learner(), np.zeros(len(plan.fold))
+    backend, learner, scores = context.backend, context.learner(), np.zeros(len(plan.fold))
     for number, train in plan.training.items():
-        weight = task.sample.weighted(backend.to_device(train.astype(float)))
-        fitted = backend.to_host(learner.fit(task.sample.label, weight).scores())
+        weight = context.sample.weighted(backend.to_device(train.astype(float)))
+        fitted = backend.to_host(learner.fit(context.sample.label, weight).scores())
         scores = np.where(plan.fold == number, fitted, scores)
     return scores
 
 
-def telling_columns(task: Task, rows: Array, most: int) -> Array:
+def telling_columns(context: FitContext, rows: Array, most: int) -> Array:
     """The columns whose mean or spread differs most between labeled and unlabeled ``rows``."""
-    columns, sample = task.columns, task.sample
+    columns, sample = context.columns, context.sample
     varying = np.flatnonzero(columns.variance > 0)
     if len(varying) <= most:
         return varying
-    matrix, rows = task.backend.matrix(task.table), task.backend.to_device(rows.astype(float))
+    matrix, rows = (
+        context.backend.matrix(context.table),
+        context.backend.to_device(rows.astype(float)),
+    )
     weights = [sample.weighted(rows * side) for side in (sample.label, 1 - sample.label)]
     labeled, unlabeled = (matrix.column_moments(w)[:2, varying] / float(w.sum()) for w in weights)
     (first, second), variance = labeled - unlabeled, columns.variance[varying]
@@ -118,17 +121,17 @@ def _pair_scores(seen: Floats, label: Floats, weight: Array, unseen: Floats) -> 
     return np.asarray(above / (mass + mass.mean() / 5))[wanted.astype(np.intp)]
 
 
-def bent_scores(task: Task, sample: Sample, plan: Stages) -> list[Floats]:
+def bent_scores(context: FitContext, sample: PULabels, plan: Stages) -> list[Floats]:
     """Two scores for shapes that a line misses: a smoother's, then small boosted trees'.
 
     Trees follow many columns at once, but not a thin curved region.
     """
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    table, scores = task.backend.to_host(task.table), np.zeros((2, len(plan.fold)))
-    shuffled = task.rng.permutation(len(plan.fold))
+    table, scores = context.backend.to_host(context.table), np.zeros((2, len(plan.fold)))
+    shuffled = context.rng.permutation(len(plan.fold))
     for number, train in plan.training.items():
-        columns, test = telling_columns(task, train, _TREE_COLUMNS), plan.fold == number
+        columns, test = telling_columns(context, train, _TREE_COLUMNS), plan.fold == number
         rows = shuffled[train[shuffled]]
         rows = np.concatenate([rows[sample.label[rows] == side][:_TREE_ROWS] for side in (0, 1)])
         if not len(columns) or len(rows) < 2 * _LEAF_ROWS:

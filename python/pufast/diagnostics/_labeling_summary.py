@@ -1,6 +1,6 @@
 """The test of random labeling in plain words."""
 
-from pufast._task import Task
+from pufast._fit.context import FitContext
 from pufast.diagnostics._labeling_bound import LEVEL
 from pufast.diagnostics._labeling_drivers import Drivers
 
@@ -48,19 +48,19 @@ def with_prior(
     ]
 
 
-def _name(task: Task, column: int) -> str:
-    return f"column {column}" if task.names is None else repr(str(task.encoded_names[column]))
+def _name(context: FitContext, column: int) -> str:
+    return f"column {column}" if context.names is None else repr(str(context.encoded_names[column]))
 
 
-def _effect(task: Task, column: int, slope: float) -> str:
-    higher = "" if task.origin[column] in task.categorical else " is higher"
-    return f"{'more' if slope > 0 else 'less'} often where {_name(task, column)}{higher}"
+def _effect(context: FitContext, column: int, slope: float) -> str:
+    higher = "" if context.origin[column] in context.categorical else " is higher"
+    return f"{'more' if slope > 0 else 'less'} often where {_name(context, column)}{higher}"
 
 
-def pattern(task: Task, drivers: Drivers, rejected: bool) -> list[str]:
+def pattern(context: FitContext, drivers: Drivers, rejected: bool) -> list[str]:
     if drivers.columns:
         terms = zip(drivers.columns, drivers.slopes, strict=True)
-        listed = ", and ".join(_effect(task, *term) for term in terms)
+        listed = ", and ".join(_effect(context, *term) for term in terms)
         return [
             f"A model of the labeling suggests that positives are labeled {listed}.",
             "That rests on the model, not on a test, and a column may stand in for a related one.",
@@ -68,7 +68,7 @@ def pattern(task: Task, drivers: Drivers, rejected: bool) -> list[str]:
             * drivers.nearly_typicality,
         ]
     if rejected and drivers.typicality > 0:
-        others = " and ".join(_name(task, column) for column in drivers.runners_up)
+        others = " and ".join(_name(context, column) for column in drivers.runners_up)
         return [
             "The evidence points to how typical a positive is, not to particular columns: the "
             "more a positive looks like one, the more often it is labeled.",

@@ -12,12 +12,12 @@ from sklearn.pipeline import Pipeline
 
 from pufast._backend import select_backend
 from pufast._classifiers.base import PUClassifier
+from pufast._data.arrays import as_weights
+from pufast._data.labels import Classes, read_as
+from pufast._data.params import check_count, check_number, check_rng
+from pufast._data.pu_labels import PULabels
 from pufast._prior import PriorEstimate
-from pufast._sample import Sample
-from pufast._typing import Floats
-from pufast._validation.arrays import as_weights
-from pufast._validation.labels import Classes, read_as
-from pufast._validation.params import check_count, check_number, check_rng
+from pufast._utils.typing import Floats
 
 # The default priors multiply the odds that an unlabeled row is positive by these.
 _FACTORS = 4.0 ** np.linspace(-1, 1, 7)
@@ -96,7 +96,7 @@ def _check_priors(priors: Any) -> list[float]:
     ]
 
 
-def _usable(sample: Sample, prior: float) -> float:
+def _usable(sample: PULabels, prior: float) -> float:
     """An estimate's interval can reach 0 or 1, where nothing can be fitted."""
     if prior == 1:
         return sample.prior_from_hidden(0.99)
@@ -105,7 +105,7 @@ def _usable(sample: Sample, prior: float) -> float:
     return sample.check_prior(prior)
 
 
-def _around(sample: Sample, reference: float) -> list[float]:
+def _around(sample: PULabels, reference: float) -> list[float]:
     hidden = (reference - sample.prior_from_hidden(0)) / (1 - sample.prior_from_hidden(0))
     if not 0.001 <= hidden <= 0.99:  # multiples of such odds would all give the same answers
         shares = expit(logit(0.02 if hidden < 0.5 else 0.95) + np.log(_FACTORS))
@@ -188,7 +188,7 @@ def sweep_prior(
     reference, size = float(last.prior_), len(central[0])
     classes = Classes(last.classes_, last.classes_.tolist().index(last.pos_label_))
     label, weight = read_as(host, y, size, classes), as_weights(host, sample_weight, size)
-    sample = Sample(label, weight, last.scenario == "censoring")
+    sample = PULabels(label, weight, last.scenario == "censoring")
     others = _around(sample, reference) if priors is None else [_usable(sample, p) for p in priors]
     grid = np.unique([reference, *(p for p in others if abs(p / reference - 1) > 1e-9)])
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from pufast._ranking import roc_auc, weights_at_or_above
-from pufast._typing import Floats
-from pufast._validation.params import check_flag
-from pufast.metrics._rows import Rows, bounded, documented
+from pufast._data.params import check_flag
+from pufast._data.ranking import roc_auc, weights_at_or_above
+from pufast._utils.typing import Floats
+from pufast.metrics._rows import LabeledRows, bounded, documented
 
 
-def _shares_above(rows: Rows, y_score: Any) -> tuple[Floats, Floats, Floats]:
+def _shares_above(rows: LabeledRows, y_score: Any) -> tuple[Floats, Floats, Floats]:
     """The distinct scores, falling, and the positives' and the population's shares down to each."""
     counted = rows.positives + rows.population > 0
     thresholds, recall, share = weights_at_or_above(
@@ -19,7 +19,9 @@ def _shares_above(rows: Rows, y_score: Any) -> tuple[Floats, Floats, Floats]:
     return thresholds, recall / recall[-1], share / share[-1]
 
 
-def _precisions(rows: Rows, y_score: Any, prior: Any, clip: bool) -> tuple[Floats, Floats, Floats]:
+def _precisions(
+    rows: LabeledRows, y_score: Any, prior: Any, clip: bool
+) -> tuple[Floats, Floats, Floats]:
     thresholds, recall, share = _shares_above(rows, y_score)
     # Under case-control the top rows may all be labeled ones, with none of M among them.
     precision = np.divide(
@@ -52,7 +54,7 @@ def roc_curve(
         The rates of calling positive the scores at or above each threshold. The thresholds fall,
         from infinity.
     """
-    rows = Rows(y, scenario, pos_label, sample_weight, propensity)
+    rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     prior, (thresholds, recall, share) = rows.prior(prior), _shares_above(rows, y_score)
     false = np.append(0.0, (share - prior * recall) / (1 - prior))
     if check_flag("clip", clip):
@@ -80,7 +82,7 @@ def roc_auc_score(
     ----------
     (y, y_score, prior, shared, clip)
     """
-    rows = Rows(y, scenario, pos_label, sample_weight, propensity)
+    rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     prior = rows.prior(prior)
     area = roc_auc(np, rows.scores(y_score), rows.positives, rows.population)
     return bounded("the ROC AUC", (area - prior / 2) / (1 - prior), clip)
@@ -110,7 +112,7 @@ def precision_recall_curve(
         Of calling positive the scores at or above each threshold. The thresholds rise, and a last
         point, of precision 1 and recall 0, has none.
     """
-    rows = Rows(y, scenario, pos_label, sample_weight, propensity)
+    rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     precision, recall, thresholds = _precisions(rows, y_score, prior, clip)
     return np.append(precision[::-1], 1.0), np.append(recall[::-1], 0.0), thresholds[::-1]
 
@@ -133,6 +135,6 @@ def average_precision_score(
     ----------
     (y, y_score, prior, shared, clip)
     """
-    rows = Rows(y, scenario, pos_label, sample_weight, propensity)
+    rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     precision, recall, _ = _precisions(rows, y_score, prior, clip)
     return bounded("average precision", float(precision @ np.diff(recall, prepend=0.0)), clip)

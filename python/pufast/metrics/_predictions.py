@@ -6,7 +6,7 @@ which is the recall, and that of the population.
 
 from typing import Any
 
-from pufast.metrics._rows import Rows, bounded, documented
+from pufast.metrics._rows import LabeledRows, bounded, documented
 
 
 @documented
@@ -25,7 +25,7 @@ def recall_score(
     ----------
     (y, y_pred, shared)
     """
-    rows = Rows(y, scenario, pos_label, sample_weight, propensity)
+    rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     return rows.shares(y_pred)[0]
 
 
@@ -47,7 +47,7 @@ def precision_score(
     ----------
     (y, y_pred, prior, shared, clip)
     """
-    rows = Rows(y, scenario, pos_label, sample_weight, propensity)
+    rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     prior, (recall, share) = rows.prior(prior), rows.shares(y_pred)
     return bounded("precision", prior * recall / share if share else 0.0, clip)
 
@@ -70,7 +70,7 @@ def f1_score(
     ----------
     (y, y_pred, prior, shared, clip)
     """
-    rows = Rows(y, scenario, pos_label, sample_weight, propensity)
+    rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     prior, (recall, share) = rows.prior(prior), rows.shares(y_pred)
     return bounded("F1", 2 * prior * recall / (prior + share) if share else 0.0, clip)
 
@@ -93,7 +93,7 @@ def accuracy_score(
     ----------
     (y, y_pred, prior, shared, clip)
     """
-    rows = Rows(y, scenario, pos_label, sample_weight, propensity)
+    rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     prior, (recall, share) = rows.prior(prior), rows.shares(y_pred)
     return bounded("accuracy", 1 - prior * (1 - 2 * recall) - share, clip)
 
@@ -116,6 +116,6 @@ def lee_liu_score(
     ----------
     (y, y_pred, shared)
     """
-    rows = Rows(y, scenario, pos_label, sample_weight, propensity)
+    rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     recall, share = rows.shares(y_pred)
     return recall**2 / share if share else 0.0

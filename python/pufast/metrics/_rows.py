@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pufast._backend import HOST, receive
+from pufast._data.arrays import as_vector, as_weights
+from pufast._data.labels import encode_labels
+from pufast._data.lazy import refuse_lazy
+from pufast._data.params import check_choice, check_flag, check_number
+from pufast._data.pu_labels import SCENARIOS, PULabels
 from pufast._prior import PriorEstimate
-from pufast._sample import SCENARIOS, Sample
-from pufast._typing import Array, Floats
-from pufast._validation.arrays import as_vector, as_weights
-from pufast._validation.labels import encode_labels
-from pufast._validation.lazy import refuse_lazy
-from pufast._validation.params import check_choice, check_flag, check_number
-from pufast._warn import warn
+from pufast._utils.typing import Array, Floats
+from pufast._utils.warn import warn
 
 _FAR_OUTSIDE = 0.05
 _PARAMETERS = {
@@ -74,7 +74,7 @@ def bounded(name: str, value: float, clip: bool) -> float:
     return min(max(value, 0.0), 1.0)
 
 
-class Rows:
+class LabeledRows:
     """``positives`` weights the labeled rows and ``population`` those of M. Each sums to 1."""
 
     def __init__(
@@ -88,7 +88,7 @@ class Rows:
             raise ValueError("y has no rows. Give an array with one label for each row.")
         self.classes, label = encode_labels(HOST, y, self.size, pos_label)
         weight = as_weights(HOST, self._each("sample_weight", sample_weight), self.size)
-        self.sample = sample = Sample(label, weight, scenario == "censoring")
+        self.sample = sample = PULabels(label, weight, scenario == "censoring")
         self.labeled = label > 0
         positives = sample.weighted(label)
         if propensity is not None:

@@ -10,11 +10,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from pufast._backend import HOST, receive
-from pufast._sample import SCENARIOS
-from pufast._validation.params import check_choice, check_flag
-from pufast._warn import warn
+from pufast._data.params import check_choice, check_flag
+from pufast._data.pu_labels import SCENARIOS
+from pufast._utils.warn import warn
 from pufast.metrics import _curves, _predictions
-from pufast.metrics._rows import Rows, as_prior
+from pufast.metrics._rows import LabeledRows, as_prior
 
 _METRICS: dict[str, Callable[..., float]] = {
     "accuracy": _predictions.accuracy_score,
@@ -71,7 +71,7 @@ class PUScorer:
     ) -> float:
         pos_label = fitted_pos_label(estimator) if self.pos_label is None else self.pos_label
         scenario = self.scenario or getattr(_innermost(estimator), "scenario", "censoring")
-        rows = Rows(y, scenario, pos_label, None, None)
+        rows = LabeledRows(y, scenario, pos_label, None, None)
         pos_label = rows.classes.values.tolist()[rows.classes.positive]
         options = {"scenario": scenario, "sample_weight": sample_weight, "propensity": propensity}
         if self.prior is not None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pufast._typing import Array, Floats
+from pufast._utils.typing import Array, Floats
 
 # From Okabe and Ito's palette for colour-blind readers.
 BLUE, RED, GREEN, PINK, ORANGE, GREY = (

@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse
 
 from pufast._backend import HOST
-from pufast._out_of_fold import as_indexable, spaced_rows
-from pufast._typing import Array, Floats
-from pufast._validation.arrays import as_table, as_weights
-from pufast._validation.frames import rows_of
-from pufast.metrics._rows import Rows
+from pufast._data.arrays import as_table, as_weights
+from pufast._data.frames import rows_of
+from pufast._review.out_of_fold import as_indexable, spaced_rows
+from pufast._utils.typing import Array, Floats
+from pufast.metrics._rows import LabeledRows
 from pufast.metrics._scorers import fitted_pos_label, positive_scores
 from pufast.plot._axes import (
     BLUE,
@@ -178,7 +178,10 @@ def decision_boundary(model: Any, X: Any, y: Any, *, pos_label: Any = None, ax: 
         )
     table = table.toarray() if scipy.sparse.issparse(table) else table
     pos_label = fitted_pos_label(model) if pos_label is None else pos_label
-    rows, complete = Rows(y, "censoring", pos_label, None, None), np.isfinite(table).all(axis=1)
+    rows, complete = (
+        LabeledRows(y, "censoring", pos_label, None, None),
+        np.isfinite(table).all(axis=1),
+    )
     if rows.size != len(table) or not complete.any():
         raise ValueError(
             f"X has {len(table)} rows, {complete.sum()} of them complete, and y has {rows.size}. "

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from pufast._atomic import atomic_write, check_outputs
+from pufast._utils.atomic import atomic_write, check_outputs
 from pufast.plot._report import render
 
 

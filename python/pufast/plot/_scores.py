@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pufast import metrics
-from pufast._validation.params import check_count
-from pufast.metrics._rows import Rows, as_prior, documented
+from pufast._data.params import check_count
+from pufast.metrics._rows import LabeledRows, as_prior, documented
 from pufast.plot._axes import (
     BLUE,
     GREY,
@@ -35,7 +35,7 @@ def score_distributions(
     Hidden positives lie where the two overlap. Far outliers are counted in the outermost bins.
     The arguments are those of `pufast.metrics.roc_curve`.
     """
-    rows = Rows(y, "case-control", pos_label, sample_weight, None)
+    rows = LabeledRows(y, "case-control", pos_label, sample_weight, None)
     scores, sides = rows.scores(y_score), (rows.population, rows.positives)
     edges = bin_edges([scores[side > 0] for side in sides], check_count("bins", bins))
     scores = scores.clip(edges[0], edges[-1])
@@ -82,7 +82,7 @@ def roc_curve(
         For the legend.
     ax : Matplotlib Axes, optional
     """
-    rows = Rows(y, scenario, pos_label, sample_weight, propensity)
+    rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     data = rows.labeled, rows.scores(y_score)
     options = {"scenario": scenario, "sample_weight": sample_weight, "propensity": propensity}
     false, true, _ = metrics.roc_curve(*data, prior=prior, clip=True, **options)

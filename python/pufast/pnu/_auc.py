@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pufast._models.learners import Fit, SpaceFit
-from pufast._ranking import cut_at_share, roc_auc
+from pufast._data.ranking import cut_at_share, roc_auc
+from pufast._fit.context import FitContext
+from pufast._models.learners import CoefficientFit, Fit
 from pufast._solvers.moments import Quadratic, feature_sums
 from pufast._solvers.newton import Control
-from pufast._task import Task
-from pufast._typing import Array, Floats
-from pufast._warn import warn
+from pufast._utils.typing import Array, Floats
+from pufast._utils.warn import warn
 from pufast.pnu._base import WithNegatives
 from pufast.pnu._sides import Sides
 
@@ -30,9 +30,11 @@ def pair_weights(prior: float, eta: float) -> dict[tuple[int, int], float]:
     return {(_L, _Q): 1 + eta, (_M, _Q): -eta / prior, (_Q, _Q): eta * (1 - prior) / prior}
 
 
-def pair_risk(task: Task, sides: Sides, prior: float, eta: float) -> tuple[Quadratic, Floats]:
+def pair_risk(
+    context: FitContext, sides: Sides, prior: float, eta: float
+) -> tuple[Quadratic, Floats]:
     """H and h, for which the mix of (z - z' - 1)² / 4 is w'Hw / 2 - h'w and a constant."""
-    design, shares = task.space.design, sides.shares()
+    design, shares = context.feature_map.design, sides.shares()
     means = np.array([feature_sums(design, share) for share in shares])
     squares, linear, coupling = np.zeros(3), np.zeros(3), np.zeros((3, 3))
     for (upper, lower), weight in pair_weights(prior, eta).items():
@@ -89,17 +91,18 @@ class AUCClassifier(WithNegatives):
                 "'linear' or 'rbf', or use PNUClassifier."
             )
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        sides = self._read_sides(task, per_row["known_negative"])
-        etas = self._candidates(task, sides)
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+        sides = self._read_sides(context, per_row["known_negative"])
+        etas = self._candidates(context, sides)
 
         def scores(rows: Sides) -> Iterator[Array]:
             return (
-                self._minimum(task, rows, eta, task.control.rough())[0].scores() for eta in etas
+                self._minimum(context, rows, eta, context.control.rough())[0].scores()
+                for eta in etas
             )
 
-        self.eta_ = self._best_eta(task, sides, etas, scores, self._misranked)
-        fit, self.alpha_ = self._minimum(task, sides, self.eta_, task.control)
+        self.eta_ = self._best_eta(context, sides, etas, scores, self._misranked)
+        fit, self.alpha_ = self._minimum(context, sides, self.eta_, context.control)
         if not isinstance(self.alpha, str) and self.alpha_ != self.alpha:
             warn(
                 f"At alpha={self.alpha:g} the AUC risk of this sample has no minimum, so alpha was "
@@ -109,28 +112,28 @@ class AUCClassifier(WithNegatives):
         if not sides.sizes[_M]:
             population = self.prior_ * positive + (1 - self.prior_) * negative
         self.calibrated_ = False
-        self.threshold_ = cut_at_share(task.backend.xp, fit.scores(), population, self.prior_)
+        self.threshold_ = cut_at_share(context.backend.xp, fit.scores(), population, self.prior_)
         return fit, self.threshold_
 
     def _minimum(
-        self, task: Task, sides: Sides, eta: float, control: Control
-    ) -> tuple[SpaceFit, float]:
+        self, context: FitContext, sides: Sides, eta: float, control: Control
+    ) -> tuple[CoefficientFit, float]:
         """The fit, and the alpha that it needed."""
-        quadratic, right = pair_risk(task, sides, self.prior_, eta)
-        shape, rows = task.space.penalty[:-1], sides.effective_rows(self.prior_, eta)
-        alpha = self._chosen_alpha(task, rows)
+        quadratic, right = pair_risk(context, sides, self.prior_, eta)
+        shape, rows = context.feature_map.penalty[:-1], sides.effective_rows(self.prior_, eta)
+        alpha = self._chosen_alpha(context, rows)
         margin = 0.5 if isinstance(self.alpha, str) else 1.0
         while True:
             if quadratic.is_definite(margin * alpha * shape):
                 coef = quadratic.solve(alpha * shape, right, control)
                 if coef is not None:
-                    return SpaceFit(task.space, np.append(coef, 0.0)), alpha
-            alpha, margin = max(2 * alpha, task.auto_alpha(rows)), 0.5
+                    return CoefficientFit(context.feature_map, np.append(coef, 0.0)), alpha
+            alpha, margin = max(2 * alpha, context.auto_alpha(rows)), 0.5
 
-    def _misranked(self, task: Task, sides: Sides, z: Array) -> float:
+    def _misranked(self, context: FitContext, sides: Sides, z: Array) -> float:
         """Minus an unbiased estimate of the AUC, by the one mix that suits every candidate."""
         pairs = pair_weights(self.prior_, sides.steadiest_eta(self.prior_))
         return -sum(
-            weight * roc_auc(task.backend.xp, z, sides.weights[upper], sides.weights[lower])
+            weight * roc_auc(context.backend.xp, z, sides.weights[upper], sides.weights[lower])
             for (upper, lower), weight in pairs.items()
         )

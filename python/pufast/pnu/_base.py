@@ -8,10 +8,10 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from pufast._classifiers.base import PUClassifier
-from pufast._sample import Sample
-from pufast._task import Task
-from pufast._typing import Array
-from pufast._validation.params import check_number
+from pufast._data.params import check_number
+from pufast._data.pu_labels import PULabels
+from pufast._fit.context import FitContext
+from pufast._utils.typing import Array
 from pufast.pnu._energy import energy_prior
 from pufast.pnu._sides import Sides, read_known_negative
 
@@ -54,12 +54,12 @@ class WithNegatives(PUClassifier):
         """
         return self._fit(X, y, sample_weight, groups, known_negative=known_negative)
 
-    def _read_sides(self, task: Task, known_negative: Any) -> Sides:
+    def _read_sides(self, context: FitContext, known_negative: Any) -> Sides:
         """Also settles the prior."""
-        sample, negative = task.sample, read_known_negative(task, known_negative)
-        sides = Sides.of(task, negative)
+        sample, negative = context.sample, read_known_negative(context, known_negative)
+        sides = Sides.of(context, negative)
         prior = self._given_prior(sample)
-        self.prior_ = self._estimated_prior(task, sides, negative) if prior is None else prior
+        self.prior_ = self._estimated_prior(context, sides, negative) if prior is None else prior
         self._known_share = 0.0
         if sample.censoring:
             most = 1 - sides.sizes[1] / sample.total
@@ -73,8 +73,8 @@ class WithNegatives(PUClassifier):
             self._known_share = (1 - most) / (1 - self.prior_)
         return sides
 
-    def _estimated_prior(self, task: Task, sides: Sides, negative: Array) -> float:
-        sample = task.sample
+    def _estimated_prior(self, context: FitContext, sides: Sides, negative: Array) -> float:
+        sample = context.sample
         unlabeled = sample.weighted(1 - sample.label - negative)
         if not bool(unlabeled.any()):
             if sample.censoring:
@@ -85,20 +85,20 @@ class WithNegatives(PUClassifier):
             )
         enough = min(int((side > 0).sum()) for side in sides.weights[:2]) >= _FOR_ENERGY
         if self.prior == "energy" or (self.prior == "auto" and enough):
-            self._prior_estimate = estimate = energy_prior(task, sides, unlabeled)
+            self._prior_estimate = estimate = energy_prior(context, sides, unlabeled)
             return estimate.prior
         if not sample.censoring and sides.sizes[1]:
-            task = copy(task)
-            task.sample = sample.reweighted(1 - negative)
-        return self._needed_prior(task)
+            context = copy(context)
+            context.sample = sample.reweighted(1 - negative)
+        return self._needed_prior(context)
 
-    def _keep_labeling(self, sample: Sample, prior: float | None, propensity_given: bool) -> None:
+    def _keep_labeling(self, sample: PULabels, prior: float | None, propensity_given: bool) -> None:
         super()._keep_labeling(sample, prior, propensity_given)
         # Taking negatives out of U raises the odds of the rest, as labeling fewer positives would.
         missed = (1 - self._label_frequency) / max(1 - self._known_share, 1e-12)
         self._label_frequency = 1 - missed
 
-    def _candidates(self, task: Task, sides: Sides) -> list[float]:
+    def _candidates(self, context: FitContext, sides: Sides) -> list[float]:
         """The values of eta to compare, with the one to take on a tie first."""
         steadiest = sides.steadiest_eta(self.prior_)
         if not isinstance(self.eta, str):
@@ -113,30 +113,30 @@ class WithNegatives(PUClassifier):
             return [steadiest]
         return [steadiest, *_ETAS]
 
-    def _folds(self, task: Task, sides: Sides) -> Iterator[tuple[Array, Array]]:
+    def _folds(self, context: FitContext, sides: Sides) -> Iterator[tuple[Array, Array]]:
         """The folds that have rows of each side to train on."""
-        for train, test in task.folds():
+        for train, test in context.folds():
             if all(sides.within(train).sizes):
                 yield train, test
 
     def _best_eta(
         self,
-        task: Task,
+        context: FitContext,
         sides: Sides,
         etas: list[float],
         scores: Callable[[Sides], Iterator[Array]],
-        error: Callable[[Task, Sides, Array], float],
+        error: Callable[[FitContext, Sides, Array], float],
     ) -> float:
         """``scores`` fits each eta in turn to some rows, and ``error`` judges held-out scores."""
         if len(etas) == 1:
             return etas[0]
-        xp = task.backend.xp
+        xp = context.backend.xp
         total, count = xp.zeros((len(etas), len(sides.positive))), xp.zeros(len(sides.positive))
-        for train, test in self._folds(task, sides):
+        for train, test in self._folds(context, sides):
             for at, z in enumerate(scores(sides.within(train))):
                 total[at] += test * z
             count += test
         held = sides.within(count > 0)
         if not all(held.sizes):  # as when one group has all the known negatives
             return etas[0]
-        return etas[int(np.argmin([error(task, held, z / xp.maximum(count, 1)) for z in total]))]
+        return etas[int(np.argmin([error(context, held, z / xp.maximum(count, 1)) for z in total]))]

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
+from pufast._fit.context import FitContext
 from pufast._models.centres import draw_positions, row_blocks, take_rows
 from pufast._prior import PriorEstimate
-from pufast._task import Task
-from pufast._typing import Array, Floats
-from pufast._warn import warn
+from pufast._utils.typing import Array, Floats
+from pufast._utils.warn import warn
 from pufast.pnu._sides import Sides
 
 _ANCHORS, _ROWS = 512, 8192  # of each side; a larger one is sampled
@@ -17,20 +17,22 @@ _EDGE = 0.001
 _ASSUMPTION = "The known positives and the known negatives are each a random sample of their class."
 
 
-def _mean_distances(task: Task, rows: Array, anchors: Array, mass: Floats, own: Floats) -> Floats:
+def _mean_distances(
+    context: FitContext, rows: Array, anchors: Array, mass: Floats, own: Floats
+) -> Floats:
     """Each row's mean distance to the anchors, less the mass ``own`` that is the row itself."""
-    backend = task.backend
-    table, others = (take_rows(backend, task.table, at) for at in (rows, anchors))
+    backend = context.backend
+    table, others = (take_rows(backend, context.table, at) for at in (rows, anchors))
     weight, sums = backend.to_device(mass), np.empty(len(rows))
     for at, block in row_blocks(table, 2048):
-        squares = backend.kernels.distances(block, others, task.kernel_scale)
+        squares = backend.kernels.distances(block, others, context.kernel_scale)
         sums[at] = backend.to_host((backend.xp.sqrt(squares) * weight).sum(axis=1))
     return sums / (mass.sum() - own)
 
 
-def energy_prior(task: Task, sides: Sides, unlabeled: Array) -> PriorEstimate:
+def energy_prior(context: FitContext, sides: Sides, unlabeled: Array) -> PriorEstimate:
     """With g the mean distance to Q less that to L, the mean of g over U is a mix of theirs."""
-    backend, size, each = task.backend, len(unlabeled), sides.rows_per_weight
+    backend, size, each = context.backend, len(unlabeled), sides.rows_per_weight
     weights = [backend.to_host(side) for side in (sides.positive, sides.negative, unlabeled)]
     if min(np.count_nonzero(side) for side in weights[:2]) < 2:
         raise ValueError(
@@ -38,7 +40,7 @@ def energy_prior(task: Task, sides: Sides, unlabeled: Array) -> PriorEstimate:
             "more, or give the prior, or leave it at 'auto'."
         )
     drawn = [
-        draw_positions(backend, size, _ROWS, task.rng, side)
+        draw_positions(backend, size, _ROWS, context.rng, side)
         for side in (sides.positive, sides.negative, unlabeled)
     ]
     rows = np.concatenate([at for at, _ in drawn])
@@ -46,7 +48,7 @@ def energy_prior(task: Task, sides: Sides, unlabeled: Array) -> PriorEstimate:
     for sign, (at, mass), weight in zip((-1, 1), drawn, weights, strict=False):
         anchors, mass, own = at[:_ANCHORS], mass[:_ANCHORS], np.zeros(size)
         own[anchors] = mass / np.maximum(1.0, weight[anchors] * each)
-        witness += sign * _mean_distances(task, rows, anchors, mass, own[rows])
+        witness += sign * _mean_distances(context, rows, anchors, mass, own[rows])
 
     means, variances = np.empty((2, 3))
     parts = np.split(witness, np.cumsum([len(at) for at, _ in drawn[:2]]))
@@ -64,7 +66,7 @@ def energy_prior(task: Task, sides: Sides, unlabeled: Array) -> PriorEstimate:
             "to place the prior. Give the prior, or more known rows."
         )
 
-    sample, count = task.sample, float(weights[2].sum())
+    sample, count = context.sample, float(weights[2].sum())
     low, prior, high = (
         float((sample.labeled + share * count) / sample.total if sample.censoring else share)
         for share in np.clip([hidden - margin, hidden, hidden + margin], 0, 1)
@@ -76,5 +78,5 @@ def energy_prior(task: Task, sides: Sides, unlabeled: Array) -> PriorEstimate:
         interval=(low, high),
         assumption=_ASSUMPTION,
         method="energy",
-        scenario=task.settings.scenario,
+        scenario=context.settings.scenario,
     )

@@ -5,13 +5,13 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
+from pufast._backend.objectives import RowObjective
 from pufast._classifiers.risk import Risk, RiskClassifier, minimize_unbiased
-from pufast._links import sigmoid
-from pufast._models.learners import Fit, SpaceFit
-from pufast._objectives import RowObjective
-from pufast._sample import Sample
-from pufast._task import Task
-from pufast._typing import Array
+from pufast._data.pu_labels import PULabels
+from pufast._fit.context import FitContext
+from pufast._models.learners import CoefficientFit, Fit
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Array
 from pufast.pnu._base import WithNegatives
 from pufast.pnu._sides import Sides
 
@@ -72,58 +72,62 @@ class PNUClassifier(WithNegatives, RiskClassifier):
                 "choose model='linear' or 'rbf'."
             )
 
-    def _solve(self, task: Task, **per_row: Any) -> tuple[Fit, float]:
-        sides = self._read_sides(task, per_row["known_negative"])
-        etas = self._candidates(task, sides)
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+        sides = self._read_sides(context, per_row["known_negative"])
+        etas = self._candidates(context, sides)
         if self.model == "trees":
-            self.eta_, fit = self._best_trees(task, sides, sorted({max(e, 0.0) for e in etas}))
+            self.eta_, fit = self._best_trees(context, sides, sorted({max(e, 0.0) for e in etas}))
         else:
             self.eta_ = self._best_eta(
-                task, sides, etas, lambda rows: self._path(task, rows, etas), self._brier
+                context, sides, etas, lambda rows: self._path(context, rows, etas), self._brier
             )
-            fit = self._in_space(task, sides, self.eta_)
-        self.alpha_ = self._alpha(task, sides, self.eta_)
-        self._calibrate(task, sides, fit)
+            fit = self._in_space(context, sides, self.eta_)
+        self.alpha_ = self._alpha(context, sides, self.eta_)
+        self._calibrate(context, sides, fit)
         return fit, 0.0
 
-    def _alpha(self, task: Task, sides: Sides, eta: float) -> Any:
+    def _alpha(self, context: FitContext, sides: Sides, eta: float) -> Any:
         rows = sides.effective_rows(self.prior_, eta) * (4 if self.loss == "sigmoid" else 1)
-        return self._chosen_alpha(task, rows)
+        return self._chosen_alpha(context, rows)
 
-    def _risk(self, task: Task, sides: Sides, eta: float) -> Risk:
-        return mixed_risk(sides, self.loss, self.prior_, eta, task.sample.censoring)
+    def _risk(self, context: FitContext, sides: Sides, eta: float) -> Risk:
+        return mixed_risk(sides, self.loss, self.prior_, eta, context.sample.censoring)
 
     def _in_space(
-        self, task: Task, sides: Sides, eta: float, start: Any = None, control: Any = None
-    ) -> SpaceFit:
+        self, context: FitContext, sides: Sides, eta: float, start: Any = None, control: Any = None
+    ) -> CoefficientFit:
         sign = -1.0 if eta < 0 else 1.0
-        problem = self._risk(task, sides, eta).problem(task, self._alpha(task, sides, eta))
+        problem = self._risk(context, sides, eta).problem(context, self._alpha(context, sides, eta))
         start = None if start is None else sign * start[None]
-        return SpaceFit(
-            task.space, sign * minimize_unbiased(task, problem, start, control).theta[0]
+        return CoefficientFit(
+            context.feature_map, sign * minimize_unbiased(context, problem, start, control).theta[0]
         )
 
-    def _path(self, task: Task, sides: Sides, etas: list[float]) -> Iterator[Array]:
+    def _path(self, context: FitContext, sides: Sides, etas: list[float]) -> Iterator[Array]:
         start = None
         for eta in etas:
-            fit = self._in_space(task, sides, eta, start, task.control.rough())
+            fit = self._in_space(context, sides, eta, start, context.control.rough())
             start = fit.theta
             yield fit.scores()
 
-    def _best_trees(self, task: Task, sides: Sides, etas: list[float]) -> tuple[float, Fit]:
+    def _best_trees(
+        self, context: FitContext, sides: Sides, etas: list[float]
+    ) -> tuple[float, Fit]:
         """Each fit of trees comes with its own held-out scores."""
         trials: list[tuple[float, float, Any, str | None]] = []
         for eta in etas:
-            task.control.failure = None
-            fit = self._risk(task, sides, eta).grow(task, self._alpha(task, sides, eta))
-            error = self._brier(task, sides.within(fit.held_out.mask), fit.held_out.scores)
-            trials = [min([*trials, (error, eta, fit, task.control.failure)], key=lambda t: t[0])]
-        _, eta, fit, task.control.failure = trials[0]
+            context.control.failure = None
+            fit = self._risk(context, sides, eta).grow(context, self._alpha(context, sides, eta))
+            error = self._brier(context, sides.within(fit.held_out.mask), fit.held_out.scores)
+            trials = [
+                min([*trials, (error, eta, fit, context.control.failure)], key=lambda t: t[0])
+            ]
+        _, eta, fit, context.control.failure = trials[0]
         return eta, fit
 
-    def _brier(self, task: Task, sides: Sides, z: Array) -> float:
+    def _brier(self, context: FitContext, sides: Sides, z: Array) -> float:
         """An unbiased estimate of Brier's score, by the one mix that suits every candidate."""
-        xp, prior = task.backend.xp, self.prior_
+        xp, prior = context.backend.xp, self.prior_
         p = sigmoid(xp, z) if self.loss == "logistic" else xp.clip((z + 1) / 2, 0, 1)
         if (eta := sides.steadiest_eta(prior)) < 0:
             sides, p, prior, eta = sides.swapped(), 1 - p, 1 - prior, -eta
@@ -131,14 +135,14 @@ class PNUClassifier(WithNegatives, RiskClassifier):
         as_negative = (1 - eta) * (1 - prior) * negative + eta * (everyone - prior * positive)
         return float((prior * positive * (1 - p) ** 2 + as_negative * p**2).sum())
 
-    def _calibrate(self, task: Task, sides: Sides, fit: Fit) -> None:
+    def _calibrate(self, context: FitContext, sides: Sides, fit: Fit) -> None:
         """The slope is fitted on L and M. With no M, the two known samples stand in for it."""
-        sample, prior = task.sample, self.prior_
+        sample, prior = context.sample, self.prior_
         if not sample.censoring:
             weight = sides.positive + sides.population
             if not sides.sizes[2]:
                 positive, negative, _ = sides.shares()
                 weight = prior * positive + (1 - prior) * negative
-            task = copy(task)
-            task.sample = Sample(sample.label, weight, censoring=not sides.sizes[2])
-        self._conclude(task, fit, None, prior)
+            context = copy(context)
+            context.sample = PULabels(sample.label, weight, censoring=not sides.sizes[2])
+        self._conclude(context, fit, None, prior)

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pufast._task import Task
-from pufast._typing import Array
-from pufast._validation.arrays import as_vector
+from pufast._data.arrays import as_vector
+from pufast._fit.context import FitContext
+from pufast._utils.typing import Array
 
 
-def read_known_negative(task: Task, given: Any) -> Array:
+def read_known_negative(context: FitContext, given: Any) -> Array:
     """The mask, as 0 and 1."""
-    label = task.sample.label
+    label = context.sample.label
     if given is None:
-        return task.backend.xp.zeros(len(label))
-    mask = as_vector(task.backend, given, len(label), "known_negative")
+        return context.backend.xp.zeros(len(label))
+    mask = as_vector(context.backend, given, len(label), "known_negative")
     if not bool((valid := (mask == 0) | (mask == 1)).all()):
         row = int(valid.argmin())
         raise ValueError(
@@ -42,8 +42,8 @@ class Sides:
     rows_per_weight: float
 
     @classmethod
-    def of(cls, task: Task, negative: Array) -> "Sides":
-        sample, ones = task.sample, task.backend.xp.ones(len(negative))
+    def of(cls, context: FitContext, negative: Array) -> "Sides":
+        sample, ones = context.sample, context.backend.xp.ones(len(negative))
         population = ones if sample.censoring else ones - sample.label - negative
         weights = map(sample.weighted, (sample.label, negative, population))
         return cls(*weights, rows_per_weight=sample.rows_per_weight)  # type: ignore[misc]

@@ -4,36 +4,36 @@ from typing import Any
 
 import numpy as np
 
+from pufast._fit.context import FitContext
 from pufast._solvers.moments import Quadratic, feature_sums
-from pufast._task import Task
-from pufast._typing import Array, Floats
-from pufast.smi._door import MODEL, PRIOR, SHARED, as_smi, check_held_out, opened
+from pufast._utils.typing import Array, Floats
+from pufast.smi._validation import MODEL, PRIOR, SHARED, as_smi, check_held_out, opened
 
 _FACTORS = (0.1, 1.0, 10.0, 100.0, 1000.0)  # of the automatic alpha
 
 
-def covariance(task: Task, share: Array) -> Quadratic:
+def covariance(context: FitContext, share: Array) -> Quadratic:
     """Of the features, under weights that sum to 1."""
-    design = task.space.design
+    design = context.feature_map.design
     return Quadratic(design, share, feature_sums(design, share)[None], -np.ones((1, 1)))
 
 
-def _held_out_objectives(task: Task, alphas: list[float]) -> Floats:
+def _held_out_objectives(context: FitContext, alphas: list[float]) -> Floats:
     """For each alpha, of r = 1 + w'(x - mean over M), fitted by least squares and clipped at 0."""
-    sample, design, xp = task.sample, task.space.design, task.backend.xp
+    sample, design, xp = context.sample, context.feature_map.design, context.backend.xp
     labeled = sample.weighted(sample.label)
     population = sample.weighted(1 - sample.label * (not sample.censoring))
     sums, sizes = np.zeros((len(alphas), 2)), np.zeros(2)
-    for train, test in task.folds():
+    for train, test in context.folds():
         positives, everyone = (
             side * train / (side * train).sum() for side in (labeled, population)
         )
-        quadratic = covariance(task, everyone)
+        quadratic = covariance(context, everyone)
         gap = feature_sums(design, positives) - quadratic.means[0]
         held = labeled * test, population * test
         sizes += [float(side.sum()) for side in held]
         for at, alpha in enumerate(alphas):
-            coef = quadratic.solve(alpha * task.space.penalty[:-1], gap, task.control)
+            coef = quadratic.solve(alpha * context.feature_map.penalty[:-1], gap, context.control)
             if coef is None:
                 raise ValueError(
                     f"At alpha={alpha:g} the columns are too nearly dependent to solve. Raise it."
@@ -73,9 +73,12 @@ def estimate_smi(
     """
     allowed = (*PRIOR, *MODEL, "alpha", "tol", "max_iter", *SHARED)
     options = {"model": "rbf", **options}
-    with opened("estimate_smi", allowed, options, X, y, sample_weight, groups) as (arguments, task):
-        prior = arguments._needed_prior(task)
-        alpha = arguments._chosen_alpha(task, task.sample.labeled)
+    with opened("estimate_smi", allowed, options, X, y, sample_weight, groups) as (
+        arguments,
+        context,
+    ):
+        prior = arguments._needed_prior(context)
+        alpha = arguments._chosen_alpha(context, context.sample.labeled)
         factors = _FACTORS if isinstance(arguments.alpha, str) else (1.0,)
-        best = _held_out_objectives(task, [alpha * factor for factor in factors]).max()
+        best = _held_out_objectives(context, [alpha * factor for factor in factors]).max()
     return float(np.clip(as_smi(best, prior), 0.0, 0.5))

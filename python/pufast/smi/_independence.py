@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pufast._folds import group_numbers
+from pufast._data.folds import group_numbers
+from pufast._data.params import check_count
+from pufast._fit.context import FitContext
 from pufast._solvers.moments import NARROW, feature_sums
-from pufast._task import Task
-from pufast._typing import Floats
-from pufast._validation.params import check_count
-from pufast.smi._door import MODEL, SHARED, opened
+from pufast._utils.typing import Floats
 from pufast.smi._estimate import covariance
+from pufast.smi._validation import MODEL, SHARED, opened
 
 _RIDGE = 0.05  # of the features' total variance: directions that vary much less are mostly noise
 
@@ -26,35 +26,39 @@ class IndependenceTest:
     p_value: float
 
 
-def _counts(task: Task) -> Any:
+def _counts(context: FitContext) -> Any:
     """How many independent rows each row stands for."""
-    weight = task.backend.to_host(task.sample.weighted(task.backend.xp.ones(task.shape[0])))
-    if (weight % 1).any() or task.sample.rows_per_weight != 1:
+    weight = context.backend.to_host(
+        context.sample.weighted(context.backend.xp.ones(context.shape[0]))
+    )
+    if (weight % 1).any() or context.sample.rows_per_weight != 1:
         raise ValueError(
             "independence_test permutes rows, so sample_weight can only count their repeats: "
             "whole numbers, with a mean of at most 20. Leave other weights out."
         )
-    if task.groups is None:
+    if context.groups is None:
         return weight.astype(np.int64)
     rows = np.flatnonzero(weight)
-    rows = rows[np.argsort(task.rng.exponential(size=len(rows)) / weight[rows])]
+    rows = rows[np.argsort(context.rng.exponential(size=len(rows)) / weight[rows])]
     counts = np.zeros(len(weight), np.int64)
-    counts[rows[np.unique(group_numbers(task.groups)[rows], return_index=True)[1]]] = 1
+    counts[rows[np.unique(group_numbers(context.groups)[rows], return_index=True)[1]]] = 1
     return counts
 
 
-def _statistic(task: Task, counts: Any) -> Callable[[Any], float]:
+def _statistic(context: FitContext, counts: Any) -> Callable[[Any], float]:
     """Of the labeled rows' counts. Nothing that it is built from depends on the labels."""
-    backend, space = task.backend, task.space
-    quadratic = covariance(task, backend.to_device(counts / counts.sum()))
-    ridge = _RIDGE * space.spread * space.penalty[:-1] / np.sqrt(len(space.penalty))
-    inverse: Floats = 1 / (space.design.variance + ridge)
+    backend, feature_map = context.backend, context.feature_map
+    quadratic = covariance(context, backend.to_device(counts / counts.sum()))
+    ridge = (
+        _RIDGE * feature_map.spread * feature_map.penalty[:-1] / np.sqrt(len(feature_map.penalty))
+    )
+    inverse: Floats = 1 / (feature_map.design.variance + ridge)
     if len(ridge) <= NARROW:
         inverse = np.linalg.inv(quadratic.dense + np.diag(ridge))
 
     def statistic(labeled: Any) -> float:
         share = backend.to_device(labeled / labeled.sum())
-        gap = feature_sums(space.design, share) - quadratic.means[0]
+        gap = feature_sums(feature_map.design, share) - quadratic.means[0]
         return float(gap @ (inverse @ gap if inverse.ndim == 2 else inverse * gap)) / 2
 
     return statistic
@@ -99,19 +103,19 @@ def independence_test(
     """
     n_permutations = check_count("n_permutations", n_permutations)
     options, data = {"model": "rbf", **options}, (X, y, sample_weight, groups)
-    with opened("independence_test", (*MODEL, *SHARED), options, *data) as (_, task):
-        counts = _counts(task)
-        labeled = counts * (task.backend.to_host(task.sample.label) > 0)
+    with opened("independence_test", (*MODEL, *SHARED), options, *data) as (_, context):
+        counts = _counts(context)
+        labeled = counts * (context.backend.to_host(context.sample.label) > 0)
         size = int(labeled.sum())
         if size in (0, counts.sum()):
             raise ValueError(
                 "One row was drawn from each group, and those hold no labeled row or no unlabeled "
                 "one, so there is nothing to test. Give more groups."
             )
-        statistic, rows = _statistic(task, counts), np.repeat(np.arange(len(counts)), counts)
+        statistic, rows = _statistic(context, counts), np.repeat(np.arange(len(counts)), counts)
         observed, reached = statistic(labeled), 0
         for _ in range(n_permutations):
-            drawn = task.rng.choice(rows, size, replace=False, shuffle=False)
+            drawn = context.rng.choice(rows, size, replace=False, shuffle=False)
             # A tie must count, whichever way it was rounded.
             reached += (
                 statistic(np.bincount(drawn, minlength=len(counts)))

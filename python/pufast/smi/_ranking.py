@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pufast._typing import Floats
-from pufast.smi._door import PRIOR, SHARED, as_smi, check_held_out, opened
+from pufast._utils.typing import Floats
+from pufast.smi._validation import PRIOR, SHARED, as_smi, check_held_out, opened
 
 _BLOCK_ENTRIES = 2**21
 
@@ -91,23 +91,27 @@ def rank_features(
     0
     """
     data = X, y, sample_weight, groups
-    with opened("rank_features", (*PRIOR, *SHARED), options, *data) as (arguments, task):
-        prior, sample, to_host = arguments._needed_prior(task), task.sample, task.backend.to_host
-        weight = to_host(sample.weighted(task.backend.xp.ones(task.shape[0])))
+    with opened("rank_features", (*PRIOR, *SHARED), options, *data) as (arguments, context):
+        prior, sample, to_host = (
+            arguments._needed_prior(context),
+            context.sample,
+            context.backend.to_host,
+        )
+        weight = to_host(sample.weighted(context.backend.xp.ones(context.shape[0])))
         weight, label = weight * sample.rows_per_weight, to_host(sample.label)
         sides = weight * label, weight * (1 - label * (not sample.censoring))
-        masks = [[to_host(mask) for mask in fold] for fold in task.folds()]
-        table = to_host(task.coded)
+        masks = [[to_host(mask) for mask in fold] for fold in context.folds()]
+        table = to_host(context.coded)
     folds = np.array([[mask * side for mask in fold for side in sides] for fold in masks])
     folds = np.ascontiguousarray(folds.transpose(2, 0, 1))
     count = int(np.clip(round(sides[0].sum() ** (1 / 3)), 3, 32))
-    categorical = np.isin(np.arange(task.shape[1]), task.categorical)
+    categorical = np.isin(np.arange(context.shape[1]), context.categorical)
     table = table.tocsc() if scipy.sparse.issparse(table) else table
-    step = max(1, _BLOCK_ENTRIES * task.shape[1] // max(table.size, 1))
+    step = max(1, _BLOCK_ENTRIES * context.shape[1] // max(table.size, 1))
     objectives = []
-    for start in range(0, task.shape[1], step):
+    for start in range(0, context.shape[1], step):
         block = table[:, start : start + step]
         bins, owner = _bins(block, weight, categorical[start : start + step], count)
         objectives.append(_objectives(bins, owner, block.shape[1], folds))
     scores = as_smi(np.concatenate(objectives), prior)
-    return FeatureRanking(tuple(map(task.label, np.argsort(-scores, kind="stable"))), scores)
+    return FeatureRanking(tuple(map(context.label, np.argsort(-scores, kind="stable"))), scores)

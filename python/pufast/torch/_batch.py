@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from pufast._data.params import check_choice, check_number
+from pufast._data.pu_labels import SCENARIOS
 from pufast._prior import PriorEstimate
-from pufast._sample import SCENARIOS
-from pufast._validation.params import check_choice, check_number
-from pufast._warn import warn
+from pufast._utils.warn import warn
 
 _LARGEST_SCORE = 1e15  # its square is finite in float32
 

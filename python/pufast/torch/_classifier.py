@@ -10,16 +10,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from pufast._backend import HOST
+from pufast._backend.objectives import LOSSES
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.risk import effective_rows
-from pufast._folds import check_splitter
-from pufast._objectives import LOSSES
-from pufast._ranking import cut_at_share
-from pufast._sample import SCENARIOS, Sample
-from pufast._typing import Floats
-from pufast._validation.arrays import as_weights
-from pufast._validation.labels import encode_labels
-from pufast._validation.params import (
+from pufast._data.arrays import as_weights
+from pufast._data.folds import check_splitter
+from pufast._data.labels import encode_labels
+from pufast._data.params import (
     check_auto,
     check_choice,
     check_count,
@@ -27,7 +24,10 @@ from pufast._validation.params import (
     check_number,
     check_rng,
 )
-from pufast._warn import warn
+from pufast._data.pu_labels import SCENARIOS, PULabels
+from pufast._data.ranking import cut_at_share
+from pufast._utils.typing import Floats
+from pufast._utils.warn import warn
 from pufast.torch._fitting import Checkpoint, Fitting
 from pufast.torch._inputs import (
     Scaling,
@@ -205,17 +205,17 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         if attributes is not None and self.method not in ("sarpu", "adaptive"):
             raise ValueError("attributes is for method='sarpu' or 'adaptive'. Leave it out.")
         try:
-            warm = self.warm_start and hasattr(self, "_scorer")
+            warm = self.warm_start and hasattr(self, "_decision")
             rows = self._read(X) if warm else self._read_first(X)
             size = rows.shape[0]
             classes, label = encode_labels(HOST, on_host(y), size, self.pos_label)
             weight = as_weights(HOST, on_host(sample_weight), size)
-            sample = Sample(label, weight, self.scenario == "censoring")
+            sample = PULabels(label, weight, self.scenario == "censoring")
             data = Data(rows, sample, read_known_negative(known_negative, label))
             inverse = None if propensity is None else inverse_propensity(propensity, label)
             attributes = None if attributes is None else as_attributes(attributes, size)
             scaled = self.network is None if self.standardize == "auto" else bool(self.standardize)
-            scaling = self._scorer.scaling if warm else Scaling.fit(rows, weight, scaled)
+            scaling = self._decision.scaling if warm else Scaling.fit(rows, weight, scaled)
             device, rng = choose_device(self.device, X, self.network), check_rng(self.random_state)
             self._fits: int = self._fits + 1 if warm else 0
             rng = np.random.default_rng([int(rng.integers(2**63)), self._fits])
@@ -291,9 +291,9 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         self.validation_scores_ = np.array(history.scores)
         shift = self._conclude(model.scores(data.X), data)
         self.offset_ = model.offset + shift
-        self._scorer = replace(model, offset=self.offset_)
+        self._decision = replace(model, offset=self.offset_)
         if self.network is None:  # in single precision a row's score depends on its batch's size
-            self._scorer.network = copy.deepcopy(model.network).double()
+            self._decision.network = copy.deepcopy(model.network).double()
         self._learned = objective.propensity(shift) if isinstance(objective, Likelihood) else None
         self._keep_labeling(sample, self.prior_, inverse is not None or attributes is not None)
         if self.early_stopping and not self.warm_start and history.best == schedule.max_iter:

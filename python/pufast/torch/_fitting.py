@@ -10,9 +10,9 @@ import torch
 
 from pufast._backend import HOST
 from pufast._classifiers.pgpu import PGPUClassifier
-from pufast._folds import check_groups, group_numbers, split
+from pufast._data.folds import check_groups, group_numbers, split
 from pufast._prior import estimate_prior
-from pufast._typing import Array, Floats
+from pufast._utils.typing import Array, Floats
 from pufast.torch._inputs import Scaling, on_host
 from pufast.torch._methods import Labeling, Relabeled
 from pufast.torch._network import Model, build, shift_to_mean

@@ -11,9 +11,9 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from pufast._backend import HOST
-from pufast._typing import Array, Floats
-from pufast._validation.arrays import as_table, as_vector, refuse_non_finite
-from pufast._validation.lazy import refuse_lazy
+from pufast._data.arrays import as_table, as_vector, refuse_non_finite
+from pufast._data.lazy import refuse_lazy
+from pufast._utils.typing import Array, Floats
 
 _BLOCK = 2**21  # entries
 

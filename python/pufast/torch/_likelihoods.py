@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from pufast._validation.params import check_count, check_flag, check_number
+from pufast._data.params import check_count, check_flag, check_number
 from pufast.torch._batch import (
     Batch,
     PULoss,

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from pufast._objectives import CONVEX_LOSSES
-from pufast._ranking import roc_auc
-from pufast._typing import Array, Floats
+from pufast._backend.objectives import CONVEX_LOSSES
+from pufast._data.ranking import roc_auc
+from pufast._utils.typing import Array, Floats
 from pufast.torch._batch import Batch, cross_entropy, margin_loss, normalized
 from pufast.torch._inputs import Scaling
 from pufast.torch._likelihoods import AdaptiveLoss

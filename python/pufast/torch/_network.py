@@ -13,11 +13,11 @@ from scipy.optimize import brentq
 from torch import Tensor, nn
 
 from pufast._backend import gpu_of
-from pufast._backend.cuda_arrays import CudaUnavailableError
-from pufast._links import sigmoid
-from pufast._threads import resolve_threads
-from pufast._typing import Array, Floats
-from pufast._validation.params import check_choice
+from pufast._backend.cuda.arrays import CudaUnavailableError
+from pufast._data.params import check_choice
+from pufast._utils.links import sigmoid
+from pufast._utils.threads import resolve_threads
+from pufast._utils.typing import Array, Floats
 from pufast.torch._batch import as_scores
 from pufast.torch._inputs import Scaling
 

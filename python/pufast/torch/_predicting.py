@@ -8,14 +8,14 @@ from sklearn.exceptions import NotFittedError
 
 from pufast._backend import HOST, Backend
 from pufast._classifiers.answers import Answers
-from pufast._links import agree_with_sign, sigmoid
-from pufast._ranking import roc_auc
-from pufast._sample import Sample
-from pufast._typing import Array, Floats
-from pufast._validation.arrays import as_weights
-from pufast._validation.encoder import Encoder
-from pufast._validation.frames import as_mixed, match_columns, refuse_repeated_names
-from pufast._validation.labels import Classes, read_as
+from pufast._data.arrays import as_weights
+from pufast._data.encoder import Encoder
+from pufast._data.frames import as_mixed, match_columns, refuse_repeated_names
+from pufast._data.labels import Classes, read_as
+from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import roc_auc
+from pufast._utils.links import agree_with_sign, sigmoid
+from pufast._utils.typing import Array, Floats
 from pufast.torch._inputs import as_attributes, as_rows, on_host
 from pufast.torch._methods import Propensity
 from pufast.torch._network import Model, threads
@@ -23,13 +23,13 @@ from pufast.torch._network import Model, threads
 
 class Predicting(Answers):
     n_jobs: int | None
-    _scorer: Model
+    _decision: Model
     _encoder: Encoder | None
     _learned: Propensity | None
     _linear_link: bool
 
     def _check_fitted(self) -> None:
-        if not hasattr(self, "_scorer"):
+        if not hasattr(self, "_decision"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _read_first(self, X: Any) -> Any:
@@ -50,7 +50,7 @@ class Predicting(Answers):
             match_columns(self, given, reset=False)
             table = self._encoder.one_hot(self._encoder.read(given))
             return as_rows(table, names=self._encoder.names)
-        rows, shape = as_rows(X), self._scorer.scaling.mean.shape
+        rows, shape = as_rows(X), self._decision.scaling.mean.shape
         if rows.shape[1:] != shape and (rows.ndim, len(shape)) != (2, 1):
             raise ValueError(
                 f"Each row of X has shape {rows.shape[1:]}, but the network was trained on rows of "
@@ -63,9 +63,9 @@ class Predicting(Answers):
         """Positive for the positive class."""
         self._check_fitted()
         with threads(self.n_jobs):
-            return self._scorer.scores(self._read(X))
+            return self._decision.scores(self._read(X))
 
-    def _score_rows(self, X: Any, scorer: Any, finish: Callable[[Backend, Array], Any]) -> Any:
+    def _score_rows(self, X: Any, decision: Any, finish: Callable[[Backend, Array], Any]) -> Any:
         return finish(HOST, self._scores(X))
 
     def _probability(self, xp: Any, z: Array) -> Array:
@@ -129,5 +129,5 @@ class Predicting(Answers):
         """The ROC AUC of labeled against unlabeled rows."""
         z = self._scores(X)
         label = read_as(HOST, on_host(y), len(z), Classes(self.classes_, int(self._sign > 0)))
-        sample = Sample(label, as_weights(HOST, on_host(sample_weight), len(z)), censoring=True)
+        sample = PULabels(label, as_weights(HOST, on_host(sample_weight), len(z)), censoring=True)
         return roc_auc(np, z, sample.weighted(label), sample.weighted(1 - label))

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pufast._validation.params import check_number
+from pufast._data.params import check_number
 from pufast.torch._batch import (
     Batch,
     PULoss,

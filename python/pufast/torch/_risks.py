@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pufast._objectives import LOSSES
-from pufast._ranking import cut_at_share
-from pufast._validation.params import check_choice, check_flag, check_number
+from pufast._backend.objectives import LOSSES
+from pufast._data.params import check_choice, check_flag, check_number
+from pufast._data.ranking import cut_at_share
 from pufast.torch._batch import Batch, PULoss, checked_prior, reported
 
 # N is mostly noise until it has seen about this many positives in the population's rows.

@@ -8,11 +8,11 @@ import numpy as np
 from torch.utils.data import Sampler
 
 from pufast._backend import HOST
-from pufast._sample import Sample
-from pufast._typing import Array, Floats
-from pufast._validation.arrays import as_weights
-from pufast._validation.labels import encode_labels
-from pufast._validation.params import check_count, check_number, check_rng
+from pufast._data.arrays import as_weights
+from pufast._data.labels import encode_labels
+from pufast._data.params import check_count, check_number, check_rng
+from pufast._data.pu_labels import PULabels
+from pufast._utils.typing import Array, Floats
 from pufast.torch._inputs import on_host
 
 
@@ -93,7 +93,7 @@ class PUBatchSampler(Sampler[list[int]]):
         self._least = check_number("min_labeled", min_labeled, 0, 1, "[)")
         y = on_host(y)
         label = encode_labels(HOST, y, len(np.atleast_1d(y)), pos_label)[1]
-        sample = Sample(label, as_weights(HOST, on_host(sample_weight), len(label)), True)
+        sample = PULabels(label, as_weights(HOST, on_host(sample_weight), len(label)), True)
         self.labeled_share = sample.labeled / sample.total
         self._sides = [sample.weighted(label), sample.weighted(1 - label)]
         self._rng = check_rng(random_state)

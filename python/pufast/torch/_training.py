@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pufast._sample import Sample
-from pufast._typing import Array, Floats
+from pufast._data.pu_labels import PULabels
+from pufast._utils.typing import Array, Floats
 from pufast.torch._network import Model
 from pufast.torch._sampler import Strata
 
@@ -26,7 +26,7 @@ _PROPENSITY_RATE = 0.02
 @dataclass(frozen=True)
 class Data:
     X: Any
-    sample: Sample
+    sample: PULabels
     negative: Array
     """A mask of the unlabeled rows that are known to be negative."""
 
@@ -40,7 +40,7 @@ class Data:
         return self.negative & (not self.sample.censoring)
 
     @cached_property
-    def drawn(self) -> Sample:
+    def drawn(self) -> PULabels:
         """The sample without those rows. The prior is about its population."""
         if not self.apart.any():
             return self.sample

@@ -9,8 +9,8 @@ import numpy as np
 
 from pufast._backend import Backend
 from pufast._models.centres import MEDIAN_ROWS, distances_among, median_gamma, take_rows
-from pufast._models.samples import Sample, draw_pooled
-from pufast._typing import Array, Floats
+from pufast._models.ratio_sample import RatioSample, draw_pooled
+from pufast._utils.typing import Array, Floats
 
 _LEAST_KERNEL = 1e-18  # squares of smaller values are subnormal in float32, and slow
 _WIDEST, _NARROWEST = 2**-6, 2**10  # times the median rule's gamma
@@ -46,7 +46,7 @@ def decay(backend: Backend, distances: Array, gamma: float, dtype: Any) -> Array
     return backend.xp.exp(exponent, out=exponent)
 
 
-class Search:
+class BandwidthSearch:
     """Shuffled rows of both samples, cut into folds, and centres on distinct target rows.
 
     There are no folds if a sample has one row. The held-out rows are the first of each sample.
@@ -55,8 +55,8 @@ class Search:
     def __init__(
         self,
         backend: Backend,
-        source: Sample,
-        target: Sample,
+        source: RatioSample,
+        target: RatioSample,
         n_components: int,
         scale: Floats | None,
         effort: Effort,
@@ -94,7 +94,7 @@ class Search:
         rows, shares = draw_pooled(self.backend, self.source, self.target, MEDIAN_ROWS, self._rng)
         return median_gamma(distances_among(self.backend, rows, self.scale), shares)
 
-    def distances(self, sample: Sample) -> Array:
+    def distances(self, sample: RatioSample) -> Array:
         centres = self.backend.to_device(self.centres)
         return self.backend.kernels.distances(sample.table, centres, self.scale)
 

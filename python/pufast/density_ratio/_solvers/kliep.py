@@ -13,9 +13,9 @@ import scipy.optimize
 from pufast._backend import Backend, Matrix
 from pufast._models.centres import row_blocks, working_type
 from pufast._models.expansion import KernelExpansion
-from pufast._models.samples import Sample, column_sums, combine_columns
-from pufast._typing import Array, Floats, Table
-from pufast.density_ratio._solvers.bandwidths import Effort, Search, cautious_loss, decay
+from pufast._models.ratio_sample import RatioSample, column_sums, combine_columns
+from pufast._utils.typing import Array, Floats, Table
+from pufast.density_ratio._solvers.bandwidths import BandwidthSearch, Effort, cautious_loss, decay
 
 _EFFORT = Effort(rows=6000, folds=3, held_out=2000, dtype=np.float32)
 _SEARCH_TOL, _SEARCH_STEPS = 1e-2, 15
@@ -86,7 +86,7 @@ def maximise_likelihood(
     return Ascent(coef, max_iter, converged=False)
 
 
-def _choose_gamma(search: Search) -> float:
+def _choose_gamma(search: BandwidthSearch) -> float:
     backend, folds = search.backend, search.folds
     xp, source_share, target_share = backend.xp, search.source.share, search.target.share
     distances = search.distances(search.target)
@@ -151,8 +151,8 @@ def _target_kernel(
 
 def solve_kliep(
     backend: Backend,
-    source: Sample,
-    target: Sample,
+    source: RatioSample,
+    target: RatioSample,
     *,
     n_components: int,
     scale: Floats | None,
@@ -162,7 +162,7 @@ def solve_kliep(
     max_iter: int,
 ) -> tuple[KernelExpansion, Ascent]:
     """The ratio, whose source mean is 1. A gamma of None is cross-validated."""
-    search = Search(backend, source, target, n_components, scale, _EFFORT, rng)
+    search = BandwidthSearch(backend, source, target, n_components, scale, _EFFORT, rng)
     if gamma is None:
         gamma = _choose_gamma(search) if search.folds else search.median_gamma()
     centres = backend.to_device(search.centres)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pufast._models.expansion import KernelExpansion
-from pufast._typing import Array
+from pufast._utils.typing import Array
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from pufast._backend import Backend
 from pufast._models.centres import working_type
 from pufast._models.columns import pack_if_sparse
-from pufast._models.samples import Sample
-from pufast._typing import Array, Floats, Table
+from pufast._models.ratio_sample import RatioSample
+from pufast._utils.typing import Array, Floats, Table
 from pufast.density_ratio._solvers.kmm import Bounds, Matching
 
 _CHECK_EVERY = 10
@@ -78,8 +78,8 @@ class _Descent:
 
 def solve_exact(
     backend: Backend,
-    source: Sample,
-    target: Sample,
+    source: RatioSample,
+    target: RatioSample,
     *,
     gamma: float,
     scale: Floats | None,

@@ -14,8 +14,8 @@ from pufast._backend.remote import constant
 from pufast._models.centres import working_type
 from pufast._models.expansion import KernelExpansion
 from pufast._models.nystrom import Nystrom
-from pufast._models.samples import Sample, column_sums, combine_columns
-from pufast._typing import Array, Floats
+from pufast._models.ratio_sample import RatioSample, column_sums, combine_columns
+from pufast._utils.typing import Array, Floats
 from pufast.density_ratio._solvers.kmm import Bounds, Matching
 
 _SPREAD_ROWS = 1024
@@ -39,7 +39,7 @@ def _choose_alpha(
     return float(alphas[surprise.argmin()])
 
 
-def _mean_kernel(backend: Backend, sample: Sample, nystrom: Nystrom) -> Floats:
+def _mean_kernel(backend: Backend, sample: RatioSample, nystrom: Nystrom) -> Floats:
     """Each centre's mean kernel with the sample's rows."""
     dtype = working_type(len(sample.share), len(nystrom.whitening))
     centres = backend.to_device(nystrom.centres)
@@ -51,8 +51,8 @@ def _mean_kernel(backend: Backend, sample: Sample, nystrom: Nystrom) -> Floats:
 
 def solve_low_rank(
     backend: Backend,
-    source: Sample,
-    target: Sample,
+    source: RatioSample,
+    target: RatioSample,
     nystrom: Nystrom,
     *,
     alpha: float | None,

@@ -5,9 +5,9 @@ import numpy as np
 from pufast._backend import Backend
 from pufast._models.centres import row_blocks
 from pufast._models.expansion import KernelExpansion
-from pufast._models.samples import Sample
-from pufast._typing import Array, Floats
-from pufast.density_ratio._solvers.bandwidths import Effort, Search, cautious_loss, decay
+from pufast._models.ratio_sample import RatioSample
+from pufast._utils.typing import Array, Floats
+from pufast.density_ratio._solvers.bandwidths import BandwidthSearch, Effort, cautious_loss, decay
 
 _ALPHAS = np.logspace(1, -8, 19)
 _UNSEARCHED_ALPHA = 0.1
@@ -26,7 +26,7 @@ def _coefficients(source: Floats, target: Floats, relative: float, alphas: Float
 
 
 def _cross_validate(
-    search: Search, source: Array, target: Array, relative: float, alphas: Floats
+    search: BandwidthSearch, source: Array, target: Array, relative: float, alphas: Floats
 ) -> tuple[float, float]:
     """The least held-out loss on these kernel matrices, and its alpha."""
     backend, folds = search.backend, search.folds
@@ -64,7 +64,7 @@ def _cross_validate(
 
 
 def _choose(
-    search: Search, gamma: float | None, alpha: float | None, relative: float
+    search: BandwidthSearch, gamma: float | None, alpha: float | None, relative: float
 ) -> tuple[float, float]:
     if not search.folds or (gamma and alpha):
         return gamma or search.median_gamma(), alpha or _UNSEARCHED_ALPHA
@@ -82,8 +82,8 @@ def _choose(
 
 def solve_ulsif(
     backend: Backend,
-    source: Sample,
-    target: Sample,
+    source: RatioSample,
+    target: RatioSample,
     *,
     n_components: int,
     scale: Floats | None,
@@ -93,7 +93,7 @@ def solve_ulsif(
     relative: float,
 ) -> tuple[KernelExpansion, float]:
     """The unclipped ratio and its alpha. A gamma or an alpha of None is cross-validated."""
-    search = Search(backend, source, target, n_components, scale, _EFFORT, rng)
+    search = BandwidthSearch(backend, source, target, n_components, scale, _EFFORT, rng)
     gamma, alpha = _choose(search, gamma, alpha, relative)
     centres = backend.to_device(search.centres)
     side = centres.shape[0] + 1

@@ -9,9 +9,9 @@ from sklearn.base import clone
 
 from pufast import __version__
 from pufast._classifiers.base import PUClassifier
-from pufast._out_of_fold import OutOfFold, as_indexable, out_of_fold, read_rows
-from pufast._validation.frames import rows_of
-from pufast._validation.params import check_count
+from pufast._data.frames import rows_of
+from pufast._data.params import check_count
+from pufast._review.out_of_fold import OutOfFold, as_indexable, out_of_fold, read_rows
 from pufast.plot._axes import printable
 from pufast.plot._report import answers, details, labeling, ranking
 from pufast.plot._report.findings import Findings

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pufast._typing import Array, Floats
-from pufast._validation.frames import rows_of
+from pufast._data.frames import rows_of
+from pufast._utils.typing import Array, Floats
 from pufast.plot._axes import printable
 from pufast.plot._models import prior_sweep, read_column
 from pufast.plot._report.findings import Findings

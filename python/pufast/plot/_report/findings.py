@@ -12,11 +12,11 @@ from sklearn.base import clone
 from sklearn.inspection import permutation_importance
 
 from pufast import diagnostics, metrics
-from pufast._out_of_fold import OutOfFold, spaced_rows
-from pufast._sample import Sample
-from pufast._typing import Array, Floats
-from pufast._validation.frames import rows_of
-from pufast._warn import warn
+from pufast._data.frames import rows_of
+from pufast._data.pu_labels import PULabels
+from pufast._review.out_of_fold import OutOfFold, spaced_rows
+from pufast._utils.typing import Array, Floats
+from pufast._utils.warn import warn
 from pufast.plot._report.yields import Yields, estimate_yields, floored_propensity
 
 _MOST_ROWS, _ENOUGH_LABELED = 50_000, 2000
@@ -38,7 +38,7 @@ def _some_rows(labeled: Array, most: int, enough: int) -> Array:
 class Findings:
     model: Any
     X: Any
-    sample: Sample
+    sample: PULabels
     per_row: dict[str, Array]
     held: OutOfFold
 

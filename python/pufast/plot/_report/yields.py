@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pufast._out_of_fold import OutOfFold
-from pufast._sample import Sample
-from pufast._typing import Array, Floats
+from pufast._data.pu_labels import PULabels
+from pufast._review.out_of_fold import OutOfFold
+from pufast._utils.typing import Array, Floats
 
 _Z = 1.96
 _LEAST_CHANCE = 0.05  # of the mean propensity: below it, one row would stand for too many
@@ -37,7 +37,7 @@ def floored_propensity(held: OutOfFold) -> Floats | None:
     return np.nan_to_num(held.propensity, nan=1.0).clip(least, 1)
 
 
-def _stands_for(held: OutOfFold, sample: Sample, total: float) -> Floats:
+def _stands_for(held: OutOfFold, sample: PULabels, total: float) -> Floats:
     """How many hidden positives each row stands for, if it is a known one."""
     e = floored_propensity(held)
     if e is None:
@@ -56,7 +56,7 @@ def _range(found: Floats, noise: Floats, total: float, spread: float) -> tuple[F
     return middle - reach, middle + reach
 
 
-def estimate_yields(held: OutOfFold, sample: Sample) -> Yields:
+def estimate_yields(held: OutOfFold, sample: PULabels) -> Yields:
     total, weight = sample.n_hidden(held.prior), sample.weighted(np.ones(len(held.labeled)))
     each = _stands_for(held, sample, total)
     # Tied rows are shuffled, so that the labeled ones are spread evenly among them.

@@ -1,0 +1,82 @@
+"""The CUDA back end. CuPy owns the memory and the streams; the kernels borrow both."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from pufast._backend.cuda.arrays import as_cupy, gpu_of, is_gpu_sparse, on_host
+from pufast._backend.cuda.device import Device
+from pufast._backend.cuda.kernels import CudaKernels
+from pufast._backend.cuda.matrix import CudaDenseMatrix, CudaSparseMatrix
+from pufast._backend.cuda.upload import copy_to_gpu
+from pufast._backend.draws import can_reserve, reserve
+from pufast._backend.kernels import Kernels
+from pufast._utils.typing import Array, Floats, Table
+
+
+class CudaBackend:
+    """Use it inside ``device.current()``, as `use_device` does."""
+
+    name = "cuda"
+    block_entries = 2**26
+
+    def __init__(self, threads: int, number: int | None = None) -> None:
+        self.threads = threads
+        self.device = Device(number)
+        self.xp: Any = self.device.cupy
+        self.sparse: Any = importlib.import_module("cupyx.scipy.sparse")
+        self.kernels: Kernels = CudaKernels(self.device)
+
+    def _bring(self, array: Array) -> Array:
+        if array.device.id == self.device.number:
+            return array
+        # CuPy queues the copy on this GPU's stream, which does not wait for the other GPU's work.
+        with array.device:
+            array = self.xp.ascontiguousarray(array).reshape(array.shape)
+            array.device.synchronize()
+        copy = self.xp.asarray(array)
+        self.xp.cuda.get_current_stream().synchronize()  # the other pool may now reuse the source
+        return copy
+
+    def to_device(self, array: Any) -> Any:
+        gpu = gpu_of(array)
+        if scipy.sparse.issparse(array):
+            if array.nnz >= 2**31:  # CuPy 13 would wrap its row pointers around
+                raise ValueError(
+                    f"The sparse matrix stores {array.nnz:,} entries, but on a GPU the limit is "
+                    "2**31 - 1. Pass fewer rows, or use device='cpu'."
+                )
+            parts = array.data[: array.nnz], array.indices[: array.nnz], array.indptr
+        elif is_gpu_sparse(array) and gpu != self.device.number:
+            parts = array.data, array.indices, array.indptr
+        elif is_gpu_sparse(array):
+            return array
+        elif gpu is None:
+            return copy_to_gpu(self.device, np.asarray(array), self.threads)
+        else:
+            return self._bring(as_cupy(array))
+        return self.sparse.csr_matrix(tuple(map(self.to_device, parts)), shape=array.shape)
+
+    def to_host(self, array: Any) -> Any:
+        return on_host(array)
+
+    def uniform(self, rng: np.random.Generator, size: int) -> Array:
+        if not can_reserve(rng):
+            return self.to_device(rng.random(size))
+        state, out = reserve(rng, size).state["state"], self.xp.empty(size)
+        words = *divmod(state["state"], 2**64), *divmod(state["inc"], 2**64)
+        self.device.kernels.uniform(self.device.where(), words, out)
+        return out
+
+    def matrix(
+        self, table: Table, centre: Floats | None = None
+    ) -> CudaDenseMatrix | CudaSparseMatrix:
+        if is_gpu_sparse(table):
+            return CudaSparseMatrix(self.device, table)
+        return CudaDenseMatrix(self.device, table, centre)
+
+    def pack(self, table: Table, most: int) -> Table | None:
+        """Never: a sparse pass here keeps two copies, and gathers where a dense one streams."""
+        return None

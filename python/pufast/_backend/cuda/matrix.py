@@ -1,0 +1,140 @@
+"""The matrix passes on a GPU. A pass uploads the coefficients and downloads one small vector."""
+
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pufast._backend.base import AdamSteps
+from pufast._backend.cuda.device import Device
+from pufast._backend.cuda.sparse import Lines, checked_rows, cut_columns, lines
+from pufast._backend.objectives import RowObjective
+from pufast._utils.typing import Array, Floats, Table
+
+_PARTS = 3
+_MOMENTS = 4
+_MOST_CUTS = 16384  # a few pieces for each warp of the largest GPU
+_WORKSPACE = 2**24  # entries in a sparse Gram matrix's temporary arrays
+
+
+class CudaMatrix:
+    """What dense and sparse tables share. Each says how the kernels should see it."""
+
+    def __init__(self, device: Device, table: Table) -> None:
+        self.shape: tuple[int, int] = table.shape
+        self._device, self._xp, self._table = device, device.cupy, table
+
+    def _view(self, real: Any = np.float64, sums: bool = True) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    def _real(self, native_precision: bool = False) -> Any:
+        return np.float64
+
+    def _run(
+        self, kernel: Any, view: Any, coef: Floats, real: Any, size: int, *arguments: Any
+    ) -> Array:
+        slopes = self._xp.asarray(np.ascontiguousarray(coef[:, :-1], real))
+        out = self._xp.empty(size)
+        kernel(self._device.where(), view, slopes, coef[:, -1].tolist(), out, *arguments)
+        return out
+
+    def _sums(self, kernel: Any, coef: Floats, real: Any, *arguments: Any) -> tuple[Floats, Floats]:
+        sums = self._run(kernel, self._view(real), coef, real, coef.size + _PARTS, *arguments).get()
+        return sums[-_PARTS:], sums[:-_PARTS].reshape(coef.shape)
+
+    def scores(self, coef: Floats) -> Array:
+        kernel = self._device.kernels.scores
+        return self._run(kernel, self._view(sums=False), coef[None], np.float64, self.shape[0])
+
+    def evaluate(
+        self,
+        objective: RowObjective,
+        coef: Floats,
+        label: Array,
+        weight: Array | None = None,
+        curvature: Array | None = None,
+        native_precision: bool = False,
+    ) -> tuple[Floats, Floats]:
+        settings = objective.kind, objective.mix, objective.smoothing, objective.offset
+        kernel, real = self._device.kernels.evaluate, self._real(native_precision)
+        return self._sums(kernel, coef, real, *settings, label, weight, curvature)
+
+    def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
+        return self._sums(self._device.kernels.hessian_product, vector, self._real(), curvature)[1]
+
+    def gram(self, weight: Array) -> Floats:
+        return self._gram(self._view(), weight)
+
+    def _gram(self, view: tuple[Any, ...], weight: Array) -> Floats:
+        out = self._xp.empty((self.shape[1] + 1,) * 2)
+        self._device.kernels.gram(self._device.where(), view, weight, out[:-1])
+        out[-1] = weight.sum()
+        upper = out.get()
+        return np.triu(upper) + np.triu(upper, 1).T
+
+    def column_moments(self, weight: Array | None = None) -> Floats:
+        out = self._xp.empty((_MOMENTS, self.shape[1]))
+        self._device.kernels.column_moments(self._device.where(), self._view(), weight, out)
+        return out.get()
+
+    def in_single(self) -> "CudaMatrix | None":
+        return None
+
+    def take_steps(self, steps: AdamSteps) -> None:
+        """Queues them all, without waiting."""
+        self._device.kernels.adam_steps(self._device.where(), self._view(), steps)
+
+
+class CudaDenseMatrix(CudaMatrix):
+    def __init__(self, device: Device, table: Table, centre: Floats | None) -> None:
+        super().__init__(device, table)
+        self._centre, self._always_native = centre, False
+        self._centres: dict[Any, Array] = {}
+
+    def _view(self, real: Any = np.float64, sums: bool = True) -> tuple[Any, ...]:
+        if real not in self._centres:
+            self._centres[real] = (
+                self._xp.zeros(self.shape[1], real)
+                if self._centre is None
+                else self._xp.asarray(self._centre, real)
+            )
+        return self._table, self._centres[real]
+
+    def _real(self, native_precision: bool = False) -> Any:
+        return self._table.dtype.type if native_precision or self._always_native else np.float64
+
+    def in_single(self) -> "CudaDenseMatrix | None":
+        if self._table.dtype != np.float32 or not self._device.slow_in_double:
+            return None
+        twin = copy(self)
+        twin._always_native = True
+        return twin
+
+
+class CudaSparseMatrix(CudaMatrix):
+    """The first pass that sums over rows makes a copy by columns, which later passes reuse."""
+
+    def __init__(self, device: Device, table: Table) -> None:
+        super().__init__(device, table)
+        self._rows = checked_rows(self._xp, table)
+
+    @cached_property
+    def _columns(self) -> Lines:
+        return lines(self._xp, self._table.tocsc())
+
+    @cached_property
+    def _pieces(self) -> tuple[Lines, Array]:
+        return cut_columns(self._xp, self._columns, _MOST_CUTS)
+
+    def _view(self, real: Any = np.float64, sums: bool = True) -> tuple[Any, ...]:
+        return self._rows, self.shape[1], self._pieces if sums else None
+
+    def gram(self, weight: Array) -> Floats:
+        width = self.shape[1]
+        if not self._table.has_canonical_format:
+            table = self._table.copy()
+            table.sum_duplicates()
+            return CudaSparseMatrix(self._device, table).gram(weight)
+        pieces = cut_columns(self._xp, self._columns, max(1, min(_MOST_CUTS, _WORKSPACE // width)))
+        return self._gram((self._rows, width, pieces), weight)

@@ -1,0 +1,46 @@
+"""The kernels of boosted trees."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from pufast._backend.objectives import RowObjective
+from pufast._backend.reference.passes import row_terms
+from pufast._utils.typing import Floats
+
+
+def weighted_terms(
+    objective: RowObjective, z: Floats, s: Floats, weight: Floats, fisher: bool = False
+) -> tuple[Floats, Floats, Floats]:
+    """Fisher's curvature is the expected outer product of the gradient."""
+    parts, gradient, curvature = row_terms(objective, z, s)
+    if fisher:
+        chance = expit(z).prod(axis=0)
+        if objective.kind == "capped-likelihood":
+            chance = chance * expit(objective.offset)
+        elif objective.kind == "case-control-likelihood":
+            chance = chance / (chance + np.exp(-objective.offset))
+        one, zero = (row_terms(objective, z, 0 * s + label)[1] for label in (1, 0))
+        outer = chance * one * one[:, None] + (1 - chance) * zero * zero[:, None]
+        curvature = outer[[0, 0, 1], [0, 1, 1]] / objective.mix[0]
+    return weight * (objective.mix @ parts), weight * gradient, weight * curvature
+
+
+def forest_scores(forest: Any, X: Floats) -> Floats:
+    """The sum of each row's leaves, for a `Forest` and a dense table."""
+
+    def leaf(node: int, row: Floats) -> float:
+        while forest.column[node] >= 0:
+            x = float(row[forest.column[node]])
+            words = forest.sets[forest.set_starts[node] : forest.set_starts[node + 1]]
+            if np.isnan(x):
+                left = forest.missing_left[node]
+            elif len(words):
+                left = x in [k for k in range(32 * len(words)) if words[k // 32] >> k % 32 & 1]
+            else:
+                left = x <= forest.value[node]
+            node = forest.children[node, 0 if left else 1]
+        return float(forest.value[node])
+
+    return np.array([sum(leaf(root, row) for root in forest.roots) for row in X], float)

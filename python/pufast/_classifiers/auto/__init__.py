@@ -1,0 +1,88 @@
+"""PU learning when nobody knows how the labeled positives were chosen."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pufast._backend import Backend, deliver
+from pufast._classifiers.auto.boosted import fit_boosted
+from pufast._classifiers.auto.coefficients import fit_coefficients
+from pufast._classifiers.auto.evidence import explain
+from pufast._classifiers.base import PUClassifier
+from pufast._fit.context import FitContext
+from pufast._models.learners import Fit
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Array
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AutoPUClassifier(PUClassifier):
+    """Find out how the positives were labeled, and correct for it.
+
+    It fits P(labeled | x) = f(x) e(x), with the mean of the classifier f held to the prior. The
+    propensity e is constant ("random"), or rises or falls with f's score ("gap"), or depends on a
+    few columns ("attributes"). The mechanism and ``alpha`` are chosen by the likelihood of held-out
+    labels, the simpler mechanism on a tie, and f is calibrated on held-out scores.
+
+    Give the prior if you know it. Without it, labeling that favours the clearest positives cannot
+    be told from random labeling of fewer positives.
+
+    Parameters
+    ----------
+    (shared parameters)
+
+    Attributes
+    ----------
+    mechanism_ : {"random", "gap", "attributes"}
+        The way of labeling that was chosen.
+    propensity_columns_ : tuple
+        The names, or positions, of the columns that labeling was found to depend on.
+    evidence_ : tuple
+        For each mechanism that was fitted: ``mechanism``, ``alpha``, its held-out
+        ``log_likelihood`` less that of random labeling, the ``standard_error`` of that, and the
+        share of rows that it ``reclassified``.
+    explanation_ : str
+        The choice and its grounds, in plain sentences.
+    (shared attributes)
+
+    Examples
+    --------
+    >>> from pufast import AutoPUClassifier
+    >>> from pufast.datasets import label_positives, make_two_gaussians
+    >>> X, truth, p = make_two_gaussians(5000, return_posterior=True, random_state=0)
+    >>> y = label_positives(truth, 0.3, mechanism="hardest", posterior=p, random_state=0)
+    >>> AutoPUClassifier(prior=0.5, random_state=0).fit(X, y).mechanism_
+    'gap'
+    """
+
+    _for_biased_labels: ClassVar[bool] = True
+
+    def predict_propensity(self, X: Any) -> Any:
+        """The chance that each row is labeled if it is positive.
+
+        Under case-control it is known only up to a factor.
+        """
+
+        def finish(backend: Backend, u: Array) -> Any:
+            if self._propensity is None:
+                return deliver(backend, backend.xp.full(len(u), self._label_frequency), X)
+            return deliver(backend, sigmoid(backend.xp, u), X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._propensity or self._decision, finish)
+
+    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+        self.prior_ = prior = self._needed_prior(context)
+        alpha = self._chosen_alpha(context, context.sample.total)
+        estimated = self._prior_estimate is not None
+        if context.settings.trees:
+            outcome = fit_boosted(context, prior, alpha)
+        else:
+            outcome = fit_coefficients(
+                context, prior, alpha, not isinstance(self.alpha, str), estimated
+            )
+        self.calibrated_, self.alpha_, self._propensity = True, outcome.alpha, outcome.propensity
+        self.mechanism_, self.evidence_ = outcome.mechanism, outcome.evidence
+        self.propensity_columns_ = tuple(map(context.label, outcome.columns))
+        self.explanation_ = explain(outcome, self.propensity_columns_, prior, estimated)
+        context.control.say(self.explanation_)
+        return outcome.fit, 0.0

@@ -1,0 +1,107 @@
+"""Where the search looks: on which rows, from which starts, and at which columns."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import eigh
+
+from pufast._backend.remote import collect, uniform
+from pufast._classifiers.auto.likelihood import Likelihood
+from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import cut_at_share
+from pufast._solvers.adaptive import TiedProblem
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Floats
+
+_WIDEST = 600  # beyond this many columns, no square matrix is built
+FEW_ROWS, _MOST_ROWS = 10_000, 100_000
+
+
+def _thinnest(likelihood: Likelihood) -> Floats:
+    """The direction in which the labeled rows vary least, compared with all rows."""
+    design, sample = likelihood.design, likelihood.sample
+    seen = np.flatnonzero(likelihood.visible[:-1])
+    everything = design.gram(sample.weighted(design.backend.xp.ones(len(sample.label))))
+    everything = everything[np.ix_(seen, seen)] / sample.total
+    labeled = design.gram(sample.weighted(sample.label)) / sample.labeled
+    labeled = labeled[np.ix_(seen, seen)] - np.outer(labeled[-1, seen], labeled[-1, seen])
+    noise = 0.03 / len(seen) + 0.5 / (sample.labeled * likelihood.rows_per_weight)
+    labeled[np.diag_indices_from(labeled)] += noise * np.trace(everything) + 1e-12
+    direction = np.zeros(len(likelihood.visible))
+    direction[seen] = eigh(everything, labeled, subset_by_index=[len(seen) - 1] * 2)[1][:, 0]
+    return direction
+
+
+def boundary_starts(likelihood: Likelihood, usual: Floats) -> list[Floats]:
+    """Classifiers to start from if the positives nearest the boundary were labeled most.
+
+    The labeled rows then lie in a slab along the boundary, and ``usual``, which points at them,
+    may well lie within it. Only the prior can tell which side of the slab is positive.
+    """
+    design, sample = likelihood.design, likelihood.sample
+    directions = [np.append(usual[:-1], 0.0)]
+    if len(usual) <= _WIDEST:
+        directions += [thinnest := _thinnest(likelihood), -thinnest]
+    starts = []
+    for direction in directions:
+        z = design.scores(direction)
+        low, high, cut = (
+            cut_at_share(design.backend.xp, z, sample.population_weight, share)
+            for share in (0.9, 0.1, likelihood.prior)
+        )
+        spread = max((high - low) / 2.56, (sample.population_sum(z * z) / sample.total) ** 0.5 / 2)
+        if spread > 1e-9:
+            starts.append(np.append(direction[:-1], -cut) / spread)
+    return starts
+
+
+def column_gains(problem: TiedProblem, point: Any, rows: float) -> Floats:
+    """About how much the log-likelihood would rise if the propensity also saw each column."""
+    width, slope, scores = problem.width, point.pair.gradient[1, :-1], problem.pair(0.0)[0]
+    if width > _WIDEST:
+        information = scores.hessian_diagonal(point.pair)[1, :-1]
+    else:  # allow for what the other parameters can take over
+        pair, moving = scores.hessian(point.pair), problem.free[0] > 0  # type: ignore[index]
+        cross = problem.pull(point.theta, pair[:width, width:-1], pair[width:, width:-1])[moving]
+        own = problem.tie(point, pair)[np.ix_(moving, moving)]
+        own[np.diag_indices_from(own)] += 1e-3 / rows
+        plain = pair.diagonal()[width:-1]
+        taken = (cross * np.linalg.solve(own, cross)).sum(axis=0)
+        information = np.maximum(plain - taken, 0.05 * np.abs(plain))
+    gains = rows * slope**2 / (2 * (information + 1 / rows))
+    gains[problem.columns] = 0.0
+    return gains
+
+
+def thin(likelihood: Likelihood, pilot: Floats, rng: np.random.Generator) -> tuple[Likelihood, Any]:
+    """A weighted sample of a long table's rows to search on, and their positions.
+
+    Unlabeled rows that ``pilot`` calls surely negative say little, so few of them are kept.
+    """
+    backend, sample = likelihood.design.backend, likelihood.sample
+    xp, size = backend.xp, len(sample.label)
+    if size <= FEW_ROWS:
+        return likelihood, slice(None)
+    labeled = float(sample.label.sum())
+    expected = sigmoid(xp, likelihood.design.scores(pilot)) * labeled / (likelihood.prior * size)
+    chance = xp.maximum(expected / 0.15, max(2 * labeled, FEW_ROWS / 2) / size)
+    chance = xp.where(sample.label > 0, 1.0, xp.minimum(chance, 1.0))
+    share = min(1.0, max(_MOST_ROWS / float(chance.sum()), FEW_ROWS / labeled))
+    rows = collect(xp.flatnonzero(uniform(backend, chance, rng) < share * chance))
+    kept = PULabels(sample.label[rows], sample.weighted(1 / chance)[rows], sample.censoring)
+    return replace(likelihood, design=likelihood.design.take(rows), sample=kept), rows
+
+
+def coarse(likelihood: Likelihood) -> Likelihood:
+    """Evenly spaced rows of each kind, enough to tell one basin of the likelihood from another."""
+    xp, sample = likelihood.design.backend.xp, likelihood.sample
+    present = sample.weighted(xp.ones(len(sample.label))) > 0
+    sides = [xp.flatnonzero(present & (sample.label == label)) for label in (1, 0)]
+    step = min(len(sides[0]) // 700, len(sides[1]) // 1500)
+    if step < 2:
+        return likelihood
+    rows = xp.concatenate([side[::step] for side in sides])
+    weight = None if sample.weight is None else sample.weight[rows]
+    kept = PULabels(sample.label[rows], weight, sample.censoring)
+    return replace(likelihood, design=likelihood.design.take(rows), sample=kept)

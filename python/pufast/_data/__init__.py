@@ -1,0 +1,1 @@
+"""Checking and encoding of tables, labels and arguments; folds and ranks."""

@@ -1,0 +1,125 @@
+"""Reads one column of a data frame, or of an array of objects, whatever its cells hold."""
+
+import datetime as dt
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Complex, Real
+from typing import Any
+
+import numpy as np
+
+from pufast._utils.typing import Floats
+
+NUMBERS, CATEGORIES, NOTHING = "numbers", "categories", "nothing"
+DATES, ZONED_DATES = "dates without a time zone", "dates with a time zone"
+DURATIONS, TIMES = "durations", "times of day"
+_EPOCH = dt.date(1970, 1, 1).toordinal()
+
+
+def kind_of(value: Any) -> str:
+    """What a cell holds. Text is a category even if it looks like a number."""
+    if isinstance(value, str):
+        return CATEGORIES
+    if isinstance(value, dt.timedelta | np.timedelta64):
+        return DURATIONS
+    if isinstance(value, Real | Decimal | np.bool_):
+        return NUMBERS
+    if isinstance(value, Complex):
+        raise TypeError("complex numbers")
+    if isinstance(value, dt.date | np.datetime64) or hasattr(value, "start_time"):
+        return DATES if getattr(value, "tzinfo", None) is None else ZONED_DATES
+    return TIMES if isinstance(value, dt.time) else CATEGORIES
+
+
+def _quantity(value: Any) -> float:
+    """A date in days since 1970 UTC; a duration or a time of day in seconds."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return float(_from_clock(value))
+    if isinstance(value, dt.timedelta):
+        return value.total_seconds()
+    value = getattr(value, "start_time", value)
+    if isinstance(value, dt.time):
+        return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
+    if isinstance(value, dt.datetime):
+        seconds = _quantity(value.time()) - (value.utcoffset() or dt.timedelta()).total_seconds()
+        return value.toordinal() - _EPOCH + seconds / 86400
+    return value.toordinal() - _EPOCH if isinstance(value, dt.date) else float(value)
+
+
+def _from_clock(values: Any) -> Floats:
+    if values.dtype.kind == "m":
+        return values / np.timedelta64(1, "s")
+    return (values - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column as quantities, or as positions among its distinct values."""
+
+    kind: str | None
+    """None where the column's type does not say, and only its values can."""
+    values: Any
+    """Floats, NaN where missing; or with ``distinct``, positions in it, -1 where missing."""
+    distinct: list[Any] | None = None
+
+    def kinds(self) -> set[str]:
+        """What the cells hold; empty if all are missing."""
+        if self.distinct is None:
+            return set() if np.isnan(self.values).all() else {str(self.kind)}
+        if set(map(type, self.distinct)) == {str}:
+            return {CATEGORIES}
+        return set(map(kind_of, self.distinct))
+
+    def quantities(self) -> Floats:
+        if self.distinct is None:
+            return self.values
+        return np.array([*map(_quantity, self.distinct), np.nan])[self.values]
+
+    def only(self, rows: Any) -> "Cells":
+        """The column with every cell outside this mask of rows made missing."""
+        if self.distinct is None:
+            return replace(self, values=np.where(rows, self.values, np.nan))
+        used = np.flatnonzero(np.bincount(self.values[rows] + 1)[1:])
+        moved = np.full(len(self.distinct) + 1, -1)
+        moved[used] = np.arange(len(used))
+        values = np.where(rows, moved[self.values], -1)
+        return Cells(self.kind, values, [self.distinct[at] for at in used])
+
+
+def _to_pandas(column: Any) -> Any:
+    """A Polars or Arrow-backed column, or one of an array, in one of pandas' own types."""
+    import pandas as pd
+
+    if isinstance(column, np.ndarray):
+        return pd.Series(column, dtype=object if column.dtype.kind in "OSUT" else None)
+    if not hasattr(column, "iloc"):
+        return column.to_pandas()
+    if isinstance(column.dtype, pd.ArrowDtype):
+        import pyarrow
+
+        return pyarrow.array(column.array).to_pandas(date_as_object=False)
+    return column
+
+
+def read_cells(column: Any, as_categories: bool = False) -> Cells:
+    """Raises TypeError for cells that are neither a quantity nor a category, such as lists."""
+    if not as_categories and isinstance(column, np.ndarray) and column.dtype.kind in "SUT":
+        try:  # an array of strings has turned its numbers into text too
+            return Cells(NUMBERS, column.astype(float))
+        except ValueError:
+            pass
+    if not as_categories and not hasattr(column.dtype, "kind") and column.dtype.is_numeric():
+        return Cells(NUMBERS, column.cast(float).to_numpy())  # Polars
+    column = _to_pandas(column)
+    kind = column.dtype.kind
+    if kind == "c":
+        raise TypeError("complex numbers")
+    if as_categories or kind not in "biufmM":
+        positions, distinct = column.array.factorize()
+        declared = column.dtype.name == "category"
+        return Cells(CATEGORIES if declared else None, positions, list(distinct.astype(object)))
+    if kind in "biuf":
+        return Cells(NUMBERS, column.to_numpy(float, na_value=np.nan))
+    if getattr(column.dtype, "tz", None) is not None:
+        return Cells(ZONED_DATES, _from_clock(column.dt.tz_convert(None).to_numpy()))
+    return Cells(DURATIONS if kind == "m" else DATES, _from_clock(column.to_numpy()))

@@ -1,0 +1,125 @@
+"""Cross-validation folds, as row masks."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from pufast._backend import Backend
+from pufast._backend.remote import collect
+from pufast._data.lazy import refuse_lazy
+from pufast._data.params import check_count
+from pufast._data.pu_labels import PULabels
+from pufast._utils.typing import Array
+
+DEALT_ROWS = 200_000
+"""Up to this many rows are dealt like cards, which takes a shuffle on the host."""
+
+
+def check_splitter(cv: Any) -> None:
+    if isinstance(cv, Integral):
+        check_count("cv", cv, least=2)
+    elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        raise ValueError(f"cv={cv!r} cannot be used. Give a number of folds, or a splitter.")
+
+
+def check_groups(backend: Backend, groups: Any, size: int) -> Any:
+    if groups is None:
+        return None
+    refuse_lazy(groups, "groups")
+    groups = np.asarray(backend.to_host(groups))
+    if groups.shape != (size,):
+        raise ValueError(
+            f"groups has shape {groups.shape}, but X has {size} rows. Give one group for each."
+        )
+    return groups
+
+
+def group_numbers(groups: Any) -> Any:
+    try:
+        names, numbers = np.unique(groups, return_inverse=True)
+        if (names == names).all():
+            return numbers
+    except TypeError:
+        pass
+    raise ValueError(
+        "groups has missing values, or mixes numbers with text. Give each row a group, and a row "
+        "that belongs to none a group of its own."
+    )
+
+
+def _check_enough(count: int, name: str, grouped: bool) -> None:
+    if count < 2:
+        unit = f"group with {name} rows" if grouped else f"{name} row"
+        raise ValueError(
+            f"There is 1 {unit} to train on, but held-out scores need at least 2. Add more, "
+            "or avoid those scores: give the prior to a linear UPUClassifier."
+        )
+
+
+def deal(labeled: Any, unlabeled: Any, groups: Any, folds: int, rng: np.random.Generator) -> Any:
+    """Each row's fold. Groups with labeled rows are dealt first, so that every fold has some."""
+    numbers = None if groups is None else group_numbers(groups)
+    if numbers is not None:
+        labeled, unlabeled = (np.bincount(numbers, side) > 0 for side in (labeled, unlabeled))
+    for side, name in ((labeled, "labeled"), (unlabeled, "unlabeled")):
+        _check_enough(int(np.count_nonzero(side)), name, grouped=groups is not None)
+    kinds = (labeled & ~unlabeled, labeled & unlabeled, ~labeled & unlabeled)
+    order = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in kinds])
+    fold = np.zeros(len(labeled), np.int32)
+    fold[order] = np.arange(len(order), dtype=np.int32) % folds
+    return fold if numbers is None else fold[numbers]
+
+
+def _draw_folds(
+    backend: Backend, labeled: Array, unlabeled: Array, folds: int, rng: np.random.Generator
+) -> Array:
+    """`deal` for a long table, on the device. On a side with many rows, each draws its own fold."""
+    fold = (backend.uniform(rng, len(labeled)) * folds).astype(np.int32)
+    for side, name in ((labeled, "labeled"), (unlabeled, "unlabeled")):
+        count = int(backend.xp.count_nonzero(side))
+        _check_enough(count, name, grouped=False)
+        if count <= DEALT_ROWS // 2:
+            fold[side] = backend.to_device((rng.permutation(count) % folds).astype(np.int32))
+    return fold
+
+
+def split(
+    backend: Backend, sample: PULabels, cv: Any, X: Any, groups: Any, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """Boolean masks of each fold's training rows and of its held-out rows."""
+    sides = [collect(sample.weighted(side) > 0) for side in (sample.label, 1 - sample.label)]
+    if isinstance(cv, Integral):
+        if groups is None and len(sample.label) > DEALT_ROWS:
+            fold = _draw_folds(backend, sides[0], sides[1], int(cv), rng)
+        else:
+            labeled, unlabeled = map(backend.to_host, sides)
+            fold = backend.to_device(deal(labeled, unlabeled, groups, int(cv), rng))
+        for number in range(int(fold.max()) + 1):
+            yield fold != number, fold == number
+        return
+    labeled, unlabeled = map(backend.to_host, sides)
+    X = X if hasattr(X, "iloc") else np.empty((len(labeled), 0))
+    for number, rows in enumerate(check_cv(cv).split(X, labeled.astype(int), groups)):
+        train, test = np.zeros((2, len(labeled)), bool)
+        train[rows[0]] = test[rows[1]] = True
+        if not ((train & labeled).any() and (train & unlabeled).any()):
+            raise ValueError(
+                f"Split {number} of cv has no labeled row, or no unlabeled row, to train on. Use a "
+                "splitter that shuffles or stratifies, or give cv a number of folds."
+            )
+        yield backend.to_device(train), backend.to_device(test)
+
+
+def one_per_group(
+    backend: Backend, sample: PULabels, groups: Any, rng: np.random.Generator
+) -> Array:
+    """Weights of 0 and 1 that keep, at random, one labeled and one unlabeled row of each group."""
+    present = backend.to_host(sample.weighted(backend.xp.ones(len(groups))) > 0)
+    rows = rng.permutation(np.flatnonzero(present))
+    keys = 2 * group_numbers(groups) + backend.to_host(sample.label > 0)
+    keep = np.zeros(len(groups))
+    keep[rows[np.unique(keys[rows], return_index=True)[1]]] = 1
+    return backend.to_device(keep)

@@ -1,0 +1,61 @@
+"""Weighted statistics of ranked scores, with ties handled exactly."""
+
+from typing import Any
+
+from pufast._backend.remote import divertible
+from pufast._utils.typing import Array
+
+
+def weights_at_or_above(xp: Any, scores: Array, *weights: Array) -> tuple[Array, ...]:
+    """The distinct scores, falling, and for each of the weights its sum at or above each."""
+    order = xp.argsort(-scores)
+    ranked = scores[order]
+    last = xp.concatenate([ranked[1:] != ranked[:-1], xp.ones(1, dtype=bool)])
+    # Without an axis CuPy would call CUB's scan, whose rounding changes from run to run.
+    return (ranked[last], *(xp.cumsum(weight[order], axis=0)[last] for weight in weights))
+
+
+def _around_share(xp: Any, scores: Array, share: float) -> tuple[Array, Array]:
+    """The score at that rank and its two neighbours, weighted by the rows on each side. No sort."""
+    rank = len(scores) - 1 - min(int(share * len(scores)), len(scores) - 1)
+    ranked = xp.partition(scores, rank)
+    pivot, below, above = ranked[rank], ranked[:rank], ranked[rank:]
+    sides = below[below < pivot], above[above > pivot]
+    values = [
+        float(pick(side)) if len(side) else 0.0
+        for pick, side in zip((xp.max, xp.min), sides, strict=True)
+    ]
+    counts = [len(side) for side in sides]
+    return xp.asarray([*values, float(pivot)]), xp.asarray([*counts, len(scores) - sum(counts)])
+
+
+@divertible
+def cut_at_share(xp: Any, scores: Array, weight: Array | None, share: float) -> float:
+    """The threshold that the nearest possible to ``share`` of the weight exceeds.
+
+    It lies midway between two distinct scores, so that rounding moves no row across it. If all
+    scores are equal, none exceeds it.
+    """
+    if weight is None:
+        scores, weight = _around_share(xp, scores, share)
+    scores, weight = scores[weight > 0], weight[weight > 0]
+    values, above = weights_at_or_above(xp, scores, weight)
+    if len(values) == 1:
+        return float(values[0])
+    gap = int(xp.abs(above[:-1] - share * float(above[-1])).argmin())
+    return float(values[gap] + values[gap + 1]) / 2
+
+
+@divertible
+def mean_of_lowest(xp: Any, scores: Array, weight: Array, amount: float) -> float:
+    """The weighted mean of the lowest scores that together weigh ``amount``."""
+    values, reached = weights_at_or_above(xp, -scores, weight)
+    counted = xp.diff(xp.concatenate([xp.zeros(1), xp.minimum(reached, amount)]))
+    return -float((values * counted).sum() / counted.sum())
+
+
+def roc_auc(xp: Any, scores: Array, positive: Array, negative: Array) -> float:
+    """The chance that a row drawn by one weight outranks one drawn by the other; ties are half."""
+    _, true, false = weights_at_or_above(xp, scores, positive, negative)
+    area = true[0] * false[0] + ((true[1:] + true[:-1]) * (false[1:] - false[:-1])).sum()
+    return float(area / (2 * true[-1] * false[-1]))

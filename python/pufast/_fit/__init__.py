@@ -1,0 +1,1 @@
+"""One fit's checked data and options."""

@@ -1,0 +1,83 @@
+"""Fitted models: each turns a table into scores, and holds only host data."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from pufast._backend import Backend
+from pufast._data.arrays import refuse_non_finite
+from pufast._models.columns import fill_missing
+from pufast._utils.typing import Array, Floats, Table
+
+
+class DecisionFunction(Protocol):
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        """Each row's score. NaN is missing, and infinity an error that uses the column names."""
+
+
+def complete(backend: Backend, table: Table, fill: Floats, names: Any) -> Table:
+    """The table itself if every value is finite, or else a copy with its gaps filled."""
+    if bool(backend.xp.isfinite(backend.matrix(table).scores(np.zeros(len(fill) + 1))).all()):
+        return table
+    refuse_non_finite(backend, table, allow_nan=True, names=names)
+    return fill_missing(backend, table, fill)
+
+
+@dataclass(frozen=True)
+class LinearFunction:
+    coef: Floats
+    """In the user's units, with the intercept last."""
+    fill: Floats
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        scores = backend.matrix(table).scores(self.coef)
+        if bool(backend.xp.isfinite(scores).all()):
+            return scores
+        scores = backend.matrix(complete(backend, table, self.fill, names)).scores(self.coef)
+        finite = backend.xp.isfinite(scores)
+        if not bool(finite.all()):
+            raise ValueError(
+                f"Row {int(finite.argmin())} of X has values so large that its score overflows. "
+                "Write NaN where they stand for 'missing', or drop the row."
+            )
+        return scores
+
+
+@dataclass(frozen=True)
+class KernelFunction:
+    """A linear score of Nyström features, which are never stored."""
+
+    features: Any
+    coef: Floats
+    """With the intercept last."""
+    fill: Floats
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        table = complete(backend, table, self.fill, names)
+        return self.features.scores(backend, table, self.coef[:-1]) + float(self.coef[-1])
+
+
+@dataclass(frozen=True)
+class SumFunction:
+    parts: tuple[DecisionFunction, ...]
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        return sum(part(backend, table, names) for part in self.parts)
+
+
+def capped(xp: Any, u: Array, ceiling: float) -> Array:
+    """The log-odds of sigma(ceiling) sigma(u)."""
+    return -xp.logaddexp(np.logaddexp(0.0, -ceiling) - u, -ceiling)
+
+
+@dataclass(frozen=True)
+class CappedFunction:
+    """A probability that levels off below 1, at the log-odds ``ceiling``."""
+
+    scorer: DecisionFunction
+    """Named as in the model files."""
+    ceiling: float
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        return capped(backend.xp, self.scorer(backend, table, names), self.ceiling)

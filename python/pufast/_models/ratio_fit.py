@@ -1,0 +1,33 @@
+"""A kernel density ratio as a classifier's score."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pufast._backend import Backend
+from pufast._models.expansion import KernelExpansion
+from pufast._models.functions import complete
+from pufast._utils.typing import Array, Floats, Table
+
+
+@dataclass(frozen=True)
+class RatioFunction:
+    """The ratio before it is clipped at 0, less ``cut``."""
+
+    ratio: KernelExpansion
+    fill: Floats
+    cut: float = 0.0
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        return self.ratio.scores(backend, complete(backend, table, self.fill, names)) - self.cut
+
+
+@dataclass(frozen=True)
+class RatioFit:
+    model: RatioFunction
+    training_scores: Array
+
+    def scores(self) -> Array:
+        return self.training_scores
+
+    def decision(self, cut: float = 0.0) -> RatioFunction:
+        return replace(self.model, cut=cut)

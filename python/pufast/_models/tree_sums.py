@@ -1,0 +1,93 @@
+"""A sum of decision trees, as plain arrays that our own kernel reads."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pufast import _core
+from pufast._backend import Backend
+from pufast._backend.cpu import core_matrix
+from pufast._data.arrays import refuse_non_finite
+from pufast._utils.typing import Array, Floats, Table
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The nodes of all trees in one numbering, as in ``cpp/forest.hpp``, which checks them."""
+
+    roots: Any
+    column: Any
+    children: Any
+    value: Floats
+    missing_left: Any
+    set_starts: Any
+    sets: Any
+
+    def scores(self, table: Table, threads: int) -> Floats:
+        nodes = self.column, self.children, self.value, self.missing_left
+        checked = _core.Forest(self.roots, *nodes, self.set_starts, self.sets)
+        return checked.scores(core_matrix(table), threads)
+
+
+@dataclass(frozen=True)
+class TreeFunction:
+    forest: Forest
+    intercept: float
+    importances: Floats
+    """How far the splits on each column lowered the training risk."""
+
+    coded: ClassVar[bool] = True
+
+    @classmethod
+    def constant(cls, score: float, width: int) -> "TreeFunction":
+        forest, gains = read_trees([], 1.0, width)
+        return cls(forest, score, gains)
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        refuse_non_finite(backend, table, allow_nan=True, names=names)
+        scores = self.forest.scores(backend.to_host(table), backend.threads)
+        return backend.to_device(scores + self.intercept)
+
+
+def _words(categories: str) -> list[int]:
+    bits = sum(1 << int(code) for code in categories.split("||"))
+    return [bits >> shift & 0xFFFFFFFF for shift in range(0, bits.bit_length(), 32)]
+
+
+def _rows_of(node: dict[str, Any]) -> int:
+    return int(node.get("internal_count", node.get("leaf_count", 0)))
+
+
+def read_trees(trees: Iterable[dict[str, Any]], factor: float, width: int) -> tuple[Forest, Floats]:
+    """The trees of LightGBM's ``dump_model``, their leaves scaled; and each column's gain."""
+    nodes = [tree["tree_structure"] for tree in trees]
+    roots, gains = np.arange(len(nodes), dtype=np.int32), np.zeros(width)
+    records: list[tuple[int, int, float, bool, int]] = []
+    sets: list[int] = []
+    for node in nodes:  # it grows, so that children follow their parents
+        if "split_feature" not in node:
+            records.append((-1, 0, factor * node["leaf_value"], False, len(sets)))
+            continue
+        left, right = node["left_child"], node["right_child"]
+        by_category = node["decision_type"] == "=="
+        # Where training saw no gap LightGBM would read one as 0. It joins the majority instead.
+        learned = node["missing_type"] == "NaN"
+        missing_left = node["default_left"] if learned else _rows_of(left) > _rows_of(right)
+        threshold = 0.0 if by_category else node["threshold"]
+        records.append((node["split_feature"], len(nodes), threshold, missing_left, len(sets)))
+        sets += _words(str(node["threshold"])) if by_category else []
+        gains[node["split_feature"]] += factor * node["split_gain"]
+        nodes += [left, right]
+    column, child, value, missing, starts = np.array(records, float).reshape(-1, 5).T
+    forest = Forest(
+        roots,
+        column.astype(np.int32),
+        np.column_stack([child, child + 1]).astype(np.int32),
+        value.copy(),
+        missing.astype(np.uint8),
+        np.append(starts, len(sets)).astype(np.int32),
+        np.array(sets, np.uint32),
+    )
+    return forest, gains

@@ -1,0 +1,1 @@
+"""What a user reviews: scores of rows by models that have not seen them."""

@@ -1,0 +1,209 @@
+"""Scores of every row by a model that has not seen it, for lists and figures that are honest."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import clone
+
+from pufast._backend import HOST, receive
+from pufast._data.folds import check_groups, group_numbers, split
+from pufast._data.frames import rows_of
+from pufast._data.lazy import refuse_lazy
+from pufast._data.params import check_rng
+from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import roc_auc
+from pufast._prior import PriorEstimate, estimate_prior
+from pufast._utils.typing import Array, Floats
+from pufast._utils.warn import warn
+from pufast.metrics._rows import LabeledRows
+from pufast.metrics._scorers import positive_scores
+
+_FEWEST = 3  # a fold's fit may itself hold a labeled row out
+_SCALE_ROWS = 10_000
+_SHARED = ("scenario", "model", "gamma", "n_components", "standardize", "cv", "device", "n_jobs")
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    labeled: Array
+    score: Floats
+    """Higher is likelier positive, whichever way the labels sort, and the cut is at 0."""
+    hidden: Floats | None
+    """P(y=1 | x, s=0), or None if the method gives no probabilities."""
+    prior: float
+    estimate: PriorEstimate | None
+    """None if the prior was given. A method that finds its own prior may disagree with it."""
+    n_folds: int
+    propensity: Floats | None
+    """As given or learned, or None if the method has none."""
+
+    @property
+    def predicted(self) -> Array:
+        return self.score > 0
+
+    def beats_luck(self, sample: PULabels) -> bool:
+        """Whether known positives outrank the other rows by more than luck would have them."""
+        sides = sample.weighted(sample.label), sample.weighted(1 - sample.label)
+        variance = (1 / sample.labeled + 1 / sample.unlabeled) / (12 * sample.rows_per_weight)
+        return bool(roc_auc(np, self.score, *sides) > 0.5 + 2 * variance**0.5)
+
+    def order(self) -> Array:
+        """The positions of the unlabeled rows, likeliest hidden positive first."""
+        rows = np.flatnonzero(~self.labeled)
+        keys = [self.score] if self.hidden is None else [self.score, self.hidden]
+        return rows[np.lexsort([-key[rows] for key in keys])]
+
+
+def as_indexable(X: Any) -> Any:
+    refuse_lazy(X, "X")
+    if scipy.sparse.issparse(X):
+        return X.tocsr()
+    return X if hasattr(X, "shape") else np.asarray(X)
+
+
+def spaced_rows(size: int, most: int) -> Array:
+    """At most ``most`` positions, in order, the same at each call."""
+    if size <= most:
+        return np.arange(size)
+    return np.sort(np.random.default_rng(0).choice(size, most, replace=False))
+
+
+def read_rows(
+    model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, propensity: Any
+) -> tuple[PULabels, dict[str, Array]]:
+    """The labels as the model reads them, and the per-row keywords of its ``fit``, on the host."""
+    model._settings()
+    pos_label = getattr(model, "pos_label_", model.pos_label)
+    rows = LabeledRows(y, model.scenario, pos_label, sample_weight, propensity)
+    if X.shape[:1] != (rows.size,):
+        raise ValueError(f"X has shape {X.shape}, but y has {rows.size} labels. Give one a row.")
+    if propensity is not None:
+        if "propensity" not in inspect.signature(model.fit).parameters:
+            raise ValueError(f"{type(model).__name__} takes no propensity. Use SARPUClassifier.")
+        propensity = np.broadcast_to(np.asarray(receive(HOST, propensity), float), rows.size)
+    groups = check_groups(HOST, groups, rows.size)
+    given = {"sample_weight": rows.sample.weight, "groups": groups, "propensity": propensity}
+    return rows.sample, {name: values for name, values in given.items() if values is not None}
+
+
+def _settle_prior(
+    model: Any, X: Any, y: Any, sample: PULabels, per_row: dict[str, Any]
+) -> tuple[float, PriorEstimate | None]:
+    """One prior for all folds: estimates that differed would shift one fold against the next."""
+    given = model._given_prior(sample)
+    if given is not None:
+        return given, model.prior if isinstance(model.prior, PriorEstimate) else None
+    fitted = model if hasattr(model, "pos_label_") else clone(model).fit(X, y, **per_row)
+    estimate = fitted._prior_estimate or estimate_prior(
+        X,
+        y,
+        method=model.prior,
+        pos_label=fitted.pos_label_,
+        random_state=model.random_state,
+        estimator=getattr(model, "estimator", None),
+        sample_weight=per_row.get("sample_weight"),
+        groups=per_row.get("groups"),
+        **{name: getattr(model, name) for name in _SHARED},
+    )
+    return fitted.prior_ or estimate.prior, estimate
+
+
+def _folds(model: Any, X: Any, sample: PULabels, groups: Any) -> list[tuple[Array, Array]]:
+    """Each fold's training rows and held-out rows. Every row is held out at least once."""
+    for side, name in ((sample.label, "labeled"), (1 - sample.label, "unlabeled")):
+        present = sample.weighted(side) > 0
+        count = present.sum() if groups is None else len(set(group_numbers(groups)[present]))
+        if count < _FEWEST:
+            units = f"{name} rows" if groups is None else f"groups with {name} rows"
+            raise ValueError(
+                f"Scoring each row by a model that has not seen it needs at least {_FEWEST} "
+                f"{units}, and the table has {count}. Add more."
+            )
+    rng = check_rng(model.random_state)
+    masks = list(split(HOST, sample, model.cv, X, groups, rng))
+    if not masks or not np.any([test for _, test in masks], axis=0).all():
+        warn("cv never holds some rows out, so five folds were used to score every row.")
+        masks = list(split(HOST, sample, 5, X, groups, rng))
+    return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks if test.any()]
+
+
+def _fit_fold(
+    model: Any, X: Any, sample: PULabels, rows: Array, prior: float, per_row: dict[str, Any]
+) -> Any:
+    given = {name: values[rows] for name, values in per_row.items()}
+    if sample.censoring:  # the folds' shares of labeled rows differ, and none may pass the prior
+        share = np.average(sample.label[rows], weights=given.get("sample_weight"))
+        prior = max(prior, float(share) * (1 + 1e-9))
+    # A splitter was made for the whole table, and may not suit a part of it.
+    cv = model.cv if isinstance(model.cv, Integral) else 5
+    part = clone(model).set_params(prior=prior, label_frequency=None, pos_label=None, cv=cv)
+    return part.fit(rows_of(X, rows), sample.label[rows].astype(np.int8), **given)
+
+
+def _hidden(fit: Any, X: Any, sample: PULabels, propensity: Any) -> Floats:
+    if propensity is None or not sample.censoring:
+        return HOST.to_host(fit.hidden_positive_proba(X))
+    filled = np.where(np.isnan(propensity), sample.label_frequency(fit.prior_), propensity)
+    return HOST.to_host(fit.hidden_positive_proba(X, propensity=filled))
+
+
+def out_of_fold(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    propensity: Any = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> OutOfFold:
+    """Refit clones of a pufast classifier on the folds of its ``cv``.
+
+    If it is already fitted, on these rows, its prior is reused. ``propensity`` is for SAR-PU.
+    """
+    X = as_indexable(X)
+    sample, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
+    size, propensity = X.shape[0], per_row.get("propensity")
+    folds = _folds(model, X, sample, per_row.get("groups"))
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        prior, estimate = _settle_prior(model, X, y, sample, per_row)
+        common = rows_of(X, spaced_rows(size, _SCALE_ROWS))
+        score, scaled, hidden, chance, times = np.zeros((5, size))
+        learned = propensity is None and hasattr(model, "predict_propensity")
+        calibrated, spreads = True, []
+        for train, test in folds:
+            fit, held = _fit_fold(model, X, sample, train, prior, per_row), rows_of(X, test)
+            z = positive_scores(fit, held, 1)
+            spreads.append(float(positive_scores(fit, common, 1).std()) or 1.0)
+            score[test] += z
+            scaled[test] += z / spreads[-1]
+            times[test] += 1
+            if calibrated := calibrated and fit.calibrated_:
+                e = None if propensity is None else propensity[test]
+                hidden[test] += _hidden(fit, held, sample, e)
+            if learned:
+                chance[test] += HOST.to_host(fit.predict_propensity(held))
+            if progress is not None:
+                progress(len(spreads), len(folds))
+    for message, category in dict.fromkeys((str(w.message), w.category) for w in caught):
+        warn(message, category)
+
+    # Probabilities mean the same in every fold. Other scores share their cut, but not their scale.
+    score = (score if calibrated else scaled * np.mean(spreads)) / times
+    return OutOfFold(
+        labeled=sample.label > 0,
+        score=score,
+        hidden=hidden / times if calibrated else None,
+        prior=prior,
+        estimate=estimate,
+        n_folds=len(folds),
+        propensity=chance / times if learned else propensity,
+    )

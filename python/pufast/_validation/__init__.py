@@ -1,1 +1,0 @@
-"""Checks and conversions, made once at the door of each public function."""

@@ -1,0 +1,90 @@
+"""The fast kernels, for other libraries: no scaling, no penalty, and results where the input is."""
+
+from typing import Any
+
+import numpy as np
+
+from pufast._backend import deliver, use_backend
+from pufast._backend.objectives import LOSSES
+from pufast._data.arrays import as_table, as_vector, as_weights, refuse_non_finite
+from pufast._data.labels import encode_labels
+from pufast._data.params import check_choice, check_flag, check_number
+from pufast._data.pu_labels import SCENARIOS, PULabels
+from pufast.ops._kernels import rbf_kernel, rbf_matvec
+
+__all__ = ["rbf_kernel", "rbf_matvec", "risk_and_gradient"]
+
+
+def risk_and_gradient(
+    X: Any,
+    y: Any,
+    coef: Any,
+    intercept: Any,
+    *,
+    prior: float,
+    loss: str = "logistic",
+    non_negative: bool = False,
+    scenario: str = "censoring",
+    sample_weight: Any = None,
+) -> tuple[float, Any, float]:
+    """The PU risk of the scores ``X @ coef + intercept`` and its gradient, in one read of X.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_rows, n_columns)
+        Finite. Dense float32 rows are multiplied in float32; all sums over rows end in float64.
+    y : array of shape (n_rows,)
+        1 for a known positive, 0 (or -1) for an unlabeled row.
+    coef : array of shape (n_columns,)
+    intercept : float
+    prior : float
+        P(y=1) in the population.
+    loss : {"logistic", "squared", "double-hinge", "sigmoid", "ramp"}
+        At a kink the gradient is the mean of the two sides'.
+    non_negative : bool
+        Clip the estimate of the negatives' loss at 0, as nnPU does. The gradient is that of the
+        clipped risk, and takes a second read where the clip is active.
+    scenario : {"censoring", "case-control"}
+    sample_weight : array of shape (n_rows,), optional
+        Counts as repeated rows.
+
+    Returns
+    -------
+    risk : float
+    grad_coef : float64 array of shape (n_columns,)
+    grad_intercept : float
+    """
+    check_choice("loss", loss, LOSSES)
+    check_choice("scenario", scenario, SCENARIOS)
+    check_flag("non_negative", non_negative)
+    prior = check_number("prior", prior, 0, 1)
+    with use_backend("auto", None, X) as backend:
+        table = as_table(backend, X)
+        n_rows, n_columns = table.shape
+        _, label = encode_labels(backend, y, n_rows, pos_label=1)
+        sample = PULabels(
+            label, as_weights(backend, sample_weight, n_rows), scenario == "censoring"
+        )
+        sample.check_prior(prior)
+        coef = coef[0] if tuple(getattr(coef, "shape", ())) == (1, n_columns) else coef
+        slopes = backend.to_host(as_vector(backend, coef, n_columns, "coef", each="column"))
+        intercept = (
+            intercept.item() if getattr(intercept, "shape", None) in ((), (1,)) else intercept
+        )
+        theta = np.append(slopes, check_number("intercept", intercept, -np.inf))[None]
+        if not np.isfinite(slopes).all():
+            raise ValueError("coef contains NaN or infinity. Give finite coefficients.")
+
+        matrix, rows = backend.matrix(table), (theta, sample.label, sample.weight)
+        parts, gradient = matrix.evaluate(
+            sample.unbiased_risk(loss, prior), *rows, native_precision=True
+        )
+        if not (np.isfinite(gradient).all() and np.isfinite(parts).all()):
+            refuse_non_finite(backend, table, names=getattr(X, "columns", None))
+            raise ValueError(f"The scores overflow {table.dtype}. Scale X or coef down.")
+        positive, negative = sample.risks(parts, prior)
+        if non_negative and negative < 0:
+            objective, negative = sample.positive_risk(loss, prior), 0.0
+            _, gradient = matrix.evaluate(objective, *rows, native_precision=True)
+        slopes = deliver(backend, backend.to_device(gradient[0, :-1]), X)
+        return positive + negative, slopes, float(gradient[0, -1])
