@@ -104,7 +104,7 @@ void weighted_gram(const py::tuple& where, const py::tuple& matrix, py::handle w
   gram(Call(where), x.dense, x.centre_in_double(), w, to);
 }
 
-/// `steps` has the attributes of _backend.base.AdamSteps.
+/// `steps` has the attributes of _backend.matrix.AdamSteps.
 void adam_steps(const py::tuple& where, const py::tuple& matrix, const py::object& steps) {
   const Matrix x(matrix);
   const auto array = [&](const char* name) { return DeviceArray(steps.attr(name), name); };

@@ -3,32 +3,23 @@
 import importlib as _importlib
 import typing as _typing
 
-from pufast import _compat
+from pufast import _compat, _methods
 
 if _typing.TYPE_CHECKING:
     from pufast import datasets, density_ratio, diagnostics, metrics, ops
     from pufast._backend.config import show_config
-    from pufast._classifiers.auto import AutoPUClassifier
-    from pufast._classifiers.nnpu import NNPUClassifier
-    from pufast._classifiers.pgpu import PGPUClassifier
-    from pufast._classifiers.pusb import PUSBClassifier
-    from pufast._classifiers.sarpu import SARPUClassifier
-    from pufast._classifiers.upu import UPUClassifier
-    from pufast._classifiers.wpu import WPUClassifier
+    from pufast._classifiers.auto import AutoPUClassifier as AutoPUClassifier
+    from pufast._classifiers.nnpu import NNPUClassifier as NNPUClassifier
+    from pufast._classifiers.pgpu import PGPUClassifier as PGPUClassifier
+    from pufast._classifiers.pusb import PUSBClassifier as PUSBClassifier
+    from pufast._classifiers.sarpu import SARPUClassifier as SARPUClassifier
+    from pufast._classifiers.upu import UPUClassifier as UPUClassifier
+    from pufast._classifiers.wpu import WPUClassifier as WPUClassifier
     from pufast._prior import estimate_prior
     from pufast._saving import load, save
 
 __version__ = "0.1.0"
-_compat.install()
-
 __all__ = [
-    "AutoPUClassifier",
-    "NNPUClassifier",
-    "PGPUClassifier",
-    "PUSBClassifier",
-    "SARPUClassifier",
-    "UPUClassifier",
-    "WPUClassifier",
     "__version__",
     "datasets",
     "density_ratio",
@@ -40,29 +31,25 @@ __all__ = [
     "save",
     "show_config",
 ]
+__all__ += _methods.exported_by(__name__)
 
 # Names are imported on first use. scikit-learn takes a second to load, and the command line has to
 # answer --help, and catch Ctrl-C, before that.
-_HOMES = {
-    "AutoPUClassifier": "_classifiers.auto",
-    "NNPUClassifier": "_classifiers.nnpu",
-    "PGPUClassifier": "_classifiers.pgpu",
-    "PUSBClassifier": "_classifiers.pusb",
-    "SARPUClassifier": "_classifiers.sarpu",
-    "UPUClassifier": "_classifiers.upu",
-    "WPUClassifier": "_classifiers.wpu",
-    "estimate_prior": "_prior",
-    "load": "_saving",
-    "save": "_saving",
-    "show_config": "_backend.config",
+_HOMES = _methods.exported_by(__name__) | {
+    "estimate_prior": "_prior.estimate_prior",
+    "load": "_saving.load",
+    "save": "_saving.save",
+    "show_config": "_backend.config.show_config",
 }
 _OTHER_MODULES = ("active", "boosting", "classic", "dask", "plot", "pnu", "smi", "torch")
+
+_compat.install()
 
 if not _typing.TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> object:
         if name in _HOMES:
-            globals()[name] = getattr(_importlib.import_module(f"pufast.{_HOMES[name]}"), name)
+            globals()[name] = _methods.load(_HOMES[name])
             return globals()[name]
         if name in __all__ or name in _OTHER_MODULES:
             return _importlib.import_module(f"pufast.{name}")

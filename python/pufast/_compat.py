@@ -14,8 +14,10 @@ from types import ModuleType
 # An old module, and where its contents are now.
 _MODULES = {
     "_classifiers.auto_evidence": "_classifiers.auto.evidence",
+    "_classifiers.tree_likelihood": "_models.tree_sums",
     "_config": "_backend.config",
     "_kernel_ops": "ops._kernels",
+    "_models.columns": "_data.columns",
     "_models.external": "_models.outside",
     "_models.forest": "_models.tree_sums",
     "_models.ratio": "_models.ratio_fit",
@@ -24,6 +26,7 @@ _MODULES = {
     "_validation": "_data",
     "_validation.encoder": "_data.encoder",
     "_validation.levels": "_data.levels",
+    "dask._steps": "dask._backend",
 }
 # An old name in its old module, and its name now. That has a module too if it went its own way.
 _NAMES = {
@@ -36,6 +39,9 @@ _NAMES = {
     "_models.scorers:LinearScorer": "LinearFunction",
     "_models.scorers:SumScorer": "SumFunction",
     "_sample:Sample": "PULabels",
+    "dask._backend:_kernel": "dask._passes:_kernel",
+    "dask._backend:_pass": "dask._passes:_pass",
+    "dask._backend:_curvature": "dask._passes:_curvature",
 }
 # An old attribute of any class that inherits from `OldAttributes`, and its name now.
 _ATTRIBUTES = {"_scorer": "_decision"}

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from pufast._backend.base import AdamSteps
+from pufast._backend.matrix import AdamSteps
 
 _Array: TypeAlias = Any  # anything with __cuda_array_interface__
 _Where: TypeAlias = tuple[int, int, Callable[[int], _Array]]  # the GPU, a stream, an allocator

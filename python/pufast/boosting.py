@@ -1,6 +1,5 @@
 """PU objectives for your own LightGBM or XGBoost training. Neither library is imported here."""
 
-import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -9,7 +8,6 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from pufast._backend import HOST
-from pufast._backend.objectives import RowObjective
 from pufast._backend.row_terms import row_terms
 from pufast._data.arrays import as_vector, as_weights
 from pufast._data.params import check_choice, check_number
@@ -123,40 +121,38 @@ class PUObjective:
         weight = as_weights(HOST, weight, len(z))
         return PULabels(np.sign(inverse), weight, self.scenario == "censoring"), inverse, z
 
-    def _likelihood(self, sample: PULabels, z: Floats) -> tuple[Floats, Floats, Floats]:
-        if sample.censoring:
-            objective = RowObjective("censoring-likelihood", (1.0, 0.0, 0.0))
-            u = min(logit(sample.label_frequency(self.prior)), _CERTAIN)
-        else:
-            offset = math.log(sample.labeled / (sample.unlabeled * self.prior))
-            objective = RowObjective("case-control-likelihood", (1.0, 0.0, 0.0), offset=offset)
-            u = _CERTAIN
+    def _likelihood(self, labels: PULabels, z: Floats) -> tuple[Floats, Floats, Floats]:
+        objective, frequency = (
+            labels.likelihood(1.0, self.prior),
+            labels.label_frequency(self.prior),
+        )
+        u = min(logit(frequency), _CERTAIN) if labels.censoring else _CERTAIN
         scores = np.array([z, np.full(len(z), u)])
         value, slope, curvature = row_terms(
-            objective, scores, sample.label, sample.weight, fisher=True
+            objective, scores, labels.label, labels.weight, fisher=True
         )
         return value, slope[0], curvature[0]
 
-    def _risk(self, sample: PULabels, inverse: Floats) -> BoostedRisk:
-        size, non_negative = sample.labeled / self.prior, self.method == "nnpu"
-        objective, label, weight = sample.inverse_weighted_risk(np.maximum(inverse, 1), self.prior)
+    def _risk(self, labels: PULabels, inverse: Floats) -> BoostedRisk:
+        size, non_negative = labels.labeled / self.prior, self.method == "nnpu"
+        objective, label, weight = labels.inverse_weighted_risk(np.maximum(inverse, 1), self.prior)
         return BoostedRisk(objective, label, weight, self.prior, size, non_negative=non_negative)
 
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
         """Each row's gradient and curvature, given ``(scores, data set)`` or ``(y, scores)``."""
-        sample, inverse, z = self._checked(*_read(first, second, sample_weight))
-        sample.check_prior(self.prior)
+        labels, inverse, z = self._checked(*_read(first, second, sample_weight))
+        labels.check_prior(self.prior)
         if self.method == "likelihood":
-            _, slope, curvature = self._likelihood(sample, z)
+            _, slope, curvature = self._likelihood(labels, z)
         else:
-            slope, curvature = self._risk(sample, inverse).derivatives(z, np.ones(len(z)))
+            slope, curvature = self._risk(labels, inverse).derivatives(z, np.ones(len(z)))
         return slope, np.maximum(curvature, np.abs(slope) / _LONGEST_STEP + 1e-16)
 
     def _value(self, y: Any, raw: Any, weight: Any) -> float:
-        sample, inverse, z = self._checked(y, raw, weight)
+        labels, inverse, z = self._checked(y, raw, weight)
         if self.method == "likelihood":
-            return float(self._likelihood(sample, z)[0].sum()) / sample.total
-        goal = self._risk(sample, inverse)
+            return float(self._likelihood(labels, z)[0].sum()) / labels.total
+        goal = self._risk(labels, inverse)
         return float(goal.review(z, np.ones(len(z)))[1].sum()) / goal.size
 
     def lightgbm_metric(

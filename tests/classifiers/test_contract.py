@@ -91,7 +91,9 @@ def test_packing_one_hot_columns_changes_nothing(exact, monkeypatch):
         [X[:, :2] + 50, np.eye(30)[np.digitize(X[:, 2], np.arange(-3, 3, 0.25))]]
     )
     packed = exact(tol=1e-9).fit(table, S)
-    monkeypatch.setattr("pufast._fit.context.pack_if_sparse", lambda backend, table: table)
+    monkeypatch.setattr(
+        "pufast._backend.cpu.CpuBackend.pack_if_sparse", lambda backend, table: table
+    )
     assert_allclose(packed.coef_, exact(tol=1e-9).fit(table, S).coef_, atol=1e-5)
 
 

@@ -20,7 +20,8 @@ from sklearn.preprocessing import OneHotEncoder
 import pufast
 from problems import CLASSIFIERS
 from pufast._backend import select_backend
-from pufast._fit.context import FitContext, FitOptions
+from pufast._fit.context import read_context
+from pufast._fit.options import FitOptions
 
 N, RNG = 600, np.random.default_rng(0)
 TOWNS = np.array(["Bern", "Oslo", "Rome", None])
@@ -49,8 +50,8 @@ def fit(X, weight=None, **options):
 
 
 def task_of(X):
-    settings = FitOptions("censoring", "linear", "auto", 256, True, None, 5, 0)
-    return FitContext(select_backend("cpu", 1), settings, X, S, None, None)
+    options = FitOptions.check(model="linear", cv=5, random_state=0)
+    return read_context(select_backend("cpu", 1), options, X, S, None, None)
 
 
 def with_cells(frame, name, value, rows=slice(3)):
@@ -83,8 +84,8 @@ def test_the_prior_is_estimated_from_a_frame():
 
 
 def test_a_narrow_frame_is_dense():
-    assert_array_equal(task_of(FRAME[["town"]]).table, np.eye(4)[TOWN])
-    assert scipy.sparse.issparse(task_of(FRAME).table)
+    assert_array_equal(task_of(FRAME[["town"]]).table.values, np.eye(4)[TOWN])
+    assert scipy.sparse.issparse(task_of(FRAME).table.values)
 
 
 TEXT = FRAME.assign(ward=WARD.astype(str))
@@ -244,7 +245,7 @@ def test_a_moment_is_the_same_in_any_time_zone():
 def test_times_of_day_and_far_dates():
     frame = pd.DataFrame({"at": [dt.time(1, 0, 30)] * N, "until": dt.date(9999, 12, 31)})
     for X in frame, pl.from_pandas(frame):
-        assert task_of(X).coded[0].tolist() == [3630, 2932896]
+        assert task_of(X).table.coded[0].tolist() == [3630, 2932896]
 
 
 @pytest.mark.parametrize("columns", [["age"], ["age", "town"]])
@@ -292,10 +293,10 @@ def test_propensity_features_are_the_users_columns(chosen, options):
 
 def test_the_coded_form_keeps_the_columns_and_their_gaps():
     task = task_of(FRAME)
-    assert task.categorical == (1, 2)
-    assert_array_equal(task.coded[:, :2].T, [AGE, np.where(TOWN < 3, TOWN, np.nan)])
-    assert task.expand([1, 3]).tolist() == [1, 2, 3, 4, 29]
-    assert task.encoder.coded(task.encoder.read(FRAME.assign(town="Ulm")))[0, 1] == 3
+    assert task.table.categorical == (1, 2)
+    assert_array_equal(task.table.coded[:, :2].T, [AGE, np.where(TOWN < 3, TOWN, np.nan)])
+    assert task.table.expand([1, 3]).tolist() == [1, 2, 3, 4, 29]
+    assert task.table.encoder.coded(task.table.encoder.read(FRAME.assign(town="Ulm")))[0, 1] == 3
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, np.array])

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pufast._backend import HOST
 from pufast._data.ranking import cut_at_share
 
 
@@ -12,7 +13,7 @@ from pufast._data.ranking import cut_at_share
 def test_the_cut_is_the_nearest_possible_to_the_share(values, share, weighted):
     scores = np.array(values, float)
     weight = np.arange(1.0, len(scores) + 1) if weighted else None
-    cut, distinct = cut_at_share(np, scores, weight, share), np.unique(scores)
+    cut, distinct = cut_at_share(HOST, scores, weight, share), np.unique(scores)
     middles = (distinct[1:] + distinct[:-1]) / 2 if len(distinct) > 1 else distinct
     misses = {at: abs(np.average(scores > at, weights=weight) - share) for at in middles}
     assert misses[cut] == pytest.approx(min(misses.values()))

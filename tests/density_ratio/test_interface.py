@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from pufast._backend.cpu import CpuBackend
 from pufast.density_ratio import KLIEP, KMM, ULSIF
+from pufast.density_ratio._base import fit_tables
 
 EXACT = partial(KMM, solver="exact")
 predictors = pytest.mark.parametrize("make", [KMM, ULSIF, KLIEP])
@@ -160,7 +161,7 @@ def test_predict_agrees_with_weights_that_were_fitted_in_float32():
 def test_a_column_scale_is_a_scaled_table(make):
     source, target, _ = shifted()
     scale = np.array([3, 0.5, 1])
-    found = make(random_state=0)._fit_tables(CpuBackend(1), source, target, scale=scale)
+    found = fit_tables(make(random_state=0), CpuBackend(1), source, target, scale=scale)
     assert_allclose(found, weights(make, source * scale, target * scale), atol=1e-4)
 
 
@@ -170,8 +171,8 @@ def test_a_column_scale_is_a_scaled_table(make):
 def test_row_weights_count_as_repeats(model):
     source, target, _ = shifted(25, 6)
     first, second = np.random.default_rng(1).integers(4, size=(2, 25))
-    found = model._fit_tables(
-        CpuBackend(1), source, target, source_weight=first * 1.0, target_weight=second * 1.0
+    found = fit_tables(
+        model, CpuBackend(1), source, target, source_weight=first * 1.0, target_weight=second * 1.0
     )
     model.fit(source.repeat(first, axis=0), target.repeat(second, axis=0))
     assert_allclose(found.repeat(first), model.weights_, atol=1e-5)
@@ -180,7 +181,7 @@ def test_row_weights_count_as_repeats(model):
 @pytest.mark.parametrize("make", [KMM, ULSIF])
 def test_row_weights_can_make_the_ratio(make):
     source, _, ratio = shifted(15_000, 2)
-    found = make(random_state=0)._fit_tables(CpuBackend(2), source, source, target_weight=ratio)
+    found = fit_tables(make(random_state=0), CpuBackend(2), source, source, target_weight=ratio)
     assert rms(found - ratio) < 0.3 * rms(1 - ratio)
 
 

@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from pufast._backend.cpu import CpuBackend, CpuKernels
 from pufast.density_ratio import KLIEP, KMM, ULSIF
+from pufast.density_ratio._base import fit_tables
 
 
 def samples(n, columns, shift, seed=0):
@@ -133,7 +134,7 @@ def test_kmm_on_one_table_with_two_weightings_is_kmm_on_two_copies(alpha):
     kept = (table[:, 0] < 1) * 1.0
     model = KMM(alpha=alpha, n_components=64, random_state=0)
     shared, copied = (
-        model._fit_tables(CpuBackend(1), table, target, source_weight=kept)[kept > 0]
+        fit_tables(model, CpuBackend(1), table, target, source_weight=kept)[kept > 0]
         for target in (table, table.copy())
     )
     assert np.ptp(copied) > 1

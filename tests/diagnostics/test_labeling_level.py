@@ -7,7 +7,8 @@ from sklearn.model_selection import ShuffleSplit
 
 from pufast._backend import select_backend
 from pufast._data.pu_labels import PULabels
-from pufast._fit.context import FitContext, FitOptions
+from pufast._fit.context import read_context
+from pufast._fit.options import FitOptions
 from pufast.diagnostics._labeling_bound import TopSets
 from pufast.diagnostics._labeling_scores import bent_scores, own_scores, stages
 
@@ -68,13 +69,13 @@ def test_no_score_depends_on_its_own_fold_or_a_later_one(cv):
     X, s = rng.normal(size=(600, 40)), (rng.random(600) < 0.3).astype(int)
 
     def task(labels):
-        settings = FitOptions("censoring", "linear", "auto", 256, True, None, cv, 0)
-        return FitContext(select_backend("cpu", 1), settings, X, labels, None, None)
+        options = FitOptions.check(model="linear", cv=cv, random_state=0)
+        return read_context(select_backend("cpu", 1), options, X, labels, None, None)
 
-    plan = stages(task(s), task(s).sample)
+    plan = stages(task(s), task(s).labels)
     assert list(plan.training)[-3:] == [1, 2, 3]
     tasks = task(s), task(np.where(plan.fold >= 2, 1 - s, s))
-    scores = [[own_scores(t, plan), *bent_scores(t, t.sample, plan)] for t in tasks]
+    scores = [[own_scores(t, plan), *bent_scores(t, t.labels, plan)] for t in tasks]
     for before, after in zip(*scores, strict=True):
         assert before[plan.fold <= 2] == pytest.approx(after[plan.fold <= 2], abs=1e-9)
         assert np.abs(before - after)[plan.fold == 3].max() > 0.1

@@ -21,7 +21,8 @@ from problems import SIX, logistic_problem, posterior, pu_risks
 from pufast import NNPUClassifier, SARPUClassifier, UPUClassifier, WPUClassifier
 from pufast._backend.cpu import CpuBackend
 from pufast._backend.objectives import LOSSES
-from pufast._fit.context import FitContext, FitOptions
+from pufast._fit.context import read_context
+from pufast._fit.options import FitOptions
 from pufast._models.tree_sums import read_trees
 
 
@@ -153,11 +154,11 @@ def test_weights(method):
 def test_groups_keep_copies_from_passing_for_signal():
     rng = np.random.default_rng(0)
     X, s = rng.normal(size=(200, 5)).repeat(8, axis=0), (rng.random(200) < 0.3).repeat(8)
-    settings = FitOptions("censoring", "trees", "auto", 256, True, None, 5, 0)
+    options = FitOptions.check(model="trees", cv=5, random_state=0)
     spread = []
     for groups in (None, np.arange(200).repeat(8)):
-        task = FitContext(CpuBackend(1), settings, X, s, None, groups)
-        scores, scored = task.held_out
+        task = read_context(CpuBackend(1), options, X, s, None, groups)
+        scores, scored = task.model.held_out
         assert scored.all()
         spread.append(scores[s].mean() - scores[~s].mean())
     assert spread[0] > 1
@@ -245,6 +246,6 @@ def test_bad_input():
         trees(UPUClassifier).fit(RING.X, RING.s).predict(infinite)
     with pytest.raises(ValueError, match="cv holds out no labeled row"):
         trees(cv=[(np.arange(2000), np.flatnonzero(RING.s == 0))]).fit(RING.X, RING.s)
-    settings = FitOptions("censoring", "trees", "auto", 256, True, None, 5, 0)
+    options = FitOptions.check(model="trees", cv=5, random_state=0)
     with pytest.raises(ValueError, match="CPU only"):
-        FitContext(SimpleNamespace(name="cuda"), settings, RING.X, RING.s, None, None)
+        read_context(SimpleNamespace(name="cuda"), options, RING.X, RING.s, None, None)

@@ -15,11 +15,11 @@ from sklearn.base import BaseEstimator
 import pufast
 from pufast import classic, pnu
 from pufast._cli import main
+from pufast._data.stored import OrAbsent, Record
 from pufast._saving.container import unframe
 from pufast._saving.migrations import current_version
 from pufast._saving.registry import REGISTRY
-from pufast._saving.rules import OrAbsent
-from pufast._saving.values import Reader, Record
+from pufast._saving.values import Reader
 from pufast.density_ratio import KLIEP, KMM, ULSIF
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -12,10 +12,11 @@ import pytest
 
 import pufast
 from pufast._cli import main
+from pufast._data.stored import Record
 from pufast._saving.container import frame
 from pufast._saving.migrations import current_version
 from pufast._saving.registry import REGISTRY
-from pufast._saving.values import Record, Writer
+from pufast._saving.values import Writer
 from saving.kinds import (
     CURRENT,
     KINDS,

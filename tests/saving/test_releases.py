@@ -12,9 +12,9 @@ import pytest
 from sklearn.base import BaseEstimator
 
 import pufast
+from pufast._data.stored import Record
 from pufast._saving import foreign, migrations
 from pufast._saving.registry import MODELS, REGISTRY
-from pufast._saving.values import Record
 from pufast.active import ActiveLearner
 from saving.kinds import (
     CURRENT,

@@ -39,5 +39,5 @@ def test_the_rows_likelihoods_sum_to_the_compiled_one(likelihood):
     theta = np.random.default_rng(0).normal(size=problem.penalty.shape)
     z, u = map(likelihood.design.scores, problem.both(theta))
     u = capped(np, u, theta[0, -3])
-    total = likelihood.sample.weighted(likelihood.of_rows(z, u)).sum()
+    total = likelihood.labels.weighted(likelihood.of_rows(z, u)).sum()
     assert -total == pytest.approx(problem.at(theta).parts[0])

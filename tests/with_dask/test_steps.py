@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pufast._backend.remote import collect, uniform
+from pufast._backend import HOST
 from pufast._data.ranking import cut_at_share, mean_of_lowest
 from pufast._models.centres import draw_positions
 from pufast.dask._backend import ClusterBackend
@@ -42,10 +42,12 @@ def test_the_cut_and_the_lowest_are_exact(case, share, weighted):
     values, weight, cuts = case
     there, theirs = spread(cuts, values, weight)
     with patch("pufast.dask._ranks._BUCKETS", 4):
-        cut = cut_at_share(np, there, theirs if weighted else None, share)
-    assert cut == cut_at_share(np, values, weight if weighted else None, share)
-    expected = mean_of_lowest(np, values, weight / 20, 1)
-    assert mean_of_lowest(np, there, theirs / 20, 1) == pytest.approx(expected, rel=1e-9, abs=0)
+        cut = cut_at_share(BACKEND, there, theirs if weighted else None, share)
+    assert cut == cut_at_share(HOST, values, weight if weighted else None, share)
+    expected = mean_of_lowest(HOST, values, weight / 20, 1)
+    assert mean_of_lowest(BACKEND, there, theirs / 20, 1) == pytest.approx(
+        expected, rel=1e-9, abs=0
+    )
 
 
 @quickly
@@ -57,7 +59,7 @@ def test_draws_are_those_of_one_machine_and_leave_the_generator_as_there(case, c
         rng = np.random.default_rng(count)
         rng.integers(5, dtype=np.uint32)  # leaves half a word in the generator's buffer
         found = draw_positions(BACKEND, len(weight), count, rng, weight)
-        return *found, collect(uniform(BACKEND, weight, rng)), rng.integers(99, size=3)
+        return *found, BACKEND.collect(BACKEND.uniform(weight, rng)), rng.integers(99, size=3)
 
     with patch("pufast.dask._recipes._MOST_ROWS", 16):
         for found, expected in zip(draws(*spread(cuts, weight)), draws(weight), strict=True):
@@ -66,7 +68,7 @@ def test_draws_are_those_of_one_machine_and_leave_the_generator_as_there(case, c
 
 def test_a_generator_that_cannot_jump_gives_each_partition_other_numbers():
     (rows,) = spread([50], np.zeros(100))
-    numbers = collect(uniform(BACKEND, rows, np.random.Generator(np.random.MT19937(0))))
+    numbers = BACKEND.collect(BACKEND.uniform(rows, np.random.Generator(np.random.MT19937(0))))
     assert len(set(numbers)) == 100
 
 
@@ -78,7 +80,7 @@ def test_the_projection_is_the_kernels(case, mean):
     vectors = rng.normal(1, 2, len(weight)), rng.uniform(0.5, 2, len(weight)), weight
     expected = BACKEND.kernels.project(*vectors, *bounds)[0]
     found = BACKEND.kernels.project(*spread(cuts, *vectors), *bounds)[0]
-    np.testing.assert_allclose(collect(found)[weight > 0], expected[weight > 0], atol=1e-9)
+    np.testing.assert_allclose(BACKEND.collect(found)[weight > 0], expected[weight > 0], atol=1e-9)
 
 
 def test_rows_refuse_to_become_an_array():

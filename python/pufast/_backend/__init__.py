@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pufast._backend.base import Backend, Matrix
+from pufast._backend.base import Backend
 from pufast._backend.cpu import CpuBackend
 from pufast._backend.cuda import CudaBackend
 from pufast._backend.cuda.arrays import gpu_of, is_gpu_sparse, place_beside
 from pufast._backend.cuda.device import describe_cuda
 from pufast._backend.kernels import Kernels
+from pufast._backend.matrix import Matrix
 from pufast._utils.threads import resolve_threads, serial_blas
 from pufast._utils.typing import Array
 

@@ -1,87 +1,22 @@
-"""What a device offers to the solvers.
+"""A back end: one place where rows live, and what can be done with them there.
 
-Per-row vectors (labels, weights, curvatures, scores) are contiguous float64 arrays that stay on
-the device. Coefficients, gradients and Gram matrices are on the host. A coefficient vector has one
-entry for each column and then the intercept.
+Tables and per-row vectors take NumPy's arithmetic, masks and sums wherever they are. Whatever needs
+more, such as a sort or a new vector with an entry for each row, is a method here. These are written
+for rows that are all in one device's memory, and a cluster's back end has its own.
 """
 
-from dataclasses import dataclass
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from pufast._backend.kernels import Kernels
-from pufast._backend.objectives import RowObjective
+from pufast._backend.matrix import Matrix
 from pufast._utils.typing import Array, Floats, Table
 
 
-class Matrix(Protocol):
-    """The fused passes over one table. ``reference/passes.py`` gives their formulas."""
-
-    shape: tuple[int, int]
-
-    def scores(self, coef: Floats) -> Array:
-        """Each row's score, computed in double precision."""
-
-    def evaluate(
-        self,
-        objective: RowObjective,
-        coef: Floats,
-        label: Array,
-        weight: Array | None = None,
-        curvature: Array | None = None,
-        native_precision: bool = False,
-    ) -> tuple[Floats, Floats]:
-        """The three weighted sums of parts, and the gradient of their mix.
-
-        ``coef`` and the gradient have one row for each score. ``curvature``, of shape
-        (objective.n_curvatures, n_rows), is overwritten. ``native_precision`` allows float32
-        arithmetic on float32 data. A NaN or an infinity in the table always reaches the gradient.
-        """
-
-    def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
-        """The Hessian with these row curvatures, times a vector shaped as ``coef``."""
-
-    def gram(self, weight: Array) -> Floats:
-        """The sum over rows of weight times the outer product of [row, 1]."""
-
-    def column_moments(self, weight: Array | None = None) -> Floats:
-        """Four weighted sums for each column: x, x², NaNs, and values other than 0 and 1."""
-
-    def in_single(self) -> "Matrix | None":
-        """The same passes in float32 arithmetic, or None unless that is much faster."""
-
-
-@dataclass(frozen=True)
-class AdamSteps:
-    """Minibatch steps for a GPU to take without the host. The arrays are on the GPU.
-
-    ``_solvers/minibatch.py`` has the method, and takes the same steps one by one on the CPU.
-    """
-
-    unbiased: RowObjective
-    correction: RowObjective
-    label: Array
-    """Of one batch; all are alike."""
-    weight: Array
-    """A line for each batch. The batches are the matrix's rows, in order."""
-    scale: Array
-    offset: Array
-    penalty: Array
-    beta: float
-    discount: float
-    rate: float
-    forgetting: float
-    taken: int
-    moments: Array
-    """Updated: theta, and the running means of the gradient and of its square."""
-    negative: Array
-    """Updated: the running mean of N, as one entry."""
-
-
-class Backend(Protocol):
-    """One device, and the threads that may be used."""
-
+class Backend(ABC):
     name: str
     threads: int
     block_entries: int
@@ -90,25 +25,104 @@ class Backend(Protocol):
     """``numpy`` or ``cupy``."""
     sparse: Any
     """``scipy.sparse`` or ``cupyx.scipy.sparse``."""
+    kernels: Kernels
 
-    @property
-    def kernels(self) -> Kernels:
-        """RBF kernels and the steps of kernel mean matching."""
-
-    def to_device(self, array: Any) -> Any:
-        """A dense array or a CSR matrix on this device, copied only if it is elsewhere."""
-
-    def to_host(self, array: Any) -> Any:
-        """A NumPy array or a SciPy matrix, copied only if it is on a GPU."""
-
-    def uniform(self, rng: np.random.Generator, size: int) -> Array:
-        """``rng.random(size)``, on this device."""
-
+    @abstractmethod
     def matrix(self, table: Table, centre: Floats | None = None) -> Matrix:
         """The passes over a table. ``centre`` is subtracted from dense rows as they are read.
 
         Its entries must be exact in the table's type.
         """
 
-    def pack(self, table: Table, most: int) -> Table | None:
-        """A dense table as CSR, or None if that would not pay or needs over ``most`` entries."""
+    # Moving values
+
+    @abstractmethod
+    def to_device(self, array: Any) -> Any:
+        """A dense array or a CSR matrix on this device, copied only if it is elsewhere."""
+
+    @abstractmethod
+    def to_host(self, array: Any) -> Any:
+        """A NumPy array or a SciPy matrix, copied only if it is on a GPU."""
+
+    def is_spread(self, values: object) -> bool:
+        """Whether they are on other machines. Such values were checked when they were read."""
+        return False
+
+    def collect(self, values: Array) -> Array:
+        """The values on this machine. The caller has made sure that they are few."""
+        return values
+
+    # New vectors, with an entry for each row of ``like``
+
+    def full(self, like: Table, value: float) -> Array:
+        return self.xp.full(like.shape[0], value)
+
+    def empty(self, like: Array, count: int) -> Array:
+        """Room for ``count`` such vectors, which a pass will fill."""
+        return self.xp.empty((count, len(like)))
+
+    def uniform(self, like: Array, rng: np.random.Generator) -> Array:
+        """The numbers of ``rng.random``, whatever the device."""
+        return self.to_device(rng.random(len(like)))
+
+    # Order statistics
+
+    def least(self, count: int, key: Array, *others: Array) -> tuple[Array, ...]:
+        """The key and the other vectors at the ``count`` rows of least key, in the rows' order."""
+        if len(key) <= count:
+            return key, *others
+        kept = self.xp.sort(self.xp.argpartition(key, count)[:count])
+        return tuple(values[kept] for values in (key, *others))
+
+    def around_share(
+        self, scores: Array, weight: Array | None, share: float
+    ) -> tuple[Array, Array]:
+        """Scores and weights that are exact around the place above which ``share`` of it lies."""
+        if weight is not None:
+            return scores, weight
+        # The score at that rank and its two neighbours, weighted by the rows on each side.
+        xp, rank = self.xp, len(scores) - 1 - min(int(share * len(scores)), len(scores) - 1)
+        ranked = xp.partition(scores, rank)
+        pivot, below, above = ranked[rank], ranked[:rank], ranked[rank:]
+        sides = below[below < pivot], above[above > pivot]
+        values = [
+            float(pick(side)) if len(side) else 0.0
+            for pick, side in zip((xp.max, xp.min), sides, strict=True)
+        ]
+        counts = [len(side) for side in sides]
+        return xp.asarray([*values, float(pivot)]), xp.asarray([*counts, len(scores) - sum(counts)])
+
+    # Work on a table's rows. Each function takes a back end and some rows that are in its memory.
+
+    def map_rows(
+        self,
+        function: Callable[..., Table],
+        table: Table,
+        *arguments: object,
+        like: Table | None = None,
+    ) -> Table:
+        """A new table, row for row. ``like`` is an empty one of its type and width, if it is new.
+
+        A new kind of table is costly, and is kept. Any other may be made again at each pass.
+        """
+        return function(self, table, *arguments)
+
+    def sum_rows(self, function: Callable[["Backend", Table], Floats], table: Table) -> Floats:
+        return function(self, table)
+
+    def check_rows(self, check: Callable[["Backend", Table, int], None], table: Table) -> None:
+        """Raises the first ValueError of ``check``, which is also told its first row's position."""
+        check(self, table, 0)
+
+    def row_blocks(self, table: Table, size: int) -> Iterator[tuple[slice, Table]]:
+        """Each block of ``size`` rows, with its slice. Only sparse blocks are copies."""
+        if table.shape[0] <= size:
+            yield slice(None), table
+            return
+        for start in range(0, table.shape[0], size):
+            rows = slice(start, min(start + size, table.shape[0]))
+            yield rows, table[rows]
+
+    def pack_if_sparse(self, table: Table) -> Table:
+        """A dense table as CSR, where that makes its passes cheaper."""
+        return table

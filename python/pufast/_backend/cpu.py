@@ -6,12 +6,16 @@ import numpy as np
 import scipy.sparse
 
 from pufast import _core
+from pufast._backend.base import Backend
 from pufast._backend.cuda.arrays import on_host
+from pufast._backend.matrix import Matrix
 from pufast._backend.objectives import RowObjective
 from pufast._utils.memory import spare_bytes
 from pufast._utils.typing import Array, Floats, Table
 
 _PLAIN: Final = ("C_CONTIGUOUS", "ALIGNED")
+_PACKED_DENSITY = 0.25
+_PACKED_BYTES = 256 * 2**20  # beyond this, a packed copy may take an eighth of the input's size
 
 
 def core_matrix(table: Table, centre: Floats | None = None) -> _core.Matrix:
@@ -115,7 +119,7 @@ class CpuKernels:
         return min(2**31, spare_bytes() // 2)
 
 
-class CpuBackend:
+class CpuBackend(Backend):
     name = "cpu"
     block_entries = 2**20
     xp: Any = np
@@ -132,10 +136,7 @@ class CpuBackend:
     def to_host(self, array: Any) -> Any:
         return on_host(array)
 
-    def uniform(self, rng: np.random.Generator, size: int) -> Array:
-        return rng.random(size)
-
-    def matrix(self, table: Table, centre: Floats | None = None) -> CpuMatrix:
+    def matrix(self, table: Table, centre: Floats | None = None) -> Matrix:
         """The largest sparse table is checked only once: a back end lasts for just one call."""
         if self._largest and self._largest[0] is table:
             return self._largest[1]
@@ -145,7 +146,19 @@ class CpuBackend:
             self._largest = table, matrix
         return matrix
 
+    def pack_if_sparse(self, table: Table) -> Table:
+        """One-hot data is mostly zeros even when it arrives dense, and passes cost less packed."""
+        if scipy.sparse.issparse(table) or table.shape[1] < 16:
+            return table
+        glimpse = table[:: max(1, len(table) // 64)]
+        if int((glimpse != 0).sum()) > _PACKED_DENSITY * glimpse.size:
+            return table
+        room = max(_PACKED_BYTES, table.nbytes // 8) // (table.itemsize + 4)
+        packed = self.pack(table, min(room, int(1.5 * _PACKED_DENSITY * table.size), 2**31 - 1))
+        return table if packed is None else packed
+
     def pack(self, table: Table, most: int) -> Table | None:
+        """A dense table as CSR, or None if that needs over ``most`` entries."""
         arrays = _core.pack(core_matrix(table), most, self.threads)
         if arrays is None:
             return None

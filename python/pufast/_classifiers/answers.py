@@ -3,17 +3,22 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import betainc
 
 from pufast._backend import Backend, deliver
+from pufast._classifiers.importances import Importances
 from pufast._compat import OldAttributes
 from pufast._data.arrays import as_vector
+from pufast._data.encoder import Encoder
 from pufast._data.labels import Classes, labeled_rows
 from pufast._data.params import check_number
 from pufast._data.pu_labels import PULabels
+from pufast._models.functions import DecisionFunction
+from pufast._prior import PriorEstimate
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array
 from pufast._utils.warn import warn
@@ -47,9 +52,9 @@ class Answers(OldAttributes):
     _score_rows: Callable[..., Any]
     _table_for: Callable[..., Any]
 
-    def _keep_labeling(self, sample: PULabels, prior: float | None, propensity_given: bool) -> None:
-        self._censoring, self._propensity_given = sample.censoring, propensity_given
-        frequency = 1.0 if prior is None else sample.label_frequency(prior)
+    def _keep_labeling(self, labels: PULabels, prior: float | None, propensity_given: bool) -> None:
+        self._censoring, self._propensity_given = labels.censoring, propensity_given
+        frequency = 1.0 if prior is None else labels.label_frequency(prior)
         self._label_frequency = frequency if frequency < 1 - _ROUNDING else 1.0
 
     def _learned_propensity(self, backend: Backend, X: Any) -> Array | None:
@@ -182,3 +187,33 @@ def _as_propensity(backend: Backend, given: Any, size: int) -> Array:
             "row is labeled if it is positive, for the unlabeled rows too."
         )
     return e
+
+
+@dataclass(frozen=True)
+class FittedState:
+    """What a fit leaves beside the public attributes, for the rest of the package to read."""
+
+    decision: DecisionFunction
+    sign: float
+    """1 if the positive class is the second of ``classes_``, and otherwise -1."""
+    encoder: Encoder | None
+    importances: Importances | None
+    prior_estimate: PriorEstimate | None
+    """None if the prior was given as a number."""
+    propensity: DecisionFunction | None
+    """The log-odds of e(x), if they were learned."""
+    needs_propensity: bool
+    """Whether `hidden_positive_proba` must be given the rows' propensities."""
+
+    @classmethod
+    def of(cls, model: object) -> "FittedState":
+        found = vars(model)
+        return cls(
+            found["_decision"],
+            found["_sign"],
+            found["_encoder"],
+            found.get("_importances"),
+            found.get("_prior_estimate"),
+            found.get("_propensity"),
+            found["_censoring"] and found["_propensity_given"],
+        )

@@ -1,6 +1,7 @@
-"""What all PU classifiers share: their arguments, their door, and prediction."""
+"""What all PU classifiers share: their arguments, their validation, and prediction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, TypeVar
 
@@ -18,35 +19,34 @@ from pufast._data.arrays import as_table, as_weights
 from pufast._data.encoder import Encoder
 from pufast._data.frames import as_mixed, match_columns, refuse_repeated_names
 from pufast._data.labels import Classes, read_as
-from pufast._data.params import check_auto, check_count, check_number
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import roc_auc
-from pufast._fit.context import FitContext, FitOptions, open_context
-from pufast._models.functions import DecisionFunction, KernelFunction, LinearFunction
-from pufast._models.learners import CoefficientFit, Fit
+from pufast._fit.context import FitContext, open_context
+from pufast._fit.options import FitOptions, model_named
+from pufast._models.base import Fit
+from pufast._models.functions import DecisionFunction
 from pufast._models.outside import OutsideFunction
-from pufast._solvers.newton import Control
+from pufast._prior import PriorChoice, PriorEstimate
 from pufast._utils.links import agree_with_sign, sigmoid
 from pufast._utils.typing import Array, Table
 from pufast._utils.warn import warn
 
 Self = TypeVar("Self", bound="PUClassifier")
+Opener = Callable[[FitOptions], AbstractContextManager[tuple[FitContext, dict[str, Any]]]]
+"""Reads a fit's data: its context, and what else `_solve` is given for each row."""
+_LONG = 50_000  # rows, beyond which a few are looked at before all
 
 
 def _only_class(context: FitContext, fit: Fit, cut: float) -> str | None:
     """The class that every training row is put in, if they are all put in one."""
-    sample, size = context.sample, len(context.sample.label)
-    if isinstance(fit, CoefficientFit) and size > 50_000:  # a few rows nearly always settle it
+    labels, size = context.labels, len(context.labels.label)
+    if size > _LONG:
         rows = context.backend.xp.arange(0, size, size // 500)
-        rows = rows if sample.weight is None else rows[sample.weight[rows] > 0]
-        called = (
-            int((fit.feature_map.design.take(rows).scores(fit.theta) > cut).sum())
-            if len(rows)
-            else 0
-        )
-        if 0 < called < len(rows):
+        rows = rows if labels.weight is None else rows[labels.weight[rows] > 0]
+        scores = fit.some_scores(rows) if len(rows) else None
+        if scores is not None and 0 < int((scores > cut).sum()) < len(rows):
             return None
-    share = float(sample.weighted(fit.scores() > cut).sum()) / sample.total
+    share = float(labels.weighted(fit.scores() > cut).sum()) / labels.total
     return None if 0 < share < 1 - 1e-12 else "positive" if share else "negative"
 
 
@@ -107,67 +107,37 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
                 message = f"{name} has no effect {reason}. Leave it at its default."
                 warn(message)
 
-    def _given_prior(self, sample: PULabels) -> float | None:
-        if self.label_frequency is not None:
-            return sample.check_frequency(self.label_frequency)
-        return None if isinstance(self.prior, str) else sample.check_prior(float(self.prior))
+    def _require_coefficients(self, message: str) -> None:
+        """Refuses a model whose score is not linear in some features. It is ``{model}`` there."""
+        if not model_named(self.model).has_coefficients:
+            raise ValueError(message.format(model=f"model={self.model!r}"))
+
+    @property
+    def _prior_choice(self) -> PriorChoice:
+        return PriorChoice(self.prior, self.label_frequency)
 
     def _needed_prior(self, context: FitContext) -> float:
-        prior = self._given_prior(context.sample)
+        prior = self._prior_choice.given(context.labels)
         if prior is None:
             estimate = _prior.estimate(context, self.prior)
-            self._prior_estimate: _prior.PriorEstimate | None = estimate
+            self._prior_estimate: PriorEstimate | None = estimate
             prior = estimate.prior
             if self._for_biased_labels:
-                warn(
-                    f"{type(self).__name__} is meant for biased labels, but its estimated prior, "
-                    f"{prior:.3g}, assumes that positives were labeled at random. Give prior or "
-                    "label_frequency if you know either."
-                )
+                _prior.warn_of_assumed_randomness(type(self).__name__, prior)
         return prior
-
-    def _chosen_alpha(self, context: FitContext, rows: float) -> Any:
-        """The user's alpha, or the automatic one for a risk as noisy as that of ``rows`` rows."""
-        if context.settings.estimator is not None:
-            return None
-        return context.auto_alpha(rows) if isinstance(self.alpha, str) else float(self.alpha)
 
     # Fitting
 
-    def _settings(self) -> FitOptions:
-        estimated = isinstance(self.prior, str) and self.prior in _prior.METHODS + self._own_priors
-        if not (estimated or isinstance(self.prior, _prior.PriorEstimate)):
-            check_number("prior", self.prior, 0, 1, also="'auto' to estimate it")
-        if self.label_frequency is not None:
-            check_number("label_frequency", self.label_frequency, 0, 1, "(]")
-            if self.prior != "auto":
-                raise ValueError(
-                    "prior and label_frequency each determine the other. Give only one of them."
-                )
-        check_auto("alpha", self.alpha, "[)")
-        tol, max_iter = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
-        settings = FitOptions(
-            self.scenario,
-            self.model,
-            self.gamma,
-            self.n_components,
-            self.standardize,
-            self.pos_label,
-            self.cv,
-            self.random_state,
-            getattr(self, "estimator", None),
-            Control(tol, max_iter, bool(self.verbose)),
-        )
+    def _checked_options(self) -> FitOptions:
+        prior = self._prior_choice.check(self._own_priors)
+        shared = {each.name: getattr(self, each.name) for each in fields(PUClassifier)}
+        del shared["prior"], shared["label_frequency"]
+        options = FitOptions.check(**shared, estimator=getattr(self, "estimator", None))
         self._check_own_arguments()
-        if isinstance(self.prior, _prior.PriorEstimate) and self.prior.scenario != self.scenario:
-            warn(
-                f"prior was estimated with scenario={self.prior.scenario!r}, but this model has "
-                f"scenario={self.scenario!r}. Give both the same. If the estimate is from another "
-                "table, pass float() of it."
-            )
-        if settings.estimator is not None:
+        prior.warn_of_another_scenario(self.scenario)
+        if options.model.estimator is not None:
             self._warn_unused(("model", "alpha", "tol", "max_iter"), "beside estimator")
-        return settings
+        return options
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learn from known positives and unlabeled rows.
@@ -186,33 +156,34 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
         return self._fit(X, y, sample_weight, groups)
 
     def _fit(self: Self, X: Any, y: Any, sample_weight: Any, groups: Any, **per_row: Any) -> Self:
-        settings, before = self._settings(), dict(vars(self))
-        refuse_repeated_names(getattr(X, "columns", None))
+        @contextmanager
+        def opener(options: FitOptions) -> Iterator[tuple[FitContext, dict[str, Any]]]:
+            refuse_repeated_names(getattr(X, "columns", None))
+            with open_context(options, X, y, sample_weight, groups) as context:
+                yield context, per_row
+
+        return self._fit_opened(opener)
+
+    def _fit_opened(self: Self, opener: Opener) -> Self:
+        options, before = self._checked_options(), dict(vars(self))
         try:
             for name in before:
                 if name.endswith("_") and not name.startswith("_"):
                     delattr(self, name)
-            given = self.prior if isinstance(self.prior, _prior.PriorEstimate) else None
-            self._prior_estimate = given
-            with open_context(
-                settings, X, y, sample_weight, groups, self.device, self.n_jobs
-            ) as context:
-                match_columns(self, context.given)
-                self.n_features_in_ = context.shape[1]
+            self._prior_estimate = self.prior if isinstance(self.prior, PriorEstimate) else None
+            with opener(options) as (context, per_row):
+                match_columns(self, context.table.raw.given)
+                self.n_features_in_ = context.table.shape[1]
                 fit, cut = self._solve(context, **per_row)
                 self._keep(context, fit.decision(cut))
                 known = per_row.get("propensity") is not None
-                self._keep_labeling(context.sample, getattr(self, "prior_", None), known)
+                self._keep_labeling(context.labels, getattr(self, "prior_", None), known)
                 only = _only_class(context, fit, cut)
         except BaseException:  # a fit that fails or is interrupted leaves the last one whole
             self.__dict__ = before
             raise
-        context.control.warn_if_failed(type(self).__name__)
-        if (
-            isinstance(fit, CoefficientFit)
-            and np.abs(fit.theta).max() > 1e4
-            and not context.control.failure
-        ):
+        context.report.warn_if_failed(type(self).__name__)
+        if fit.ran_away and not context.report.failure:
             warn(
                 f"{type(self).__name__}'s coefficients ran away: along some column nothing but a "
                 "very weak penalty bounds the risk. Raise alpha, or set standardize=True."
@@ -228,19 +199,14 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     def _keep(self, context: FitContext, decision: DecisionFunction) -> None:
         self._decision = decision
         outside = isinstance(decision, OutsideFunction)
-        self._encoder = None if outside else context.encoder
+        self._encoder = None if outside else context.table.encoder
         self._importances = None if outside else importances_of(context, decision)
         self.classes_ = context.classes.values
         self.pos_label_ = self.classes_[context.classes.positive]
-        self.n_iter_ = max(1, context.control.n_iter)
+        self.n_iter_ = max(1, context.report.n_iter)
         self._sign = 1.0 if context.classes.positive else -1.0
-        if isinstance(decision, LinearFunction):
-            self.coef_ = self._sign * decision.coef[None, :-1]
-            self.intercept_ = self._sign * decision.coef[-1:]
-        elif isinstance(decision, KernelFunction):
-            self.gamma_ = decision.features.gamma
-        elif isinstance(decision, OutsideFunction):
-            self.estimator_ = decision.estimator
+        for name, value in decision.attributes(self._sign).items():
+            setattr(self, name, value)
 
     # Predicting
 
@@ -256,7 +222,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     def _table_for(self, backend: Backend, X: Any, decision: DecisionFunction) -> tuple[Table, Any]:
         """The rows in the form that the scorer asks for, and the names of that form's columns."""
         names, encoder = getattr(X, "columns", None), self._encoder
-        as_given = getattr(decision, "as_given", False)
+        as_given = decision.as_given
         if encoder is None and not as_given:
             try:
                 table = as_table(backend, X)
@@ -274,7 +240,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
         if as_given:
             return given, names
         encoder = encoder or Encoder.of_numbers(self.n_features_in_, names)
-        if getattr(decision, "coded", False):
+        if decision.coded:
             return backend.to_device(encoder.coded(encoder.read(given))), names
         return backend.to_device(encoder.one_hot(encoder.read(given))), encoder.names
 
@@ -325,8 +291,24 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
 
         def finish(backend: Backend, z: Array) -> float:
             label = read_as(backend, y, len(z), Classes(self.classes_, int(self._sign > 0)))
-            sample = PULabels(label, as_weights(backend, sample_weight, len(z)), censoring=True)
-            return roc_auc(backend.xp, z, sample.weighted(label), sample.weighted(1 - label))
+            labels = PULabels(label, as_weights(backend, sample_weight, len(z)), censoring=True)
+            return roc_auc(backend.xp, z, labels.weighted(label), labels.weighted(1 - label))
 
         self._check_fitted()
         return float(self._score_rows(X, self._decision, finish))
+
+
+# What the rest of the package may ask of a classifier, beyond its public interface.
+
+
+def check_arguments(model: PUClassifier) -> None:
+    model._checked_options()  # noqa: SLF001
+
+
+def fit_opened(model: PUClassifier, opener: Opener) -> None:
+    """`fit`, on data that the caller reads in its own way."""
+    model._fit_opened(opener)  # noqa: SLF001
+
+
+def is_for_biased_labels(model: PUClassifier) -> bool:
+    return model._for_biased_labels  # noqa: SLF001

@@ -79,8 +79,8 @@ def importances_of(context: FitContext, decision: Any) -> Importances:
     if hasattr(type(decision), "importances") or "importances" in vars(decision):
         return Importances()
     if isinstance(decision, LinearFunction):
-        return Importances(context.columns.mean, context.columns.variance)
-    table = context.coded if getattr(decision, "coded", False) else context.table
+        return Importances(context.table.columns.mean, context.table.columns.variance)
+    table = context.table.coded if decision.coded else context.table.values
     rng = np.random.default_rng(0)
-    rows, mass = draw_rows(context.backend, table, _ROWS, rng, context.sample.weight)
+    rows, mass = draw_rows(context.backend, table, _ROWS, rng, context.labels.weight)
     return Importances(rows=rows, mass=mass / mass.max())

@@ -32,7 +32,7 @@ class NamedResults:
         self._check_fitted()
         if self._importances is None:
             raise AttributeError("A model with estimator has no importances. Ask its estimator_.")
-        if self._encoder is None or getattr(self._decision, "coded", False):
+        if self._encoder is None or self._decision.coded:
             return self._importances.shares(self._decision, np.arange(self.n_features_in_))
         return self._importances.shares(self._decision, self._encoder.origin)
 

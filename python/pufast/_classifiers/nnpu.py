@@ -1,20 +1,15 @@
 """Non-negative PU learning."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from pufast._classifiers.risk import Risk, RiskClassifier, minimize_unbiased, unbiased_problem
+from pufast._classifiers.risk import RiskClassifier
+from pufast._data import stored
 from pufast._data.params import check_count, check_number
 from pufast._fit.context import FitContext
-from pufast._models.learners import CoefficientFit, Fit
+from pufast._models.base import Fit
+from pufast._models.coefficients import CoefficientFit
 from pufast._solvers.minibatch import Schedule, descend
-from pufast._solvers.newton import minimize
-from pufast._solvers.problem import Constraint, Point, Problem
-from pufast._utils.typing import Floats
-
-_RAISES, _RAISE = 4, 10**0.5
-# Separable classes put N a little below 0 by chance, and there more penalty does harm.
-_FAR_BELOW = 0.5
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -60,6 +55,8 @@ class NNPUClassifier(RiskClassifier):
     discount: float = 1.0
     learning_rate: float = 0.05
 
+    __pufast_stored__: ClassVar[stored.Fields] = {"risk_": stored.Number()}
+
     def _check_own_arguments(self) -> None:
         super()._check_own_arguments()
         check_number("beta", self.beta, ends="[)")
@@ -69,69 +66,27 @@ class NNPUClassifier(RiskClassifier):
             self._warn_unused(("beta", "discount", "learning_rate"), "without batch_size")
         else:
             check_count("batch_size", self.batch_size, least=2)
-            if self.model == "trees":
-                raise ValueError(
-                    "Trees are grown on all rows at once, so model='trees' takes no batch_size. "
-                    "Leave it at None, or choose model='linear' or 'rbf'."
-                )
+            self._require_coefficients(
+                "Trees are grown on all rows at once, so {model} takes no batch_size. "
+                "Leave it at None, or choose model='linear' or 'rbf'."
+            )
 
-    def _unbiased_optimum(self, context: FitContext, prior: float) -> tuple[Problem, Point]:
-        """With the automatic alpha, this raises ``alpha_`` while N is far below 0 there."""
-        start, raises_left = None, _RAISES if self.alpha == "auto" else 0
-        while True:
-            problem = unbiased_problem(context, context.sample, self.loss, prior, self.alpha_)
-            context.control.failure = None  # only the last of these solves counts
-            point = minimize_unbiased(context, problem, start)
-            if (
-                not raises_left
-                or context.sample.risks(point.parts, prior)[1] >= -_FAR_BELOW * prior
-            ):
-                return problem, point
-            start, raises_left, self.alpha_ = point.theta, raises_left - 1, self.alpha_ * _RAISE
-
-    def _full_batch(self, context: FitContext, prior: float) -> Point:
-        sample = context.sample
-        problem, point = self._unbiased_optimum(context, prior)
-        if sample.risks(point.parts, prior)[1] >= 0:
-            return point
-        clip = Constraint(sample.negative_risk(self.loss, prior), 0, 1, 0, 0.5, 1 / prior)
-        problem = replace(
-            problem, objective=sample.positive_risk(self.loss, prior), constraint=clip
-        )
-        context.control.failure = None
-        return minimize(problem, point.theta, context.control)
-
-    def _minibatches(self, context: FitContext, prior: float, size: int) -> Floats:
+    def _in_minibatches(self, context: FitContext, prior: float, size: int) -> Fit:
+        model = context.coefficient_model
         if self.alpha == "auto":
-            self._unbiased_optimum(context, prior)
-        design, penalty = (
-            context.feature_map.design,
-            self.alpha_ * context.feature_map.penalty[None],
-        )
+            _, self.alpha_ = model.unbiased_optimum(self.loss, prior, self.alpha_)
+        design, penalty = model.feature_map.design, self.alpha_ * model.feature_map.penalty[None]
         schedule = Schedule(size, self.beta, self.discount, self.learning_rate)
-        return descend(
-            design,
-            context.sample,
-            self.loss,
-            prior,
-            penalty,
-            schedule,
-            context.rng,
-            context.control,
-        )
+        risk, solver = (context.labels, self.loss, prior), (context.options.solver, context.report)
+        theta = descend(design, *risk, penalty, schedule, context.rng, *solver)
+        return CoefficientFit(model.feature_map, theta[0])
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
-        prior, parts = self._begin(context), None
-        if context.settings.trees:
-            risk = Risk.unbiased(context.sample, self.loss, prior)
-            fit: Fit = risk.grow(context, self.alpha_, non_negative=True)
-        elif self.batch_size is None:
-            point = self._full_batch(context, prior)
-            fit, parts = CoefficientFit(context.feature_map, point.theta[0]), point.parts
+        prior = self._begin(context)
+        if self.batch_size is None:
+            fit, self.alpha_ = context.model.minimize_non_negative(self.loss, prior, self.alpha_)
         else:
-            fit = CoefficientFit(
-                context.feature_map, self._minibatches(context, prior, self.batch_size)[0]
-            )
-        positive, negative = self._conclude(context, fit, parts, prior)
+            fit = self._in_minibatches(context, prior, self.batch_size)
+        positive, negative = self._conclude(context, fit, prior)
         self.risk_ = positive + max(negative, 0.0)
         return fit, 0.0

@@ -9,14 +9,16 @@ from sklearn.base import clone
 
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.wpu import hidden_probability, labeling_scores
+from pufast._data import stored
 from pufast._data.params import check_count, check_number
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import cut_at_share, mean_of_lowest
 from pufast._fit.context import FitContext
-from pufast._models.learners import Fit, Learner
+from pufast._models.base import Fit, Learner
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array
 from pufast.density_ratio import KMM
+from pufast.density_ratio._base import expansion_of, fit_tables
 
 _RULES = ("prior", "smallest", "cv")
 _LABELED_ABOVE = (0.98, 0.95, 0.9, 0.8, 0.7, 0.6, 0.45)  # the boundaries that "cv" tries
@@ -77,6 +79,14 @@ class PGPUClassifier(PUClassifier):
 
     _for_biased_labels: ClassVar[bool] = True
 
+    __pufast_stored__: ClassVar[stored.Fields] = {
+        "prior_": stored.OrNone(stored.SHARE),
+        "boundary_": stored.Number(),
+        "gap_": stored.Array("rows"),
+        "relabeled_": stored.Array("rows", "int8", -1, 1),
+        "weights_": stored.Array("rows", low=0),
+    }
+
     def _check_own_arguments(self) -> None:
         if not (isinstance(self.boundary, str) and self.boundary in _RULES):
             check_number("boundary", self.boundary, -1, 0, "[]", also="'prior', 'smallest' or 'cv'")
@@ -89,20 +99,20 @@ class PGPUClassifier(PUClassifier):
             )
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
-        sample, xp, to_host = context.sample, context.backend.xp, context.backend.to_host
-        needed = self.boundary == "prior" or not sample.censoring
-        self.prior_ = self._needed_prior(context) if needed else self._given_prior(sample)
-        self.alpha_ = self._chosen_alpha(context, sample.total)
+        labels, xp, to_host = context.labels, context.backend.xp, context.backend.to_host
+        needed = self.boundary == "prior" or not labels.censoring
+        self.prior_ = self._needed_prior(context) if needed else self._prior_choice.given(labels)
+        self.alpha_ = context.model.chosen_alpha(labels.total)
         self.calibrated_ = False
-        learner = context.learner(self.alpha_)
+        learner = context.model.learner(self.alpha_)
 
         gap = self._gap(context, labeling_scores(context, learner))
         if isinstance(self.boundary, str):  # a rule always leaves one row to be made negative
-            lowest = float(gap[sample.weighted(1 - sample.label) > 0].min())
+            lowest = float(gap[labels.weighted(1 - labels.label) > 0].min())
             self.boundary_ = min(0.0, max(lowest, self._apply_rule(context, learner, gap)))
         else:
             self.boundary_ = float(self.boundary)
-        fit, relabeled, weights = self._refit(context, sample, learner, gap, self.boundary_)
+        fit, relabeled, weights = self._refit(context, labels, learner, gap, self.boundary_)
         if fit is None:
             raise ValueError(
                 f"No unlabeled row has a gap at or below the boundary, {self.boundary_:.3g}, so "
@@ -115,37 +125,41 @@ class PGPUClassifier(PUClassifier):
         return fit, 0.0
 
     def _gap(self, context: FitContext, log_odds: Array) -> Array:
-        sample, xp = context.sample, context.backend.xp
-        if self.prior_ is None or sample.censoring:
+        labels, xp = context.labels, context.backend.xp
+        if self.prior_ is None or labels.censoring:
             return 2 * sigmoid(xp, log_odds) - 1
-        c = sample.label_frequency(self.prior_)
+        c = labels.label_frequency(self.prior_)
         return 2 * c * hidden_probability(xp, log_odds, c) - 1
 
     def _apply_rule(self, context: FitContext, learner: Learner, gap: Array) -> float:
-        sample, xp = context.sample, context.backend.xp
+        labels = context.labels
         if self.boundary == "prior":
             assert self.prior_ is not None
-            return cut_at_share(xp, gap, sample.population_weight, self.prior_)
-        labeled = sample.weighted(sample.label)
+            return cut_at_share(context.backend, gap, labels.population_weight, self.prior_)
+        labeled = labels.weighted(labels.label)
         if self.boundary == "smallest":
-            return mean_of_lowest(xp, gap, labeled * sample.rows_per_weight, self.n_smallest)
+            return mean_of_lowest(
+                context.backend, gap, labeled * labels.rows_per_weight, self.n_smallest
+            )
 
-        candidates = {min(0.0, cut_at_share(xp, gap, labeled, share)) for share in _LABELED_ABOVE}
+        candidates = {
+            min(0.0, cut_at_share(context.backend, gap, labeled, share)) for share in _LABELED_ABOVE
+        }
         return self._cross_validate(context, learner, gap, sorted(candidates))
 
     def _cross_validate(
         self, context: FitContext, learner: Learner, gap: Array, candidates: list[float]
     ) -> float:
         """The candidate with the best held-out estimate of accuracy, or without a prior r²/m."""
-        sample = context.sample
+        labels = context.labels
 
         def sizes(rows: Array) -> list[float]:
-            return [float(sample.weighted(sample.label * rows).sum()), sample.population_sum(rows)]
+            return [float(labels.weighted(labels.label * rows).sum()), labels.population_sum(rows)]
 
         totals, hits = np.zeros(2), np.zeros((len(candidates), 2))
         for train, test in context.folds():
-            seen = sample.reweighted(train.astype(float))
-            if not learner.memorizes:  # if it does, the gaps are already out of fold
+            seen = labels.reweighted(train.astype(float))
+            if not context.model.memorizes:  # if it does, the gaps are already out of fold
                 gap = self._gap(context, learner.fit(seen.label, seen.weight).scores())
             totals += sizes(test)
             for position, boundary in enumerate(candidates):
@@ -157,41 +171,41 @@ class PGPUClassifier(PUClassifier):
         return candidates[int(np.argmax(2 * self.prior_ * recall - share))]
 
     def _refit(
-        self, context: FitContext, sample: PULabels, learner: Learner, gap: Array, boundary: float
+        self, context: FitContext, labels: PULabels, learner: Learner, gap: Array, boundary: float
     ) -> tuple[Fit | None, Array, Array]:
         """The classifier, or None if no row is negative; the new labels; and the weights."""
-        positive = (sample.label > 0) | (gap > 0)
+        positive = (labels.label > 0) | (gap > 0)
         negative = ~positive & (gap <= boundary)
         relabeled = positive.astype(float) - negative
-        kept = sample.weighted(positive | negative) > 0
+        kept = labels.weighted(positive | negative) > 0
         weights = kept.astype(float)
-        if not sample.censoring:
-            weights *= 1 + sample.label * (self._labeled_weight(sample, positive) - 1)
+        if not labels.censoring:
+            weights *= 1 + labels.label * (self._labeled_weight(labels, positive) - 1)
         if not bool((kept & negative).any()):
             return None, relabeled, weights
         if self.kmm:
             matched = (
-                sample
-                if sample.censoring
-                else sample.reweighted(context.backend.xp.where(kept, weights, 1.0))
+                labels
+                if labels.censoring
+                else labels.reweighted(context.backend.xp.where(kept, weights, 1.0))
             )
             weights[kept] *= self._match(context, matched, kept)
-        return learner.fit(positive.astype(float), sample.weighted(weights)), relabeled, weights
+        return learner.fit(positive.astype(float), labels.weighted(weights)), relabeled, weights
 
-    def _labeled_weight(self, sample: PULabels, positive: Array) -> float:
+    def _labeled_weight(self, labels: PULabels, positive: Array) -> float:
         """Under case-control |L| is arbitrary, and must not set the balance of the classes.
 
         L stands in for the positives of M that the gap leaves out. It is given a quarter of their
         weight, and KMM supplies the rest where M has rows to match.
         """
         assert self.prior_ is not None
-        expected = self.prior_ * sample.unlabeled
-        found = sample.population_sum(positive)
-        return min(1.0, max(expected - found, expected / 10) / (4 * sample.labeled))
+        expected = self.prior_ * labels.unlabeled
+        found = labels.population_sum(positive)
+        return min(1.0, max(expected - found, expected / 10) / (4 * labels.labeled))
 
-    def _match(self, context: FitContext, sample: PULabels, kept: Array) -> Array:
+    def _match(self, context: FitContext, labels: PULabels, kept: Array) -> Array:
         """The weights that make the kept rows resemble the population."""
-        backend, population = context.backend, sample.population_weight
+        backend, population = context.backend, labels.population_weight
         matcher = clone(self.kmm) if isinstance(self.kmm, KMM) else KMM(n_components=_CENTRES)
         if matcher.device not in ("auto", backend.name):
             raise ValueError(
@@ -201,12 +215,15 @@ class PGPUClassifier(PUClassifier):
         if matcher.random_state is None:
             matcher.set_params(random_state=int(context.rng.integers(2**31 - 1)))
 
-        fit = partial(matcher._fit_tables, backend, scale=context.kernel_scale)
+        fit = partial(fit_tables, matcher, backend, scale=context.model.kernel_scale)
         if matcher.solver != "exact" and len(kept) <= 2 * _MATCHED_ROWS:
             # With a weight of 0 on the dropped rows, one table and its features serve both sides.
-            weight = sample.weighted(kept.astype(float))
+            weight = labels.weighted(kept.astype(float))
             return fit(
-                context.table, context.table, source_weight=weight, target_weight=population
+                context.table.values,
+                context.table.values,
+                source_weight=weight,
+                target_weight=population,
             )[kept]
 
         def draw(size: int) -> Array:
@@ -215,13 +232,17 @@ class PGPUClassifier(PUClassifier):
             )
 
         rows = backend.xp.flatnonzero(kept)
-        source, target = rows, context.table
+        source, target = rows, context.table.values
         sampled = len(rows) > _MATCHED_ROWS and matcher.solver != "exact"
         if sampled:
-            source, drawn = rows[draw(len(rows))], draw(len(sample.label))
+            source, drawn = rows[draw(len(rows))], draw(len(labels.label))
             target, population = target[drawn], None if population is None else population[drawn]
-        weight = None if sample.weight is None else sample.weight[source]
-        weights = fit(context.table[source], target, source_weight=weight, target_weight=population)
+        weight = None if labels.weight is None else labels.weight[source]
+        weights = fit(
+            context.table.values[source], target, source_weight=weight, target_weight=population
+        )
         return (
-            matcher._scores(backend, context.table)[rows].clip(0, matcher.B) if sampled else weights
+            expansion_of(matcher).scores(backend, context.table.values)[rows].clip(0, matcher.B)
+            if sampled
+            else weights
         )

@@ -4,26 +4,29 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pufast._classifiers.base import PUClassifier
-from pufast._classifiers.risk import Risk, effective_rows
+from pufast._classifiers.risk import effective_rows
+from pufast._data import stored
 from pufast._data.folds import one_per_group
 from pufast._data.params import check_choice
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import cut_at_share
 from pufast._fit.context import FitContext
-from pufast._models.learners import Fit
+from pufast._models.base import Fit, Risk
 from pufast._models.ratio_fit import RatioFit, RatioFunction
 from pufast.density_ratio import ULSIF
+from pufast.density_ratio._base import expansion_of, fit_tables
 
 
-def _fit_ratio(context: FitContext, ratio: ULSIF, sample: PULabels) -> None:
-    rows = context.backend.xp.flatnonzero(sample.label)
-    ratio._fit_tables(
+def _fit_ratio(context: FitContext, ratio: ULSIF, labels: PULabels) -> None:
+    rows = context.backend.xp.flatnonzero(labels.label)
+    fit_tables(
+        ratio,
         context.backend,
-        context.table,
-        context.table[rows],
-        source_weight=sample.population_weight,
-        target_weight=None if sample.weight is None else sample.weight[rows],
-        scale=context.kernel_scale,
+        context.table.values,
+        context.table.values[rows],
+        source_weight=labels.population_weight,
+        target_weight=None if labels.weight is None else labels.weight[rows],
+        scale=context.model.kernel_scale,
     )
 
 
@@ -60,27 +63,29 @@ class PUSBClassifier(PUClassifier):
 
     _for_biased_labels: ClassVar[bool] = True
 
+    __pufast_stored__: ClassVar[stored.Fields] = {"threshold_": stored.Number()}
+
     def _check_own_arguments(self) -> None:
         check_choice("method", self.method, ("risk", "density-ratio"))
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
         self.prior_ = prior = self._needed_prior(context)
         self.calibrated_ = False
-        by_kernel_ratio = self.method == "density-ratio" and self.model == "rbf"
+        by_kernel_ratio = self.method == "density-ratio" and context.model.has_kernel
         fit = self._kernel_ratio(context) if by_kernel_ratio else self._risk(context, prior)
-        weight = context.sample.population_weight
-        self.threshold_ = cut_at_share(context.backend.xp, fit.scores(), weight, prior)
+        weight = context.labels.population_weight
+        self.threshold_ = cut_at_share(context.backend, fit.scores(), weight, prior)
         return fit, self.threshold_
 
     def _risk(self, context: FitContext, prior: float) -> Fit:
         # The squared loss is uLSIF's objective, for the ratio (z + 1) / (2 * prior).
         loss = "logistic" if self.method == "risk" else "squared"
-        self.alpha_ = self._chosen_alpha(context, effective_rows(context.sample.labeled, prior))
-        return Risk.unbiased(context.sample, loss, prior).minimize(context, self.alpha_)[0]
+        self.alpha_ = context.model.chosen_alpha(effective_rows(context.labels.labeled, prior))
+        return context.model.minimize(Risk.unbiased(context.labels, loss, prior), self.alpha_)
 
     def _kernel_ratio(self, context: FitContext) -> Fit:
         self._warn_unused(("tol", "max_iter"), "on kernel uLSIF, which is one linear solve")
-        sample, seed = context.sample, int(context.rng.integers(2**31 - 1))
+        labels, seed = context.labels, int(context.rng.integers(2**31 - 1))
         ratio = ULSIF(
             gamma=self.gamma, alpha=self.alpha, n_components=self.n_components, random_state=seed
         )
@@ -88,13 +93,13 @@ class PUSBClassifier(PUClassifier):
             _fit_ratio(
                 context,
                 ratio,
-                sample.reweighted(
-                    one_per_group(context.backend, sample, context.groups, context.rng)
+                labels.reweighted(
+                    one_per_group(context.backend, labels, context.groups, context.rng)
                 ),
             )
             ratio.set_params(gamma=ratio.gamma_, alpha=ratio.alpha_)
-        _fit_ratio(context, ratio, sample)
+        _fit_ratio(context, ratio, labels)
         self.alpha_, self.gamma_ = ratio.alpha_, ratio.gamma_
-        assert ratio._model is not None
-        scores = ratio._model.scores(context.backend, context.table)
-        return RatioFit(RatioFunction(ratio._model, context.columns.mean), scores)
+        expansion = expansion_of(ratio)
+        scores = expansion.scores(context.backend, context.table.values)
+        return RatioFit(RatioFunction(expansion, context.table.columns.mean), scores)

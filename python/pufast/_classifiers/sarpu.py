@@ -7,21 +7,15 @@ import numpy as np
 
 from pufast._backend import deliver
 from pufast._classifiers.base import PUClassifier
-from pufast._classifiers.risk import (
-    Risk,
-    effective_rows,
-    minimize_unbiased,
-    sound_start,
-    unbiased_problem,
-)
-from pufast._classifiers.tree_likelihood import explains_labels, grow_likelihood
+from pufast._classifiers.free_fit import explains_labels
+from pufast._classifiers.risk import effective_rows
+from pufast._data import stored
 from pufast._data.arrays import as_vector
 from pufast._data.params import check_number
 from pufast._fit.context import FitContext
-from pufast._models.boosted_likelihood import BoostedLikelihood
-from pufast._models.fold_booster import TreeFit
+from pufast._models.base import Fit, Risk
+from pufast._models.coefficients import CoefficientFit, sound_start
 from pufast._models.functions import DecisionFunction
-from pufast._models.learners import CoefficientFit, Fit
 from pufast._models.propensity import joint_features, select_columns
 from pufast._solvers.likelihood import maximize_likelihood
 from pufast._utils.links import sigmoid
@@ -37,33 +31,33 @@ def _joint_fit(
     alpha: float,
     apart: bool = False,
 ) -> tuple[CoefficientFit, DecisionFunction]:
-    """The likeliest classifier in the task's space, and the log-odds of its propensity.
+    """The likeliest classifier in the model's features, and the log-odds of its propensity.
 
     With ``apart``, a linear classifier does not see the ``chosen`` columns.
     """
-    sample, standardize = context.sample, context.settings.standardize
-    rough = context.auto_alpha(effective_rows(sample.labeled, prior))
-    start = unbiased_problem(context, sample, "logistic", prior, max(rough, alpha))
-    theta = sound_start(start, minimize_unbiased(context, start, control=context.control.rough()))[
-        0
-    ]
+    labels, model, table = context.labels, context.coefficient_model, context.table
+    rough = model.auto_alpha(effective_rows(labels.labeled, prior))
+    start = model.problem(Risk.unbiased(labels, "logistic", prior), max(rough, alpha))
+    theta = sound_start(start, model.solve(start, rough=True))[0]
+    standardize = model.options.standardize
     joint = joint_features(
-        context.backend, context.feature_map, context.table, context.columns, standardize, chosen
+        context.backend, model.feature_map, table.values, table.columns, standardize, chosen
     )
     if apart:
         assert joint.free is not None
         joint.free[0, chosen] = theta[chosen] = 0.0
     z, u = maximize_likelihood(
         joint.design,
-        sample,
+        labels,
         alpha * joint.penalty,
         joint.free,
         joint.widen(theta),
         prior,
         hold_prior,
-        context.control,
+        context.options.solver,
+        context.report,
     ).theta
-    return CoefficientFit(context.feature_map, joint.narrow(z)), joint.propensity_function(u)
+    return CoefficientFit(model.feature_map, joint.narrow(z)), joint.propensity_function(u)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -103,6 +97,8 @@ class SARPUClassifier(PUClassifier):
     min_propensity: float = 1e-3
 
     _for_biased_labels: ClassVar[bool] = True
+
+    __pufast_stored__: ClassVar[stored.Fields] = {"propensity": stored.OrNone(stored.FUNCTION)}
 
     def _check_own_arguments(self) -> None:
         check_number("min_propensity", self.min_propensity, 1e-12, 1, "[]")
@@ -156,7 +152,7 @@ class SARPUClassifier(PUClassifier):
 
     def _inverse_propensity(self, context: FitContext, given: Any) -> Array:
         """1/e at the labeled rows, and 1 elsewhere."""
-        xp, labeled = context.backend.xp, context.sample.label > 0
+        xp, labeled = context.backend.xp, context.labels.label > 0
         given = np.full(len(labeled), given) if np.isscalar(given) else given
         e = as_vector(context.backend, given, len(labeled), "propensity")
         valid = ((e > 0) & (e <= 1)) | (xp.isnan(e) & ~labeled)
@@ -175,56 +171,58 @@ class SARPUClassifier(PUClassifier):
         return 1 / xp.maximum(e, self.min_propensity)
 
     def _weight_by(self, context: FitContext, inverse: Array) -> Fit:
-        sample, weighted = context.sample, context.sample.reweighted(inverse)
-        prior = self._given_prior(sample) if sample.censoring else self._needed_prior(context)
-        prior = prior or weighted.labeled / sample.total
+        labels, weighted = context.labels, context.labels.reweighted(inverse)
+        prior = (
+            self._prior_choice.given(labels) if labels.censoring else self._needed_prior(context)
+        )
+        prior = prior or weighted.labeled / labels.total
         if prior >= 1:
             raise ValueError(
                 f"By their propensities the labeled rows stand for {weighted.labeled:.0f} "
-                f"positives, but there are only {sample.total:g} rows, so the risk has no minimum. "
+                f"positives, but there are only {labels.total:g} rows, so the risk has no minimum. "
                 "Check the propensities, raise min_propensity, or give the prior."
             )
         # Uneven weights leave fewer labeled rows' worth of evidence.
-        evenness = weighted.labeled**2 / float(weighted.weighted(inverse * sample.label).sum())
+        evenness = weighted.labeled**2 / float(weighted.weighted(inverse * labels.label).sum())
         self.prior_ = prior
-        self.alpha_ = self._chosen_alpha(context, effective_rows(evenness, prior))
-        risk = Risk(*sample.inverse_weighted_risk(inverse, prior), prior)
-        return risk.minimize(context, self.alpha_)[0]
+        self.alpha_ = context.model.chosen_alpha(effective_rows(evenness, prior))
+        risk = Risk(*labels.inverse_weighted_risk(inverse, prior), prior)
+        return context.model.minimize(risk, self.alpha_)
 
     def _learn_propensity(self, context: FitContext) -> Fit:
-        sample, n_columns, chosen = context.sample, context.shape[1], None
+        labels, n_columns, chosen = context.labels, context.table.shape[1], None
         if self.propensity_features is not None:
-            chosen = select_columns(self.propensity_features, n_columns, context.names)
-            chosen = context.expand(chosen) if len(chosen) < n_columns else None
-        if context.settings.trees:
-            return self._learn_with_trees(context, chosen)
-        identified = sample.censoring and chosen is not None
-        unknown = identified and self.prior == "auto" and self.label_frequency is None
+            chosen = select_columns(self.propensity_features, n_columns, context.table.names)
+            chosen = context.table.expand(chosen) if len(chosen) < n_columns else None
+        if not context.model.has_coefficients:
+            return self._learn_flexibly(context, chosen)
+        identified = labels.censoring and chosen is not None
+        unknown = identified and self._prior_choice.is_default
         prior = (
-            (1 + 2 * sample.labeled / sample.total) / 3 if unknown else self._needed_prior(context)
+            (1 + 2 * labels.labeled / labels.total) / 3 if unknown else self._needed_prior(context)
         )
-        self.alpha_ = self._chosen_alpha(context, sample.total)
+        self.alpha_ = context.model.chosen_alpha(labels.total)
         fit, self._propensity = _joint_fit(context, chosen, prior, not unknown, self.alpha_)
         if unknown:
             f = sigmoid(context.backend.xp, fit.scores())
-            prior = float(sample.weighted(f).sum()) / sample.total
+            prior = float(labels.weighted(f).sum()) / labels.total
         self.prior_ = prior
         return fit
 
-    def _learn_with_trees(self, context: FitContext, chosen: Any) -> Fit:
+    def _learn_flexibly(self, context: FitContext, chosen: Any) -> Fit:
         """The propensity has the slopes of a linear fit's, chosen by the held-out likelihood."""
         self.prior_ = prior = self._needed_prior(context)
-        self.alpha_ = alpha = self._chosen_alpha(context, context.sample.total)
+        self.alpha_ = alpha = context.model.chosen_alpha(context.labels.total)
         plain = context.linear()
 
-        def grow(apart: bool) -> tuple[TreeFit[BoostedLikelihood], DecisionFunction]:
-            penalty = plain.auto_alpha(context.sample.total)
+        def grow(apart: bool) -> tuple[Fit, DecisionFunction]:
+            penalty = plain.model.auto_alpha(context.labels.total)
             _, linear = _joint_fit(plain, chosen, prior, True, penalty, apart)
-            return grow_likelihood(context, prior, alpha, linear=linear)
+            return context.model.maximize_likelihood(prior, alpha, linear=linear)
 
         found = [grow(apart=False)]
         if chosen is None and not explains_labels(context, found[0][0]):
-            found = [grow_likelihood(context, prior, alpha)]
+            found = [context.model.maximize_likelihood(prior, alpha)]
         elif chosen is not None and len(chosen):
             # A linear classifier that cannot follow the classes takes the propensity's slopes.
             found.append(grow(apart=True))

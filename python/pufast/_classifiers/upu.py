@@ -1,11 +1,12 @@
 """Unbiased PU learning."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from pufast._classifiers.risk import Risk, RiskClassifier
+from pufast._classifiers.risk import RiskClassifier
+from pufast._data import stored
 from pufast._fit.context import FitContext
-from pufast._models.learners import Fit
+from pufast._models.base import Fit, Risk
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -35,9 +36,11 @@ class UPUClassifier(RiskClassifier):
     array([0, 0, 0, 1, 1, 1])
     """
 
+    __pufast_stored__: ClassVar[stored.Fields] = {"risk_": stored.Number()}
+
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
         prior = self._begin(context)
-        fit, parts = Risk.unbiased(context.sample, self.loss, prior).minimize(context, self.alpha_)
-        positive, negative = self._conclude(context, fit, parts, prior)
+        fit = context.model.minimize(Risk.unbiased(context.labels, self.loss, prior), self.alpha_)
+        positive, negative = self._conclude(context, fit, prior)
         self.risk_ = positive + negative
         return fit, 0.0

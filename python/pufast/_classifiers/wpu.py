@@ -2,26 +2,28 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from pufast._classifiers.base import PUClassifier
+from pufast._data import stored
 from pufast._data.params import check_flag
+from pufast._data.pu_labels import SCENARIOS
 from pufast._fit.context import FitContext
-from pufast._models.learners import Fit, Learner
+from pufast._models.base import Fit, Learner
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array
 
 
 def labeling_scores(context: FitContext, learner: Learner) -> Array:
     """The log-odds that each row is labeled: out of fold, if the learner could memorise them."""
-    sample = context.sample
-    if not learner.memorizes:
-        return learner.fit(sample.label, sample.weight).scores()
-    scores, scored = context.held_out
+    labels = context.labels
+    if not context.model.memorizes:
+        return learner.fit(labels.label, labels.weight).scores()
+    scores, scored = context.model.held_out
     if bool(scored.all()):
         return scores
     return context.backend.xp.where(
-        scored, scores, learner.fit(sample.label, sample.weight).scores()
+        scored, scores, learner.fit(labels.label, labels.weight).scores()
     )
 
 
@@ -66,24 +68,29 @@ class WPUClassifier(PUClassifier):
     weighted: bool = True
     estimator: Any = None
 
+    __pufast_stored__: ClassVar[stored.Fields] = {
+        "label_frequency_": stored.Number(1e-300, 1 + 1e-6),
+        "rescaled": stored.Choice((None, *SCENARIOS)),
+    }
+
     def _check_own_arguments(self) -> None:
         check_flag("weighted", self.weighted)
         if self.estimator is not None:
             self._warn_unused(("standardize",), "beside estimator")
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
-        sample, xp = context.sample, context.backend.xp
+        labels, xp = context.labels, context.backend.xp
         self.prior_ = self._needed_prior(context)
-        self.label_frequency_ = c = sample.label_frequency(self.prior_)
-        self.alpha_ = self._chosen_alpha(context, sample.total)
+        self.label_frequency_ = c = labels.label_frequency(self.prior_)
+        self.alpha_ = context.model.chosen_alpha(labels.total)
         self.calibrated_ = True
         self._rescaled = None if self.weighted else self.scenario
-        learner = context.learner(self.alpha_)
+        learner = context.model.learner(self.alpha_)
         if not self.weighted:  # cut where min(g / c, 1), or under case-control q, is a half
-            odds = c / (2 - c) if sample.censoring else c / (2 - 2 * c)
-            return learner.fit(sample.label, sample.weight), math.log(odds)
+            odds = c / (2 - c) if labels.censoring else c / (2 - 2 * c)
+            return learner.fit(labels.label, labels.weight), math.log(odds)
         hidden = hidden_probability(xp, labeling_scores(context, learner), c)
-        return learner.fit(xp.maximum(sample.label, hidden), sample.population_weight), 0.0
+        return learner.fit(xp.maximum(labels.label, hidden), labels.population_weight), 0.0
 
     def _probability(self, xp: Any, z: Array) -> Array:
         c = self.label_frequency_

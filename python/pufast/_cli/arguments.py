@@ -5,18 +5,10 @@ import os
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from pufast import __version__
+from pufast import __version__, _methods
 from pufast._cli.tables.messages import UsageError, quoted, suggestion
 
-METHODS = {
-    "auto": "AutoPUClassifier",
-    "wpu": "WPUClassifier",
-    "upu": "UPUClassifier",
-    "nnpu": "NNPUClassifier",
-    "pusb": "PUSBClassifier",
-    "sarpu": "SARPUClassifier",
-    "pgpu": "PGPUClassifier",
-}
+METHODS = {each.name: each.class_name for each in _methods.METHODS if each.on_command_line}
 _ABOUT = """Find the hidden positives in a table in which only some positives are marked.
 Tables are CSV, TSV, Parquet or xlsx files."""
 _EXAMPLES = {
@@ -111,7 +103,7 @@ def _add_training(parser: _Parser, command: str) -> None:
             add("--method", "NAME", f"{methods} (default: auto)", default="auto", **choice)
         share = "the share of positives in the population, known and hidden (default: estimated)"
         add("--prior", "SHARE", share, type=_prior, default="auto")
-    add("--model", None, "default: linear", choices=("linear", "rbf", "trees"), default="linear")
+    add("--model", None, "default: linear", choices=tuple(_methods.MODELS), default="linear")
     drawn = (
         "censoring: the known positives were marked in, or taken out of, the rest (default for "
         "one file); case-control: they were collected apart (default for two)"

@@ -11,8 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-import pufast
-from pufast._cli.arguments import METHODS
+from pufast import _methods
 from pufast._cli.console import Console
 from pufast._cli.tables.categories import list_categories
 from pufast._cli.tables.cells import as_text
@@ -53,7 +52,8 @@ class Problem:
         return {"scenario": self.scenario, "model": model, "device": device, "random_state": seed}
 
     def classifier(self, method: str, prior: Any) -> Any:
-        return getattr(pufast, METHODS[method])(prior=prior, **self.shared)
+        home = next(each.home for each in _methods.METHODS if each.name == method)
+        return _methods.load(home)(prior=prior, **self.shared)
 
     def own_rows(self) -> pd.DataFrame:
         """The cells as the files have them."""

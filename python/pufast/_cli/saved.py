@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier
 from pufast._cli.tables.conventions import DATE, NUMBER
 from pufast._cli.tables.features import Schema
@@ -28,7 +29,8 @@ def _schema_of(model: Any) -> Schema:
     width, named = model.n_features_in_, hasattr(model, "feature_names_in_")
     names = model.feature_names_in_ if named else [f"column{at + 1}" for at in range(width)]
     schema = Schema(dict.fromkeys(map(str, names), NUMBER), widths=[] if named else [width])
-    features = model._encoder.features if model._encoder else ()
+    encoder = FittedState.of(model).encoder
+    features = encoder.features if encoder else ()
     for name, feature in zip(list(schema.kinds), features, strict=False):
         if feature.kind not in _KINDS:
             raise UsageError(
@@ -54,7 +56,8 @@ def load_with_schema(path: str) -> tuple[Any, Schema]:
 
 def as_fitted(model: Any, frame: Any) -> Any:
     """The frame, with the time zones and the lack of names that a fit in Python may have had."""
-    features = model._encoder.features if model._encoder else ()
+    encoder = FittedState.of(model).encoder
+    features = encoder.features if encoder else ()
     for name, feature in zip(frame.columns, features, strict=False):
         if feature.kind == cells.ZONED_DATES:
             frame[name] = frame[name].dt.tz_localize("UTC")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pufast._classifiers.answers import FittedState
 from pufast._cli.console import Result
 from pufast._cli.problem import Problem
 from pufast._cli.tables.messages import counted
@@ -73,7 +74,7 @@ def of_model(problem: Problem, model: Any) -> Result:
     top = ", ".join(f"{name} {share:.0%}" for name, share in importances[:_TOP_COLUMNS].items())
     lines = [_line("Method", f"{problem.options.method}, {problem.options.model}")]
     lines += [_line("Labeling", explanation)] if explanation else []
-    prior = of_prior(problem, model.prior_, model._prior_estimate)
+    prior = of_prior(problem, model.prior_, FittedState.of(model).prior_estimate)
     return joined(of_table(problem), prior, Result(facts, [*lines, _line("Main columns", top)]))
 
 

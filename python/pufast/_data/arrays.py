@@ -1,5 +1,6 @@
 """Turns what users pass into tables and per-row vectors on a back end."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from sklearn.utils import check_array
 from pufast._backend import Backend, gpu_of, receive
 from pufast._backend.cpu import core_matrix
 from pufast._backend.cuda.arrays import is_gpu_sparse
-from pufast._backend.remote import divertible
 from pufast._data.frames import is_mixed_frame, numeric_frame
 from pufast._data.lazy import refuse_lazy
 from pufast._utils.typing import Array, Table
@@ -96,17 +96,16 @@ def _check_structure(X: Any, name: str) -> None:
         )
 
 
-@divertible
 def refuse_non_finite(
-    backend: Backend,
-    table: Table,
-    name: str = "X",
-    *,
-    allow_nan: bool = False,
-    names: Any = None,
-    first_row: int = 0,
+    backend: Backend, table: Table, name: str = "X", *, allow_nan: bool = False, names: Any = None
 ) -> None:
     """Raise if there is an infinity or, unless allowed, a NaN, and say where the first one is."""
+    backend.check_rows(partial(_refuse_non_finite, name, allow_nan, names), table)
+
+
+def _refuse_non_finite(
+    name: str, allow_nan: bool, names: Any, backend: Backend, table: Table, first_row: int
+) -> None:
     xp = backend.xp
     sparse = backend.sparse.issparse(table)
     values = table.data[:, None] if sparse else table
@@ -147,9 +146,10 @@ def as_finite_pair(backend: Backend, X: Any, Y: Any, names: tuple[str, str]) -> 
     return x, y
 
 
-@divertible
 def as_vector(backend: Backend, values: Any, size: int, name: str, each: str = "row") -> Array:
     """A contiguous float64 vector with one entry for ``each`` row or column of X."""
+    if backend.is_spread(values):
+        return values
     refuse_lazy(values, name)
     try:
         values = receive(backend, values)

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from pufast._backend import Backend
-from pufast._backend.remote import collect
 from pufast._data.lazy import refuse_lazy
 from pufast._data.params import check_count
 from pufast._data.pu_labels import PULabels
@@ -77,7 +76,7 @@ def _draw_folds(
     backend: Backend, labeled: Array, unlabeled: Array, folds: int, rng: np.random.Generator
 ) -> Array:
     """`deal` for a long table, on the device. On a side with many rows, each draws its own fold."""
-    fold = (backend.uniform(rng, len(labeled)) * folds).astype(np.int32)
+    fold = (backend.uniform(labeled, rng) * folds).astype(np.int32)
     for side, name in ((labeled, "labeled"), (unlabeled, "unlabeled")):
         count = int(backend.xp.count_nonzero(side))
         _check_enough(count, name, grouped=False)
@@ -87,12 +86,14 @@ def _draw_folds(
 
 
 def split(
-    backend: Backend, sample: PULabels, cv: Any, X: Any, groups: Any, rng: np.random.Generator
+    backend: Backend, labels: PULabels, cv: Any, X: Any, groups: Any, rng: np.random.Generator
 ) -> Iterator[tuple[Array, Array]]:
     """Boolean masks of each fold's training rows and of its held-out rows."""
-    sides = [collect(sample.weighted(side) > 0) for side in (sample.label, 1 - sample.label)]
+    sides = [
+        backend.collect(labels.weighted(side) > 0) for side in (labels.label, 1 - labels.label)
+    ]
     if isinstance(cv, Integral):
-        if groups is None and len(sample.label) > DEALT_ROWS:
+        if groups is None and len(labels.label) > DEALT_ROWS:
             fold = _draw_folds(backend, sides[0], sides[1], int(cv), rng)
         else:
             labeled, unlabeled = map(backend.to_host, sides)
@@ -114,12 +115,12 @@ def split(
 
 
 def one_per_group(
-    backend: Backend, sample: PULabels, groups: Any, rng: np.random.Generator
+    backend: Backend, labels: PULabels, groups: Any, rng: np.random.Generator
 ) -> Array:
     """Weights of 0 and 1 that keep, at random, one labeled and one unlabeled row of each group."""
-    present = backend.to_host(sample.weighted(backend.xp.ones(len(groups))) > 0)
+    present = backend.to_host(labels.weighted(backend.xp.ones(len(groups))) > 0)
     rows = rng.permutation(np.flatnonzero(present))
-    keys = 2 * group_numbers(groups) + backend.to_host(sample.label > 0)
+    keys = 2 * group_numbers(groups) + backend.to_host(labels.label > 0)
     keep = np.zeros(len(groups))
     keep[rows[np.unique(keys[rows], return_index=True)[1]]] = 1
     return backend.to_device(keep)

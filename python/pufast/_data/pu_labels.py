@@ -1,5 +1,6 @@
 """The labeled and unlabeled rows, and how they were drawn."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -138,6 +139,26 @@ class PULabels:
         # M is not reweighted, so the weights go into the labels.
         label = self.label * inverse * (prior * self.total / weighted.labeled)
         return RowObjective("logistic", (1 / self.total, 0.0, 1 / self.total)), label, self.weight
+
+    def likelihood(
+        self, scale: float, prior: float = 1.0, frequency: float = 1.0, *, capped: bool = False
+    ) -> RowObjective:
+        """``scale`` times the negative log-likelihood of the labels, for scores of f and of e.
+
+        Under censoring P(s=1|x) = f e, and if ``capped`` that is times sigma(offset). Under
+        case-control the odds of s=1 are |L| / |M| times f e over its mean in M, which is ``prior``
+        times ``frequency``.
+        """
+        mix = scale, 0.0, 0.0
+        if self.censoring:
+            return RowObjective("capped-likelihood" if capped else "censoring-likelihood", mix)
+        offset = math.log(self.labeled / (self.unlabeled * prior * frequency))
+        return RowObjective("case-control-likelihood", mix, offset=offset)
+
+    def population_mean(self) -> RowObjective:
+        """The mean of sigma(z) over M, which a likelihood's fit holds to the prior."""
+        each = 1 / self.population
+        return RowObjective("sigmoid", (0.0, self.censoring * each, each))
 
     def risks(self, parts: Floats, prior: float) -> tuple[float, float]:
         """The positives' risk and N, from the sums of parts of a pass."""

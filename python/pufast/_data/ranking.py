@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pufast._backend.remote import divertible
+from pufast._backend import Backend
 from pufast._utils.typing import Array
 
 
@@ -15,41 +15,29 @@ def weights_at_or_above(xp: Any, scores: Array, *weights: Array) -> tuple[Array,
     return (ranked[last], *(xp.cumsum(weight[order], axis=0)[last] for weight in weights))
 
 
-def _around_share(xp: Any, scores: Array, share: float) -> tuple[Array, Array]:
-    """The score at that rank and its two neighbours, weighted by the rows on each side. No sort."""
-    rank = len(scores) - 1 - min(int(share * len(scores)), len(scores) - 1)
-    ranked = xp.partition(scores, rank)
-    pivot, below, above = ranked[rank], ranked[:rank], ranked[rank:]
-    sides = below[below < pivot], above[above > pivot]
-    values = [
-        float(pick(side)) if len(side) else 0.0
-        for pick, side in zip((xp.max, xp.min), sides, strict=True)
-    ]
-    counts = [len(side) for side in sides]
-    return xp.asarray([*values, float(pivot)]), xp.asarray([*counts, len(scores) - sum(counts)])
-
-
-@divertible
-def cut_at_share(xp: Any, scores: Array, weight: Array | None, share: float) -> float:
+def cut_at_share(backend: Backend, scores: Array, weight: Array | None, share: float) -> float:
     """The threshold that the nearest possible to ``share`` of the weight exceeds.
 
     It lies midway between two distinct scores, so that rounding moves no row across it. If all
     scores are equal, none exceeds it.
     """
-    if weight is None:
-        scores, weight = _around_share(xp, scores, share)
-    scores, weight = scores[weight > 0], weight[weight > 0]
-    values, above = weights_at_or_above(xp, scores, weight)
+    scores, weight = backend.around_share(scores, weight, share)
+    values, above = weights_at_or_above(backend.xp, scores[weight > 0], weight[weight > 0])
     if len(values) == 1:
         return float(values[0])
-    gap = int(xp.abs(above[:-1] - share * float(above[-1])).argmin())
+    gap = int(backend.xp.abs(above[:-1] - share * float(above[-1])).argmin())
     return float(values[gap] + values[gap + 1]) / 2
 
 
-@divertible
-def mean_of_lowest(xp: Any, scores: Array, weight: Array, amount: float) -> float:
+def mean_of_lowest(backend: Backend, scores: Array, weight: Array, amount: float) -> float:
     """The weighted mean of the lowest scores that together weigh ``amount``."""
-    values, reached = weights_at_or_above(xp, -scores, weight)
+    xp, count, present = backend.xp, int(amount), weight > 0
+    while True:
+        count = 8 * count + 8
+        lowest, mass = backend.least(count, scores[present], weight[present])
+        if len(lowest) < count or mass.sum() >= amount:
+            break
+    values, reached = weights_at_or_above(xp, -lowest, mass)
     counted = xp.diff(xp.concatenate([xp.zeros(1), xp.minimum(reached, amount)]))
     return -float((values * counted).sum() / counted.sum())
 

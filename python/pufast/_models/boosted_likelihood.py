@@ -1,4 +1,4 @@
-"""The likelihood of the labels as a goal for boosting, with Fisher's curvature."""
+"""The likelihood of the labels as an objective for boosting, with Fisher's curvature."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from pufast._backend.objectives import RowObjective
 from pufast._backend.row_terms import row_terms
 from pufast._data.pu_labels import PULabels
 from pufast._utils.links import log_sigmoid, sigmoid
@@ -26,71 +25,70 @@ class BoostedLikelihood:
     instead.
     """
 
-    sample: PULabels
+    labels: PULabels
     prior: float
     threads: int
     intercept: float
     level: float
     gap: float = 0.0
     rest: Floats | None = None
-    log_factor: float = 0.0
+    mean_labeled: float = 1.0
+    """Under case-control, the population's mean of f e."""
 
     @classmethod
     def start(
         cls,
-        sample: PULabels,
+        labels: PULabels,
         prior: float,
         threads: int,
         gap: float = 0.0,
         rest: Floats | None = None,
     ) -> "BoostedLikelihood":
-        c = min(sample.label_frequency(prior), 0.999) if sample.censoring else 0.1
-        level = logit(c) - gap * math.log(prior) * sample.censoring if rest is None else 0.0
-        goal = cls(sample, prior, threads, float(logit(prior)), float(level), gap, rest)
-        everyone = np.ones(len(sample.label))
+        c = min(labels.label_frequency(prior), 0.999) if labels.censoring else 0.1
+        level = logit(c) - gap * math.log(prior) * labels.censoring if rest is None else 0.0
+        moved = cls(labels, prior, threads, float(logit(prior)), float(level), gap, rest)
+        everyone = np.ones(len(labels.label))
         for _ in range(3):
-            goal = goal.review(everyone * goal.intercept, everyone)[0]
-        return goal
+            moved = moved.review(everyone * moved.intercept, everyone)[0]
+        return moved
 
     @property
     def size(self) -> float:
-        return self.sample.total * self.sample.rows_per_weight
+        return self.labels.total * self.labels.rows_per_weight
 
     def _propensity_scores(self, z: Floats) -> Floats:
         u = self.level + self.gap * log_sigmoid(np, z) if self.gap else np.full(len(z), self.level)
         return u if self.rest is None else u + self.rest
 
-    def _terms(self, z: Floats, mask: Floats) -> tuple[Floats, Floats, Floats]:
-        sample, scores = self.sample, np.array([z, self._propensity_scores(z)])
-        kind = "censoring-likelihood" if sample.censoring else "case-control-likelihood"
-        objective = RowObjective(kind, (sample.rows_per_weight, 0.0, 0.0), offset=self.log_factor)
-        weight = sample.weighted(mask)
-        return row_terms(objective, scores, sample.label, weight, fisher=True, threads=self.threads)
+    def terms(self, z: Floats, mask: Floats) -> tuple[Floats, Floats, Floats]:
+        labels, scores = self.labels, np.array([z, self._propensity_scores(z)])
+        objective = labels.likelihood(labels.rows_per_weight, self.mean_labeled)
+        weight = labels.weighted(mask)
+        return row_terms(objective, scores, labels.label, weight, fisher=True, threads=self.threads)
 
     def _population(self, mask: Floats) -> Any:
-        weight = self.sample.population_weight
+        weight = self.labels.population_weight
         return mask if weight is None else mask * weight
 
     def review(self, held: Floats, mask: Floats) -> tuple["BoostedLikelihood", Floats]:
-        sample, population, shift = self.sample, self._population(mask), 0.0
+        labels, population, shift = self.labels, self._population(mask), 0.0
         population = population / population.sum()
         for _ in range(2):
             f = sigmoid(np, held + shift)
             excess, slope = population @ f - self.prior, population @ (f * (1 - f))
             shift -= float(np.clip(excess / max(slope, 1e-12), -1, 1))
-        goal, z = replace(self, intercept=self.intercept + shift), held + shift
-        if sample.censoring:
-            _, slope, curvature = goal._terms(z, mask)
+        moved, z = replace(self, intercept=self.intercept + shift), held + shift
+        if labels.censoring:
+            _, slope, curvature = moved.terms(z, mask)
             step = np.clip(slope[1].sum() / max(curvature[2].sum(), 1e-12), -1, 1)
-            goal = replace(goal, level=min(goal.level - float(step), 30.0))
+            moved = replace(moved, level=min(moved.level - float(step), 30.0))
         else:
             labeled = population @ (sigmoid(np, z) * sigmoid(np, self._propensity_scores(z)))
-            odds = sample.labeled / sample.unlabeled
-            goal = replace(goal, log_factor=math.log(odds / max(labeled, 1e-300)))
-        return goal, goal._terms(z, mask)[0]
+            moved = replace(moved, mean_labeled=max(float(labeled), 1e-300))
+        return moved, moved.terms(z, mask)[0]
 
     def derivatives(self, scores: Floats, mask: Floats) -> tuple[Floats, Floats]:
-        _, (by_z, by_u), (zz, zu, uu) = self._terms(scores, mask)
+        _, (by_z, by_u), (zz, zu, uu) = self.terms(scores, mask)
         not_f = sigmoid(np, -scores)
         through = self.gap * not_f
         slope, spread = by_z + through * by_u, self._population(mask) * not_f * (1 - not_f)

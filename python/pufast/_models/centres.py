@@ -3,14 +3,12 @@
 What is drawn is small, and is kept on the host.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from pufast._backend import Backend
-from pufast._backend.remote import divertible
 from pufast._utils.typing import Array, Floats, Table
 
 MEDIAN_ROWS = 256
@@ -22,18 +20,6 @@ def working_type(rows: int, columns: int) -> Any:
     return np.float64 if rows * columns <= 2**20 else np.float32
 
 
-@divertible
-def row_blocks(table: Table, size: int) -> Iterator[tuple[slice, Table]]:
-    """Each block of ``size`` rows, with its slice. Only sparse blocks are copies."""
-    if table.shape[0] <= size:
-        yield slice(None), table
-        return
-    for start in range(0, table.shape[0], size):
-        rows = slice(start, min(start + size, table.shape[0]))
-        yield rows, table[rows]
-
-
-@divertible
 def draw_positions(
     backend: Backend, size: int, count: int, rng: np.random.Generator, weight: Array | None = None
 ) -> tuple[Any, Floats]:
@@ -45,14 +31,16 @@ def draw_positions(
     if weight is None:
         positions = rng.choice(size, min(count, size), replace=False)
         return positions, np.full(len(positions), size / len(positions))
-    xp = backend.xp
-    positions, least = xp.flatnonzero(weight > 0), 0.0
-    if len(positions) > count:  # priority sampling (Duffield, Lund and Thorup 2007)
-        priority = weight[positions] / (1 - backend.uniform(rng, len(positions)))
-        order = xp.argpartition(-priority, count)
-        positions, least = positions[xp.sort(order[:count])], float(priority[order[count]])
-    positions = rng.permutation(backend.to_host(positions))
-    return positions, np.maximum(values_at(backend, weight, positions), least)
+    present = backend.xp.flatnonzero(weight > 0)
+    mass, sampled = weight[present], len(present) > count
+    # Priority sampling (Duffield, Lund and Thorup 2007): the first row left out sets the weights.
+    priority = mass / (1 - backend.uniform(mass, rng)) if sampled else mass
+    key, positions, mass = map(backend.to_host, backend.least(count + 1, -priority, present, mass))
+    if sampled:
+        last = key.argmax()
+        positions, mass = np.delete(positions, last), np.delete(mass, last).clip(-key[last])
+    order = rng.permutation(len(positions))
+    return positions[order], mass[order]
 
 
 def values_at(backend: Backend, values: Array, positions: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pufast._backend import Backend
-from pufast._models.columns import Columns, centred_design, column_statistics
+from pufast._data.columns import Columns, centre_columns, column_statistics
 from pufast._models.functions import DecisionFunction, KernelFunction, LinearFunction
 from pufast._models.nystrom import Nystrom
 from pufast._solvers.design import Design
@@ -38,6 +38,18 @@ class FeatureMap:
         if self.kernel is None:
             return LinearFunction(coef, self.fill)
         return KernelFunction(self.kernel, coef, self.fill)
+
+
+def centred_design(
+    backend: Backend, table: Table, columns: Columns, scale: Floats
+) -> tuple[Design, Floats]:
+    """The design of ``(table - mean) * scale``, and the part of the mean taken from its table."""
+    table, shift = centre_columns(backend, table, columns.mean, columns.distant)
+    centre = None if backend.sparse.issparse(table) else shift
+    scale = np.where(columns.variance > 0, scale, 0.0)
+    return Design(
+        backend, table, centre, columns.mean - shift, scale, columns.variance * scale**2
+    ), shift
 
 
 def linear_features(

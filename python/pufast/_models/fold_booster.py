@@ -1,4 +1,4 @@
-"""Boosted trees on LightGBM, for any goal.
+"""Boosted trees on LightGBM, for any objective.
 
 One model is grown on the training rows of each fold, all in step. They stop together, at the round
 that is best on the held-out rows, and the result is their mean.
@@ -14,17 +14,17 @@ import numpy as np
 import scipy.sparse
 
 from pufast._data.pu_labels import PULabels
+from pufast._models.base import Fit, HeldOut
 from pufast._models.tree_sums import TreeFunction, read_trees
-from pufast._solvers.newton import Control
+from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._utils.typing import Floats, Table
 
-LEAF_PENALTY = 5.0  # the automatic alpha, times the number of rows
 _PATIENCE = 12
 _ENOUGH_HELD_OUT = 4000  # labeled rows; the folds beyond them cost much and add little
 _FEW_LABELED = 1000
 _VALUES_A_THREAD = 100_000  # with fewer, LightGBM's threads mostly wait for each other
 
-G = TypeVar("G", bound="BoostingObjective")
+Objective = TypeVar("Objective", bound="BoostingObjective")
 
 
 class BoostingObjective(Protocol):
@@ -38,36 +38,31 @@ class BoostingObjective(Protocol):
     def intercept(self) -> float:
         """What is added to the trees' scores before the methods below see them."""
 
-    def review(self: G, held: Floats, mask: Floats) -> tuple[G, Floats]:
-        """The goal for the next round, and each row's share of the risk, at held-out scores."""
+    def review(self: Objective, held: Floats, mask: Floats) -> tuple[Objective, Floats]:
+        """Itself for the next round, and each row's share of the risk, at held-out scores."""
 
     def derivatives(self, scores: Floats, mask: Floats) -> tuple[Floats, Floats]:
         """Each row's gradient, and a curvature that is not negative."""
 
 
 @dataclass(frozen=True)
-class HeldOut(Generic[G]):
-    """One round, as seen by the rows that its trees did not see."""
-
-    goal: G
-    scores: Floats
-    mask: Floats
-    """1 for a row that has such a score, and 0 for the others."""
-    losses: Floats
-
-
-@dataclass(frozen=True)
-class TreeFit(Generic[G]):
-    model: TreeFunction
-    held_out: HeldOut[G]
+class TreeFit(Fit, Generic[Objective]):
+    function: TreeFunction
+    objective: Objective
+    """As it was at the round that is kept."""
+    at_that_round: HeldOut
     table: Table
     threads: int
 
+    @property
+    def held_out(self) -> HeldOut:
+        return self.at_that_round
+
     def scores(self) -> Floats:
-        return self.model.forest.scores(self.table, self.threads) + self.model.intercept
+        return self.function.forest.scores(self.table, self.threads) + self.function.intercept
 
     def decision(self, cut: float = 0.0) -> TreeFunction:
-        return replace(self.model, intercept=self.model.intercept - cut)
+        return replace(self.function, intercept=self.function.intercept - cut)
 
 
 def import_lightgbm() -> Any:
@@ -81,11 +76,11 @@ def import_lightgbm() -> Any:
     return lightgbm
 
 
-class _Rounds(Generic[G]):
+class _Rounds(Generic[Objective]):
     """The objective that LightGBM calls before each round, with the folds as its classes."""
 
-    def __init__(self, goal: G, train: Any, test: Any, control: Control) -> None:
-        self.goal, self.control, self.train = goal, control, train.astype(float)
+    def __init__(self, objective: Objective, train: Any, test: Any, solver: SolverOptions) -> None:
+        self.objective, self.solver, self.train = objective, solver, train.astype(float)
         self.test = test / np.maximum(test.sum(axis=0), 1)
         self.mask = test.any(axis=0).astype(float)
         self.derivatives = np.empty((2, *train.shape), np.float32)
@@ -95,16 +90,18 @@ class _Rounds(Generic[G]):
     def __call__(self, scores: Floats, _: Any) -> tuple[Any, Any]:
         scores = scores.T.reshape(self.train.shape)
         held = np.einsum("ki,ki->i", self.test, scores)
-        goal, losses = self.goal.review(held + self.goal.intercept, self.mask)
-        risk = float(losses.sum() / self.mask.mean()) / goal.size
-        self.control.say(f"round {len(self.risks)}: held-out risk {risk:.6g}")
-        if not self.risks or risk < self.risks[self.best] - self.control.tol:
+        objective, losses = self.objective.review(held + self.objective.intercept, self.mask)
+        risk = float(losses.sum() / self.mask.mean()) / objective.size
+        self.solver.say(f"round {len(self.risks)}: held-out risk {risk:.6g}")
+        if not self.risks or risk < self.risks[self.best] - self.solver.tol:
             self.best = len(self.risks)
-            self.kept = HeldOut(goal, held + goal.intercept, self.mask, losses)
-        self.goal = goal
+            self.kept = objective, HeldOut(held + objective.intercept, self.mask, losses)
+        self.objective = objective
         self.risks.append(risk)
         for fold, mask in enumerate(self.train):
-            self.derivatives[:, fold] = goal.derivatives(scores[fold] + goal.intercept, mask)
+            self.derivatives[:, fold] = objective.derivatives(
+                scores[fold] + objective.intercept, mask
+            )
         gradient, curvature = self.derivatives.reshape(2, -1)
         return gradient, curvature
 
@@ -115,7 +112,7 @@ class _Rounds(Generic[G]):
     @property
     def cut_short(self) -> bool:
         """Whether the limit came while a tenth of the rounds still made 2% of all the progress."""
-        limit, least = self.control.max_iter, self.risks[self.best]
+        limit, least = self.solver.max_iter, self.risks[self.best]
         if len(self.risks) <= limit or self.best < limit - 2:
             return False
         return self.risks[limit * 9 // 10] - least > 0.02 * (self.risks[0] - least)
@@ -152,19 +149,20 @@ class FoldBooster:
         self,
         table: Table,
         categorical: Iterable[int],
-        sample: PULabels,
+        labels: PULabels,
         folds: Iterable[tuple[Any, Any]],
-        control: Control,
+        solver: SolverOptions,
+        report: SolverReport,
         seed: int,
         threads: int,
     ) -> None:
         self._lightgbm, categorical = import_lightgbm(), list(categorical)
-        self.table, self.sample, self.control, self.threads = table, sample, control, threads
+        self.table, self._solver, self._report, self._threads = table, solver, report, threads
         masks = np.array(list(folds), bool).reshape(-1, 2, table.shape[0])
         self._train, self._test = masks[:, 0], masks[:, 1]
         self._labeled_held, unlabeled_held = (
-            np.cumsum(np.count_nonzero(self._test & (sample.weighted(side) > 0), axis=1))
-            for side in (sample.label, 1 - sample.label)
+            np.cumsum(np.count_nonzero(self._test & (labels.weighted(side) > 0), axis=1))
+            for side in (labels.label, 1 - labels.label)
         )
         if not (self._labeled_held.any() and unlabeled_held.any()):
             raise ValueError(
@@ -173,7 +171,7 @@ class FoldBooster:
             )
         enough = (self._labeled_held >= _ENOUGH_HELD_OUT) & (unlabeled_held >= _ENOUGH_HELD_OUT)
         self._enough = int(enough.argmax()) + 1 if enough.any() else None
-        self._options = _options(table, categorical, sample.labeled * sample.rows_per_weight)
+        self._options = _options(table, categorical, labels.labeled * labels.rows_per_weight)
         useful = max(1, table.size // _VALUES_A_THREAD)
         self._options.update(seed=seed, num_threads=min(threads, useful))
         self._data = self._lightgbm.Dataset(
@@ -183,23 +181,27 @@ class FoldBooster:
             params=self._options,
         )
 
-    def grow(self, goal: G, alpha: float, *, every_fold: bool = False) -> TreeFit[G]:
+    def grow(
+        self, objective: Objective, alpha: float, *, every_fold: bool = False
+    ) -> TreeFit[Objective]:
         """``alpha`` is the penalty on the squares of each tree's leaves, beside the mean risk."""
         folds = slice(None if every_fold else self._enough)
-        rounds = _Rounds(goal, self._train[folds], self._test[folds], self.control)
+        rounds = _Rounds(objective, self._train[folds], self._test[folds], self._solver)
         count = len(rounds.train)
-        trees = self._boost(rounds, {"num_class": count, "lambda_l2": alpha * goal.size})
-        self.control.n_iter += rounds.best
+        trees = self._boost(rounds, {"num_class": count, "lambda_l2": alpha * objective.size})
+        self._report.n_iter += rounds.best
         if rounds.cut_short:
-            self.control.failure = (
-                f"the held-out risk was still falling after max_iter={self.control.max_iter} "
+            self._report.failure = (
+                f"the held-out risk was still falling after max_iter={self._solver.max_iter} "
                 "rounds of trees. Raise max_iter."
             )
         forest, gains = read_trees(trees, 1 / count, self.table.shape[1])
-        model = TreeFunction(forest, rounds.kept.goal.intercept, gains)
-        return TreeFit(model, rounds.kept, self.table, self.threads)
+        kept, held_out = rounds.kept
+        return TreeFit(
+            TreeFunction(forest, kept.intercept, gains), kept, held_out, self.table, self._threads
+        )
 
-    def _boost(self, rounds: _Rounds[G], options: dict[str, Any]) -> list[dict[str, Any]]:
+    def _boost(self, rounds: _Rounds[Objective], options: dict[str, Any]) -> list[dict[str, Any]]:
         """LightGBM runs on a new thread, which gets a new OpenMP team.
 
         The team of the calling thread may be one that a fork has left without its members, and
@@ -216,7 +218,7 @@ class FoldBooster:
                 return []
             booster = call(self._lightgbm.Booster, {**self._options, **options}, data)
             grown = []  # a round that finds no split may add no trees
-            while len(rounds.risks) <= self.control.max_iter and not rounds.stalled:
+            while len(rounds.risks) <= self._solver.max_iter and not rounds.stalled:
                 grown.append(booster.current_iteration())
                 call(booster.update, None, rounds)
             kept = grown[rounds.best]

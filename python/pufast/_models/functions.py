@@ -1,19 +1,31 @@
 """Fitted models: each turns a table into scores, and holds only host data."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pufast._backend import Backend
 from pufast._data.arrays import refuse_non_finite
-from pufast._models.columns import fill_missing
+from pufast._data.columns import fill_missing
+from pufast._models.nystrom import Nystrom
 from pufast._utils.typing import Array, Floats, Table
 
 
-class DecisionFunction(Protocol):
+class DecisionFunction(ABC):
+    coded: ClassVar[bool] = False
+    """Whether it reads the user's columns, with a category as its code, and not one-hot ones."""
+    as_given: bool = False
+    """Whether it gets the user's frame untouched, in place of a table."""
+
+    @abstractmethod
     def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
         """Each row's score. NaN is missing, and infinity an error that uses the column names."""
+
+    def attributes(self, sign: float) -> dict[str, object]:
+        """The public attributes of a classifier whose scores are ``sign`` times these."""
+        return {}
 
 
 def complete(backend: Backend, table: Table, fill: Floats, names: Any) -> Table:
@@ -25,10 +37,13 @@ def complete(backend: Backend, table: Table, fill: Floats, names: Any) -> Table:
 
 
 @dataclass(frozen=True)
-class LinearFunction:
+class LinearFunction(DecisionFunction):
     coef: Floats
     """In the user's units, with the intercept last."""
     fill: Floats
+
+    def attributes(self, sign: float) -> dict[str, object]:
+        return {"coef_": sign * self.coef[None, :-1], "intercept_": sign * self.coef[-1:]}
 
     def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
         scores = backend.matrix(table).scores(self.coef)
@@ -45,13 +60,16 @@ class LinearFunction:
 
 
 @dataclass(frozen=True)
-class KernelFunction:
+class KernelFunction(DecisionFunction):
     """A linear score of Nyström features, which are never stored."""
 
-    features: Any
+    features: Nystrom
     coef: Floats
     """With the intercept last."""
     fill: Floats
+
+    def attributes(self, sign: float) -> dict[str, object]:
+        return {"gamma_": self.features.gamma}
 
     def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
         table = complete(backend, table, self.fill, names)
@@ -59,7 +77,7 @@ class KernelFunction:
 
 
 @dataclass(frozen=True)
-class SumFunction:
+class SumFunction(DecisionFunction):
     parts: tuple[DecisionFunction, ...]
 
     def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
@@ -72,7 +90,7 @@ def capped(xp: Any, u: Array, ceiling: float) -> Array:
 
 
 @dataclass(frozen=True)
-class CappedFunction:
+class CappedFunction(DecisionFunction):
     """A probability that levels off below 1, at the log-odds ``ceiling``."""
 
     scorer: DecisionFunction

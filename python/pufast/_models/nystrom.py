@@ -7,13 +7,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pufast._backend import Backend
-from pufast._backend.remote import divertible
 from pufast._models.centres import (
     MEDIAN_ROWS,
     distances_among,
     draw_rows,
     median_gamma,
-    row_blocks,
     working_type,
 )
 from pufast._models.expansion import KernelExpansion
@@ -67,14 +65,15 @@ class Nystrom:
 
     def features(self, backend: Backend, table: Table) -> Array:
         """One row of features for each row: dense, in C order, and float32 if there are many."""
-        return self.features_as(backend, table, working_type(table.shape[0], len(self.whitening)))
+        rank = len(self.whitening)
+        dtype = working_type(table.shape[0], rank)
+        return backend.map_rows(self.features_as, table, dtype, like=np.empty((0, rank), dtype))
 
-    @divertible
     def features_as(self, backend: Backend, table: Table, dtype: Any) -> Array:
         rank, centres = len(self.whitening), backend.to_device(self.centres)
         whitening = backend.to_device(self.whitening.astype(dtype))
         features = backend.xp.empty((table.shape[0], rank), dtype)
-        for rows, block in row_blocks(table, max(4 * rank, backend.block_entries // rank)):
+        for rows, block in backend.row_blocks(table, max(4 * rank, backend.block_entries // rank)):
             kernel = backend.kernels.rbf(block, centres, self.gamma, dtype, self.scale)
             backend.kernels.product(kernel, whitening, features[rows])
         return features

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a learner."""
+"""Any scikit-learn classifier as a model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -18,8 +18,9 @@ from sklearn.utils.validation import has_fit_parameter
 from pufast._backend import Backend
 from pufast._data.arrays import refuse_non_finite
 from pufast._data.folds import deal, group_numbers
-from pufast._data.frames import rows_of
-from pufast._models.functions import complete
+from pufast._data.frames import is_mixed_frame, rows_of
+from pufast._models.base import Fit, Learner, Model, Risk
+from pufast._models.functions import DecisionFunction, complete
 from pufast._utils.typing import Array, Floats, Table
 
 # The log-odds beyond which 1 - p has too few digits left to tell rows apart.
@@ -77,14 +78,13 @@ def mean_margins(estimators: Iterable[Any], X: Any) -> Floats | None:
 
 
 @dataclass(frozen=True)
-class OutsideFunction:
+class OutsideFunction(DecisionFunction):
     estimator: Any
     fill: Floats | None = None
     """None if the estimator deals with missing values itself."""
     frame: Any = None
     """An empty copy of the data frame that it was trained on, if it was one."""
     as_given: bool = False
-    """Whether it gets the user's frame untouched, in place of a table."""
     cut: float = 0.0
 
     def prepare(self, backend: Backend, table: Table, names: Any) -> Any:
@@ -113,17 +113,15 @@ class OutsideFunction:
             z[far] = side * np.logaddexp(edge, side * found[far])
         return np.asarray(z - self.cut)
 
+    def attributes(self, sign: float) -> dict[str, object]:
+        return {"estimator_": self.estimator}
+
     def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
         return backend.to_device(self.log_odds(self.prepare(backend, table, names)))
 
 
-def template_for(estimator: Any, given: Any, fill: Floats) -> OutsideFunction:
-    frame = given.iloc[:0].copy() if hasattr(given, "iloc") else None
-    return OutsideFunction(estimator, None if _allows_nan(estimator) else fill, frame)
-
-
 @dataclass(frozen=True)
-class OutsideFit:
+class OutsideFit(Fit):
     model: OutsideFunction
     backend: Backend
     X: Any
@@ -137,8 +135,6 @@ class OutsideFit:
 
 class OutsideLearner:
     """Gives the estimator labels of 0 and 1, the columns as they are, and a seed if it has none."""
-
-    memorizes = True
 
     def __init__(
         self,
@@ -193,3 +189,30 @@ class OutsideLearner:
         with config_context(enable_metadata_routing=False):  # the keyword names its own route
             estimator.fit(X, y, **({keyword: weights} if keyword and (weights != 1).any() else {}))
         return OutsideFit(replace(self._template, estimator=estimator), self._backend, self._X)
+
+
+class OutsideModel(Model):
+    """The user's ``estimator``. It has its own penalty, and minimises only its own loss."""
+
+    def auto_alpha(self, rows: float) -> Any:
+        return None
+
+    chosen_alpha = auto_alpha
+
+    def learner(self, alpha: float | None = None, *, rough: bool = False) -> Learner:
+        data, estimator, raw = self.data, self.options.estimator, self.data.table.raw
+        if raw.mixed is not None or is_mixed_frame(raw.given):  # it has its own encoding
+            template = OutsideFunction(estimator, as_given=True)
+            X = raw.given if raw.mixed is None else raw.mixed
+        else:
+            frame = raw.given.iloc[:0].copy() if hasattr(raw.given, "iloc") else None
+            fill = data.table.columns.mean
+            template = OutsideFunction(estimator, None if _allows_nan(estimator) else fill, frame)
+            X = template.prepare(data.backend, data.table.one_hot, data.table.names)
+        return OutsideLearner(template, data.backend, X, data.groups, data.rng)
+
+    def minimize(self, risk: Risk, alpha: float) -> Fit:
+        raise TypeError("An outside estimator cannot minimise a PU risk. Leave estimator out.")
+
+    def minimize_non_negative(self, loss: str, prior: float, alpha: float) -> tuple[Fit, float]:
+        return self.minimize(Risk.unbiased(self.data.labels, loss, prior), alpha), alpha

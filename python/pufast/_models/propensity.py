@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pufast._backend import Backend
-from pufast._models.columns import Columns
+from pufast._data.columns import Columns
 from pufast._models.feature_map import FeatureMap, linear_features
 from pufast._models.functions import DecisionFunction, LinearFunction
 from pufast._solvers.design import Design

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pufast._backend import Backend
+from pufast._models.base import Fit
 from pufast._models.expansion import KernelExpansion
-from pufast._models.functions import complete
+from pufast._models.functions import DecisionFunction, complete
 from pufast._utils.typing import Array, Floats, Table
 
 
 @dataclass(frozen=True)
-class RatioFunction:
+class RatioFunction(DecisionFunction):
     """The ratio before it is clipped at 0, less ``cut``."""
 
     ratio: KernelExpansion
@@ -22,7 +23,7 @@ class RatioFunction:
 
 
 @dataclass(frozen=True)
-class RatioFit:
+class RatioFit(Fit):
     model: RatioFunction
     training_scores: Array
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pufast._backend import Backend, Matrix
-from pufast._backend.remote import constant
 from pufast._models.centres import draw_positions, stack_rows, take_rows
 from pufast._utils.typing import Array, Floats, Table
 
@@ -25,7 +24,7 @@ class RatioSample:
     def of(cls, backend: Backend, table: Table, weight: Array | None = None) -> "RatioSample":
         rows = table.shape[0]
         if weight is None:
-            return cls(table, constant(backend, table, 1 / rows), rows, weighted=False)
+            return cls(table, backend.full(table, 1 / rows), rows, weighted=False)
         total = float(weight.sum())
         return cls(table, weight / total, max(total, int((weight > 0).sum())), weighted=True)
 

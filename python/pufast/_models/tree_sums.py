@@ -10,6 +10,8 @@ from pufast import _core
 from pufast._backend import Backend
 from pufast._backend.cpu import core_matrix
 from pufast._data.arrays import refuse_non_finite
+from pufast._models.functions import DecisionFunction
+from pufast._utils.links import log_sigmoid
 from pufast._utils.typing import Array, Floats, Table
 
 
@@ -32,7 +34,7 @@ class Forest:
 
 
 @dataclass(frozen=True)
-class TreeFunction:
+class TreeFunction(DecisionFunction):
     forest: Forest
     intercept: float
     importances: Floats
@@ -49,6 +51,20 @@ class TreeFunction:
         refuse_non_finite(backend, table, allow_nan=True, names=names)
         scores = self.forest.scores(backend.to_host(table), backend.threads)
         return backend.to_device(scores + self.intercept)
+
+
+@dataclass(frozen=True)
+class GapFunction(DecisionFunction):
+    """The log-odds of a propensity that follows the trees' probability."""
+
+    trees: TreeFunction
+    level: float
+    gap: float
+
+    coded: ClassVar[bool] = True
+
+    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+        return self.level + self.gap * log_sigmoid(backend.xp, self.trees(backend, table, names))
 
 
 def _words(categories: str) -> list[int]:

@@ -1,12 +1,13 @@
 """Estimates of the class prior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pufast._backend import use_backend
 from pufast._data.params import check_choice, check_number
-from pufast._fit.context import FitContext, FitOptions
+from pufast._data.pu_labels import PULabels
+from pufast._fit.context import FitContext, open_context
+from pufast._fit.options import FitOptions, model_named
 from pufast._prior import bbe, dedpul, elkan_noto, km2, likelihood, plateau, tice
 from pufast._prior.rows import group_effect
 from pufast._prior.share import Share
@@ -78,21 +79,71 @@ class PriorEstimate:
         return self.prior
 
 
+@dataclass(frozen=True)
+class PriorChoice:
+    """The arguments ``prior`` and ``label_frequency``."""
+
+    prior: Any = "auto"
+    label_frequency: float | None = None
+
+    def check(self, own_methods: tuple[str, ...] = ()) -> "PriorChoice":
+        named = isinstance(self.prior, str) and self.prior in METHODS + own_methods
+        if not (named or isinstance(self.prior, PriorEstimate)):
+            check_number("prior", self.prior, 0, 1, also="'auto' to estimate it")
+        if self.label_frequency is not None:
+            check_number("label_frequency", self.label_frequency, 0, 1, "(]")
+            if self.prior != "auto":
+                raise ValueError(
+                    "prior and label_frequency each determine the other. Give only one of them."
+                )
+        return self
+
+    def warn_of_another_scenario(self, scenario: str) -> None:
+        if isinstance(self.prior, PriorEstimate) and self.prior.scenario != scenario:
+            warn(
+                f"prior was estimated with scenario={self.prior.scenario!r}, but this model has "
+                f"scenario={scenario!r}. Give both the same. If the estimate is from another "
+                "table, pass float() of it."
+            )
+
+    @property
+    def is_default(self) -> bool:
+        return self.prior == "auto" and self.label_frequency is None
+
+    def given(self, labels: PULabels) -> float | None:
+        """The prior, or None if it is to be estimated."""
+        if self.label_frequency is not None:
+            return labels.check_frequency(self.label_frequency)
+        return None if isinstance(self.prior, str) else labels.check_prior(float(self.prior))
+
+    def settle(self, context: FitContext) -> float:
+        """The given prior, or else its estimate."""
+        given = self.given(context.labels)
+        return estimate(context, self.prior).prior if given is None else given
+
+
+def warn_of_assumed_randomness(who: str, prior: float) -> None:
+    warn(
+        f"{who} is meant for biased labels, but its estimated prior, {prior:.3g}, assumes that "
+        "positives were labeled at random. Give prior or label_frequency if you know either."
+    )
+
+
 def _resolve(method: str) -> str:
     return "plateau" if method == "auto" else method
 
 
 def estimate(context: FitContext, method: str, confidence: float = 0.95) -> PriorEstimate:
-    sample, method = context.sample, _resolve(method)
+    labels, method = context.labels, _resolve(method)
     share = _METHODS[method].find(context.local_sample())
-    count = sample.unlabeled * sample.rows_per_weight
-    least = 0.0 if sample.censoring else min(0.5 / count, 0.5)
+    count = labels.unlabeled * labels.rows_per_weight
+    least = 0.0 if labels.censoring else min(0.5 / count, 0.5)
     hidden = min(max(share.value, least), _MOST_HIDDEN)
     # Under censoring the labeled share is part of the prior, and has noise of its own.
-    noise = sample.censoring * (1 - hidden) ** 2 * sample.labeled / (sample.total * count)
+    noise = labels.censoring * (1 - hidden) ** 2 * labels.labeled / (labels.total * count)
     if noise and context.groups is not None:
-        weight = sample.weighted(context.backend.xp.ones(len(sample.label)))
-        noise *= group_effect(context.backend, context.groups, sample.label, weight)
+        weight = labels.weighted(context.backend.xp.ones(len(labels.label)))
+        noise *= group_effect(context.backend, context.groups, labels.label, weight)
     low, high = (share.quantile((1 + sign * confidence) / 2, noise) for sign in (-1, 1))
     if hidden > 0.75 and share.quantile(0.975, noise) > 0.85:
         warn(
@@ -100,33 +151,32 @@ def estimate(context: FitContext, method: str, confidence: float = 0.95) -> Prio
             "prior. Either most rows are positive, or the model cannot tell the classes apart and "
             "the estimate is far too high. Give the prior, or columns that tell more."
         )
-    low, prior, high = map(sample.prior_from_hidden, (min(low, hidden), hidden, max(high, hidden)))
+    low, prior, high = map(labels.prior_from_hidden, (min(low, hidden), hidden, max(high, hidden)))
     return PriorEstimate(
         prior=prior,
-        label_frequency=sample.label_frequency(prior),
-        n_hidden=hidden * sample.unlabeled,
+        label_frequency=labels.label_frequency(prior),
+        n_hidden=hidden * labels.unlabeled,
         interval=(low, high),
         assumption="Positives were labeled at random, and " + _METHODS[method].assumption,
         method=method,
-        scenario=context.settings.scenario,
+        scenario=context.options.scenario,
     )
 
 
-def _warn_unused(method: str, context: FitContext) -> None:
-    settings = context.settings
+def _warn_unused(method: str, context: FitContext, estimator: object) -> None:
+    options = context.options
     changed = {
-        "model": settings.model != "linear",
-        "estimator": settings.estimator is not None,
-        "standardize": not settings.standardize,
-        "cv": not (isinstance(settings.cv, int) and settings.cv == 5),
+        "model": options.model.name != "linear",
+        "estimator": estimator is not None,
+        "standardize": not options.model.standardize,
+        "cv": not (isinstance(options.cv, int) and options.cv == 5),
     }
     unused, reason = _METHODS[_resolve(method)].unused, f"with method={method!r}"
     if changed["estimator"] and "estimator" not in unused:
         unused, reason = ("model", "standardize"), "beside estimator"
     if method == "likelihood":
-        unused += ("model",) * (settings.model != "rbf") + ("cv",) * (
-            not likelihood.needs_folds(context)
-        )
+        unused += ("model",) * (not context.model.has_coefficients)
+        unused += ("cv",) * (not likelihood.needs_folds(context))
     for name in unused:
         if changed[name]:
             warn(f"{name} has no effect {reason}. Leave it at its default.")
@@ -181,12 +231,23 @@ def estimate_prior(
     """
     check_choice("method", method, METHODS)
     check_number("confidence", confidence, 0, 1)
-    settings = FitOptions(
-        scenario, model, gamma, n_components, standardize, pos_label, cv, random_state, estimator
+    options = FitOptions.check(
+        scenario=scenario,
+        model=model,
+        gamma=gamma,
+        n_components=n_components,
+        standardize=standardize,
+        estimator=estimator,
+        pos_label=pos_label,
+        cv=cv,
+        device=device,
+        n_jobs=n_jobs,
+        random_state=random_state,
     )
-    with use_backend(device, n_jobs, X) as backend:
-        context = FitContext(backend, settings, X, y, sample_weight, groups)
-        _warn_unused(method, context)
+    if method == "likelihood" and model_named(model).has_coefficients:
+        options = replace(options, model_type=model_named(model))  # it uses no estimator
+    with open_context(options, X, y, sample_weight, groups) as context:
+        _warn_unused(method, context, estimator)
         result = estimate(context, method, confidence)
-    settings.control.warn_if_failed("estimate_prior")
+    context.report.warn_if_failed("estimate_prior")
     return result

@@ -45,7 +45,7 @@ def find(context: FitContext) -> Share:
     scores, *sides = map(context.backend.to_host, held_out(context))
     present = scores[sides[0] + sides[1] > 0]
     # The paper's classifier is trained with the two sides weighted equally.
-    centre = np.log(context.sample.labeled / context.sample.unlabeled)
+    centre = np.log(context.labels.labeled / context.labels.unlabeled)
     low, high = np.clip([present.min(), present.max()], centre - 20, centre + 20)
     cells = np.rint((scores.clip(low, high) - low) / (high - low or 1) * (_CELLS - 1)).astype(int)
     counts = np.array([np.bincount(cells, side, _CELLS) for side in sides], float)

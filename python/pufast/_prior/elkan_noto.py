@@ -11,5 +11,5 @@ def find(context: FitContext) -> Share:
     g, size = sigmoid(context.backend.xp, scores), float(labeled.sum())
     c = max(float((labeled * g).sum()) / size, 1e-12)
     spread = float((labeled * (g - c) ** 2).sum()) / size + c**2 * (1 - c)  # g's own noise too
-    ratio = context.sample.labeled / context.sample.unlabeled
+    ratio = context.labels.labeled / context.labels.unlabeled
     return Share.normal(ratio * (1 - c) / c, (ratio / c**2) ** 2 * spread / size)

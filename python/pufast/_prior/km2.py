@@ -58,8 +58,8 @@ def _share(kernel: Floats, sides: Floats) -> float:
 
 def find(context: FitContext) -> Share:
     backend, rows = context.backend, DrawnRows.of(context, *_MOST_ROWS)
-    table = backend.to_host(take_rows(backend, context.table, rows.at))
-    distances, sides = distances_among(backend, table, context.kernel_scale), rows.sides
+    table = backend.to_host(take_rows(backend, context.table.values, rows.at))
+    distances, sides = distances_among(backend, table, context.model.kernel_scale), rows.sides
     some = context.rng.permutation(len(rows.at))[:512]
     gamma = median_gamma(distances[np.ix_(some, some)], rows.weight[some])
     apart = sides[0] / sides[0].sum() - sides[1] / sides[1].sum()

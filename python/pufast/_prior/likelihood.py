@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
+from pufast._data.columns import column_statistics
 from pufast._fit.context import FitContext
-from pufast._models.columns import column_statistics
 from pufast._models.feature_map import linear_features
 from pufast._prior.rows import group_effect
 from pufast._prior.scaled_logistic import likelihood_problem, log_odds_variance, unit_penalty
@@ -18,13 +18,13 @@ _NODES = 400
 
 def needs_folds(context: FitContext) -> bool:
     """Whether z would fit single labeled rows. It is then held out, and only rescaled here."""
-    settings, sample = context.settings, context.sample
-    features = settings.n_components if settings.model == "rbf" else context.table.shape[1]
-    return bool(sample.labeled * sample.rows_per_weight < 20 * features)
+    labels, centres = context.labels, context.options.model.n_components
+    features = centres if context.model.has_kernel else context.table.values.shape[1]
+    return bool(labels.labeled * labels.rows_per_weight < 20 * features)
 
 
 def find(context: FitContext) -> Share:
-    sample, backend = context.sample, context.backend
+    labels, backend = context.labels, context.backend
     if needs_folds(context):
         scores, labeled, unlabeled = candidate_scores(context, kernel=False)[0]
         label, weight = (
@@ -35,13 +35,13 @@ def find(context: FitContext) -> Share:
         feature_map, groups = linear_features(backend, *column, standardize=True), None
         penalty = feature_map.penalty
     else:
-        (feature_map, penalty), label, groups = unit_penalty(context), sample.label, context.groups
-        weight = sample.weighted(backend.xp.ones(len(label))) * sample.rows_per_weight
+        (feature_map, penalty), label, groups = unit_penalty(context), labels.label, context.groups
+        weight = labels.weighted(backend.xp.ones(len(label))) * labels.rows_per_weight
     n_p, n_u = (float((weight * side).sum()) for side in (label, 1 - label))
     problem, start = likelihood_problem(
         feature_map.design, label, weight, penalty / _SCORE_VARIANCE
     )
-    point = minimize(problem, start, context.control)
+    point = minimize(problem, start, context.options.solver, context.report)
     share = n_p / n_u * float(np.exp(-point.theta[1, -1]))
 
     # The sizes of the two sides say nothing of the share, so their noise is taken out.

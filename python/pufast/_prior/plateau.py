@@ -133,7 +133,7 @@ def combine(rankings: list[tuple[Floats, Floats, Floats]]) -> Share:
 
 
 def find(context: FitContext) -> Share:
-    if context.settings.model == "linear" and context.settings.estimator is None:
+    if context.model.is_linear:
         return combine(candidate_scores(context))
     scores, labeled, unlabeled = map(context.backend.to_host, held_out(context))
     return combine([(scores, labeled, unlabeled)])

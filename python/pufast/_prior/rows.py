@@ -29,11 +29,11 @@ class DrawnRows:
 
     @classmethod
     def of(cls, context: FitContext, labeled: int, unlabeled: int) -> "DrawnRows":
-        """At most so many of each side of the task's rows, and none of weight 0."""
-        sample = context.sample
+        """At most so many of each side of the fit's rows, and none of weight 0."""
+        labels = context.labels
         sides = (
-            sample.weighted(side) * sample.rows_per_weight
-            for side in (sample.label, 1 - sample.label)
+            labels.weighted(side) * labels.rows_per_weight
+            for side in (labels.label, 1 - labels.label)
         )
         return cls(*_draw(context.backend, sides, (labeled, unlabeled), context.rng))
 
@@ -89,12 +89,12 @@ def group_effect(backend: Backend, groups: Any, scores: Array, side: Array) -> f
 
 def held_out(context: FitContext) -> tuple[Array, Array, Array]:
     """The learner's held-out scores, and each row's evidence as labeled and as unlabeled."""
-    sample, (scores, scored) = context.sample, context.held_out
-    sides = [sample.weighted(side * scored) for side in (sample.label, 1 - sample.label)]
+    labels, (scores, scored) = context.labels, context.model.held_out
+    sides = [labels.weighted(side * scored) for side in (labels.label, 1 - labels.label)]
     check_held_out(sides)
     labeled, unlabeled = (
         side
-        * (sample.rows_per_weight / group_effect(context.backend, context.groups, scores, side))
+        * (labels.rows_per_weight / group_effect(context.backend, context.groups, scores, side))
         for side in sides
     )
     return scores, labeled, unlabeled

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import logit
 
-from pufast._backend.objectives import RowObjective
+from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
-from pufast._models.feature_map import FeatureMap, linear_features
+from pufast._models.feature_map import FeatureMap
 from pufast._solvers.design import Design
 from pufast._solvers.problem import Point, Problem
 from pufast._utils.typing import Array, Floats
@@ -42,30 +42,27 @@ def likelihood_problem(
 ) -> tuple[Problem, Floats]:
     """The problem and a start. ``weight`` counts rows, and ``penalty`` is on their sum."""
     total = float(weight.sum())
-    share = float((label * weight).sum()) / total
+    pooled = PULabels(label, weight, censoring=True)
+    share = pooled.labeled / total
     both = np.array([penalty, np.zeros_like(penalty)])
     both[:, -1] = _INTERCEPT_PENALTY
     free, start = _frequency(len(penalty)), np.zeros_like(both)
     free[0], start[:, -1] = 1, logit(min(np.sqrt(share), 0.999))
-    objective = RowObjective("censoring-likelihood", (1 / total, 0.0, 0.0))
+    objective = pooled.likelihood(1 / total)
     return _ConstantPropensity(design, objective, label, weight, both / total, share, free), start
 
 
 def unit_penalty(context: FitContext) -> tuple[FeatureMap, Floats]:
     """The features, and the penalty under which a score's prior variance is 1."""
-    settings, sample = context.settings, context.sample
-    if settings.model not in ("linear", "rbf"):
-        feature_map = linear_features(
-            context.backend, context.table, context.columns, settings.standardize
-        )
-    else:
-        feature_map = context.feature_map
-    narrow = context.table.shape[1] <= sample.labeled * sample.rows_per_weight
-    if narrow or feature_map.kernel is not None or not settings.standardize:
+    feature_map, labels = context.model.feature_map, context.labels
+    narrow = context.table.values.shape[1] <= labels.labeled * labels.rows_per_weight
+    if narrow or feature_map.kernel is not None or not context.options.model.standardize:
         return feature_map, feature_map.penalty * feature_map.spread
     # On a wide table, unit variance would let each rare word fit its own row. So a column that is
     # mostly 0 is penalised by the size of its other values, as a 0/1 column is.
-    moments = context.backend.matrix(context.table).column_moments(sample.weight) / sample.total
+    moments = (
+        context.backend.matrix(context.table.values).column_moments(labels.weight) / labels.total
+    )
     first, second, _, other = moments
     filled = np.where(other > 0, np.maximum(other, first**2 / np.maximum(second, 1e-300)), 1.0)
     return feature_map, np.append(1 / filled, 0.0) * (

@@ -9,12 +9,13 @@ import numpy as np
 
 from pufast._fit.context import FitContext
 from pufast._models.centres import take_rows, values_at
+from pufast._models.coefficients import LogisticLearner
 from pufast._models.feature_map import kernel_features
-from pufast._models.learners import LogisticLearner
 from pufast._prior.rows import DrawnRows, check_held_out, group_effect
 from pufast._prior.scaled_logistic import likelihood_problem, unit_penalty
 from pufast._solvers.directions import directions_for
-from pufast._solvers.newton import Control, minimize
+from pufast._solvers.newton import minimize
+from pufast._solvers.options import SolverOptions
 from pufast._utils.typing import Array, Floats
 
 _CENTRES = 64
@@ -27,40 +28,42 @@ Fitted = Iterator[tuple[Floats, ScoresAt]]
 """For each fold, the scores of the rows drawn for training, and the way to score others."""
 
 
-def _control(rows: DrawnRows) -> Control:
+def _loose(rows: DrawnRows) -> SolverOptions:
     """Only ranks are used, so a loose fit will do; but each rank counts among very few rows."""
-    return Control(3e-4 if len(rows.at) > _CENTRES else 1e-8, 60)
+    return SolverOptions(3e-4 if len(rows.at) > _CENTRES else 1e-8, 60)
 
 
 def _linear(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted:
     """c sigma(z), which unlike logistic regression spends nothing on bending to the plateau."""
     on_device = context.backend.to_device
     feature_map, penalty = unit_penalty(context)
-    whole = len(few.at) == context.shape[0]
+    whole = len(few.at) == context.table.shape[0]
     design = feature_map.design if whole else feature_map.design.take(on_device(few.at))
     label, weight = on_device(few.label), on_device(few.weight)
     problem, theta = likelihood_problem(design, label, weight, penalty / _LINEAR_VARIANCE)
     directions = directions_for(problem)
     for weight in weights:
-        theta = minimize(replace(problem, weight=weight), theta, _control(few), directions).theta
+        theta = minimize(
+            replace(problem, weight=weight), theta, _loose(few), directions=directions
+        ).theta
         score = partial(values_at, context.backend, feature_map.design.scores(theta[0]))
         yield score(few.at), score
 
 
 def _kernel(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted:
     """Logistic regression on a few kernels, of which half are centred on labeled rows."""
-    backend, columns = context.backend, context.columns
-    table, sides = take_rows(backend, context.table, few.at), few.sides
+    backend, columns = context.backend, context.table.columns
+    table, sides = take_rows(backend, context.table.values, few.at), few.sides
     balanced = backend.to_device((sides / sides.sum(axis=1, keepdims=True)).sum(axis=0))
     scale = np.where(columns.variance > 0, columns.scale, 0.0)
     centres = {"gamma": None, "n_components": _CENTRES, "rng": context.rng, "scale": scale}
     evidence = backend.to_device(few.weight)
     feature_map = kernel_features(backend, table, columns.mean, evidence, balanced, **centres)
     alpha = feature_map.spread / (_KERNEL_VARIANCE * float(few.weight.sum()))
-    learner = LogisticLearner(feature_map, alpha, _control(few))
+    learner = LogisticLearner(feature_map, alpha, _loose(few))
 
     def score(coef: Floats, at: Any) -> Any:
-        rows = take_rows(backend, context.table, at)
+        rows = take_rows(backend, context.table.values, at)
         return backend.to_host(feature_map.kernel.scores(backend, rows, coef[:-1])) + coef[-1]
 
     for weight in weights:
@@ -72,10 +75,10 @@ def candidate_scores(
     context: FitContext, kernel: bool = True
 ) -> list[tuple[Floats, Floats, Floats]]:
     """As `rows.held_out`, on the host: once by a linear model, and once by a kernel model."""
-    backend, sample, width = context.backend, context.sample, context.table.shape[1]
+    backend, labels, width = context.backend, context.labels, context.table.values.shape[1]
     # Where labeled rows are few the hidden positives may be too, and none of them can be spared.
-    rate = 4000 / int(backend.xp.count_nonzero(sample.weighted(sample.label)))
-    rows = DrawnRows.of(context, 25_000, max(100_000, int(rate * len(sample.label))))
+    rate = 4000 / int(backend.xp.count_nonzero(labels.weighted(labels.label)))
+    rows = DrawnRows.of(context, 25_000, max(100_000, int(rate * len(labels.label))))
     at = backend.to_device(rows.at)
     folds = [[backend.to_host(mask[at]) for mask in fold] for fold in context.folds()]
     count = np.sum([test for _, test in folds], axis=0)

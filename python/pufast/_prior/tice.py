@@ -18,9 +18,9 @@ _MOST_ROWS, _MOST_COLUMNS = (15_000, 45_000), 500
 
 def _codes(context: FitContext, rows: DrawnRows) -> Any:
     """Which of its column's equal ranges each value is in. A wide table keeps its fullest ones."""
-    table = context.backend.to_host(take_rows(context.backend, context.table, rows.at))
+    table = context.backend.to_host(take_rows(context.backend, context.table.values, rows.at))
     if table.shape[1] > _MOST_COLUMNS:
-        filled = np.ravel((table != 0).T @ rows.weight) * (context.columns.variance > 0)
+        filled = np.ravel((table != 0).T @ rows.weight) * (context.table.columns.variance > 0)
         table = table[:, np.sort(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS])]
     table = table.toarray() if scipy.sparse.issparse(table) else table
     low, span = table.min(axis=0), np.ptp(table, axis=0)

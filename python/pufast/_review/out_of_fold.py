@@ -12,13 +12,15 @@ import scipy.sparse
 from sklearn.base import clone
 
 from pufast._backend import HOST, receive
+from pufast._classifiers.answers import FittedState
+from pufast._classifiers.base import check_arguments
 from pufast._data.folds import check_groups, group_numbers, split
 from pufast._data.frames import rows_of
 from pufast._data.lazy import refuse_lazy
 from pufast._data.params import check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import roc_auc
-from pufast._prior import PriorEstimate, estimate_prior
+from pufast._prior import PriorChoice, PriorEstimate, estimate_prior
 from pufast._utils.typing import Array, Floats
 from pufast._utils.warn import warn
 from pufast.metrics._rows import LabeledRows
@@ -47,10 +49,10 @@ class OutOfFold:
     def predicted(self) -> Array:
         return self.score > 0
 
-    def beats_luck(self, sample: PULabels) -> bool:
+    def beats_luck(self, labels: PULabels) -> bool:
         """Whether known positives outrank the other rows by more than luck would have them."""
-        sides = sample.weighted(sample.label), sample.weighted(1 - sample.label)
-        variance = (1 / sample.labeled + 1 / sample.unlabeled) / (12 * sample.rows_per_weight)
+        sides = labels.weighted(labels.label), labels.weighted(1 - labels.label)
+        variance = (1 / labels.labeled + 1 / labels.unlabeled) / (12 * labels.rows_per_weight)
         return bool(roc_auc(np, self.score, *sides) > 0.5 + 2 * variance**0.5)
 
     def order(self) -> Array:
@@ -78,7 +80,7 @@ def read_rows(
     model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, propensity: Any
 ) -> tuple[PULabels, dict[str, Array]]:
     """The labels as the model reads them, and the per-row keywords of its ``fit``, on the host."""
-    model._settings()
+    check_arguments(model)
     pos_label = getattr(model, "pos_label_", model.pos_label)
     rows = LabeledRows(y, model.scenario, pos_label, sample_weight, propensity)
     if X.shape[:1] != (rows.size,):
@@ -88,19 +90,19 @@ def read_rows(
             raise ValueError(f"{type(model).__name__} takes no propensity. Use SARPUClassifier.")
         propensity = np.broadcast_to(np.asarray(receive(HOST, propensity), float), rows.size)
     groups = check_groups(HOST, groups, rows.size)
-    given = {"sample_weight": rows.sample.weight, "groups": groups, "propensity": propensity}
-    return rows.sample, {name: values for name, values in given.items() if values is not None}
+    given = {"sample_weight": rows.labels.weight, "groups": groups, "propensity": propensity}
+    return rows.labels, {name: values for name, values in given.items() if values is not None}
 
 
 def _settle_prior(
-    model: Any, X: Any, y: Any, sample: PULabels, per_row: dict[str, Any]
+    model: Any, X: Any, y: Any, labels: PULabels, per_row: dict[str, Any]
 ) -> tuple[float, PriorEstimate | None]:
     """One prior for all folds: estimates that differed would shift one fold against the next."""
-    given = model._given_prior(sample)
+    given = PriorChoice(model.prior, model.label_frequency).given(labels)
     if given is not None:
         return given, model.prior if isinstance(model.prior, PriorEstimate) else None
     fitted = model if hasattr(model, "pos_label_") else clone(model).fit(X, y, **per_row)
-    estimate = fitted._prior_estimate or estimate_prior(
+    estimate = FittedState.of(fitted).prior_estimate or estimate_prior(
         X,
         y,
         method=model.prior,
@@ -114,10 +116,10 @@ def _settle_prior(
     return fitted.prior_ or estimate.prior, estimate
 
 
-def _folds(model: Any, X: Any, sample: PULabels, groups: Any) -> list[tuple[Array, Array]]:
+def _folds(model: Any, X: Any, labels: PULabels, groups: Any) -> list[tuple[Array, Array]]:
     """Each fold's training rows and held-out rows. Every row is held out at least once."""
-    for side, name in ((sample.label, "labeled"), (1 - sample.label, "unlabeled")):
-        present = sample.weighted(side) > 0
+    for side, name in ((labels.label, "labeled"), (1 - labels.label, "unlabeled")):
+        present = labels.weighted(side) > 0
         count = present.sum() if groups is None else len(set(group_numbers(groups)[present]))
         if count < _FEWEST:
             units = f"{name} rows" if groups is None else f"groups with {name} rows"
@@ -126,30 +128,30 @@ def _folds(model: Any, X: Any, sample: PULabels, groups: Any) -> list[tuple[Arra
                 f"{units}, and the table has {count}. Add more."
             )
     rng = check_rng(model.random_state)
-    masks = list(split(HOST, sample, model.cv, X, groups, rng))
+    masks = list(split(HOST, labels, model.cv, X, groups, rng))
     if not masks or not np.any([test for _, test in masks], axis=0).all():
         warn("cv never holds some rows out, so five folds were used to score every row.")
-        masks = list(split(HOST, sample, 5, X, groups, rng))
+        masks = list(split(HOST, labels, 5, X, groups, rng))
     return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks if test.any()]
 
 
 def _fit_fold(
-    model: Any, X: Any, sample: PULabels, rows: Array, prior: float, per_row: dict[str, Any]
+    model: Any, X: Any, labels: PULabels, rows: Array, prior: float, per_row: dict[str, Any]
 ) -> Any:
     given = {name: values[rows] for name, values in per_row.items()}
-    if sample.censoring:  # the folds' shares of labeled rows differ, and none may pass the prior
-        share = np.average(sample.label[rows], weights=given.get("sample_weight"))
+    if labels.censoring:  # the folds' shares of labeled rows differ, and none may pass the prior
+        share = np.average(labels.label[rows], weights=given.get("sample_weight"))
         prior = max(prior, float(share) * (1 + 1e-9))
     # A splitter was made for the whole table, and may not suit a part of it.
     cv = model.cv if isinstance(model.cv, Integral) else 5
     part = clone(model).set_params(prior=prior, label_frequency=None, pos_label=None, cv=cv)
-    return part.fit(rows_of(X, rows), sample.label[rows].astype(np.int8), **given)
+    return part.fit(rows_of(X, rows), labels.label[rows].astype(np.int8), **given)
 
 
-def _hidden(fit: Any, X: Any, sample: PULabels, propensity: Any) -> Floats:
-    if propensity is None or not sample.censoring:
+def _hidden(fit: Any, X: Any, labels: PULabels, propensity: Any) -> Floats:
+    if propensity is None or not labels.censoring:
         return HOST.to_host(fit.hidden_positive_proba(X))
-    filled = np.where(np.isnan(propensity), sample.label_frequency(fit.prior_), propensity)
+    filled = np.where(np.isnan(propensity), labels.label_frequency(fit.prior_), propensity)
     return HOST.to_host(fit.hidden_positive_proba(X, propensity=filled))
 
 
@@ -168,19 +170,19 @@ def out_of_fold(
     If it is already fitted, on these rows, its prior is reused. ``propensity`` is for SAR-PU.
     """
     X = as_indexable(X)
-    sample, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
+    labels, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
     size, propensity = X.shape[0], per_row.get("propensity")
-    folds = _folds(model, X, sample, per_row.get("groups"))
+    folds = _folds(model, X, labels, per_row.get("groups"))
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        prior, estimate = _settle_prior(model, X, y, sample, per_row)
+        prior, estimate = _settle_prior(model, X, y, labels, per_row)
         common = rows_of(X, spaced_rows(size, _SCALE_ROWS))
         score, scaled, hidden, chance, times = np.zeros((5, size))
         learned = propensity is None and hasattr(model, "predict_propensity")
         calibrated, spreads = True, []
         for train, test in folds:
-            fit, held = _fit_fold(model, X, sample, train, prior, per_row), rows_of(X, test)
+            fit, held = _fit_fold(model, X, labels, train, prior, per_row), rows_of(X, test)
             z = positive_scores(fit, held, 1)
             spreads.append(float(positive_scores(fit, common, 1).std()) or 1.0)
             score[test] += z
@@ -188,7 +190,7 @@ def out_of_fold(
             times[test] += 1
             if calibrated := calibrated and fit.calibrated_:
                 e = None if propensity is None else propensity[test]
-                hidden[test] += _hidden(fit, held, sample, e)
+                hidden[test] += _hidden(fit, held, labels, e)
             if learned:
                 chance[test] += HOST.to_host(fit.predict_propensity(held))
             if progress is not None:
@@ -199,7 +201,7 @@ def out_of_fold(
     # Probabilities mean the same in every fold. Other scores share their cut, but not their scale.
     score = (score if calibrated else scaled * np.mean(spreads)) / times
     return OutOfFold(
-        labeled=sample.label > 0,
+        labeled=labels.label > 0,
         score=score,
         hidden=hidden / times if calibrated else None,
         prior=prior,

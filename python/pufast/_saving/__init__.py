@@ -6,9 +6,10 @@ from typing import Any
 from sklearn.exceptions import NotFittedError
 
 from pufast import __version__
+from pufast._data.stored import Invalid, brief
 from pufast._saving.container import BadFile, frame, unframe
 from pufast._saving.migrations import current_version, migrate
-from pufast._saving.values import Invalid, Reader, Writer, brief
+from pufast._saving.values import Reader, Writer
 from pufast._utils.atomic import PathLike, atomic_write
 from pufast._utils.warn import warn
 
@@ -39,7 +40,7 @@ def _refuse_unsaveable(model: Any) -> None:
             f"A model file holds one of pufast's own estimators, and a {name} is none: it can "
             f"hold no pipeline, search, subclass or other library's model. {_PICKLE}"
         )
-    if not (hasattr(model, "_decision") or hasattr(model, "gamma_")):
+    if not (hasattr(model, "classes_") or hasattr(model, "gamma_")):
         raise NotFittedError(f"This {name} is not fitted, so there is no model. Call fit first.")
     if hasattr(model, "estimator_"):
         raise ValueError(

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from pufast._backend import use_backend
+from pufast._classifiers.answers import FittedState
 from pufast._data.cells import CATEGORIES
+from pufast._data.stored import MOST_SCORE, Invalid
 from pufast._models.functions import LinearFunction
-from pufast._saving.values import Invalid
 from pufast._utils.threads import resolve_threads
 
 Sizes = dict[str, int]
-MOST_SCORE = 1e100  # no sum or product of a few such values overflows
 
 
 def require(holds: Any, otherwise: str) -> None:
@@ -63,38 +63,45 @@ def ratio(model: Any, sizes: Sizes) -> None:
     require(sizes.get("width", sizes["columns"]) == sizes["columns"], "its centres do not fit X")
 
 
-def _importances(model: Any, sizes: Sizes) -> None:
-    kept, decision = model._importances, model._decision
+def _importances(state: FittedState, sizes: Sizes) -> None:
+    kept, decision = state.importances, state.decision
+    assert kept is not None  # the rules demand them
     moments, rows = kept.mean is not None, kept.rows is not None
     paired = moments == (kept.variance is not None) and rows == (kept.mass is not None)
     require(paired, "its importances are incomplete")
     own = isinstance(decision, LinearFunction) if moments else hasattr(decision, "importances")
     require(rows or own, "its importances are those of another kind of model")
-    require(not rows or kept.rows.shape[1] == _width(decision, sizes), "its kept rows do not fit X")
+    require(
+        kept.rows is None or kept.rows.shape[1] == _width(decision, sizes),
+        "its kept rows do not fit X",
+    )
 
 
 def _width(decision: Any, sizes: Sizes) -> int:
-    return sizes["columns" if getattr(decision, "coded", False) else "width"]
+    return sizes["columns" if decision.coded else "width"]
 
 
 def classifier(model: Any, sizes: Sizes) -> None:
     _placement(model)
-    width = sizes["columns"] if model._encoder is None else len(model._encoder.origin)
+    state = FittedState.of(model)
+    width = sizes["columns"] if state.encoder is None else len(state.encoder.origin)
     require(sizes.setdefault("width", width) == width, "its coefficients do not fit its columns")
     first, second = model.classes_
     require(first < second, "its classes are not two sorted values")
-    positive = second if model._sign > 0 else first
+    positive = second if state.sign > 0 else first
     same = type(model.pos_label_) is type(positive) and model.pos_label_ == positive
     require(same, "its pos_label_ is not its positive class")
-    linear = isinstance(model._decision, LinearFunction)
+    linear = isinstance(state.decision, LinearFunction)
     shown = hasattr(model, "coef_") == hasattr(model, "intercept_") == linear
     require(shown, "linear models, and no others, have coef_ and intercept_")
-    _importances(model, sizes)
+    _importances(state, sizes)
     with use_backend("cpu", 1) as backend, np.errstate(all="ignore"):
-        for decision in filter(None, (model._decision, getattr(model, "_propensity", None))):
+        for decision in filter(None, (state.decision, state.propensity)):
             missing = np.full((1, _width(decision, sizes)), np.nan)
             require(
                 np.isfinite(decision(backend, missing, None)).all(), "its scores are not finite"
             )
-        if model._importances.rows is None:  # otherwise they take long, and come from the scores
+        if (
+            state.importances and state.importances.rows is None
+        ):  # otherwise they take long, and come from the scores
             require(np.isfinite(model.feature_importances_).all(), "its importances are not finite")

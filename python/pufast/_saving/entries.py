@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pufast._saving.rules import OrAbsent, Rule
+from pufast._data.stored import OrAbsent, Rule
 
 # A field's name is for ever, and a private attribute's is not: rename one on the right only.
 _PRIVATE = {

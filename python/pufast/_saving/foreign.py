@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse
 from sklearn import model_selection as splitters
 
+from pufast._data.stored import Array, Choice, Count, Number, OrNone, Plain, Rule, Tuple
 from pufast._saving.checks import require
 from pufast._saving.entries import Entry
-from pufast._saving.rules import Array, Choice, Count, Number, OrNone, Plain, Rule, Tuple
 
 
 def _csr(shape: tuple[int, int], data: Any, indices: Any, indptr: Any) -> Any:

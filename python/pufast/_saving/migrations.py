@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pufast._saving.values import Invalid, Record
+from pufast._data.stored import Invalid, Record
 
 STEPS: list[Callable[[Record], Record]] = []
 """``STEPS[n - 1]`` turns any record of version n into one of version n + 1. Only ever append."""

@@ -7,10 +7,20 @@ import numpy as np
 import scipy.sparse
 
 from pufast._data.lazy import is_lazy
+from pufast._data.stored import (
+    SHARED_SIZES,
+    Invalid,
+    Is,
+    OrAbsent,
+    Place,
+    Plain,
+    Record,
+    Rule,
+    brief,
+)
 from pufast._saving.entries import Entry
 from pufast._saving.registry import MODELS, REGISTRY
-from pufast._saving.rules import SHARED_SIZES, Is, OrAbsent, Place, Plain, Rule
-from pufast._saving.values import Invalid, Record, Writer, brief
+from pufast._saving.values import Writer
 
 _MODEL = Is(tuple(MODELS))
 _MOST_NESTING = 8  # of lists and tuples in one field

@@ -3,38 +3,15 @@
 import math
 import re
 import sys
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from pufast._data.stored import ATOMS, Invalid, Record, brief
+
 _DTYPE = re.compile(
     r"\|[biu]1|[<>](?:[iuf][248]|[mM]8\[(?:[YMWDhms]|[mun]s)\])|(?:\|S|[<>]U)[1-9][0-9]{0,5}"
 )
-_ATOMS = (type(None), bool, int, float, str)
-
-
-class Invalid(ValueError):
-    """Content that no model has. The message names the place and what is wrong there."""
-
-
-@dataclass
-class Record:
-    """An object as the file has it."""
-
-    tag: str
-    fields: dict[str, Any]
-
-
-def brief(value: Any) -> str:
-    """For a message, whatever the value's size."""
-    if isinstance(value, np.ndarray):
-        return f"an array of {value.dtype} with shape {value.shape}"
-    if isinstance(value, Record):
-        return f"a record of {brief(value.tag)}"
-    if isinstance(value, (*_ATOMS, np.number)):
-        return f"{value!r:.60}"
-    return f"a {type(value).__name__}"
 
 
 class Writer:
@@ -48,7 +25,7 @@ class Writer:
         kind = type(value)
         if kind is float and not math.isfinite(value):
             return {"float": str(value)}
-        if kind in _ATOMS:
+        if kind in ATOMS:
             return value
         if kind is list:
             return [*map(self, value)]

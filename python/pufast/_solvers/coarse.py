@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pufast._backend.remote import collect
 from pufast._solvers.directions import sampling_step
-from pufast._solvers.newton import Control, minimize
+from pufast._solvers.newton import minimize
+from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._solvers.problem import Problem
 from pufast._utils.typing import Floats
 
@@ -30,7 +30,7 @@ def coarse_start(problem: Problem, theta: Floats) -> Floats:
         among = xp.flatnonzero(side if problem.weight is None else side & (problem.weight > 0))
         if not len(among):
             continue
-        drawn = collect(among[:: max(1, len(among) // size)])
+        drawn = problem.design.backend.collect(among[:: max(1, len(among) // size)])
         weight = xp.ones(len(drawn)) if problem.weight is None else problem.weight[drawn]
         total = len(among) if problem.weight is None else float(problem.weight[among].sum())
         rows.append(drawn)
@@ -44,6 +44,6 @@ def coarse_start(problem: Problem, theta: Floats) -> Floats:
         weight=xp.concatenate(weights),
         penalty=problem.penalty * np.sqrt(step),
     )
-    control = Control(tol=2e-3, max_iter=10)
-    found = minimize(sample, theta, control).theta
-    return theta if control.failure else found
+    report = SolverReport()
+    found = minimize(sample, theta, SolverOptions(tol=2e-3, max_iter=10), report).theta
+    return theta if report.failure else found

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from pufast._backend.objectives import RowObjective
 from pufast._data.pu_labels import PULabels
 from pufast._solvers.design import Design
-from pufast._solvers.newton import Control, minimize
+from pufast._solvers.newton import minimize
+from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._solvers.problem import Constraint, Point, Problem
 from pufast._solvers.propensity_penalty import PropensityPenalty
 from pufast._utils.typing import Floats
@@ -17,7 +17,7 @@ from pufast._utils.typing import Floats
 _MEAN_PROPENSITIES = (0.5, 0.2, 0.05)
 # When e sees every feature, this much more penalty falls on what is not a multiple of z. With
 # less, e takes over the classifier's work wherever the classes are nearly separable.
-_TETHER = 256
+_DEPARTURE = 256
 # The penalty on that multiple, in rows' worth of log-likelihood. The penalty on the coefficients
 # is least when f and e share the slope, so without this, random labeling would look biased.
 _SLACK = 30
@@ -30,31 +30,30 @@ def _logit(p: float) -> float:
 
 def maximize_likelihood(
     design: Design,
-    sample: PULabels,
+    labels: PULabels,
     penalty: Floats,
     free: Floats | None,
     start: Floats,
     prior: float,
     hold_prior: bool,
-    control: Control,
+    options: SolverOptions,
+    report: SolverReport,
 ) -> Point:
     """Fit z and u, the two rows of theta, from the coefficients ``start`` and a constant e.
 
     With ``hold_prior`` the population's mean of f is held to ``prior``, which otherwise only sets
-    the start. With no ``free`` mask u sees all that z sees, and is tethered to a multiple of it.
+    the start. With no ``free`` mask u sees all that z sees, and is held near a multiple of it.
     """
-    each, share = 1 / sample.population, sample.labeled / sample.total
-    mean = RowObjective("sigmoid", (0.0, sample.censoring * each, each))
-    hold = Constraint(mean, -np.inf, np.inf, prior, 0.0, 30 * share / prior**2)
-    likelihood = RowObjective("censoring-likelihood", (1 / sample.total, 0.0, 0.0))
+    share = labels.labeled / labels.total
+    hold = Constraint(labels.population_mean(), -np.inf, np.inf, prior, 0.0, 30 * share / prior**2)
     propensity_penalty = PropensityPenalty(
-        _TETHER * penalty[1], _SLACK / (sample.total * sample.rows_per_weight)
+        _DEPARTURE * penalty[1], _SLACK / (labels.total * labels.rows_per_weight)
     )
     problem = Problem(
         design,
-        likelihood,
-        sample.label,
-        sample.weight,
+        labels.likelihood(1 / labels.total),
+        labels.label,
+        labels.weight,
         penalty,
         min(share, prior),
         free,
@@ -62,14 +61,15 @@ def maximize_likelihood(
         propensity_penalty if free is None else None,
     )
     theta = np.array([start, np.zeros_like(start)])
-    if sample.censoring:
-        theta[1, -1] = _logit(sample.label_frequency(prior))
-        return minimize(problem, theta, control)
+    if labels.censoring:
+        theta[1, -1] = _logit(labels.label_frequency(prior))
+        return minimize(problem, theta, options, report)
 
     points = []
     for frequency in _MEAN_PROPENSITIES:
-        offset = float(np.log(sample.labeled / (sample.unlabeled * prior * frequency)))
-        objective = replace(likelihood, kind="case-control-likelihood", offset=offset)
+        objective = labels.likelihood(1 / labels.total, prior, frequency)
         theta[1, -1] = _logit(frequency)
-        points.append(minimize(replace(problem, objective=objective), theta.copy(), control))
+        points.append(
+            minimize(replace(problem, objective=objective), theta.copy(), options, report)
+        )
     return min(points, key=lambda point: point.value)

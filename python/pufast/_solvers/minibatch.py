@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from pufast._backend.base import AdamSteps
 from pufast._backend.cuda.matrix import CudaMatrix
+from pufast._backend.matrix import AdamSteps
 from pufast._backend.objectives import RowObjective
 from pufast._data.pu_labels import PULabels
 from pufast._solvers.design import Design
-from pufast._solvers.newton import Control
+from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._utils.typing import Array, Floats
 
 _HALVINGS = 8
@@ -58,12 +58,12 @@ class Batches:
     """At least a quarter of each batch is labeled, and weights restore the table's proportions."""
 
     def __init__(
-        self, design: Design, sample: PULabels, size: int, rng: np.random.Generator
+        self, design: Design, labels: PULabels, size: int, rng: np.random.Generator
     ) -> None:
-        self._design, self._sample, backend = design, sample, design.backend
+        self._design, self._labels, backend = design, labels, design.backend
         labeled, unlabeled = (
-            np.flatnonzero(backend.to_host(sample.weighted(side) > 0))
-            for side in (sample.label, 1 - sample.label)
+            np.flatnonzero(backend.to_host(labels.weighted(side) > 0))
+            for side in (labels.label, 1 - labels.label)
         )
         share = max(0.25, len(labeled) / (len(labeled) + len(unlabeled)))
         self._first = first = min(len(labeled), max(1, min(round(share * size), size - 1)))
@@ -73,15 +73,15 @@ class Batches:
 
     def gather(self, count: int) -> Iterator[tuple[Design, Array, Array]]:
         """The next batches, many at a time: their rows, the labels of any one, and the weights."""
-        backend, sample, size = self._design.backend, self._sample, len(self._label)
-        most = max(1, _GATHERED // (size * (1 + self._design.table.size // len(sample.label))))
+        backend, labels, size = self._design.backend, self._labels, len(self._label)
+        most = max(1, _GATHERED // (size * (1 + self._design.table.size // len(labels.label))))
         for start in range(0, count, most):
             drawn = islice(self._drawn, min(most, count - start))
             rows = backend.to_device(np.concatenate([side for both in drawn for side in both]))
-            weight = backend.xp.ones(len(rows)) if sample.weight is None else sample.weight[rows]
+            weight = backend.xp.ones(len(rows)) if labels.weight is None else labels.weight[rows]
             weight = weight.reshape(-1, size)
             sides = weight[:, : self._first], weight[:, self._first :]
-            for side, total in zip(sides, (sample.labeled, sample.unlabeled), strict=True):
+            for side, total in zip(sides, (labels.labeled, labels.unlabeled), strict=True):
                 side *= total / side.sum(axis=1, keepdims=True)
             yield self._design.take(rows), self._label, weight
 
@@ -92,13 +92,13 @@ class Adam:
     def __init__(
         self,
         xp: Any,
-        sample: PULabels,
+        labels: PULabels,
         loss: str,
         prior: float,
         penalty: Floats,
         schedule: Schedule,
     ) -> None:
-        self._sample, self._risk, self._schedule = sample, (loss, prior), schedule
+        self._labels, self._risk, self._schedule = labels, (loss, prior), schedule
         self._penalty, self._taken = xp.asarray(penalty), 0
         self.moments = xp.zeros((3, *penalty.shape))
         """theta, and the running means of the gradient and of its square."""
@@ -114,7 +114,7 @@ class Adam:
             return
         for start, line in zip(range(0, weight.size, len(label)), weight, strict=True):
             rows = design.take(slice(start, start + len(label)))
-            self._step(rows, PULabels(label, line, self._sample.censoring), rate)
+            self._step(rows, PULabels(label, line, self._labels.censoring), rate)
 
     def _judged(self, negative: float) -> float:
         share = min(1.0, max(self._forgetting, 1 / self._taken))
@@ -133,8 +133,8 @@ class Adam:
 
     def _planned(self, design: Design, label: Array, weight: Array, rate: float) -> AdamSteps:
         return AdamSteps(
-            unbiased=self._sample.unbiased_risk(*self._risk),
-            correction=self._sample.negative_risk(*self._risk),
+            unbiased=self._labels.unbiased_risk(*self._risk),
+            correction=self._labels.negative_risk(*self._risk),
             label=label,
             weight=weight,
             scale=design.backend.to_device(design.scale),
@@ -152,37 +152,38 @@ class Adam:
 
 def descend(
     design: Design,
-    sample: PULabels,
+    labels: PULabels,
     loss: str,
     prior: float,
     penalty: Floats,
     schedule: Schedule,
     rng: np.random.Generator,
-    control: Control,
+    options: SolverOptions,
+    report: SolverReport,
 ) -> Floats:
     """Adam from zero. Each epoch that fails to lower the clipped risk by tol halves the rate."""
-    adam = Adam(design.backend.xp, sample, loss, prior, penalty, schedule)
-    batches = Batches(design, sample, schedule.batch_size, rng)
-    steps = max(_LEAST_STEPS, -(-len(sample.label) // schedule.batch_size))
+    adam = Adam(design.backend.xp, labels, loss, prior, penalty, schedule)
+    batches = Batches(design, labels, schedule.batch_size, rng)
+    steps = max(_LEAST_STEPS, -(-len(labels.label) // schedule.batch_size))
     best, halvings = np.inf, 0
-    for epoch in range(control.max_iter):
+    for epoch in range(options.max_iter):
         rate = schedule.learning_rate / 2**halvings
         for gathered in batches.gather(steps):
             adam.take_steps(*gathered, rate)
         theta = design.backend.to_host(adam.moments[0])
         parts, _ = design.evaluate(
-            RowObjective(loss, (0, 0, 0)), theta, sample.label, sample.weight
+            RowObjective(loss, (0, 0, 0)), theta, labels.label, labels.weight
         )
-        positive, negative = sample.risks(parts, prior)
+        positive, negative = labels.risks(parts, prior)
         value = positive + max(negative, 0.0) + float(np.vdot(penalty * theta, theta)) / 2
-        control.n_iter += 1
-        control.say(f"epoch {epoch + 1}: objective {value:.6g}, learning rate {rate:.2g}")
-        halvings += not value < best - control.tol
+        report.n_iter += 1
+        options.say(f"epoch {epoch + 1}: objective {value:.6g}, learning rate {rate:.2g}")
+        halvings += not value < best - options.tol
         best = min(best, value)
         if halvings == _HALVINGS:
             return theta
-    control.failure = (
-        f"the risk was still falling after max_iter={control.max_iter} epochs. "
+    report.failure = (
+        f"the risk was still falling after max_iter={options.max_iter} epochs. "
         "Raise max_iter or learning_rate."
     )
     return theta

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from pufast._solvers.design import Design
-from pufast._solvers.newton import Control
+from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._utils.typing import Array, Floats
 
 NARROW = 600  # columns; beyond them no square matrix is formed
@@ -44,17 +44,19 @@ class Quadratic:
         rows = self.design.hessian_product(self.weight[None], np.append(vector, 0.0)[None])
         return rows[0, :-1] + self.coupling @ (self.means @ vector) @ self.means
 
-    def solve(self, penalty: Floats, right: Floats, control: Control) -> Floats | None:
+    def solve(
+        self, penalty: Floats, right: Floats, options: SolverOptions, report: SolverReport
+    ) -> Floats | None:
         """The solution of (H + diag(penalty)) w = right, or None if that proves indefinite."""
         penalty = penalty + 1e-12 * (self._diagonal + (self._diagonal == 0))
-        control.n_iter += 1
+        report.n_iter += 1
         if len(right) <= NARROW:
             factor, failed = dpotrf(self.dense + np.diag(penalty), lower=1)
             return None if failed else np.asarray(dpotrs(factor, right, lower=1)[0])
-        inverse, enough = 1 / (self._diagonal + penalty), control.tol * np.linalg.norm(right)
+        inverse, enough = 1 / (self._diagonal + penalty), options.tol * np.linalg.norm(right)
         solution, residual, search = np.zeros_like(right), right.copy(), right * inverse
         fit = residual @ search
-        for _ in range(_PRODUCTS * control.max_iter):
+        for _ in range(_PRODUCTS * options.max_iter):
             if np.linalg.norm(residual) <= enough:
                 return solution
             product = self._product(search) + penalty * search
@@ -64,8 +66,8 @@ class Quadratic:
             residual -= fit / curvature * product
             fit, previous = residual @ (residual * inverse), fit
             search = residual * inverse + fit / previous * search
-        control.failure = (
-            f"its linear system is unsolved after max_iter={control.max_iter} rounds. Raise "
+        report.failure = (
+            f"its linear system is unsolved after max_iter={options.max_iter} rounds. Raise "
             "max_iter or alpha."
         )
         return solution
@@ -73,4 +75,5 @@ class Quadratic:
     def is_definite(self, penalty: Floats) -> bool:
         """Conjugate gradients cannot solve for a random vector and miss a negative direction."""
         right = np.random.default_rng(0).normal(size=len(penalty)) * np.sqrt(self._diagonal)
-        return self.solve(penalty, right, Control(tol=1e-2 / np.sqrt(len(right)))) is not None
+        options = SolverOptions(tol=1e-2 / np.sqrt(len(right)))
+        return self.solve(penalty, right, options, SolverReport()) is not None

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from pufast._backend.objectives import RowObjective
-from pufast._backend.remote import blank, constant
 from pufast._solvers.design import Design
 from pufast._solvers.propensity_penalty import PenaltyTerms, PropensityPenalty
 from pufast._utils.typing import Array, Floats
@@ -74,7 +73,7 @@ class Problem:
     propensity_penalty: PropensityPenalty | None = None
 
     def _risk(self, objective: RowObjective, theta: Floats) -> Point:
-        curvature = blank(self.design.backend, self.label, objective.n_curvatures)
+        curvature = self.design.backend.empty(self.label, objective.n_curvatures)
         parts, gradient = self.design.evaluate(objective, theta, self.label, self.weight, curvature)
         return Point(theta, float(parts @ objective.mix), gradient, parts, curvature)
 
@@ -107,7 +106,7 @@ class Problem:
     def hessian(self, point: Point, step: int = 1) -> Floats:
         """Exact, or estimated from every ``step``-th row."""
         blocks = []
-        sampled = constant(self.design.backend, self.label, 0.0) if step > 1 else None
+        sampled = self.design.backend.full(self.label, 0.0) if step > 1 else None
         for weight in point.curvature:
             if sampled is not None:
                 sampled[::step] = step * weight[::step]
@@ -133,5 +132,5 @@ class Problem:
         """A positive estimate that takes no pass, as if every row had the mean curvature."""
         totals = [float(abs(weight).sum()) for weight in point.curvature[::2]]
         rows = np.outer(totals, np.append(self.design.variance, 1.0))
-        tethered = 0.0 if point.propensity_penalty is None else point.propensity_penalty.diagonal()
-        return np.maximum(rows + self.penalty + tethered, 1e-12)
+        tied = 0.0 if point.propensity_penalty is None else point.propensity_penalty.diagonal()
+        return np.maximum(rows + self.penalty + tied, 1e-12)

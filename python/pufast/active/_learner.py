@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from pufast._backend import HOST
-from pufast._classifiers.answers import Answers
+from pufast._classifiers.answers import Answers, FittedState
 from pufast._classifiers.nnpu import NNPUClassifier
 from pufast._data.arrays import as_weights
 from pufast._data.folds import check_groups, group_numbers
@@ -26,7 +26,7 @@ from pufast.active._table import Pool, indexable
 
 def _scores(model: Any, X: Any) -> Floats:
     """Positive for the positive class."""
-    return model._sign * np.asarray(HOST.to_host(model.decision_function(X)), float)
+    return FittedState.of(model).sign * np.asarray(HOST.to_host(model.decision_function(X)), float)
 
 
 def _relative_propensity(model: Any, X: Any, sample: PULabels, z: Floats) -> Floats:
@@ -42,7 +42,7 @@ def _refit(last: Any, X: Any, sample: PULabels, prior: float, groups: Any) -> An
     """A new model. The last one is left as it is, though a warm start goes on from it."""
     model = copy.copy(last) if getattr(last, "warm_start", False) else clone(last)
     model.set_params(prior=prior, label_frequency=None, pos_label=last.pos_label_)
-    y = last.classes_[((sample.label > 0) == (last._sign > 0)).astype(np.intp)]
+    y = last.classes_[((sample.label > 0) == (FittedState.of(last).sign > 0)).astype(np.intp)]
     return model.fit(X, y, sample.weight, groups=groups)
 
 
@@ -136,7 +136,7 @@ class ActiveLearner(BaseEstimator):
             )
         X = indexable(X)
         z, size = _scores(model, X), X.shape[0]
-        label = read_as(HOST, y, size, Classes(model.classes_, int(model._sign > 0)))
+        label = read_as(HOST, y, size, Classes(model.classes_, int(FittedState.of(model).sign > 0)))
         weight = as_weights(HOST, 1.0 if sample_weight is None else sample_weight, size)
         sample = PULabels(label, weight.copy(), model.scenario == "censoring")
         groups, prior = check_groups(HOST, groups, size), model.prior_
@@ -206,7 +206,9 @@ class ActiveLearner(BaseEstimator):
         pool, last = self._pool, self.estimator_
         window, classes = check_count("window", self.window, least=2), last.classes_.tolist()
         rows = read_rows(rows, pool.sample.label)
-        answers = read_answers(answers, len(rows), classes, classes[int(last._sign > 0)])
+        answers = read_answers(
+            answers, len(rows), classes, classes[int(FittedState.of(last).sign > 0)]
+        )
         known = np.full(len(self._order), np.nan)
         known[self.rows_], known[rows] = self.answers_, answers
         told = np.append(self.rows_, rows[~np.isin(rows, self.rows_)])

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pufast._classifiers.base import PUClassifier
 from pufast._fit.context import open_context
+from pufast._fit.options import FitOptions
 from pufast._models.centres import distances_among, draw_rows, median_gamma
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Floats
@@ -42,9 +42,11 @@ def density(X: Any, label: Floats, weight: Floats, estimator: Any, seed: int) ->
     standardize = bool(estimator.standardize)
     if len(X.shape) > 2:  # scaling each pixel of an image would stress those that are rarely set
         X, standardize = X.reshape(len(X), -1), False
-    settings = PUClassifier(standardize=standardize, random_state=seed)._settings()
-    with open_context(settings, X, label, weight, None, "cpu", estimator.n_jobs) as context:
-        backend, table, scale = context.backend, context.table, context.kernel_scale
+    options = FitOptions.check(
+        standardize=standardize, random_state=seed, device="cpu", n_jobs=estimator.n_jobs
+    )
+    with open_context(options, X, label, weight) as context:
+        backend, table, scale = context.backend, context.table.values, context.model.kernel_scale
         anchors, mass = draw_rows(backend, table, _ANCHORS, context.rng, weight * (1 - label))
         gamma = median_gamma(distances_among(backend, anchors, scale), mass)
         return backend.kernels.matvec(table, anchors, mass / mass.sum(), gamma, np.float32, scale)

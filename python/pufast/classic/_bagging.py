@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit, logit
 
+from pufast._data import stored
 from pufast._data.folds import group_numbers
 from pufast._data.params import check_count
 from pufast._fit.context import FitContext
-from pufast._models.learners import CoefficientFit, Fit, LogisticLearner
+from pufast._models.base import Fit
+from pufast._models.coefficients import CoefficientFit, LogisticLearner
 from pufast._models.outside import mean_margins
 from pufast._utils.typing import Array, Floats
 from pufast.classic._base import PriorFreeClassifier, lee_liu_cut
@@ -25,7 +27,7 @@ def _units(context: FitContext) -> Any:
     """
     if context.groups is not None:
         return group_numbers(context.groups)
-    design = context.feature_map.design
+    design = context.model.feature_map.design
     key = context.backend.to_host(design.scores(context.rng.normal(size=len(design.scale) + 1)))
     order = np.argsort(key)
     units = np.zeros(len(key), np.intp)
@@ -35,12 +37,12 @@ def _units(context: FitContext) -> Any:
 
 def bags(context: FitContext, count: int, max_samples: int | None) -> Iterator[tuple[Floats, Any]]:
     """On the host, each bag's row weights, equal in sum on L and U; and a mask of the rows out."""
-    sample, rng, units = context.sample, context.rng, _units(context)
-    sides = [context.backend.to_host(sample.weighted(s)) for s in (sample.label, 1 - sample.label)]
+    labels, rng, units = context.labels, context.rng, _units(context)
+    sides = [context.backend.to_host(labels.weighted(s)) for s in (labels.label, 1 - labels.label)]
     labeled, unlabeled = (np.bincount(units, side) for side in sides)
     kind = (labeled > 0) + 2 * (unlabeled > 0)
     kinds = [some for each in (1, 2, 3) if len(some := np.flatnonzero(kind == each)) > 1]
-    size = max_samples or max(1, round(sample.labeled * sample.rows_per_weight))
+    size = max_samples or max(1, round(labels.labeled * labels.rows_per_weight))
     turn = np.full(len(kind), -1)
     for bag in range(count):
         if bag % _TURNS == 0:
@@ -52,7 +54,7 @@ def bags(context: FitContext, count: int, max_samples: int | None) -> Iterator[t
         times = np.bincount(drawn, minlength=len(kind))
         weight = sides[1] * (times / np.where(times, unlabeled, 1))[units] / size
         weight += sides[0] * allowed[units] / (labeled @ allowed)
-        yield weight * sample.labeled, ((times == 0) & (labeled * allowed == 0))[units]
+        yield weight * labels.labeled, ((times == 0) & (labeled * allowed == 0))[units]
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,11 @@ class BaggingPUClassifier(PriorFreeClassifier):
     max_samples: int | None = None
     estimator: Any = None
 
+    __pufast_stored__: ClassVar[stored.Fields] = {
+        "threshold_": stored.Number(),
+        "oob_decision_function_": stored.Array("rows"),
+    }
+
     def _check_own_arguments(self) -> None:
         check_count("n_estimators", self.n_estimators, least=_TURNS)
         if self.max_samples is not None:
@@ -121,14 +128,17 @@ class BaggingPUClassifier(PriorFreeClassifier):
         self._refuse_trees("those are boosted", "give estimator=DecisionTreeClassifier()")
 
     def _fit_bag(self, context: FitContext, weight: Floats) -> Any:
-        backend, label = context.backend, context.sample.label
+        backend, label = context.backend, context.labels.label
         if self.estimator is not None:
-            return context.learner().fit(label, backend.to_device(weight))
+            return context.model.learner().fit(label, backend.to_device(weight))
         rows = backend.to_device(np.flatnonzero(weight))
-        feature_map = replace(context.feature_map, design=context.feature_map.design.take(rows))
-        learner = LogisticLearner(feature_map, self.alpha_, context.control)
+        feature_map = replace(
+            context.model.feature_map, design=context.model.feature_map.design.take(rows)
+        )
+        learner = LogisticLearner(feature_map, self.alpha_, context.options.solver, context.report)
         return CoefficientFit(
-            context.feature_map, learner.fit(label[rows], backend.to_device(weight)[rows]).theta
+            context.model.feature_map,
+            learner.fit(label[rows], backend.to_device(weight)[rows]).theta,
         )
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
@@ -137,8 +147,8 @@ class BaggingPUClassifier(PriorFreeClassifier):
             self._optional_prior(context),
             self.estimator is not None,
         )
-        self.alpha_ = self._chosen_alpha(context, 2 * context.sample.labeled)
-        total, count = np.zeros((2, len(context.sample.label)))
+        self.alpha_ = context.model.chosen_alpha(2 * context.labels.labeled)
+        total, count = np.zeros((2, len(context.labels.label)))
         members = []
         for weight, out in bags(context, self.n_estimators, self.max_samples):
             fit = self._fit_bag(context, weight)
@@ -151,7 +161,7 @@ class BaggingPUClassifier(PriorFreeClassifier):
             fit = replace(fit, model=replace(fit.model, estimator=MeanClassifier(tuple(members))))
             mean = logit(mean.clip(1e-15, 1 - 1e-15))
         else:
-            fit = CoefficientFit(context.feature_map, np.mean(members, axis=0))
+            fit = CoefficientFit(context.model.feature_map, np.mean(members, axis=0))
         scores = fit.scores()
         held: Array = backend.xp.where(
             backend.to_device(count > 0), backend.to_device(mean), scores

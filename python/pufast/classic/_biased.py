@@ -4,85 +4,96 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pufast._backend.objectives import RowObjective
+from pufast._data import stored
 from pufast._data.params import check_auto, check_number
 from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
-from pufast._models.learners import CoefficientFit, Fit, LogisticLearner
-from pufast._solvers.newton import Control, minimize
+from pufast._models.base import Fit
+from pufast._models.coefficients import CoefficientFit
+from pufast._solvers.newton import minimize
+from pufast._solvers.options import SolverOptions
 from pufast._solvers.problem import Constraint, Problem
 from pufast._utils.typing import Array
 from pufast.classic._base import PriorFreeClassifier, lee_liu_score
 
 # Costs are the one that balances L and U, times these powers of 2.
 _HIGHEST, _LOWEST = 1, -6
+_SEARCH = SolverOptions(tol=1e-2, max_iter=30)  # for the hinge loss, whose solves take many rounds
 
 
-def costed(sample: PULabels, cost: float) -> PULabels:
+def costed(labels: PULabels, cost: float) -> PULabels:
     """The labeled rows weigh ``cost`` times more, and all rows together as much as before."""
-    factor = sample.total / (cost * sample.labeled + sample.unlabeled)
-    return sample.reweighted(factor * (1 + (cost - 1) * sample.label))
+    factor = labels.total / (cost * labels.labeled + labels.unlabeled)
+    return labels.reweighted(factor * (1 + (cost - 1) * labels.label))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class CostClassifier(PriorFreeClassifier):
     cost: float | str = "auto"
 
+    __pufast_stored__: ClassVar[stored.Fields] = {"cost_": stored.POSITIVE}
+
     def _check_own_arguments(self) -> None:
         if check_auto("cost", self.cost) is not None:
             check_number("cost", self.cost, 1e-12, 1e12, "[]", also="'auto'")
 
-    def _fitter(self, context: FitContext, control: Control) -> Callable[[PULabels], Fit]:
+    def _fitter(self, context: FitContext, rough: bool) -> Callable[[PULabels], Fit]:
         """Fits labeled against unlabeled rows under the sample's weights."""
         raise NotImplementedError
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
-        sample, prior = context.sample, self._optional_prior(context)
-        self.alpha_ = self._chosen_alpha(context, 2 * min(sample.labeled, sample.unlabeled))
+        labels, prior = context.labels, self._optional_prior(context)
+        self.alpha_ = context.model.chosen_alpha(2 * min(labels.labeled, labels.unlabeled))
         if not isinstance(self.cost, str):
             self.cost_ = float(self.cost)
         elif prior is None:
             self.cost_ = self._search(context)
         else:  # the odds against a label where P(y=1 | x) is a half
-            self.cost_ = 2 * prior * sample.population / sample.labeled - sample.censoring
-        fit = self._fitter(context, context.control)(costed(sample, self.cost_))
+            self.cost_ = 2 * prior * labels.population / labels.labeled - labels.censoring
+        fit = self._fitter(context, rough=False)(costed(labels, self.cost_))
         return fit, 0.0 if prior is None else self._cut_at_prior(context, fit.scores(), prior)
 
     def _held_out(self, context: FitContext) -> Callable[[float], tuple[Array, Array]]:
         """For a cost, the held-out scores and a mask of the rows that have one."""
-        xp, fit = context.backend.xp, self._fitter(context, Control(tol=1e-2, max_iter=30))
-        folds = list(context.folds())
-        scored = sum(test.astype(float) for _, test in folds) > 0
+        labels, fit = context.labels, self._fitter(context, rough=True)
+        folds = [] if context.model.holds_out else list(context.folds())
 
-        def scores(cost: float) -> tuple[Array, Array]:
-            total = xp.zeros(len(context.sample.label))
+        def own_scores(cost: float) -> tuple[Array, Array]:
+            held = fit(costed(labels, cost)).held_out
+            context.report.failure = None
+            return held.scores, held.mask > 0
+
+        def refitted_scores(cost: float) -> tuple[Array, Array]:
+            total, count = context.backend.xp.zeros((2, len(labels.label)))
             for train, test in folds:
-                total += test * fit(costed(context.sample.reweighted(train), cost)).scores()
-            return total, scored
+                total += test * fit(costed(labels.reweighted(train), cost)).scores()
+                count += test
+            return total, count > 0
 
-        return scores
+        return own_scores if context.model.holds_out else refitted_scores
 
     def _search(self, context: FitContext) -> float:
-        sample, held_out = context.sample, self._held_out(context)
-        balanced = sample.unlabeled / sample.labeled
+        labels, held_out = context.labels, self._held_out(context)
+        balanced = labels.unlabeled / labels.labeled
 
         @cache
         def merit(power: float) -> tuple[float, float]:
             scores, scored = held_out(balanced * 2**power)
-            if not all(sample.weighted(side * scored).any() for side in sides):
+            if not all(labels.weighted(side * scored).any() for side in sides):
                 raise ValueError(
                     "cv holds out no labeled row, or no unlabeled row, so cost cannot be chosen. "
                     "Use a splitter that shuffles or stratifies, or give cost or the prior."
                 )
-            return round(lee_liu_score(sample.reweighted(scored), scores > 0), 9), -abs(power)
+            return round(lee_liu_score(labels.reweighted(scored), scores > 0), 9), -abs(power)
 
-        sides = sample.label, 1 - sample.label
+        sides = labels.label, 1 - labels.label
         # Under censoring a cost of 1 is right if no positive is hidden, and a lower one never is.
-        lowest = min(-math.ceil(math.log2(balanced)), 0) if sample.censoring else _LOWEST
+        lowest = min(-math.ceil(math.log2(balanced)), 0) if labels.censoring else _LOWEST
         best = max(range(lowest, _HIGHEST + 1), key=merit)
         return float(balanced * 2 ** max((best, best - 0.5, best + 0.5), key=merit))
 
@@ -116,26 +127,9 @@ class WeightedLogisticClassifier(CostClassifier):
     array([0, 0, 0, 1, 1, 1])
     """
 
-    def _fitter(self, context: FitContext, control: Control) -> Callable[[PULabels], Fit]:
-        trees = self.model == "trees"
-        control = control if control is context.control else context.control.rough()
-        learner = (
-            context.learner(self.alpha_)
-            if trees
-            else LogisticLearner(context.feature_map, self.alpha_, control)
-        )
-        return lambda sample: learner.fit(sample.label, sample.weight)
-
-    def _held_out(self, context: FitContext) -> Callable[[float], tuple[Array, Array]]:
-        if self.model != "trees":
-            return super()._held_out(context)
-
-        def scores(cost: float) -> tuple[Array, Array]:  # trees come with held-out scores
-            fit: Any = self._fitter(context, context.control)(costed(context.sample, cost))
-            context.control.failure = None
-            return fit.held_out.scores, fit.held_out.mask > 0
-
-        return scores
+    def _fitter(self, context: FitContext, rough: bool) -> Callable[[PULabels], Fit]:
+        learner = context.model.learner(self.alpha_, rough=rough)
+        return lambda labels: learner.fit(labels.label, labels.weight)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -171,26 +165,30 @@ class BiasedSVMClassifier(CostClassifier):
         super()._check_own_arguments()
         self._refuse_trees("the hinge loss has no curvature", "use WeightedLogisticClassifier")
 
-    def _fitter(self, context: FitContext, control: Control) -> Callable[[PULabels], Fit]:
-        feature_map, penalty = context.feature_map, self.alpha_ * context.feature_map.penalty[None]
+    def _fitter(self, context: FitContext, rough: bool) -> Callable[[PULabels], Fit]:
+        feature_map, penalty = (
+            context.model.feature_map,
+            self.alpha_ * context.model.feature_map.penalty[None],
+        )
         theta = np.zeros_like(penalty)
+        solver = (_SEARCH, None) if rough else (context.options.solver, context.report)
 
-        def fit(sample: PULabels) -> Fit:
+        def fit(labels: PULabels) -> Fit:
             # The hinge is the double hinge plus the ramp, here a term whose multiplier stays at 1.
-            mix = (1 / sample.total, 0.0, 1 / sample.total)
+            mix = (1 / labels.total, 0.0, 1 / labels.total)
             ramp = Constraint(RowObjective("ramp", mix), low=1, high=1, multiplier=1)
-            objective, share = RowObjective("double-hinge", mix), sample.labeled / sample.total
+            objective, share = RowObjective("double-hinge", mix), labels.labeled / labels.total
             problem = Problem(
                 feature_map.design,
                 objective,
-                sample.label,
-                sample.weight,
+                labels.label,
+                labels.weight,
                 penalty,
                 share,
                 None,
                 ramp,
             )
-            theta[:] = minimize(problem, theta.copy(), control).theta
+            theta[:] = minimize(problem, theta.copy(), *solver).theta
             return CoefficientFit(feature_map, theta[0].copy())
 
         return fit

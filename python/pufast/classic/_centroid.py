@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pufast._backend.objectives import CONVEX_LOSSES, RowObjective
-from pufast._classifiers.risk import RiskClassifier, minimize_unbiased, unbiased_problem
+from pufast._classifiers.risk import RiskClassifier
 from pufast._data.params import check_choice, check_number
 from pufast._fit.context import FitContext
-from pufast._models.learners import CoefficientFit, Fit
+from pufast._models.base import Fit, Risk
+from pufast._models.coefficients import CoefficientFit
 from pufast._solvers.problem import Constraint
 
 _ROUNDS = 30
@@ -50,32 +51,32 @@ class CentroidClassifier(RiskClassifier):
     def _check_own_arguments(self) -> None:
         check_choice("loss", self.loss, CONVEX_LOSSES)
         check_number("radius", self.radius, 0, 100, "[]")
-        if self.model == "trees":
-            raise ValueError(
-                "CentroidClassifier needs a score that is linear in some features, so it has no "
-                "model='trees'. Choose 'linear' or 'rbf', or use UPUClassifier."
-            )
+        self._require_coefficients(
+            "CentroidClassifier needs a score that is linear in some features, so it has no "
+            "{model}. Choose 'linear' or 'rbf', or use UPUClassifier."
+        )
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
-        sample, prior = context.sample, self._begin(context)
-        problem = unbiased_problem(context, sample, self.loss, prior, self.alpha_)
-        theta = minimize_unbiased(context, problem).theta
-        share = sample.weighted(sample.label) / sample.labeled
-        price = self.radius * prior / math.sqrt(sample.labeled * sample.rows_per_weight)
+        labels, prior = context.labels, self._begin(context)
+        model = context.coefficient_model
+        problem = model.problem(Risk.unbiased(labels, self.loss, prior), self.alpha_)
+        theta = model.solve(problem).theta
+        share = labels.weighted(labels.label) / labels.labeled
+        price = self.radius * prior / math.sqrt(labels.labeled * labels.rows_per_weight)
         last = (math.inf, math.inf)
         for _ in range(_ROUNDS if price else 0):
-            z = context.feature_map.design.scores(theta[0])
+            z = model.feature_map.design.scores(theta[0])
             mean = float((share * z).sum())
             spread = max(math.sqrt(float((share * (z - mean) ** 2).sum())), _LEAST_SPREAD)
             if math.dist(last, (mean, spread)) < math.sqrt(self.tol):
                 break
             last = mean, spread
             # The spread lies below mean (z - mean)² / (2 spread) + spread / 2, and touches it here.
-            each = price / (spread * sample.labeled)
+            each = price / (spread * labels.labeled)
             bound = RowObjective("squared", (each * (1 + mean), each * (1 - mean), 0.0))
             term = Constraint(bound, low=1, high=1, multiplier=1)
-            context.control.failure = None
-            theta = minimize_unbiased(context, replace(problem, constraint=term), theta).theta
-        fit = CoefficientFit(context.feature_map, theta[0])
-        self._conclude(context, fit, None, prior)
+            context.report.failure = None
+            theta = model.solve(replace(problem, constraint=term), theta).theta
+        fit = CoefficientFit(model.feature_map, theta[0])
+        self._calibrate(context, fit, labels, prior)
         return fit, 0.0

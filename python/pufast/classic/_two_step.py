@@ -1,15 +1,16 @@
 """Two-step learning: mine reliable negatives, then learn from them and the known positives."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from pufast._data import stored
 from pufast._data.params import check_choice, check_number
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import weights_at_or_above
 from pufast._fit.context import FitContext
-from pufast._models.learners import Fit, Learner
+from pufast._models.base import Fit, Learner
 from pufast._models.ratio_sample import column_sums
 from pufast._utils.typing import Array
 from pufast._utils.warn import warn
@@ -19,19 +20,19 @@ from pufast.classic._biased import costed
 _OWN, _OTHER = 16.0, 4.0  # the published weights of the two classes in a Rocchio prototype
 
 
-def _balanced(learner: Learner, sample: PULabels) -> Fit:
-    return learner.fit(sample.label, costed(sample, sample.unlabeled / sample.labeled).weight)
+def _balanced(learner: Learner, labels: PULabels) -> Fit:
+    return learner.fit(labels.label, costed(labels, labels.unlabeled / labels.labeled).weight)
 
 
 def below_spies(context: FitContext, learner: Learner, noise: float) -> Array:
     """The labeled rows of each fold in turn hide among the unlabeled, and the folds then vote."""
-    sample, xp = context.sample, context.backend.xp
-    votes, voters = xp.zeros(len(sample.label)), 0
+    labels, xp = context.labels, context.backend.xp
+    votes, voters = xp.zeros(len(labels.label)), 0
     for _, test in context.folds():
-        spies = sample.label * test
-        if not bool((weight := sample.weighted(spies)).any()):
+        spies = labels.label * test
+        if not bool((weight := labels.weighted(spies)).any()):
             continue
-        hidden = PULabels(sample.label - spies, sample.weight, sample.censoring)
+        hidden = PULabels(labels.label - spies, labels.weight, labels.censoring)
         scores = _balanced(learner, hidden).scores()
         values, above = weights_at_or_above(xp, scores[weight > 0], weight[weight > 0])
         least = float(values[int((above >= (1 - noise - 1e-12) * above[-1]).argmax())])
@@ -47,14 +48,16 @@ def below_spies(context: FitContext, learner: Learner, noise: float) -> Array:
 
 def nearer_unlabeled_prototype(context: FitContext) -> Array:
     """By cosine, about the columns' mean if they are standardised and otherwise about 0."""
-    backend, sample, scale = context.backend, context.sample, context.kernel_scale
-    origin = context.columns.mean * context.settings.standardize
-    squares = backend.kernels.distances(context.table, backend.to_device(origin[None]), scale)[:, 0]
+    backend, labels, scale = context.backend, context.labels, context.model.kernel_scale
+    origin = context.table.columns.mean * context.options.model.standardize
+    squares = backend.kernels.distances(
+        context.table.values, backend.to_device(origin[None]), scale
+    )[:, 0]
     inverse = (squares > 0) / backend.xp.sqrt(backend.xp.maximum(squares, 1e-300))
-    matrix, means = backend.matrix(context.table), []
+    matrix, means = backend.matrix(context.table.values), []
     scale = np.ones(len(origin)) if scale is None else scale
-    for side, size in ((sample.label, sample.labeled), (1 - sample.label, sample.unlabeled)):
-        weight = sample.weighted(side * inverse) / size
+    for side, size in ((labels.label, labels.labeled), (1 - labels.label, labels.unlabeled)):
+        weight = labels.weighted(side * inverse) / size
         means.append((column_sums(matrix, weight) - float(weight.sum()) * origin) * scale)
     prototypes = (_OWN * own - _OTHER * other for own, other in (means, means[::-1]))
     positive, negative = (vector / (np.linalg.norm(vector) or 1.0) for vector in prototypes)
@@ -106,6 +109,10 @@ class TwoStepClassifier(PriorFreeClassifier):
     noise: float = 0.1
     estimator: Any = None
 
+    __pufast_stored__: ClassVar[stored.Fields] = {
+        "reliable_negative_": stored.Array("rows", "bool")
+    }
+
     def _check_own_arguments(self) -> None:
         check_choice("method", self.method, ("spies", "rocchio"))
         check_number("noise", self.noise, 0, 1, "[)")
@@ -115,9 +122,12 @@ class TwoStepClassifier(PriorFreeClassifier):
             self._warn_unused(("standardize",), "beside estimator")
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
-        sample, prior = context.sample, self._optional_prior(context)
-        self.alpha_ = self._chosen_alpha(context, 2 * min(sample.labeled, sample.unlabeled))
-        learner, unlabeled = context.learner(self.alpha_), sample.weighted(1 - sample.label) > 0
+        labels, prior = context.labels, self._optional_prior(context)
+        self.alpha_ = context.model.chosen_alpha(2 * min(labels.labeled, labels.unlabeled))
+        learner, unlabeled = (
+            context.model.learner(self.alpha_),
+            labels.weighted(1 - labels.label) > 0,
+        )
         if self.method == "spies":
             reliable = unlabeled & below_spies(context, learner, self.noise)
         else:
@@ -129,5 +139,5 @@ class TwoStepClassifier(PriorFreeClassifier):
                 "The labeled rows look like the others: give columns that tell more."
             )
             reliable = unlabeled
-        fit = _balanced(learner, sample.reweighted(sample.label + reliable))
+        fit = _balanced(learner, labels.reweighted(labels.label + reliable))
         return fit, 0.0 if prior is None else self._cut_at_prior(context, fit.scores(), prior)

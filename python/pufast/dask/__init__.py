@@ -10,7 +10,6 @@ except ModuleNotFoundError as error:
         name="dask",
     ) from None
 
-from pufast.dask import _steps  # noqa: F401  (it registers the diverted steps)
 from pufast.dask._fit import fit
 from pufast.dask._predict import predict
 

@@ -1,157 +1,55 @@
-"""The back end of a cluster. Its workers, and the client for small tables, use the CPU's."""
+"""The back end of a cluster. Its results, and its random draws, are one machine's.
 
+Values that are on the client, such as a drawn sample, get the CPU's back end.
+"""
+
+import copy
 import operator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from pufast._backend.cpu import CpuBackend, CpuKernels, CpuMatrix
-from pufast._backend.objectives import RowObjective
+from pufast._backend import Backend, Matrix
+from pufast._backend.cpu import CpuBackend
+from pufast._backend.draws import can_reserve, reserve
+from pufast._compat import old_names
 from pufast._utils.typing import Array, Floats, Table
+from pufast.dask._blocks import stack
+from pufast.dask._passes import ClusterKernels, ClusterMatrix
+from pufast.dask._ranks import around_share, least
 from pufast.dask._recipes import Here
 from pufast.dask._rows import ClusterRows, apply, reduce
 
-_VECTOR = np.empty(0)
-_ROUNDS = 200
+
+def _on_block(table: Table, here: Here, function: Any, *arguments: Any) -> Any:
+    return function(here.backend, table, *arguments)
 
 
-def _pass(table: Table, here: Here, centre: Floats | None, name: str, *arguments: Any) -> Any:
-    return getattr(CpuMatrix(table, centre, here.threads), name)(*arguments)
+def _listed(values: Any) -> list[Any]:
+    return [values]
 
 
-def _add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(map(operator.add, first, second))
+def _filled(span: range, value: float, *stacked: int) -> Floats:
+    return np.full((*stacked, len(span)), value)
 
 
-def _curvature(
-    table: Table, here: Here, centre: Floats | None, objective: RowObjective, *arguments: Any
-) -> Floats:
-    coef, label, weight, native_precision = arguments
-    curvature = np.empty((objective.n_curvatures, len(label)))
-    matrix = CpuMatrix(table, centre, here.threads)
-    matrix.evaluate(objective, coef, label, weight, curvature, native_precision)
-    return curvature
+def _drawn(span: range, bits: Any) -> Floats:
+    return np.random.Generator(copy.deepcopy(bits).advance(int(span.start))).random(len(span))
 
 
-class ClusterMatrix:
-    """Each pass is the sum of the CPU's over the blocks of every partition."""
-
-    def __init__(self, table: ClusterRows, centre: Floats | None) -> None:
-        self.shape: tuple[int, int] = table.shape
-        self._on = table, Here, centre
-
-    def scores(self, coef: Floats) -> Array:
-        return apply(_pass, *self._on, "scores", coef, meta=_VECTOR).held()
-
-    def evaluate(
-        self,
-        objective: RowObjective,
-        coef: Floats,
-        label: Array,
-        weight: Array | None = None,
-        curvature: Array | None = None,
-        native_precision: bool = False,
-    ) -> tuple[Floats, Floats]:
-        given = objective, coef, label, weight
-        if curvature is not None:  # not stored: a pass that needs it has the rows at hand anyway
-            meta = curvature.node.meta
-            curvature.node = apply(_curvature, *self._on, *given, native_precision, meta=meta).node
-        return reduce(_pass, _add_each, *self._on, "evaluate", *given, None, native_precision)
-
-    def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
-        return reduce(_pass, operator.add, *self._on, "hessian_product", curvature, vector)
-
-    def gram(self, weight: Array) -> Floats:
-        return reduce(_pass, operator.add, *self._on, "gram", weight)
-
-    def column_moments(self, weight: Array | None = None) -> Floats:
-        return reduce(_pass, operator.add, *self._on, "column_moments", weight)
-
-    def in_single(self) -> None:
-        return None
+def _complaint(table: Table, here: Here, check: Any) -> str | None:
+    try:
+        check(here.backend, table, here.start)
+    except ValueError as error:
+        return str(error)
+    return None
 
 
-def _kernel(x: Table, here: Here, name: str, *arguments: Any) -> Array:
-    return getattr(CpuKernels(here.threads), name)(x, *arguments)
-
-
-def _sums_at(y: Table, here: Here, x: Table, *arguments: Any) -> Floats:
-    return CpuKernels(here.threads).matvec(x, y, *arguments)
-
-
-def _clipped_sum(moved: Floats, step: Floats, weight: Floats, upper: float) -> Floats:
-    """The weighted sum of the clipped values, and its derivative by the shift."""
-    clipped = moved.clip(0, upper)
-    return np.array([(weight * clipped).sum(), (weight * step)[clipped == moved].sum()])
-
-
-def _shift(
-    values: ClusterRows,
-    step: ClusterRows,
-    weight: ClusterRows,
-    upper: float,
-    low: float,
-    high: float,
-) -> float:
-    """Newton's method on a piecewise linear sum, kept within a bracket. Each round is a pass."""
-
-    def at(shift: float) -> Any:
-        return reduce(_clipped_sum, operator.add, values + shift * step, step, weight, upper)
-
-    shift, (total, slope) = 0.0, at(0.0)
-    if not (total < low or total > high):
-        return shift
-    wanted = low if total < low else high
-    end = ((upper - values) / step).max() if total < low else (-values / step).min()
-    below, above = sorted([0.0, float(end)])
-    for _ in range(_ROUNDS):
-        ahead = shift + (wanted - total) / slope if slope > 0 else np.nan
-        ahead = ahead if below < ahead < above else (below + above) / 2
-        if ahead == shift:
-            break
-        shift, (total, slope) = float(ahead), at(ahead)
-        if abs(total - wanted) <= 1e-13 * wanted:
-            break
-        below, above = (shift, above) if total < wanted else (below, shift)
-    return shift
-
-
-class ClusterKernels(CpuKernels):
-    """One table may be on the cluster, and the other is then a few centres."""
-
-    def rbf(
-        self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None = None
-    ) -> Array:
-        if not isinstance(x, ClusterRows):
-            return super().rbf(x, y, gamma, dtype, scale)
-        meta = np.empty((0, y.shape[0]), dtype)
-        return apply(_kernel, x, Here, "rbf", y, gamma, dtype, scale, meta=meta)
-
-    def matvec(
-        self,
-        x: Table,
-        y: Table,
-        weights: Array,
-        gamma: float,
-        dtype: Any,
-        scale: Floats | None = None,
-    ) -> Array:
-        given = weights, gamma, dtype, scale
-        if isinstance(x, ClusterRows):
-            return apply(_kernel, x, Here, "matvec", y, *given, meta=_VECTOR).held()
-        if isinstance(y, ClusterRows):
-            return reduce(_sums_at, operator.add, y, Here, x, *given)
-        return super().matvec(x, y, *given)
-
-    def project(
-        self, values: Array, step: Array, weight: Array, upper: float, low: float, high: float
-    ) -> tuple[Array, Array]:
-        if not isinstance(values, ClusterRows):
-            return super().project(values, step, weight, upper, low, high)
-        shift = _shift(values, step, weight, upper, low, high)
-        return (values + shift * step).clip(0, upper), np.array([shift])
+def _first(first: Any, second: Any) -> Any:
+    return first
 
 
 def _is_sparse(table: Table) -> bool:
@@ -165,7 +63,78 @@ class ClusterBackend(CpuBackend):
         super().__init__(threads)
         self.kernels = ClusterKernels(threads)
 
-    def matrix(self, table: Table, centre: Floats | None = None) -> Any:
+    def matrix(self, table: Table, centre: Floats | None = None) -> Matrix:
         if isinstance(table, ClusterRows):
             return ClusterMatrix(table, centre)
         return super().matrix(table, centre)
+
+    def is_spread(self, values: object) -> bool:
+        return isinstance(values, ClusterRows)
+
+    def collect(self, values: Array) -> Array:
+        if not isinstance(values, ClusterRows):
+            return values
+        return stack(reduce(_listed, operator.add, values) or [values.node.meta])
+
+    def full(self, like: Table, value: float) -> Array:
+        if not isinstance(like, ClusterRows):
+            return super().full(like, value)
+        return like.layout.generate(_filled, value)
+
+    def empty(self, like: Array, count: int) -> Array:
+        if not isinstance(like, ClusterRows):
+            return super().empty(like, count)
+        return like.layout.generate(_filled, 0.0, count)
+
+    def uniform(self, like: Array, rng: np.random.Generator) -> Array:
+        """Each block jumps ahead to its own part of the generator's stream."""
+        if not isinstance(like, ClusterRows):
+            return super().uniform(like, rng)
+        bits = reserve(rng, len(like)) if can_reserve(rng) else np.random.PCG64(rng.integers(2**63))
+        return like.layout.generate(_drawn, bits)
+
+    def least(self, count: int, key: Array, *others: Array) -> tuple[Array, ...]:
+        return (least if isinstance(key, ClusterRows) else super().least)(count, key, *others)
+
+    def around_share(
+        self, scores: Array, weight: Array | None, share: float
+    ) -> tuple[Array, Array]:
+        if not isinstance(scores, ClusterRows):
+            return super().around_share(scores, weight, share)
+        return around_share(scores, self.full(scores, 1.0) if weight is None else weight, share)
+
+    def map_rows(
+        self,
+        function: Callable[..., Table],
+        table: Table,
+        *arguments: object,
+        like: Table | None = None,
+    ) -> Table:
+        if not isinstance(table, ClusterRows):
+            return function(self, table, *arguments)
+        meta = table.node.meta if like is None else like
+        mapped = apply(_on_block, table, Here, function, *arguments, meta=meta)
+        return mapped if like is None else mapped.held(like.shape[1] * like.itemsize)
+
+    def sum_rows(self, function: Callable[[Backend, Table], Floats], table: Table) -> Floats:
+        if not isinstance(table, ClusterRows):
+            return function(self, table)
+        return reduce(_on_block, operator.add, table, Here, function)
+
+    def check_rows(self, check: Callable[[Backend, Table, int], None], table: Table) -> None:
+        if not isinstance(table, ClusterRows):
+            check(self, table, 0)
+        elif complaint := reduce(_complaint, _first, table, Here, check):
+            raise ValueError(complaint)
+
+    def row_blocks(self, table: Table, size: int) -> Iterator[tuple[slice, Table]]:
+        if isinstance(table, ClusterRows):  # the workers cut their own blocks
+            return iter([(slice(None), table)])
+        return super().row_blocks(table, size)
+
+    def pack_if_sparse(self, table: Table) -> Table:
+        """Partitions might disagree, and reading them costs more than their zeros do."""
+        return table if isinstance(table, ClusterRows) else super().pack_if_sparse(table)
+
+
+__getattr__ = old_names(__name__)

@@ -1,42 +1,36 @@
-"""The door through which an estimator is fitted on a cluster."""
+"""Fitting an estimator on a cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 from numbers import Integral
 from typing import Any, TypeVar
 
 import pufast
-from pufast._backend.remote import Remote
+from pufast import _methods
 from pufast._classifiers.auto.proposals import FEW_ROWS
+from pufast._classifiers.base import fit_opened
 from pufast._data.arrays import as_finite_table, refuse_non_finite
 from pufast._data.lazy import is_lazy
-from pufast._fit.context import FitContext, FitOptions
+from pufast._fit.context import FitContext
+from pufast._fit.options import FitOptions, model_named
 from pufast._utils.threads import resolve_threads, serial_blas
 from pufast._utils.typing import Table
 from pufast.dask._backend import ClusterBackend
 from pufast.dask._cluster import Cluster
-from pufast.dask._context import ClusterContext
+from pufast.dask._context import read_context
 from pufast.dask._reading import Input
 from pufast.dask._rows import ClusterRows
 from pufast.density_ratio import KMM, ULSIF
+from pufast.density_ratio._base import check_columns, fit_tables
 
 Model = TypeVar("Model")
 
-_CLASSIFIERS = (
-    pufast.WPUClassifier,
-    pufast.UPUClassifier,
-    pufast.NNPUClassifier,
-    pufast.PUSBClassifier,
-    pufast.SARPUClassifier,
-    pufast.PGPUClassifier,
-    pufast.AutoPUClassifier,
-)
-
 
 def _refuse_unsupported(model: Any) -> None:
-    if type(model) not in (*_CLASSIFIERS, KMM, ULSIF):
-        listed = ", ".join(each.__name__ for each in _CLASSIFIERS)
+    methods = [each for each in _methods.METHODS if each.on_cluster]
+    if type(model) not in (*(_methods.load(each.home) for each in methods), KMM, ULSIF):
+        listed = ", ".join(each.class_name for each in methods)
         raise TypeError(
             f"pufast.dask.fit takes an instance of {listed}, KMM or ULSIF, and not {model!r:.80}. "
             "Fit it on a sample that fits in memory; pufast.dask.predict takes any pufast model."
@@ -46,8 +40,13 @@ def _refuse_unsupported(model: Any) -> None:
     def is_set(name: str, value: str) -> bool:
         return isinstance(given.get(name), str) and given[name] == value
 
+    kind = given.get("model", "linear")
     for refused, what, cure in (
-        (is_set("model", "trees"), "model='trees'", "Choose model='linear' or 'rbf'"),
+        (
+            not model_named(kind).has_coefficients,
+            f"model={kind!r}",
+            "Choose model='linear' or 'rbf'",
+        ),
         (given.get("estimator") is not None, "An outside estimator", "Leave estimator at None"),
         (given.get("batch_size") is not None, "A minibatch", "Leave batch_size at None"),
         (is_set("boundary", "cv"), "boundary='cv'", "Choose another boundary"),
@@ -66,30 +65,19 @@ def _refuse_unsupported(model: Any) -> None:
         )
 
 
-class _Unread(Remote):
-    """An argument of the estimator's own ``fit``, which reads it once it has checked the rest."""
-
-    def __init__(self, read: Callable[..., Any]) -> None:
-        self._read = read
-
-    def divert(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        return self._read(*arguments)
-
-
 def _fit_classifier(
     model: Any, backend: ClusterBackend, table: Input, y: Any, sample_weight: Any, propensity: Any
 ) -> None:
     @contextmanager
-    def open_context(settings: FitOptions, *others: Any) -> Iterator[FitContext]:
-        context = ClusterContext(backend, settings, table, y, sample_weight)
-        if isinstance(model, pufast.AutoPUClassifier) and context.shape[0] <= FEW_ROWS:
-            context.bring_here()
-        yield context
+    def opener(options: FitOptions) -> Iterator[tuple[FitContext, dict[str, Any]]]:
+        most_here = (
+            FEW_ROWS if isinstance(model, pufast.AutoPUClassifier) else 0
+        )  # it would draw them all
+        context = read_context(backend, options, table, y, sample_weight, most_here)
+        spread = None if propensity is None else table.vector(propensity, "propensity")
+        yield context, {"propensity": spread}
 
-    per_row = {}
-    if propensity is not None:
-        per_row["propensity"] = _Unread(lambda *others: table.vector(propensity, "propensity"))
-    model.fit(_Unread(open_context), None, **per_row)
+    fit_opened(model, opener)
 
 
 def _finite(backend: ClusterBackend, table: Input) -> ClusterRows:
@@ -114,11 +102,11 @@ def _fit_ratio(model: Any, backend: ClusterBackend, cluster: Cluster, *samples: 
             "columns."
         )
     fitted = copy(model)  # a fit that fails leaves the last one whole
-    fitted._check_columns(headers[0], headers[0], reset=True)
+    check_columns(fitted, headers[0], headers[0], reset=True)
     if all(hasattr(header, "columns") for header in headers):
-        fitted._check_columns(headers[1], headers[1], reset=False)
+        check_columns(fitted, headers[1], headers[1], reset=False)
     source, target = (_finite(backend, t) if isinstance(t, Input) else t for t in tables)
-    fitted.weights_ = fitted._fit_tables(backend, source, target)
+    fitted.weights_ = fit_tables(fitted, backend, source, target)
     model.__dict__ = vars(fitted)
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from dask.delayed import delayed
 from sklearn.utils.validation import check_is_fitted
 
+from pufast._classifiers.answers import FittedState
 from pufast._data.frames import match_columns
 from pufast._data.lazy import is_lazy
 from pufast._data.params import check_choice
@@ -84,7 +85,7 @@ def predict(model: Any, X: Any, *, method: str = "predict") -> Any:
         )
     check_choice("method", method, [name for name in _METHODS if hasattr(model, name)])
     check_is_fitted(model, "n_features_in_")
-    if method == "hidden_positive_proba" and model._censoring and model._propensity_given:
+    if method == "hidden_positive_proba" and FittedState.of(model).needs_propensity:
         raise ValueError(
             "This model was given its propensities, and pufast.dask.predict takes none. Call "
             "hidden_positive_proba(rows, propensity=...) in map_partitions or map_blocks."

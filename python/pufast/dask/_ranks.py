@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pufast._backend import HOST
 from pufast._utils.typing import Floats
 from pufast.dask._rows import ClusterRows, reduce
 
@@ -12,14 +13,11 @@ _BUCKETS = 2048
 
 
 def _least(count: int, *columns: Any) -> tuple[Any, ...]:
-    if len(columns[0]) <= count:
-        return columns
-    kept = np.sort(np.argpartition(columns[0], count)[:count])
-    return tuple(column[kept] for column in columns)
+    return HOST.least(count, *columns)
 
 
 def _least_of_both(count: int, first: Any, second: Any) -> tuple[Any, ...]:
-    return _least(count, *map(np.concatenate, zip(first, second, strict=True)))
+    return HOST.least(count, *map(np.concatenate, zip(first, second, strict=True)))
 
 
 def least(count: int, key: ClusterRows, *others: ClusterRows) -> tuple[Any, ...]:

@@ -10,11 +10,11 @@ import pandas as pd
 import scipy.sparse
 
 from pufast._backend import HOST
-from pufast._backend.remote import constant
 from pufast._data.arrays import as_table, as_vector
 from pufast._data.frames import is_mixed_frame, refuse_repeated_names, rows_of
 from pufast._data.lazy import is_lazy
 from pufast._utils.typing import Floats, Table
+from pufast.dask._backend import ClusterBackend
 from pufast.dask._blocks import mark, opened, reopened, stack
 from pufast.dask._cluster import Cluster, Partitions
 from pufast.dask._graphs import Part, has_shuffle, literal, parts_of, task
@@ -246,7 +246,7 @@ class Input:
         """A number for each row: from one number, a Dask vector, or a vector in memory."""
         if np.isscalar(values):
             value = float(as_vector(HOST, [values], 1, name)[0])
-            return constant(HOST, self.given, value)
+            return ClusterBackend(1).full(self.given, value)
         if not is_lazy(values):
             return self.spread(as_vector(HOST, values, self.shape[0], name))
         return apply(_vector, self.beside(values, name)[0], name, meta=np.empty(0)).held()

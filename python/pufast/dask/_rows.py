@@ -12,22 +12,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from pufast._backend.remote import Function, Remote
 from pufast.dask._blocks import stack
 from pufast.dask._cluster import Partitions
 from pufast.dask._recipes import Here, Merge, Node
-
-_DIVERSIONS: dict[Any, Callable[..., Any]] = {}
-
-
-def diverts(function: Any) -> Callable[[Function], Function]:
-    """Registers what takes the place of one of our `divertible` functions, or of NumPy's."""
-
-    def register(replacement: Function) -> Function:
-        _DIVERSIONS[function] = replacement
-        return replacement
-
-    return register
 
 
 def _whole_span(here: Here) -> range:
@@ -133,14 +120,11 @@ def _joined(*tables: Any) -> Any:
     return np.concatenate(tables, axis=1)
 
 
-class ClusterRows(Remote, NDArrayOperatorsMixin):
+class ClusterRows(NDArrayOperatorsMixin):
     """A table, a vector, or a stack of a few vectors. Assignment gives it a new recipe."""
 
     def __init__(self, layout: RowLayout, node: Node) -> None:
         self.layout, self.node = layout, node
-
-    def divert(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        return _DIVERSIONS[function](*arguments, **keywords)
 
     def held(self, row_bytes: float | None = None) -> "ClusterRows":
         """The same values, kept where they are computed so that later passes need not redo that.
@@ -191,9 +175,8 @@ class ClusterRows(Remote, NDArrayOperatorsMixin):
         return out[0]
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        if function not in _DIVERSIONS:
-            return NotImplemented
-        return self.divert(function, *arguments, **keywords)
+        ours = _NUMPY_FUNCTIONS.get(function)
+        return NotImplemented if ours is None else ours(*arguments, **keywords)
 
     def astype(self, dtype: Any) -> "ClusterRows":
         return apply(_call, self, "astype", dtype)
@@ -265,17 +248,21 @@ class Selected(ClusterRows):
     layout: Any
 
 
-@diverts(np.flatnonzero)
 def _flatnonzero(values: ClusterRows) -> Selected:
     positions = values.layout.positions()[values != 0]
     return Selected(positions.layout, positions.node)
 
 
-@diverts(np.where)
 def _where(*arguments: Any) -> ClusterRows:
     return apply(np.where, *arguments)
 
 
-@diverts(np.concatenate)
 def _concatenate(tables: list[ClusterRows], *, axis: int) -> ClusterRows:
-    return apply(_joined, *tables) if axis == 1 else tables[0]._refuse()
+    return apply(_joined, *tables) if axis == 1 else NotImplemented
+
+
+_NUMPY_FUNCTIONS: dict[object, Callable[..., ClusterRows]] = {
+    np.flatnonzero: _flatnonzero,
+    np.where: _where,
+    np.concatenate: _concatenate,
+}

@@ -52,52 +52,25 @@ class RatioEstimator(BaseEstimator):
     def _fit(self, X_source: Any, X_target: Any) -> None:
         with use_backend(self.device, self.n_jobs, X_source, X_target) as backend:
             source, target = as_finite_pair(backend, X_source, X_target, ("X_source", "X_target"))
-            self._check_columns(X_source, source, reset=True)
+            check_columns(self, X_source, source, reset=True)
             if hasattr(X_source, "columns") and hasattr(X_target, "columns"):
-                self._check_columns(X_target, target, reset=False)
-            self.weights_ = deliver(backend, self._fit_tables(backend, source, target), X_source)
+                check_columns(self, X_target, target, reset=False)
+            self.weights_ = deliver(backend, fit_tables(self, backend, source, target), X_source)
 
     def predict(self, X: Any) -> Array:
         """The ratio at each row of ``X``, of shape (n_rows,)."""
         check_is_fitted(self, "gamma_")
         with use_device(prediction_device(self.device), self.n_jobs, X) as backend:
             table = as_finite_table(backend, X)
-            self._check_columns(X, table, reset=False)
-            return deliver(backend, self._scores(backend, table).clip(0, self._upper), X)
-
-    def _check_columns(self, X: Any, table: Table, *, reset: bool) -> None:
-        match_columns(self, X if hasattr(X, "columns") else table, reset=reset)
-
-    def _fit_tables(
-        self,
-        backend: Backend,
-        source: Table,
-        target: Table,
-        *,
-        source_weight: Array | None = None,
-        target_weight: Array | None = None,
-        scale: Floats | None = None,
-    ) -> Array:
-        """Fit to finite tables whose columns ``scale`` multiplies. Returns the device's weights."""
-        samples = (
-            RatioSample.of(backend, source, source_weight),
-            RatioSample.of(backend, target, target_weight),
-        )
-        return self._solve(backend, *samples, scale)
+            check_columns(self, X, table, reset=False)
+            return deliver(
+                backend, expansion_of(self).scores(backend, table).clip(0, self._upper), X
+            )
 
     def _solve(
         self, backend: Backend, source: RatioSample, target: RatioSample, scale: Floats | None
     ) -> Array:
         raise NotImplementedError
-
-    def _scores(self, backend: Backend, table: Table) -> Array:
-        """The ratio before it is clipped."""
-        if self._model is None:
-            raise ValueError(
-                "solver='exact' weights only the rows that it was fitted on: read weights_, or "
-                "fit with solver='low-rank' to weight new rows."
-            )
-        return self._model.scores(backend, table)
 
     def _warn_unconverged(self, n_iter: int, max_iter: int) -> None:
         cure = "Raise max_iter or tol." if n_iter >= max_iter else "Rounding stopped it: raise tol."
@@ -114,3 +87,33 @@ class RatioEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def check_columns(ratio: RatioEstimator, X: Any, table: Table, *, reset: bool) -> None:
+    match_columns(ratio, X if hasattr(X, "columns") else table, reset=reset)
+
+
+def fit_tables(
+    ratio: RatioEstimator,
+    backend: Backend,
+    source: Table,
+    target: Table,
+    *,
+    source_weight: Array | None = None,
+    target_weight: Array | None = None,
+    scale: Floats | None = None,
+) -> Array:
+    """Fit to finite tables whose columns ``scale`` multiplies. Returns the device's weights."""
+    first = RatioSample.of(backend, source, source_weight)
+    second = RatioSample.of(backend, target, target_weight)
+    return ratio._solve(backend, first, second, scale)  # noqa: SLF001
+
+
+def expansion_of(ratio: RatioEstimator) -> KernelExpansion:
+    """The fitted ratio, before it is clipped."""
+    if (expansion := ratio._model) is None:  # noqa: SLF001
+        raise ValueError(
+            "solver='exact' weights only the rows that it was fitted on: read weights_, or "
+            "fit with solver='low-rank' to weight new rows."
+        )
+    return expansion

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from pufast import _prior
-from pufast._backend import use_backend
 from pufast._data.folds import group_numbers
 from pufast._data.params import check_choice, check_number
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import roc_auc
-from pufast._fit.context import FitContext, FitOptions
+from pufast._fit.context import FitContext, open_context
+from pufast._fit.options import FitOptions
+from pufast._methods import MODELS
 from pufast._utils.typing import Array, Floats
 from pufast._utils.warn import warn
 from pufast.diagnostics import _labeling_summary as words
@@ -61,24 +62,26 @@ def _check_prior(prior: Any, label_frequency: Any) -> None:
             )
 
 
-def _known_prior(sample: PULabels, prior: Any, label_frequency: Any) -> float | None:
+def _known_prior(labels: PULabels, prior: Any, label_frequency: Any) -> float | None:
     if label_frequency is None:
-        return None if prior is None or _is_estimated(prior) else sample.check_prior(float(prior))
-    return sample.check_frequency(float(label_frequency))
+        return None if prior is None or _is_estimated(prior) else labels.check_prior(float(prior))
+    return labels.check_frequency(float(label_frequency))
 
 
-def _bent_score(sample: PULabels, tested: Array, scores: list[Floats], linear: bool) -> Array:
+def _bent_score(labels: PULabels, tested: Array, scores: list[Floats], linear: bool) -> Array:
     """The last score, unless it is linear or hardly better than one that is."""
-    sides = [sample.weighted(side * tested) for side in (sample.label, 1 - sample.label)]
+    sides = [labels.weighted(side * tested) for side in (labels.label, 1 - labels.label)]
     gains = [roc_auc(np, score, *sides) - 0.5 for score in scores]
     return None if linear and gains[0] >= min(0.85 * gains[-1], gains[-1] - 0.02) else scores[-1]
 
 
 def _directions(context: FitContext, drivers: Drivers) -> dict[Any, int]:
     """By the user's columns, one of which may hold several of the table's."""
-    origins = context.origin[list(drivers.columns)]
+    origins = context.table.origin[list(drivers.columns)]
     return {
-        context.label(origin): 0 if origin in context.categorical else int(np.sign(slope))
+        context.table.name_of(origin): 0
+        if origin in context.table.categorical
+        else int(np.sign(slope))
         for origin, slope in zip(origins, drivers.slopes, strict=True)
     }
 
@@ -87,31 +90,30 @@ def _check(
     context: FitContext, given: Any, label_frequency: Any, all_scores: bool
 ) -> LabelingCheck:
     host, exact = context.backend.to_host, label_frequency is not None
-    weight = None if context.sample.weight is None else host(context.sample.weight)
-    sample = replace(context.sample, label=host(context.sample.label), weight=weight)
-    prior = _known_prior(sample, given, label_frequency)
+    weight = None if context.labels.weight is None else host(context.labels.weight)
+    labels = replace(context.labels, label=host(context.labels.label), weight=weight)
+    prior = _known_prior(labels, given, label_frequency)
     groups = None if context.groups is None else group_numbers(context.groups)
 
-    plan = stages(context, sample)
+    plan = stages(context, labels)
     scores = [
         own_scores(context, plan),
-        *(bent_scores(context, sample, plan) if all_scores else []),
+        *(bent_scores(context, labels, plan) if all_scores else []),
     ]
-    sets = TopSets.count(sample, scores, plan.fold, groups)
+    sets = TopSets.count(labels, scores, plan.fold, groups)
     max_prior = sets.max_prior(exact_frequency=exact)
     p_value = None if prior is None else sets.p_value(prior, exact_frequency=exact)
     rejected = p_value is not None and p_value < LEVEL
     top_rows, top_share = sets.strongest(prior if prior and rejected else max_prior, exact)
 
-    linear = context.settings.model == "linear" and context.settings.estimator is None
-    bent = _bent_score(sample, plan.fold >= 0, scores, linear)
-    usable = sample.weighted(np.ones(len(plan.fold))) > 0 if bent is None else plan.fold >= 0
+    bent = _bent_score(labels, plan.fold >= 0, scores, context.model.is_linear)
+    usable = labels.weighted(np.ones(len(plan.fold))) > 0 if bent is None else plan.fold >= 0
     rough = scores[0] if bent is None else bent
-    drivers = find_drivers(context, sample, rough, usable, groups, prior, bent)
+    drivers = find_drivers(context, labels, rough, usable, groups, prior, bent)
     directions = _directions(context, drivers)
     typical = rejected and drivers.typicality > 0
 
-    frequency = None if prior is None else sample.label_frequency(prior)
+    frequency = None if prior is None else labels.label_frequency(prior)
     top = words.top_rows(top_rows, top_share)
     if prior is None or p_value is None or frequency is None:
         sentences = words.without_prior(top, max_prior, estimated=given is not None)
@@ -184,15 +186,24 @@ def check_random_labeling(
     ``pattern``, ``columns``, ``directions`` and a ``summary`` in plain words.
     """
     _check_prior(prior, label_frequency)
-    auto = check_choice("model", model, ("auto", "linear", "rbf", "trees")) == "auto"
+    auto = check_choice("model", model, ("auto", *MODELS)) == "auto"
     model = "linear" if auto else model
-    settings = FitOptions(
-        scenario, model, gamma, n_components, standardize, pos_label, cv, random_state, estimator
+    options = FitOptions.check(
+        scenario=scenario,
+        model=model,
+        gamma=gamma,
+        n_components=n_components,
+        standardize=standardize,
+        estimator=estimator,
+        pos_label=pos_label,
+        cv=cv,
+        device=device,
+        n_jobs=n_jobs,
+        random_state=random_state,
     )
     if estimator is not None and not auto:
         warn("model has no effect beside estimator. Leave it at its default.")
-    with use_backend(device, n_jobs, X) as backend:
-        context = FitContext(backend, settings, X, y, sample_weight, groups)
+    with open_context(options, X, y, sample_weight, groups) as context:
         result = _check(context, prior, label_frequency, all_scores=auto and estimator is None)
-    settings.control.warn_if_failed("check_random_labeling")
+    context.report.warn_if_failed("check_random_labeling")
     return result

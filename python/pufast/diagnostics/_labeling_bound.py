@@ -15,9 +15,9 @@ _FEWEST_ROWS = 8
 _REACH = 32  # a top set has between 1/32 of, and 32 times, as many rows as are labeled
 
 
-def _shares(sample: PULabels, n_rows: int) -> Floats:
+def _shares(labels: PULabels, n_rows: int) -> Floats:
     """The top sets' sizes as shares of the rows, rising. They do not depend on the prior."""
-    labeled = sample.labeled / sample.total
+    labeled = labels.labeled / labels.total
     most = min(0.75, _REACH * labeled)
     least = min(most, max(labeled / _REACH, _FEWEST_ROWS / n_rows))
     return np.asarray(
@@ -43,7 +43,7 @@ class TopSets:
     Each has four cells: labeled and unlabeled rows inside the set, then the same outside it.
     """
 
-    sample: PULabels
+    labels: PULabels
     rows: Floats
     mass: Floats
     """The sums of weights."""
@@ -53,12 +53,12 @@ class TopSets:
     """The sum over groups of the outer product of a group's four masses."""
 
     @classmethod
-    def count(cls, sample: PULabels, scores: list[Floats], fold: Array, groups: Array) -> "TopSets":
+    def count(cls, labels: PULabels, scores: list[Floats], fold: Array, groups: Array) -> "TopSets":
         """From host arrays. Rows whose ``fold`` is negative are left out."""
         tested = fold >= 0
-        weight = sample.weighted(np.ones(len(fold)))[tested]
-        side = (sample.label[tested] == 0).astype(np.intp)
-        shares = _shares(sample, len(weight))
+        weight = labels.weighted(np.ones(len(fold)))[tested]
+        side = (labels.label[tested] == 0).astype(np.intp)
+        shares = _shares(labels, len(weight))
         groups = None if groups is None else groups[tested]
         sums, products = [], []
         for score in scores:
@@ -74,7 +74,7 @@ class TopSets:
         rows, mass, squares = np.hstack(sums)
         filled = rows[:, :2].any(axis=1)
         by_group = None if groups is None else np.array(products)[filled]
-        return cls(sample, rows[filled], mass[filled], squares[filled], by_group)
+        return cls(labels, rows[filled], mass[filled], squares[filled], by_group)
 
     @property
     def labeled_share(self) -> Floats:
@@ -87,13 +87,13 @@ class TopSets:
         That variance holds the weights, the groups, and the noise in c where c comes from the
         prior. The prior is taken as the population's, which gives more noise than the table's own.
         """
-        mass, censoring = self.mass, self.sample.censoring
+        mass, censoring = self.mass, self.labels.censoring
         if not len(mass):
             return np.ones(0)
         sides = mass[0, :2] + mass[0, 2:]
         # A splitter may hold out more than their share of the labeled rows.
         tested = PULabels(np.array([1.0, 0.0]), sides, censoring)
-        c = max(self.sample.label_frequency(prior), tested.label_frequency(prior))
+        c = max(self.labels.label_frequency(prior), tested.label_frequency(prior))
         if c > 1 - 1e-9:
             return np.ones(len(mass))
         size = mass[:, :2].sum(axis=1, keepdims=True)
@@ -135,7 +135,7 @@ class TopSets:
     def strongest(self, prior: float, exact_frequency: bool) -> tuple[int, float]:
         """The rows and the labeled share of the set with the least p-value; on a tie, the most."""
         if not len(self.mass):  # every row has the same score
-            return len(self.sample.label), self.sample.labeled / self.sample.total
+            return len(self.labels.label), self.labels.labeled / self.labels.total
         p_values = self.p_values(prior, exact_frequency=exact_frequency)
         best = np.lexsort([-self.labeled_share, p_values])[0]
         return int(self.rows[best, :2].sum()), float(self.labeled_share[best])

@@ -28,7 +28,7 @@ _DISCOUNT = 0.85  # for each further column, since enough of them can imitate f
 @dataclass(frozen=True)
 class Drivers:
     columns: tuple[int, ...] = ()
-    """Positions in the task's table, strongest first."""
+    """Positions in the fit's table, strongest first."""
     slopes: tuple[float, ...] = ()
     typicality: int = 0
     """The sign of e's slope in f, if that explains the labels better than any columns do."""
@@ -133,22 +133,22 @@ def _standardized(values: Floats) -> Floats:
 
 
 def _draw(
-    context: FitContext, sample: PULabels, rough: Floats, usable: Array
+    context: FitContext, labels: PULabels, rough: Floats, usable: Array
 ) -> tuple[Array, Floats]:
     """The rows to fit, and their weights. Unlabeled rows tell little where labels are rare."""
-    rows, side = np.flatnonzero(usable), sample.label[usable].astype(np.intp)
+    rows, side = np.flatnonzero(usable), labels.label[usable].astype(np.intp)
     chance = np.ones(len(rows))
     if len(rows) > _FEW_ROWS:
         chance = np.where(side, 1, np.clip(expit(rough[rows]) / side.mean(), 0.1, 1))
     chance *= np.minimum(_MOST_ROWS / np.bincount(side, chance), 1)[side]
     kept = context.rng.random(len(rows)) < chance
-    weight = sample.weighted(np.ones(len(usable)))[rows[kept]] / chance[kept]
+    weight = labels.weighted(np.ones(len(usable)))[rows[kept]] / chance[kept]
     return rows[kept], weight / weight[side[kept] == 1].mean()
 
 
 def find_drivers(
     context: FitContext,
-    sample: PULabels,
+    labels: PULabels,
     rough: Floats,
     usable: Array,
     groups: Array,
@@ -159,12 +159,12 @@ def find_drivers(
 
     ``bent`` is None, or a held-out score for f to use where the columns alone cannot follow it.
     """
-    most = min(_MOST_COLUMNS, int(sample.label[usable].sum()) // 5)
+    most = min(_MOST_COLUMNS, int(labels.label[usable].sum()) // 5)
     columns = telling_columns(context, usable, most)
     if not len(columns):
         return Drivers()
-    rows, weight = _draw(context, sample, rough, usable)
-    values = dense_part(context.backend.to_host(context.table), rows, columns).T.copy()
+    rows, weight = _draw(context, labels, rough, usable)
+    values = dense_part(context.backend.to_host(context.table.values), rows, columns).T.copy()
     numeric = ((values != 0) & (values != 1)).any(axis=1)
     values -= values.mean(axis=1, keepdims=True)
     values[numeric] = _standardized(values[numeric])
@@ -175,10 +175,10 @@ def find_drivers(
         [ones, values, curves, *([] if bent is None else [_standardized(bent[rows])])]
     )
 
-    labeled = sample.labeled / sample.total
-    share = None if prior is None else min(labeled / sample.label_frequency(prior), 0.999)
+    labeled = labels.labeled / labels.total
+    share = None if prior is None else min(labeled / labels.label_frequency(prior), 0.999)
     model = Product(
-        features, sample.label[rows], weight, None if groups is None else groups[rows], share
+        features, labels.label[rows], weight, None if groups is None else groups[rows], share
     )
     start, guess = np.zeros(len(features) + 1), share or math.sqrt(labeled)
     start[[0, -1]] = logit([guess, min(labeled / guess, 0.99)])

@@ -31,16 +31,16 @@ class Stages:
     """Each stage's training rows, as a mask."""
 
 
-def _has_both(sample: PULabels, rows: Array) -> bool:
-    return all(sample.weighted(side * rows).any() for side in (sample.label, 1 - sample.label))
+def _has_both(labels: PULabels, rows: Array) -> bool:
+    return all(labels.weighted(side * rows).any() for side in (labels.label, 1 - labels.label))
 
 
-def stages(context: FitContext, sample: PULabels) -> Stages:
+def stages(context: FitContext, labels: PULabels) -> Stages:
     """A row is tested by the first split that holds it out, and trains only the later ones."""
-    present = sample.weighted(np.ones(len(sample.label))) > 0
+    present = labels.weighted(np.ones(len(labels.label))) > 0
     units = np.arange(len(present)) if context.groups is None else group_numbers(context.groups)
     for side, name in ((1, "labeled"), (0, "unlabeled")):
-        if not np.ptp(units[present & (sample.label == side)]):
+        if not np.ptp(units[present & (labels.label == side)]):
             unit = f"{name} row" if context.groups is None else f"group with {name} rows"
             raise ValueError(
                 f"There is 1 {unit}, but the check needs some to learn from and others to test on. "
@@ -53,9 +53,9 @@ def stages(context: FitContext, sample: PULabels) -> Stages:
     fold, training = np.full(len(present), -1), {}
     for number, (train, _) in enumerate(splits):
         train, test = train & (first < number) & present, first == number
-        if test.any() and _has_both(sample, train):
+        if test.any() and _has_both(labels, train):
             fold[test], training[number] = number, train
-    if not _has_both(sample, fold >= 0):
+    if not _has_both(labels, fold >= 0):
         raise ValueError(
             "cv leaves no labeled row, or no unlabeled row, to test on after the rows that it "
             "learns from. Add more of each, or use a splitter that shuffles or stratifies."
@@ -64,26 +64,26 @@ def stages(context: FitContext, sample: PULabels) -> Stages:
 
 
 def own_scores(context: FitContext, plan: Stages) -> Floats:
-    """The log-odds of being labeled, by the task's own model."""
-    backend, learner, scores = context.backend, context.learner(), np.zeros(len(plan.fold))
+    """The log-odds of being labeled, by the fit's own model."""
+    backend, learner, scores = context.backend, context.model.learner(), np.zeros(len(plan.fold))
     for number, train in plan.training.items():
-        weight = context.sample.weighted(backend.to_device(train.astype(float)))
-        fitted = backend.to_host(learner.fit(context.sample.label, weight).scores())
+        weight = context.labels.weighted(backend.to_device(train.astype(float)))
+        fitted = backend.to_host(learner.fit(context.labels.label, weight).scores())
         scores = np.where(plan.fold == number, fitted, scores)
     return scores
 
 
 def telling_columns(context: FitContext, rows: Array, most: int) -> Array:
     """The columns whose mean or spread differs most between labeled and unlabeled ``rows``."""
-    columns, sample = context.columns, context.sample
+    columns, labels = context.table.columns, context.labels
     varying = np.flatnonzero(columns.variance > 0)
     if len(varying) <= most:
         return varying
     matrix, rows = (
-        context.backend.matrix(context.table),
+        context.backend.matrix(context.table.values),
         context.backend.to_device(rows.astype(float)),
     )
-    weights = [sample.weighted(rows * side) for side in (sample.label, 1 - sample.label)]
+    weights = [labels.weighted(rows * side) for side in (labels.label, 1 - labels.label)]
     labeled, unlabeled = (matrix.column_moments(w)[:2, varying] / float(w.sum()) for w in weights)
     (first, second), variance = labeled - unlabeled, columns.variance[varying]
     spread = (second - 2 * columns.mean[varying] * first) / variance
@@ -121,19 +121,19 @@ def _pair_scores(seen: Floats, label: Floats, weight: Array, unseen: Floats) -> 
     return np.asarray(above / (mass + mass.mean() / 5))[wanted.astype(np.intp)]
 
 
-def bent_scores(context: FitContext, sample: PULabels, plan: Stages) -> list[Floats]:
+def bent_scores(context: FitContext, labels: PULabels, plan: Stages) -> list[Floats]:
     """Two scores for shapes that a line misses: a smoother's, then small boosted trees'.
 
     Trees follow many columns at once, but not a thin curved region.
     """
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    table, scores = context.backend.to_host(context.table), np.zeros((2, len(plan.fold)))
+    table, scores = context.backend.to_host(context.table.values), np.zeros((2, len(plan.fold)))
     shuffled = context.rng.permutation(len(plan.fold))
     for number, train in plan.training.items():
         columns, test = telling_columns(context, train, _TREE_COLUMNS), plan.fold == number
         rows = shuffled[train[shuffled]]
-        rows = np.concatenate([rows[sample.label[rows] == side][:_TREE_ROWS] for side in (0, 1)])
+        rows = np.concatenate([rows[labels.label[rows] == side][:_TREE_ROWS] for side in (0, 1)])
         if not len(columns) or len(rows) < 2 * _LEAF_ROWS:
             continue
         trees = HistGradientBoostingClassifier(
@@ -145,12 +145,12 @@ def bent_scores(context: FitContext, sample: PULabels, plan: Stages) -> list[Flo
             early_stopping=False,
             random_state=0,
         )
-        weight = None if sample.weight is None else sample.weight[rows] / sample.weight[rows].mean()
+        weight = None if labels.weight is None else labels.weight[rows] / labels.weight[rows].mean()
         seen, unseen = _binned(
             *(dense_part(table, at, columns) for at in (rows, np.flatnonzero(test)))
         )
         with threadpool_limits(1, "openmp"):  # GNU OpenMP's threads do not survive fork
-            trees.fit(seen, sample.label[rows], sample_weight=weight)
+            trees.fit(seen, labels.label[rows], sample_weight=weight)
             scores[1, test] = trees.decision_function(unseen)
-        scores[0, test] = _pair_scores(seen, sample.label[rows], weight, unseen)
+        scores[0, test] = _pair_scores(seen, labels.label[rows], weight, unseen)
     return list(scores)

@@ -49,11 +49,15 @@ def with_prior(
 
 
 def _name(context: FitContext, column: int) -> str:
-    return f"column {column}" if context.names is None else repr(str(context.encoded_names[column]))
+    return (
+        f"column {column}"
+        if context.table.names is None
+        else repr(str(context.table.encoded_names[column]))
+    )
 
 
 def _effect(context: FitContext, column: int, slope: float) -> str:
-    higher = "" if context.origin[column] in context.categorical else " is higher"
+    higher = "" if context.table.origin[column] in context.table.categorical else " is higher"
     return f"{'more' if slope > 0 else 'less'} often where {_name(context, column)}{higher}"
 
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from pufast._backend import select_backend
+from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier
 from pufast._data.arrays import as_weights
 from pufast._data.labels import Classes, read_as
@@ -83,7 +84,7 @@ def _hidden_chance(model: Any, X: Any) -> Floats | None:
     """P(y=1 | x, s=0), if a learned propensity can make its order differ from the score's."""
     while isinstance(model, Pipeline):
         X, model = (model[:-1].transform(X) if len(model) > 1 else X), model[-1]
-    learned = getattr(model, "_propensity", None) is not None
+    learned = FittedState.of(model).propensity is not None
     return model.hidden_positive_proba(X) if learned else None
 
 
@@ -96,22 +97,22 @@ def _check_priors(priors: Any) -> list[float]:
     ]
 
 
-def _usable(sample: PULabels, prior: float) -> float:
+def _usable(labels: PULabels, prior: float) -> float:
     """An estimate's interval can reach 0 or 1, where nothing can be fitted."""
     if prior == 1:
-        return sample.prior_from_hidden(0.99)
-    if prior == 0 and not sample.censoring:
-        return min(0.5 / (sample.unlabeled * sample.rows_per_weight), 0.01)
-    return sample.check_prior(prior)
+        return labels.prior_from_hidden(0.99)
+    if prior == 0 and not labels.censoring:
+        return min(0.5 / (labels.unlabeled * labels.rows_per_weight), 0.01)
+    return labels.check_prior(prior)
 
 
-def _around(sample: PULabels, reference: float) -> list[float]:
-    hidden = (reference - sample.prior_from_hidden(0)) / (1 - sample.prior_from_hidden(0))
+def _around(labels: PULabels, reference: float) -> list[float]:
+    hidden = (reference - labels.prior_from_hidden(0)) / (1 - labels.prior_from_hidden(0))
     if not 0.001 <= hidden <= 0.99:  # multiples of such odds would all give the same answers
         shares = expit(logit(0.02 if hidden < 0.5 else 0.95) + np.log(_FACTORS))
     else:
         shares = expit(logit(hidden) + np.log(_FACTORS[_FACTORS != 1]))
-    return [sample.prior_from_hidden(float(share)) for share in shares]
+    return [labels.prior_from_hidden(float(share)) for share in shares]
 
 
 def sweep_prior(
@@ -188,14 +189,14 @@ def sweep_prior(
     reference, size = float(last.prior_), len(central[0])
     classes = Classes(last.classes_, last.classes_.tolist().index(last.pos_label_))
     label, weight = read_as(host, y, size, classes), as_weights(host, sample_weight, size)
-    sample = PULabels(label, weight, last.scenario == "censoring")
-    others = _around(sample, reference) if priors is None else [_usable(sample, p) for p in priors]
+    labels = PULabels(label, weight, last.scenario == "censoring")
+    others = _around(labels, reference) if priors is None else [_usable(labels, p) for p in priors]
     grid = np.unique([reference, *(p for p in others if abs(p / reference - 1) > 1e-9)])
 
-    unlabeled = sample.weighted(1 - label)
+    unlabeled = labels.weighted(1 - label)
     rows = np.flatnonzero(unlabeled)
-    n_hidden = np.array([sample.n_hidden(prior) for prior in grid])
-    expected = sample.n_hidden(reference) / sample.unlabeled * len(rows)
+    n_hidden = np.array([labels.n_hidden(prior) for prior in grid])
+    expected = labels.n_hidden(reference) / labels.unlabeled * len(rows)
     top = min(top or min(100, max(1, round(expected))), len(rows))
 
     def likeliest(key: Floats) -> Any:
@@ -211,7 +212,7 @@ def sweep_prior(
         same = (score > 0) == (central[0] > 0)
         lowest, highest = np.minimum(lowest, probability), np.maximum(highest, probability)
         stable &= same
-        called = sample.population_sum(score > 0) / sample.population
+        called = labels.population_sum(score > 0) / labels.population
         kept = np.isin(likeliest(key), leaders).mean()
         table.append((called, np.average(same, weights=unlabeled), kept))
     share_positive, agreement, top_agreement = np.array(table).T

@@ -88,15 +88,15 @@ class LabeledRows:
             raise ValueError("y has no rows. Give an array with one label for each row.")
         self.classes, label = encode_labels(HOST, y, self.size, pos_label)
         weight = as_weights(HOST, self._each("sample_weight", sample_weight), self.size)
-        self.sample = sample = PULabels(label, weight, scenario == "censoring")
+        self.labels = labels = PULabels(label, weight, scenario == "censoring")
         self.labeled = label > 0
-        positives = sample.weighted(label)
+        positives = labels.weighted(label)
         if propensity is not None:
             positives = positives * self._inverse(propensity, positives > 0)
         self.positives: Floats = positives / positives.sum()
-        population = sample.population_weight
+        population = labels.population_weight
         population = np.ones(self.size) if population is None else population
-        self.population: Floats = population / sample.population
+        self.population: Floats = population / labels.population
 
     def _each(self, name: str, values: Any) -> Any:
         refuse_lazy(values, name)
@@ -119,10 +119,10 @@ class LabeledRows:
 
     def prior(self, given: Any) -> float:
         """The checked prior. A test fold may hold more positives than its share, by chance."""
-        prior, sample = as_prior(given), self.sample
-        chance = 4 * math.sqrt(prior * (1 - prior) / (sample.total * sample.rows_per_weight))
-        beyond = sample.labeled / sample.total > prior + chance
-        return sample.check_prior(prior) if beyond else prior
+        prior, labels = as_prior(given), self.labels
+        chance = 4 * math.sqrt(prior * (1 - prior) / (labels.total * labels.rows_per_weight))
+        beyond = labels.labeled / labels.total > prior + chance
+        return labels.check_prior(prior) if beyond else prior
 
     def shares(self, y_pred: Any) -> tuple[float, float]:
         """The shares of the positives and of the population that are predicted positive."""

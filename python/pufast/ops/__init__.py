@@ -62,10 +62,10 @@ def risk_and_gradient(
         table = as_table(backend, X)
         n_rows, n_columns = table.shape
         _, label = encode_labels(backend, y, n_rows, pos_label=1)
-        sample = PULabels(
+        labels = PULabels(
             label, as_weights(backend, sample_weight, n_rows), scenario == "censoring"
         )
-        sample.check_prior(prior)
+        labels.check_prior(prior)
         coef = coef[0] if tuple(getattr(coef, "shape", ())) == (1, n_columns) else coef
         slopes = backend.to_host(as_vector(backend, coef, n_columns, "coef", each="column"))
         intercept = (
@@ -75,16 +75,16 @@ def risk_and_gradient(
         if not np.isfinite(slopes).all():
             raise ValueError("coef contains NaN or infinity. Give finite coefficients.")
 
-        matrix, rows = backend.matrix(table), (theta, sample.label, sample.weight)
+        matrix, rows = backend.matrix(table), (theta, labels.label, labels.weight)
         parts, gradient = matrix.evaluate(
-            sample.unbiased_risk(loss, prior), *rows, native_precision=True
+            labels.unbiased_risk(loss, prior), *rows, native_precision=True
         )
         if not (np.isfinite(gradient).all() and np.isfinite(parts).all()):
             refuse_non_finite(backend, table, names=getattr(X, "columns", None))
             raise ValueError(f"The scores overflow {table.dtype}. Scale X or coef down.")
-        positive, negative = sample.risks(parts, prior)
+        positive, negative = labels.risks(parts, prior)
         if non_negative and negative < 0:
-            objective, negative = sample.positive_risk(loss, prior), 0.0
+            objective, negative = labels.positive_risk(loss, prior), 0.0
             _, gradient = matrix.evaluate(objective, *rows, native_precision=True)
         slopes = deliver(backend, backend.to_device(gradient[0, :-1]), X)
         return positive + negative, slopes, float(gradient[0, -1])

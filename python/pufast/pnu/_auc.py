@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from pufast._data import stored
 from pufast._data.ranking import cut_at_share, roc_auc
 from pufast._fit.context import FitContext
-from pufast._models.learners import CoefficientFit, Fit
+from pufast._models.base import Fit
+from pufast._models.coefficients import CoefficientFit
 from pufast._solvers.moments import Quadratic, feature_sums
-from pufast._solvers.newton import Control
+from pufast._solvers.options import ROUGH, SolverOptions, SolverReport
 from pufast._utils.typing import Array, Floats
 from pufast._utils.warn import warn
 from pufast.pnu._base import WithNegatives
@@ -34,7 +36,7 @@ def pair_risk(
     context: FitContext, sides: Sides, prior: float, eta: float
 ) -> tuple[Quadratic, Floats]:
     """H and h, for which the mix of (z - z' - 1)² / 4 is w'Hw / 2 - h'w and a constant."""
-    design, shares = context.feature_map.design, sides.shares()
+    design, shares = context.model.feature_map.design, sides.shares()
     means = np.array([feature_sums(design, share) for share in shares])
     squares, linear, coupling = np.zeros(3), np.zeros(3), np.zeros((3, 3))
     for (upper, lower), weight in pair_weights(prior, eta).items():
@@ -83,13 +85,14 @@ class AUCClassifier(WithNegatives):
     array([0, 0, 0, 1, 1, 1])
     """
 
+    __pufast_stored__: ClassVar[stored.Fields] = {"threshold_": stored.Number()}
+
     def _check_own_arguments(self) -> None:
         super()._check_own_arguments()
-        if self.model == "trees":
-            raise ValueError(
-                "AUCClassifier solves for coefficients, so it has no model='trees'. Choose "
-                "'linear' or 'rbf', or use PNUClassifier."
-            )
+        self._require_coefficients(
+            "AUCClassifier solves for coefficients, so it has no {model}. Choose "
+            "'linear' or 'rbf', or use PNUClassifier."
+        )
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
         sides = self._read_sides(context, per_row["known_negative"])
@@ -97,12 +100,13 @@ class AUCClassifier(WithNegatives):
 
         def scores(rows: Sides) -> Iterator[Array]:
             return (
-                self._minimum(context, rows, eta, context.control.rough())[0].scores()
-                for eta in etas
+                self._minimum(context, rows, eta, ROUGH, SolverReport())[0].scores() for eta in etas
             )
 
         self.eta_ = self._best_eta(context, sides, etas, scores, self._misranked)
-        fit, self.alpha_ = self._minimum(context, sides, self.eta_, context.control)
+        fit, self.alpha_ = self._minimum(
+            context, sides, self.eta_, context.options.solver, context.report
+        )
         if not isinstance(self.alpha, str) and self.alpha_ != self.alpha:
             warn(
                 f"At alpha={self.alpha:g} the AUC risk of this sample has no minimum, so alpha was "
@@ -112,23 +116,28 @@ class AUCClassifier(WithNegatives):
         if not sides.sizes[_M]:
             population = self.prior_ * positive + (1 - self.prior_) * negative
         self.calibrated_ = False
-        self.threshold_ = cut_at_share(context.backend.xp, fit.scores(), population, self.prior_)
+        self.threshold_ = cut_at_share(context.backend, fit.scores(), population, self.prior_)
         return fit, self.threshold_
 
     def _minimum(
-        self, context: FitContext, sides: Sides, eta: float, control: Control
+        self,
+        context: FitContext,
+        sides: Sides,
+        eta: float,
+        solver: SolverOptions,
+        report: SolverReport,
     ) -> tuple[CoefficientFit, float]:
         """The fit, and the alpha that it needed."""
         quadratic, right = pair_risk(context, sides, self.prior_, eta)
-        shape, rows = context.feature_map.penalty[:-1], sides.effective_rows(self.prior_, eta)
-        alpha = self._chosen_alpha(context, rows)
+        shape, rows = context.model.feature_map.penalty[:-1], sides.effective_rows(self.prior_, eta)
+        alpha = context.model.chosen_alpha(rows)
         margin = 0.5 if isinstance(self.alpha, str) else 1.0
         while True:
             if quadratic.is_definite(margin * alpha * shape):
-                coef = quadratic.solve(alpha * shape, right, control)
+                coef = quadratic.solve(alpha * shape, right, solver, report)
                 if coef is not None:
-                    return CoefficientFit(context.feature_map, np.append(coef, 0.0)), alpha
-            alpha, margin = max(2 * alpha, context.auto_alpha(rows)), 0.5
+                    return CoefficientFit(context.model.feature_map, np.append(coef, 0.0)), alpha
+            alpha, margin = max(2 * alpha, context.model.auto_alpha(rows)), 0.5
 
     def _misranked(self, context: FitContext, sides: Sides, z: Array) -> float:
         """Minus an unbiased estimate of the AUC, by the one mix that suits every candidate."""

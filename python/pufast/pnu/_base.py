@@ -1,13 +1,13 @@
 """What the methods with known negatives share: the mask, the prior, and the choice of eta."""
 
 from collections.abc import Callable, Iterator
-from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from pufast._classifiers.base import PUClassifier
+from pufast._data import stored
 from pufast._data.params import check_number
 from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
@@ -27,6 +27,12 @@ class WithNegatives(PUClassifier):
     eta: float | str = "auto"
 
     _own_priors: ClassVar[tuple[str, ...]] = ("energy",)
+
+    __pufast_stored__: ClassVar[stored.Fields] = {
+        "eta_": stored.Number(-1, 1),
+        "known_negative_share": stored.SIZE,
+        "labeled_share": stored.Number(-1e13, 1),  # below 0 if negatives are known more often
+    }
 
     def _check_own_arguments(self) -> None:
         super()._check_own_arguments()
@@ -56,13 +62,13 @@ class WithNegatives(PUClassifier):
 
     def _read_sides(self, context: FitContext, known_negative: Any) -> Sides:
         """Also settles the prior."""
-        sample, negative = context.sample, read_known_negative(context, known_negative)
+        labels, negative = context.labels, read_known_negative(context, known_negative)
         sides = Sides.of(context, negative)
-        prior = self._given_prior(sample)
+        prior = self._prior_choice.given(labels)
         self.prior_ = self._estimated_prior(context, sides, negative) if prior is None else prior
         self._known_share = 0.0
-        if sample.censoring:
-            most = 1 - sides.sizes[1] / sample.total
+        if labels.censoring:
+            most = 1 - sides.sizes[1] / labels.total
             if prior is not None and prior > most * (1 + 1e-9):
                 raise ValueError(
                     f"A prior of {prior:.4g} is above {most:.4g}, the share of rows that are not "
@@ -74,11 +80,11 @@ class WithNegatives(PUClassifier):
         return sides
 
     def _estimated_prior(self, context: FitContext, sides: Sides, negative: Array) -> float:
-        sample = context.sample
-        unlabeled = sample.weighted(1 - sample.label - negative)
+        labels = context.labels
+        unlabeled = labels.weighted(1 - labels.label - negative)
         if not bool(unlabeled.any()):
-            if sample.censoring:
-                return sample.labeled / sample.total
+            if labels.censoring:
+                return labels.labeled / labels.total
             raise ValueError(
                 "Every row is a known positive or a known negative, so under case-control none "
                 "shows the prior. Give it, or add unlabeled rows."
@@ -87,13 +93,12 @@ class WithNegatives(PUClassifier):
         if self.prior == "energy" or (self.prior == "auto" and enough):
             self._prior_estimate = estimate = energy_prior(context, sides, unlabeled)
             return estimate.prior
-        if not sample.censoring and sides.sizes[1]:
-            context = copy(context)
-            context.sample = sample.reweighted(1 - negative)
+        if not labels.censoring and sides.sizes[1]:
+            context = context.with_labels(labels.reweighted(1 - negative))
         return self._needed_prior(context)
 
-    def _keep_labeling(self, sample: PULabels, prior: float | None, propensity_given: bool) -> None:
-        super()._keep_labeling(sample, prior, propensity_given)
+    def _keep_labeling(self, labels: PULabels, prior: float | None, propensity_given: bool) -> None:
+        super()._keep_labeling(labels, prior, propensity_given)
         # Taking negatives out of U raises the odds of the rest, as labeling fewer positives would.
         missed = (1 - self._label_frequency) / max(1 - self._known_share, 1e-12)
         self._label_frequency = 1 - missed

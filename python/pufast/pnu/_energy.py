@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from pufast._fit.context import FitContext
-from pufast._models.centres import draw_positions, row_blocks, take_rows
+from pufast._models.centres import draw_positions, take_rows
 from pufast._prior import PriorEstimate
 from pufast._utils.typing import Array, Floats
 from pufast._utils.warn import warn
@@ -22,10 +22,10 @@ def _mean_distances(
 ) -> Floats:
     """Each row's mean distance to the anchors, less the mass ``own`` that is the row itself."""
     backend = context.backend
-    table, others = (take_rows(backend, context.table, at) for at in (rows, anchors))
+    table, others = (take_rows(backend, context.table.values, at) for at in (rows, anchors))
     weight, sums = backend.to_device(mass), np.empty(len(rows))
-    for at, block in row_blocks(table, 2048):
-        squares = backend.kernels.distances(block, others, context.kernel_scale)
+    for at, block in backend.row_blocks(table, 2048):
+        squares = backend.kernels.distances(block, others, context.model.kernel_scale)
         sums[at] = backend.to_host((backend.xp.sqrt(squares) * weight).sum(axis=1))
     return sums / (mass.sum() - own)
 
@@ -66,17 +66,17 @@ def energy_prior(context: FitContext, sides: Sides, unlabeled: Array) -> PriorEs
             "to place the prior. Give the prior, or more known rows."
         )
 
-    sample, count = context.sample, float(weights[2].sum())
+    labels, count = context.labels, float(weights[2].sum())
     low, prior, high = (
-        float((sample.labeled + share * count) / sample.total if sample.censoring else share)
+        float((labels.labeled + share * count) / labels.total if labels.censoring else share)
         for share in np.clip([hidden - margin, hidden, hidden + margin], 0, 1)
     )
     return PriorEstimate(
         prior=prior,
-        label_frequency=sample.labeled / (sample.labeled + hidden * count),
+        label_frequency=labels.labeled / (labels.labeled + hidden * count),
         n_hidden=hidden * count,
         interval=(low, high),
         assumption=_ASSUMPTION,
         method="energy",
-        scenario=context.settings.scenario,
+        scenario=context.options.scenario,
     )

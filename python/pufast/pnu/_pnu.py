@@ -1,17 +1,17 @@
 """PNU classification."""
 
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 from pufast._backend.objectives import RowObjective
-from pufast._classifiers.risk import Risk, RiskClassifier, minimize_unbiased
+from pufast._classifiers.risk import RiskClassifier
 from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
-from pufast._models.learners import CoefficientFit, Fit
+from pufast._models.base import Fit, Risk
+from pufast._models.coefficients import CoefficientFit
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Floats
 from pufast.pnu._base import WithNegatives
 from pufast.pnu._sides import Sides
 
@@ -66,63 +66,68 @@ class PNUClassifier(WithNegatives, RiskClassifier):
 
     def _check_own_arguments(self) -> None:
         super()._check_own_arguments()
-        if self.model == "trees" and not isinstance(self.eta, str) and self.eta < 0:
-            raise ValueError(
-                f"model='trees' takes no eta below 0, but eta={self.eta:g}. Give one in [0, 1], or "
+        if not isinstance(self.eta, str) and self.eta < 0:
+            self._require_coefficients(
+                f"{{model}} takes no eta below 0, but eta={self.eta:g}. Give one in [0, 1], or "
                 "choose model='linear' or 'rbf'."
             )
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
         sides = self._read_sides(context, per_row["known_negative"])
         etas = self._candidates(context, sides)
-        if self.model == "trees":
-            self.eta_, fit = self._best_trees(context, sides, sorted({max(e, 0.0) for e in etas}))
+        if context.model.holds_out:
+            self.eta_, fit = self._best_held_out(
+                context, sides, sorted({max(e, 0.0) for e in etas})
+            )
         else:
             self.eta_ = self._best_eta(
                 context, sides, etas, lambda rows: self._path(context, rows, etas), self._brier
             )
-            fit = self._in_space(context, sides, self.eta_)
+            fit = self._with_coefficients(context, sides, self.eta_)
         self.alpha_ = self._alpha(context, sides, self.eta_)
-        self._calibrate(context, sides, fit)
+        self._calibrate(context, fit, self._calibration_rows(context, sides), self.prior_)
         return fit, 0.0
 
     def _alpha(self, context: FitContext, sides: Sides, eta: float) -> Any:
         rows = sides.effective_rows(self.prior_, eta) * (4 if self.loss == "sigmoid" else 1)
-        return self._chosen_alpha(context, rows)
+        return context.model.chosen_alpha(rows)
 
     def _risk(self, context: FitContext, sides: Sides, eta: float) -> Risk:
-        return mixed_risk(sides, self.loss, self.prior_, eta, context.sample.censoring)
+        return mixed_risk(sides, self.loss, self.prior_, eta, context.labels.censoring)
 
-    def _in_space(
-        self, context: FitContext, sides: Sides, eta: float, start: Any = None, control: Any = None
+    def _with_coefficients(
+        self,
+        context: FitContext,
+        sides: Sides,
+        eta: float,
+        start: Floats | None = None,
+        rough: bool = False,
     ) -> CoefficientFit:
-        sign = -1.0 if eta < 0 else 1.0
-        problem = self._risk(context, sides, eta).problem(context, self._alpha(context, sides, eta))
-        start = None if start is None else sign * start[None]
-        return CoefficientFit(
-            context.feature_map, sign * minimize_unbiased(context, problem, start, control).theta[0]
-        )
+        model, sign = context.coefficient_model, -1.0 if eta < 0 else 1.0
+        problem = model.problem(self._risk(context, sides, eta), self._alpha(context, sides, eta))
+        point = model.solve(problem, None if start is None else sign * start[None], rough=rough)
+        return CoefficientFit(model.feature_map, sign * point.theta[0])
 
     def _path(self, context: FitContext, sides: Sides, etas: list[float]) -> Iterator[Array]:
         start = None
         for eta in etas:
-            fit = self._in_space(context, sides, eta, start, context.control.rough())
+            fit = self._with_coefficients(context, sides, eta, start, rough=True)
             start = fit.theta
             yield fit.scores()
 
-    def _best_trees(
+    def _best_held_out(
         self, context: FitContext, sides: Sides, etas: list[float]
     ) -> tuple[float, Fit]:
-        """Each fit of trees comes with its own held-out scores."""
+        """For a model whose every fit comes with its own held-out scores."""
         trials: list[tuple[float, float, Any, str | None]] = []
         for eta in etas:
-            context.control.failure = None
-            fit = self._risk(context, sides, eta).grow(context, self._alpha(context, sides, eta))
+            context.report.failure = None
+            fit = context.model.minimize(
+                self._risk(context, sides, eta), self._alpha(context, sides, eta)
+            )
             error = self._brier(context, sides.within(fit.held_out.mask), fit.held_out.scores)
-            trials = [
-                min([*trials, (error, eta, fit, context.control.failure)], key=lambda t: t[0])
-            ]
-        _, eta, fit, context.control.failure = trials[0]
+            trials = [min([*trials, (error, eta, fit, context.report.failure)], key=lambda t: t[0])]
+        _, eta, fit, context.report.failure = trials[0]
         return eta, fit
 
     def _brier(self, context: FitContext, sides: Sides, z: Array) -> float:
@@ -135,14 +140,13 @@ class PNUClassifier(WithNegatives, RiskClassifier):
         as_negative = (1 - eta) * (1 - prior) * negative + eta * (everyone - prior * positive)
         return float((prior * positive * (1 - p) ** 2 + as_negative * p**2).sum())
 
-    def _calibrate(self, context: FitContext, sides: Sides, fit: Fit) -> None:
+    def _calibration_rows(self, context: FitContext, sides: Sides) -> PULabels:
         """The slope is fitted on L and M. With no M, the two known samples stand in for it."""
-        sample, prior = context.sample, self.prior_
-        if not sample.censoring:
+        labels, prior = context.labels, self.prior_
+        if not labels.censoring:
             weight = sides.positive + sides.population
             if not sides.sizes[2]:
                 positive, negative, _ = sides.shares()
                 weight = prior * positive + (1 - prior) * negative
-            context = copy(context)
-            context.sample = PULabels(sample.label, weight, censoring=not sides.sizes[2])
-        self._conclude(context, fit, None, prior)
+            labels = PULabels(labels.label, weight, censoring=not sides.sizes[2])
+        return labels

@@ -11,7 +11,7 @@ from pufast._utils.typing import Array
 
 def read_known_negative(context: FitContext, given: Any) -> Array:
     """The mask, as 0 and 1."""
-    label = context.sample.label
+    label = context.labels.label
     if given is None:
         return context.backend.xp.zeros(len(label))
     mask = as_vector(context.backend, given, len(label), "known_negative")
@@ -43,10 +43,10 @@ class Sides:
 
     @classmethod
     def of(cls, context: FitContext, negative: Array) -> "Sides":
-        sample, ones = context.sample, context.backend.xp.ones(len(negative))
-        population = ones if sample.censoring else ones - sample.label - negative
-        weights = map(sample.weighted, (sample.label, negative, population))
-        return cls(*weights, rows_per_weight=sample.rows_per_weight)  # type: ignore[misc]
+        labels, ones = context.labels, context.backend.xp.ones(len(negative))
+        population = ones if labels.censoring else ones - labels.label - negative
+        weights = map(labels.weighted, (labels.label, negative, population))
+        return cls(*weights, rows_per_weight=labels.rows_per_weight)  # type: ignore[misc]
 
     @property
     def weights(self) -> tuple[Array, Array, Array]:

@@ -14,15 +14,16 @@ _FACTORS = (0.1, 1.0, 10.0, 100.0, 1000.0)  # of the automatic alpha
 
 def covariance(context: FitContext, share: Array) -> Quadratic:
     """Of the features, under weights that sum to 1."""
-    design = context.feature_map.design
+    design = context.model.feature_map.design
     return Quadratic(design, share, feature_sums(design, share)[None], -np.ones((1, 1)))
 
 
 def _held_out_objectives(context: FitContext, alphas: list[float]) -> Floats:
     """For each alpha, of r = 1 + w'(x - mean over M), fitted by least squares and clipped at 0."""
-    sample, design, xp = context.sample, context.feature_map.design, context.backend.xp
-    labeled = sample.weighted(sample.label)
-    population = sample.weighted(1 - sample.label * (not sample.censoring))
+    labels, design, xp = context.labels, context.model.feature_map.design, context.backend.xp
+    labeled = labels.weighted(labels.label)
+    population = labels.weighted(1 - labels.label * (not labels.censoring))
+    solver = context.options.solver, context.report
     sums, sizes = np.zeros((len(alphas), 2)), np.zeros(2)
     for train, test in context.folds():
         positives, everyone = (
@@ -33,7 +34,7 @@ def _held_out_objectives(context: FitContext, alphas: list[float]) -> Floats:
         held = labeled * test, population * test
         sizes += [float(side.sum()) for side in held]
         for at, alpha in enumerate(alphas):
-            coef = quadratic.solve(alpha * context.feature_map.penalty[:-1], gap, context.control)
+            coef = quadratic.solve(alpha * context.model.feature_map.penalty[:-1], gap, *solver)
             if coef is None:
                 raise ValueError(
                     f"At alpha={alpha:g} the columns are too nearly dependent to solve. Raise it."
@@ -74,11 +75,11 @@ def estimate_smi(
     allowed = (*PRIOR, *MODEL, "alpha", "tol", "max_iter", *SHARED)
     options = {"model": "rbf", **options}
     with opened("estimate_smi", allowed, options, X, y, sample_weight, groups) as (
-        arguments,
+        choice,
         context,
     ):
-        prior = arguments._needed_prior(context)
-        alpha = arguments._chosen_alpha(context, context.sample.labeled)
-        factors = _FACTORS if isinstance(arguments.alpha, str) else (1.0,)
+        prior = choice.settle(context)
+        alpha = context.model.chosen_alpha(context.labels.labeled)
+        factors = _FACTORS if context.options.model.alpha is None else (1.0,)
         best = _held_out_objectives(context, [alpha * factor for factor in factors]).max()
     return float(np.clip(as_smi(best, prior), 0.0, 0.5))

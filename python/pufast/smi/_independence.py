@@ -29,9 +29,9 @@ class IndependenceTest:
 def _counts(context: FitContext) -> Any:
     """How many independent rows each row stands for."""
     weight = context.backend.to_host(
-        context.sample.weighted(context.backend.xp.ones(context.shape[0]))
+        context.labels.weighted(context.backend.xp.ones(context.table.shape[0]))
     )
-    if (weight % 1).any() or context.sample.rows_per_weight != 1:
+    if (weight % 1).any() or context.labels.rows_per_weight != 1:
         raise ValueError(
             "independence_test permutes rows, so sample_weight can only count their repeats: "
             "whole numbers, with a mean of at most 20. Leave other weights out."
@@ -47,7 +47,7 @@ def _counts(context: FitContext) -> Any:
 
 def _statistic(context: FitContext, counts: Any) -> Callable[[Any], float]:
     """Of the labeled rows' counts. Nothing that it is built from depends on the labels."""
-    backend, feature_map = context.backend, context.feature_map
+    backend, feature_map = context.backend, context.model.feature_map
     quadratic = covariance(context, backend.to_device(counts / counts.sum()))
     ridge = (
         _RIDGE * feature_map.spread * feature_map.penalty[:-1] / np.sqrt(len(feature_map.penalty))
@@ -105,7 +105,7 @@ def independence_test(
     options, data = {"model": "rbf", **options}, (X, y, sample_weight, groups)
     with opened("independence_test", (*MODEL, *SHARED), options, *data) as (_, context):
         counts = _counts(context)
-        labeled = counts * (context.backend.to_host(context.sample.label) > 0)
+        labeled = counts * (context.backend.to_host(context.labels.label) > 0)
         size = int(labeled.sum())
         if size in (0, counts.sum()):
             raise ValueError(

@@ -91,27 +91,29 @@ def rank_features(
     0
     """
     data = X, y, sample_weight, groups
-    with opened("rank_features", (*PRIOR, *SHARED), options, *data) as (arguments, context):
-        prior, sample, to_host = (
-            arguments._needed_prior(context),
-            context.sample,
+    with opened("rank_features", (*PRIOR, *SHARED), options, *data) as (choice, context):
+        prior, labels, to_host = (
+            choice.settle(context),
+            context.labels,
             context.backend.to_host,
         )
-        weight = to_host(sample.weighted(context.backend.xp.ones(context.shape[0])))
-        weight, label = weight * sample.rows_per_weight, to_host(sample.label)
-        sides = weight * label, weight * (1 - label * (not sample.censoring))
+        weight = to_host(labels.weighted(context.backend.xp.ones(context.table.shape[0])))
+        weight, label = weight * labels.rows_per_weight, to_host(labels.label)
+        sides = weight * label, weight * (1 - label * (not labels.censoring))
         masks = [[to_host(mask) for mask in fold] for fold in context.folds()]
-        table = to_host(context.coded)
+        table = to_host(context.table.coded)
     folds = np.array([[mask * side for mask in fold for side in sides] for fold in masks])
     folds = np.ascontiguousarray(folds.transpose(2, 0, 1))
     count = int(np.clip(round(sides[0].sum() ** (1 / 3)), 3, 32))
-    categorical = np.isin(np.arange(context.shape[1]), context.categorical)
+    categorical = np.isin(np.arange(context.table.shape[1]), context.table.categorical)
     table = table.tocsc() if scipy.sparse.issparse(table) else table
-    step = max(1, _BLOCK_ENTRIES * context.shape[1] // max(table.size, 1))
+    step = max(1, _BLOCK_ENTRIES * context.table.shape[1] // max(table.size, 1))
     objectives = []
-    for start in range(0, context.shape[1], step):
+    for start in range(0, context.table.shape[1], step):
         block = table[:, start : start + step]
         bins, owner = _bins(block, weight, categorical[start : start + step], count)
         objectives.append(_objectives(bins, owner, block.shape[1], folds))
     scores = as_smi(np.concatenate(objectives), prior)
-    return FeatureRanking(tuple(map(context.label, np.argsort(-scores, kind="stable"))), scores)
+    return FeatureRanking(
+        tuple(map(context.table.name_of, np.argsort(-scores, kind="stable"))), scores
+    )

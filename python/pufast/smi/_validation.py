@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pufast._backend import use_backend
-from pufast._classifiers.base import PUClassifier
 from pufast._data.frames import refuse_repeated_names
-from pufast._fit.context import FitContext
+from pufast._fit.context import FitContext, open_context
+from pufast._fit.options import FitOptions, model_named
+from pufast._prior import PriorChoice
 
 SHARED = ("scenario", "pos_label", "device", "n_jobs", "random_state")
 PRIOR = ("prior", "label_frequency", "cv")
@@ -16,20 +16,23 @@ MODEL = ("model", "gamma", "n_components", "standardize")
 
 @contextmanager
 def opened(
-    who: str, allowed: tuple[str, ...], options: dict[str, Any], *data: Any
-) -> Iterator[tuple[PUClassifier, FitContext]]:
+    who: str, allowed: tuple[str, ...], arguments: dict[str, Any], *data: Any
+) -> Iterator[tuple[PriorChoice, FitContext]]:
     """``data`` is X, y, sample_weight and groups."""
-    for name in options:
+    for name in arguments:
         if name not in allowed:
             raise TypeError(f"{who} takes no {name!r}. Its options are {', '.join(allowed)}.")
-    if options.get("model") == "trees":
-        raise ValueError(f"{who} has no model='trees'. Choose 'rbf' or 'linear'.")
-    arguments = PUClassifier(**options)
-    settings = arguments._settings()
+    if not model_named(model := arguments.get("model", "linear")).has_coefficients:
+        raise ValueError(f"{who} has no model={model!r}. Choose 'rbf' or 'linear'.")
+    prior = PriorChoice(
+        arguments.pop("prior", "auto"), arguments.pop("label_frequency", None)
+    ).check()
+    options = FitOptions.check(**arguments)
+    prior.warn_of_another_scenario(options.scenario)
     refuse_repeated_names(getattr(data[0], "columns", None))
-    with use_backend(arguments.device, arguments.n_jobs, data[0]) as backend:
-        yield arguments, FitContext(backend, settings, *data)
-    settings.control.warn_if_failed(who)
+    with open_context(options, *data) as context:
+        yield prior, context
+    context.report.warn_if_failed(who)
 
 
 def as_smi(objective: Any, prior: float) -> Any:

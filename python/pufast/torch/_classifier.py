@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pufast._backend import HOST
 from pufast._backend.objectives import LOSSES
-from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.risk import effective_rows
 from pufast._data.arrays import as_weights
 from pufast._data.folds import check_splitter
@@ -26,6 +25,7 @@ from pufast._data.params import (
 )
 from pufast._data.pu_labels import SCENARIOS, PULabels
 from pufast._data.ranking import cut_at_share
+from pufast._prior import PriorChoice, warn_of_assumed_randomness
 from pufast._utils.typing import Floats
 from pufast._utils.warn import warn
 from pufast.torch._fitting import Checkpoint, Fitting
@@ -137,10 +137,6 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.three_d_array = True
         return tags
 
-    def _prior_reader(self) -> PUClassifier:
-        """Checks and reads the prior as the other classifiers do."""
-        return PUClassifier(prior=self.prior, label_frequency=self.label_frequency)
-
     def _schedule(self) -> Schedule:
         """Checks the arguments, before any work is done."""
         check_choice("method", self.method, METHODS)
@@ -154,7 +150,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         check_flag("warm_start", self.warm_start)
         if self.standardize != "auto":
             check_flag("standardize", self.standardize)
-        self._prior_reader()._settings()
+        PriorChoice(self.prior, self.label_frequency).check()
         defaults = {field.name: field.default for field in fields(self)}
         for name, methods in _USED_BY.items():
             if self.method not in methods and getattr(self, name) != defaults[name]:
@@ -231,7 +227,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
 
     def _settle_prior(self, fitting: Fitting, warm: bool, inverse: Floats | None) -> float:
         sample = fitting.data.drawn
-        if (prior := self._prior_reader()._given_prior(sample)) is not None:
+        if (prior := PriorChoice(self.prior, self.label_frequency).given(sample)) is not None:
             return prior
         if inverse is not None and sample.censoring:
             return fitting.prior_from_propensities(inverse)
@@ -239,11 +235,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
             return max(self.prior_, sample.censoring * sample.labeled / sample.total)
         prior = fitting.estimate_prior(self.prior, self.scenario)
         if self.method in _FOR_BIASED_LABELS:
-            warn(
-                f"method={self.method!r} is meant for biased labels, but its estimated prior, "
-                f"{prior:.3g}, assumes that positives were labeled at random. Give prior or "
-                "label_frequency if you know either."
-            )
+            warn_of_assumed_randomness(f"method={self.method!r}", prior)
         return prior
 
     def _objective(self, fitting: Fitting, inverse: Floats | None, attributes: Any) -> Objective:
@@ -310,7 +302,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         self.calibrated_ = self.method not in ("pusb", "pgpu") and loss in ("logistic", "squared")
         self._linear_link, shift = loss == "squared", 0.0
         if self.method == "pusb":
-            shift = -cut_at_share(np, z, sample.population_weight, self.prior_)
+            shift = -cut_at_share(HOST, z, sample.population_weight, self.prior_)
         elif self.method == "pgpu":
             shift = float(logit(self.prior_) - logit(data.diluted(self.prior_)))
         elif self.calibrated_ and loss == "logistic":  # as at the exact optimum, which Adam misses

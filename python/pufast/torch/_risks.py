@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pufast._backend import HOST
 from pufast._backend.objectives import LOSSES
 from pufast._data.params import check_choice, check_flag, check_number
 from pufast._data.ranking import cut_at_share
@@ -151,4 +152,4 @@ class PUSBLoss(UPULoss):
                 "There is no unlabeled row to set the threshold on, or a score is NaN. Give the "
                 "trained network's scores of all the training rows."
             )
-        return cut_at_share(np, z, population, self.prior)
+        return cut_at_share(HOST, z, population, self.prior)

@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from pufast._backend.base import Backend
 from pufast._backend.cuda.arrays import as_cupy, gpu_of, is_gpu_sparse, on_host
 from pufast._backend.cuda.device import Device
 from pufast._backend.cuda.kernels import CudaKernels
 from pufast._backend.cuda.matrix import CudaDenseMatrix, CudaSparseMatrix
 from pufast._backend.cuda.upload import copy_to_gpu
 from pufast._backend.draws import can_reserve, reserve
-from pufast._backend.kernels import Kernels
 from pufast._utils.typing import Array, Floats, Table
 
 
-class CudaBackend:
-    """Use it inside ``device.current()``, as `use_device` does."""
+class CudaBackend(Backend):
+    """Use it inside ``device.current()``, as `use_device` does.
+
+    It packs no table: a sparse pass here keeps two copies, and gathers where a dense one streams.
+    """
 
     name = "cuda"
     block_entries = 2**26
@@ -27,7 +30,7 @@ class CudaBackend:
         self.device = Device(number)
         self.xp: Any = self.device.cupy
         self.sparse: Any = importlib.import_module("cupyx.scipy.sparse")
-        self.kernels: Kernels = CudaKernels(self.device)
+        self.kernels = CudaKernels(self.device)
 
     def _bring(self, array: Array) -> Array:
         if array.device.id == self.device.number:
@@ -62,10 +65,10 @@ class CudaBackend:
     def to_host(self, array: Any) -> Any:
         return on_host(array)
 
-    def uniform(self, rng: np.random.Generator, size: int) -> Array:
+    def uniform(self, like: Array, rng: np.random.Generator) -> Array:
         if not can_reserve(rng):
-            return self.to_device(rng.random(size))
-        state, out = reserve(rng, size).state["state"], self.xp.empty(size)
+            return super().uniform(like, rng)
+        state, out = reserve(rng, len(like)).state["state"], self.xp.empty(len(like))
         words = *divmod(state["state"], 2**64), *divmod(state["inc"], 2**64)
         self.device.kernels.uniform(self.device.where(), words, out)
         return out
@@ -76,7 +79,3 @@ class CudaBackend:
         if is_gpu_sparse(table):
             return CudaSparseMatrix(self.device, table)
         return CudaDenseMatrix(self.device, table, centre)
-
-    def pack(self, table: Table, most: int) -> Table | None:
-        """Never: a sparse pass here keeps two copies, and gathers where a dense one streams."""
-        return None

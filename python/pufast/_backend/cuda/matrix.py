@@ -1,14 +1,13 @@
 """The matrix passes on a GPU. A pass uploads the coefficients and downloads one small vector."""
 
-from copy import copy
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from pufast._backend.base import AdamSteps
 from pufast._backend.cuda.device import Device
 from pufast._backend.cuda.sparse import Lines, checked_rows, cut_columns, lines
+from pufast._backend.matrix import AdamSteps
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Array, Floats, Table
 
@@ -87,9 +86,11 @@ class CudaMatrix:
 
 
 class CudaDenseMatrix(CudaMatrix):
-    def __init__(self, device: Device, table: Table, centre: Floats | None) -> None:
+    def __init__(
+        self, device: Device, table: Table, centre: Floats | None, always_native: bool = False
+    ) -> None:
         super().__init__(device, table)
-        self._centre, self._always_native = centre, False
+        self._centre, self._always_native = centre, always_native
         self._centres: dict[Any, Array] = {}
 
     def _view(self, real: Any = np.float64, sums: bool = True) -> tuple[Any, ...]:
@@ -107,9 +108,7 @@ class CudaDenseMatrix(CudaMatrix):
     def in_single(self) -> "CudaDenseMatrix | None":
         if self._table.dtype != np.float32 or not self._device.slow_in_double:
             return None
-        twin = copy(self)
-        twin._always_native = True
-        return twin
+        return CudaDenseMatrix(self._device, self._table, self._centre, always_native=True)
 
 
 class CudaSparseMatrix(CudaMatrix):

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pufast._backend import Backend, deliver
-from pufast._classifiers.auto.boosted import fit_boosted
 from pufast._classifiers.auto.coefficients import fit_coefficients
-from pufast._classifiers.auto.evidence import explain
+from pufast._classifiers.auto.evidence import MECHANISMS, explain
+from pufast._classifiers.auto.flexible import fit_flexibly
 from pufast._classifiers.base import PUClassifier
+from pufast._data import stored
 from pufast._fit.context import FitContext
-from pufast._models.learners import Fit
+from pufast._models.base import Fit
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array
 
@@ -56,6 +57,14 @@ class AutoPUClassifier(PUClassifier):
 
     _for_biased_labels: ClassVar[bool] = True
 
+    __pufast_stored__: ClassVar[stored.Fields] = {
+        "propensity": stored.OrNone(stored.FUNCTION),
+        "mechanism_": stored.Choice(MECHANISMS),
+        "evidence_": stored.Tuple(stored.Is(("evidence",))),
+        "propensity_columns_": stored.Tuple(stored.Plain()),
+        "explanation_": stored.TEXT,
+    }
+
     def predict_propensity(self, X: Any) -> Any:
         """The chance that each row is labeled if it is positive.
 
@@ -72,17 +81,17 @@ class AutoPUClassifier(PUClassifier):
 
     def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
         self.prior_ = prior = self._needed_prior(context)
-        alpha = self._chosen_alpha(context, context.sample.total)
+        alpha = context.model.chosen_alpha(context.labels.total)
         estimated = self._prior_estimate is not None
-        if context.settings.trees:
-            outcome = fit_boosted(context, prior, alpha)
+        if not context.model.has_coefficients:
+            outcome = fit_flexibly(context, prior, alpha)
         else:
             outcome = fit_coefficients(
                 context, prior, alpha, not isinstance(self.alpha, str), estimated
             )
         self.calibrated_, self.alpha_, self._propensity = True, outcome.alpha, outcome.propensity
         self.mechanism_, self.evidence_ = outcome.mechanism, outcome.evidence
-        self.propensity_columns_ = tuple(map(context.label, outcome.columns))
+        self.propensity_columns_ = tuple(map(context.table.name_of, outcome.columns))
         self.explanation_ = explain(outcome, self.propensity_columns_, prior, estimated)
-        context.control.say(self.explanation_)
+        context.options.solver.say(self.explanation_)
         return outcome.fit, 0.0

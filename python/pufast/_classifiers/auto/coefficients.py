@@ -10,15 +10,15 @@ from pufast._classifiers.auto.likelihood import Likelihood, Shape
 from pufast._classifiers.auto.misfit import curved_fit_does_better
 from pufast._classifiers.auto.proposals import thin
 from pufast._classifiers.auto.search import Search
-from pufast._classifiers.risk import effective_rows, minimize_unbiased, unbiased_problem
+from pufast._classifiers.risk import effective_rows
 from pufast._fit.context import FitContext
+from pufast._models.base import Risk
+from pufast._models.coefficients import CoefficientFit
 from pufast._models.feature_map import linear_features
 from pufast._models.functions import CappedFunction, DecisionFunction, SumFunction
-from pufast._models.learners import CoefficientFit
 from pufast._models.propensity import JointFeatures, joint_features
 from pufast._solvers.adaptive import T
 from pufast._solvers.design import Design
-from pufast._solvers.newton import minimize
 from pufast._utils.typing import Floats
 
 _FEWEST_LABELED = 10  # to learn anything from held-out rows
@@ -27,32 +27,40 @@ _KERNEL_COLUMNS = 32
 
 def _usual(context: FitContext, prior: float) -> Floats:
     """A rough classifier for random labeling, with scores of a moderate size."""
-    sample = context.sample
-    rough = context.auto_alpha(effective_rows(sample.labeled, prior))
-    problem = unbiased_problem(context, sample, "logistic", prior, rough)
-    theta = minimize_unbiased(context, problem, control=context.control.rough()).theta[0]
-    z = context.feature_map.design.scores(np.append(theta[:-1], 0.0))
-    spread = (float(sample.weighted(z * z).sum()) / sample.total) ** 0.5
+    labels, model = context.labels, context.coefficient_model
+    rough = model.auto_alpha(effective_rows(labels.labeled, prior))
+    problem = model.problem(Risk.unbiased(labels, "logistic", prior), rough)
+    theta = model.solve(problem, rough=True).theta[0]
+    z = context.model.feature_map.design.scores(np.append(theta[:-1], 0.0))
+    spread = (float(labels.weighted(z * z).sum()) / labels.total) ** 0.5
     return theta * min(3 / max(spread, 3.0), 10 / max(abs(theta[-1]), 10.0))
 
 
 def _telling_columns(context: FitContext) -> Any:
     """The columns on which the labeled rows differ most, for a kernel model's propensity."""
-    design = linear_features(context.backend, context.table, context.columns, True).design
+    design = linear_features(
+        context.backend, context.table.values, context.table.columns, True
+    ).design
     level = np.eye(1, len(design.scale) + 1, len(design.scale))
-    sums = design.hessian_product(context.sample.weighted(context.sample.label)[None], level)[
+    sums = design.hessian_product(context.labels.weighted(context.labels.label)[None], level)[
         0, :-1
     ]
     return np.sort(np.argsort(sums**2 / -np.maximum(design.variance, 1e-300))[:_KERNEL_COLUMNS])
 
 
 def _joint(context: FitContext, design: Design, rows: Any, chosen: Any) -> JointFeatures:
-    table = context.table if chosen is None or isinstance(rows, slice) else context.table[rows]
-    feature_map, standardize = (
-        replace(context.feature_map, design=design),
-        context.settings.standardize,
+    table = (
+        context.table.values
+        if chosen is None or isinstance(rows, slice)
+        else context.table.values[rows]
     )
-    return joint_features(context.backend, feature_map, table, context.columns, standardize, chosen)
+    feature_map, standardize = (
+        replace(context.model.feature_map, design=design),
+        context.options.model.standardize,
+    )
+    return joint_features(
+        context.backend, feature_map, table, context.table.columns, standardize, chosen
+    )
 
 
 def _on(joint: JointFeatures, likelihood: Likelihood) -> Likelihood:
@@ -75,19 +83,19 @@ def fit_coefficients(
     An ``estimated`` prior is no outside knowledge, so a finding of columns or of a falling
     propensity then rests on the model's shape alone, and is kept only if that shape fits.
     """
-    feature_map, sample = context.feature_map, context.sample
+    feature_map, labels = context.model.feature_map, context.labels
     width, usual = len(feature_map.penalty), _usual(context, prior)
     whole = Likelihood(
         feature_map.design,
-        sample,
+        labels,
         prior,
         feature_map.penalty,
         np.ones(width),
-        sample.rows_per_weight,
+        labels.rows_per_weight,
     )
-    if sample.labeled * sample.rows_per_weight < _FEWEST_LABELED:
+    if labels.labeled * labels.rows_per_weight < _FEWEST_LABELED:
         problem = whole.problem(Shape(), alpha, exact=True)
-        theta = minimize(problem, whole.start(usual), context.control).theta
+        theta = context.coefficient_model.solve(problem, whole.start(usual)).theta
         return Outcome(CoefficientFit(feature_map, theta[0, :width]), None, "random", alpha)
 
     some, rows = thin(whole, usual, context.rng)
@@ -95,13 +103,13 @@ def fit_coefficients(
     joint = _joint(context, some.design, rows, chosen)
     eligible = (joint.design.variance > 0) * (1 if joint.free is None else joint.free[1, :-1])
     search = Search(
-        _on(joint, some), context.folds_among(rows), eligible, context.control, fixed_alpha
+        _on(joint, some), context.folds_among(rows), eligible, context.options.solver, fixed_alpha
     )
     found = search.run(joint.widen(usual), alpha)
-    best, evidence = choose(context, found, prior, search.scored.sample, rows)
+    best, evidence = choose(context, found, prior, search.scored.labels, rows)
     bump = bool(best.shape.columns) or (best.shape.gap and best.calibration.g < 0)
     in_doubt = estimated and feature_map.kernel is None and bump
-    if misfit := in_doubt and curved_fit_does_better(context, search, best):
+    if misfit := in_doubt and curved_fit_does_better(context, search, best, rows):
         best = found[0]
 
     best = search.settle(best)
@@ -110,7 +118,7 @@ def fit_coefficients(
         theta, chosen = np.append(joint.narrow(theta[0, :T]), theta[0, T:])[None], None
     joint = _joint(context, feature_map.design, slice(None), chosen)
     problem = _on(joint, whole).problem(shape, best.alpha)
-    theta = minimize(problem, theta, context.control).theta
+    theta = context.coefficient_model.solve(problem, theta).theta
     z, u = problem.both(best.calibration.apply(theta, problem.width))
     columns = problem.columns if chosen is None else chosen[problem.columns - (width - 1)]
     return Outcome(
@@ -122,6 +130,6 @@ def fit_coefficients(
         best.alpha,
         evidence,
         best.calibration.g > 0,
-        tuple(dict.fromkeys(context.origin[columns].tolist())),
+        tuple(dict.fromkeys(context.table.origin[columns].tolist())),
         misfit,
     )

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import numpy as np
-
-from pufast._data.folds import group_numbers
 from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
+from pufast._models.base import Fit
 from pufast._models.functions import DecisionFunction
-from pufast._models.learners import Fit
 from pufast._utils.typing import Array
 
 MECHANISMS = ("random", "gap", "attributes")
@@ -80,33 +77,25 @@ def choose(
     context: FitContext,
     trials: Sequence[AnyTrial],
     prior: float,
-    sample: PULabels,
+    labels: PULabels,
     rows: Any = slice(None),
 ) -> tuple[AnyTrial, tuple[Evidence, ...]]:
     """The simplest trial that no other clearly beats, and the evidence for each mechanism.
 
     The first trial is random labeling, and the rest follow from simple to complex. They were judged
-    on these ``rows`` of the task, which ``sample`` weights.
+    on these ``rows`` of the fit, which ``sample`` weights.
     """
-    to_host, each = context.backend.to_host, context.sample.rows_per_weight
-    groups, repeats = context.groups, context.sample.weight
-    if groups is not None:
-        groups = group_numbers(groups)[rows if isinstance(rows, slice) else to_host(rows)]
+    each = context.labels.rows_per_weight
 
     def error(first: Trial, second: Trial) -> float:
-        change = to_host(first.of_rows - second.of_rows)
-        if groups is not None:
-            change = np.bincount(groups, change)
-        elif repeats is not None and each == 1:  # a weight of 3 is three independent rows
-            change = change / np.sqrt(np.maximum(to_host(repeats[rows]), 1.0))
-        return float(np.linalg.norm(change))
+        return context.standard_error(first.of_rows - second.of_rows, rows)
 
     def moved(trial: Trial) -> float:
-        return sample.population_sum(trial.called != trials[0].called) / sample.population
+        return labels.population_sum(trial.called != trials[0].called) / labels.population
 
     def merit(trial: Trial) -> float:
         swapped = moved(trial) / (2 * min(prior, 1 - prior))
-        return trial.total - _SWAP_PRICE * sample.labeled * each * min(swapped, 1.0) ** 2
+        return trial.total - _SWAP_PRICE * labels.labeled * each * min(swapped, 1.0) ** 2
 
     best = trials[0]
     for trial in trials[1:]:

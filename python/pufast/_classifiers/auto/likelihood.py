@@ -12,7 +12,8 @@ from pufast._data.pu_labels import PULabels
 from pufast._models.functions import capped
 from pufast._solvers.adaptive import A, T, TiedProblem
 from pufast._solvers.design import Design
-from pufast._solvers.newton import Control, minimize
+from pufast._solvers.newton import minimize
+from pufast._solvers.options import SolverOptions
 from pufast._solvers.problem import Constraint
 from pufast._utils.typing import Array, Floats
 
@@ -38,7 +39,7 @@ class Likelihood:
     """P(labeled | x) = sigma(z) sigma(t) sigma(a + g z + v · x); sigma(z) averages the prior."""
 
     design: Design
-    sample: PULabels
+    labels: PULabels
     prior: float
     penalty: Floats
     """On the coefficients of z, at alpha = 1."""
@@ -49,21 +50,19 @@ class Likelihood:
     @property
     def rows(self) -> float:
         """How many rows' evidence the sample is."""
-        return self.sample.total * self.rows_per_weight
+        return self.labels.total * self.rows_per_weight
 
     @property
     def frequency(self) -> float:
-        if not self.sample.censoring:
+        if not self.labels.censoring:
             return _CASE_CONTROL_FREQUENCY
-        return min(self.sample.label_frequency(self.prior), 0.999)
+        return min(self.labels.label_frequency(self.prior), 0.999)
 
     @cached_property
     def objective(self) -> RowObjective:
-        sample, mix = self.sample, (1 / self.sample.total, 0.0, 0.0)
-        if sample.censoring:
-            return RowObjective("capped-likelihood", mix)
-        odds = sample.labeled / (sample.unlabeled * self.prior * self.frequency)
-        return RowObjective("case-control-likelihood", mix, offset=float(np.log(odds)))
+        return self.labels.likelihood(
+            1 / self.labels.total, self.prior, self.frequency, capped=True
+        )
 
     def start(self, w: Floats, g: float = 0.0) -> Floats:
         """A propensity of the right mean at g = 0, with room under its ceiling to rise."""
@@ -72,9 +71,8 @@ class Likelihood:
 
     def problem(self, shape: Shape, alpha: float, *, exact: bool = False) -> TiedProblem:
         """Unless ``exact``, the mean is held only to within about a hundredth of the prior."""
-        sample, prior, count = self.sample, self.prior, len(shape.columns)
-        each, share = 1 / sample.population, sample.labeled / sample.total
-        mean = RowObjective("sigmoid", (0.0, sample.censoring * each, each))
+        labels, prior, count = self.labels, self.prior, len(shape.columns)
+        mean, share = labels.population_mean(), labels.labeled / labels.total
         hold = Constraint(mean, -np.inf, np.inf, prior, 0.0, 50 * share / (prior - prior**2) ** 2)
         # Weak normal priors on v, t, g and a, which also settle what the labels leave open.
         own = np.append(np.full(count, 0.25), [0.1, 0.15, 0.1]) / self.rows
@@ -83,8 +81,8 @@ class Likelihood:
         return TiedProblem(
             self.design,
             self.objective,
-            sample.label,
-            sample.weight,
+            labels.label,
+            labels.weight,
             np.append(alpha * self.penalty, own)[None],
             min(share, prior),
             np.concatenate([self.visible, np.ones(count), [shape != Shape(), shape.gap, 1]])[None],
@@ -94,20 +92,20 @@ class Likelihood:
         )
 
     @property
-    def control(self) -> Control:
+    def solver(self) -> SolverOptions:
         """Limits that leave the log-likelihood far nearer its maximum than any choice turns on."""
-        return Control(min(0.3 / self.rows, 1e-3), 40, least_gain=_LEAST_GAIN / self.rows)
+        return SolverOptions(min(0.3 / self.rows, 1e-3), 40, least_gain=_LEAST_GAIN / self.rows)
 
     def of_rows(self, z: Array, u: Array) -> Array:
         """Each row's log-likelihood, from the log-odds of f and of e."""
-        xp, label = self.design.backend.xp, self.sample.label
+        xp, label = self.design.backend.xp, self.labels.label
         both = -xp.logaddexp(0.0, -z) - xp.logaddexp(0.0, -u)
-        if self.sample.censoring:
+        if self.labels.censoring:
             return xp.where(label > 0, both, xp.log(xp.maximum(-xp.expm1(both), 1e-300)))
         return -xp.logaddexp(0.0, (1 - 2 * label) * (both + self.objective.offset))
 
     def weighted(self, factor: Array) -> "Likelihood":
-        return replace(self, sample=self.sample.reweighted(factor.astype(float)))
+        return replace(self, labels=self.labels.reweighted(factor.astype(float)))
 
     def raw_scores(self, shape: Shape, theta: Floats) -> tuple[Array, Any]:
         """Each row's z and v · x."""
@@ -146,10 +144,10 @@ def calibrate(
 
     ``whole`` gives the rows and the prior, and ``tail`` the start for t, g and a.
     """
-    backend, sample = whole.design.backend, whole.sample
+    backend, labels = whole.design.backend, whole.labels
     table = backend.xp.stack([z, by_columns], axis=1)
-    mean = np.array([float(sample.weighted(side).sum()) / sample.total for side in table.T])
-    variance = [float(sample.weighted(side**2).sum()) / sample.total for side in table.T] - mean**2
+    mean = np.array([float(labels.weighted(side).sum()) / labels.total for side in table.T])
+    variance = [float(labels.weighted(side**2).sum()) / labels.total for side in table.T] - mean**2
     spread = np.sqrt(np.maximum(variance, 1e-12))
     design = Design(backend, table, None, mean, 1 / spread, np.ones(2))
     small = replace(whole, design=design, penalty=np.eye(3)[0], visible=1 - np.eye(3)[1])
@@ -157,7 +155,7 @@ def calibrate(
     problem = small.problem(Shape(shape.gap, (1,) if shape.columns else ()), alpha, exact=True)
     start = np.concatenate([[spread[0], 0.0, mean[0]], spread[1:][: len(shape.columns)], tail])
     start[A] += mean[1]
-    found = minimize(problem, start[None], Control(1e-4, 40)).theta[0]
+    found = minimize(problem, start[None], SolverOptions(1e-4, 40)).theta[0]
     (slope, _, shift), (t, g, a) = found[:3], found[T:]
     if slope < 0.01 * min(spread[0], 1.0):  # no signal: folds make noise look like its reverse
         slope, shift = 0.01 * min(spread[0], 1.0), logit(whole.prior)

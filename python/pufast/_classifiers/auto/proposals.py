@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
-from pufast._backend.remote import collect, uniform
 from pufast._classifiers.auto.likelihood import Likelihood
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import cut_at_share
@@ -20,13 +19,13 @@ FEW_ROWS, _MOST_ROWS = 10_000, 100_000
 
 def _thinnest(likelihood: Likelihood) -> Floats:
     """The direction in which the labeled rows vary least, compared with all rows."""
-    design, sample = likelihood.design, likelihood.sample
+    design, labels = likelihood.design, likelihood.labels
     seen = np.flatnonzero(likelihood.visible[:-1])
-    everything = design.gram(sample.weighted(design.backend.xp.ones(len(sample.label))))
-    everything = everything[np.ix_(seen, seen)] / sample.total
-    labeled = design.gram(sample.weighted(sample.label)) / sample.labeled
+    everything = design.gram(labels.weighted(design.backend.xp.ones(len(labels.label))))
+    everything = everything[np.ix_(seen, seen)] / labels.total
+    labeled = design.gram(labels.weighted(labels.label)) / labels.labeled
     labeled = labeled[np.ix_(seen, seen)] - np.outer(labeled[-1, seen], labeled[-1, seen])
-    noise = 0.03 / len(seen) + 0.5 / (sample.labeled * likelihood.rows_per_weight)
+    noise = 0.03 / len(seen) + 0.5 / (labels.labeled * likelihood.rows_per_weight)
     labeled[np.diag_indices_from(labeled)] += noise * np.trace(everything) + 1e-12
     direction = np.zeros(len(likelihood.visible))
     direction[seen] = eigh(everything, labeled, subset_by_index=[len(seen) - 1] * 2)[1][:, 0]
@@ -39,7 +38,7 @@ def boundary_starts(likelihood: Likelihood, usual: Floats) -> list[Floats]:
     The labeled rows then lie in a slab along the boundary, and ``usual``, which points at them,
     may well lie within it. Only the prior can tell which side of the slab is positive.
     """
-    design, sample = likelihood.design, likelihood.sample
+    design, labels = likelihood.design, likelihood.labels
     directions = [np.append(usual[:-1], 0.0)]
     if len(usual) <= _WIDEST:
         directions += [thinnest := _thinnest(likelihood), -thinnest]
@@ -47,10 +46,10 @@ def boundary_starts(likelihood: Likelihood, usual: Floats) -> list[Floats]:
     for direction in directions:
         z = design.scores(direction)
         low, high, cut = (
-            cut_at_share(design.backend.xp, z, sample.population_weight, share)
+            cut_at_share(design.backend, z, labels.population_weight, share)
             for share in (0.9, 0.1, likelihood.prior)
         )
-        spread = max((high - low) / 2.56, (sample.population_sum(z * z) / sample.total) ** 0.5 / 2)
+        spread = max((high - low) / 2.56, (labels.population_sum(z * z) / labels.total) ** 0.5 / 2)
         if spread > 1e-9:
             starts.append(np.append(direction[:-1], -cut) / spread)
     return starts
@@ -79,29 +78,29 @@ def thin(likelihood: Likelihood, pilot: Floats, rng: np.random.Generator) -> tup
 
     Unlabeled rows that ``pilot`` calls surely negative say little, so few of them are kept.
     """
-    backend, sample = likelihood.design.backend, likelihood.sample
-    xp, size = backend.xp, len(sample.label)
+    backend, labels = likelihood.design.backend, likelihood.labels
+    xp, size = backend.xp, len(labels.label)
     if size <= FEW_ROWS:
         return likelihood, slice(None)
-    labeled = float(sample.label.sum())
+    labeled = float(labels.label.sum())
     expected = sigmoid(xp, likelihood.design.scores(pilot)) * labeled / (likelihood.prior * size)
     chance = xp.maximum(expected / 0.15, max(2 * labeled, FEW_ROWS / 2) / size)
-    chance = xp.where(sample.label > 0, 1.0, xp.minimum(chance, 1.0))
+    chance = xp.where(labels.label > 0, 1.0, xp.minimum(chance, 1.0))
     share = min(1.0, max(_MOST_ROWS / float(chance.sum()), FEW_ROWS / labeled))
-    rows = collect(xp.flatnonzero(uniform(backend, chance, rng) < share * chance))
-    kept = PULabels(sample.label[rows], sample.weighted(1 / chance)[rows], sample.censoring)
-    return replace(likelihood, design=likelihood.design.take(rows), sample=kept), rows
+    rows = backend.collect(xp.flatnonzero(backend.uniform(chance, rng) < share * chance))
+    kept = PULabels(labels.label[rows], labels.weighted(1 / chance)[rows], labels.censoring)
+    return replace(likelihood, design=likelihood.design.take(rows), labels=kept), rows
 
 
 def coarse(likelihood: Likelihood) -> Likelihood:
     """Evenly spaced rows of each kind, enough to tell one basin of the likelihood from another."""
-    xp, sample = likelihood.design.backend.xp, likelihood.sample
-    present = sample.weighted(xp.ones(len(sample.label))) > 0
-    sides = [xp.flatnonzero(present & (sample.label == label)) for label in (1, 0)]
+    xp, labels = likelihood.design.backend.xp, likelihood.labels
+    present = labels.weighted(xp.ones(len(labels.label))) > 0
+    sides = [xp.flatnonzero(present & (labels.label == label)) for label in (1, 0)]
     step = min(len(sides[0]) // 700, len(sides[1]) // 1500)
     if step < 2:
         return likelihood
     rows = xp.concatenate([side[::step] for side in sides])
-    weight = None if sample.weight is None else sample.weight[rows]
-    kept = PULabels(sample.label[rows], weight, sample.censoring)
-    return replace(likelihood, design=likelihood.design.take(rows), sample=kept)
+    weight = None if labels.weight is None else labels.weight[rows]
+    kept = PULabels(labels.label[rows], weight, labels.censoring)
+    return replace(likelihood, design=likelihood.design.take(rows), labels=kept)

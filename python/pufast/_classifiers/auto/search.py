@@ -10,7 +10,8 @@ from pufast._classifiers.auto.likelihood import Calibration, Likelihood, Shape, 
 from pufast._classifiers.auto.proposals import boundary_starts, coarse, column_gains
 from pufast._solvers.adaptive import G, T
 from pufast._solvers.directions import Directions, directions_for
-from pufast._solvers.newton import Control, minimize
+from pufast._solvers.newton import minimize
+from pufast._solvers.options import SolverOptions
 from pufast._utils.typing import Array, Floats
 
 # The factor of each step in alpha, the gain in log-likelihood that it needs, and the most steps.
@@ -36,11 +37,11 @@ class Search:
         likelihood: Likelihood,
         folds: list[tuple[Array, Array]],
         eligible: Any,
-        control: Control,
+        solver: SolverOptions,
         fixed_alpha: bool,
     ) -> None:
         self.likelihood, self.eligible = likelihood, eligible
-        self.control, self.fixed_alpha = control, fixed_alpha
+        self.solver, self.fixed_alpha = solver, fixed_alpha
         self.folds = [(likelihood.weighted(train), test) for train, test in folds]
         count = sum(test.astype(float) for _, test in folds)
         self.scored = likelihood.weighted(count > 0)
@@ -49,7 +50,7 @@ class Search:
 
     def _fit(self, shape: Shape, alpha: float, start: Floats, shared: Any = None) -> Any:
         problem = self.likelihood.problem(shape, alpha)
-        return minimize(problem, start, self.likelihood.control, shared)
+        return minimize(problem, start, self.likelihood.solver, directions=shared)
 
     def _judge(self, shape: Shape, alpha: float, start: Floats, near: Any = 0.0) -> Candidate:
         """``near`` is the ``by_fold`` of a similar candidate, to start the folds from."""
@@ -71,14 +72,16 @@ class Search:
         xp = self.likelihood.design.backend.xp
         z, by_columns = xp.zeros((2, len(self.count)))
         for own, (fold, test) in zip(thetas, self.folds, strict=True):
-            control = Control(min(fold.control.tol, 1e-5), 40) if exact else fold.control
-            own[:] = minimize(fold.problem(shape, alpha), own.copy(), control, shared).theta
+            solver = SolverOptions(min(fold.solver.tol, 1e-5), 40) if exact else fold.solver
+            own[:] = minimize(
+                fold.problem(shape, alpha), own.copy(), solver, directions=shared
+            ).theta
             for mean, values in zip((z, by_columns), fold.raw_scores(shape, own), strict=True):
                 mean += test * values / self.count
 
         calibration = calibrate(self.scored, shape, z, by_columns, theta[0, T:])
         z, u = calibration.scores(xp, z, by_columns)
-        of_rows = self.scored.sample.weighted(self.scored.of_rows(z, u))
+        of_rows = self.scored.labels.weighted(self.scored.of_rows(z, u))
         of_rows *= self.likelihood.rows_per_weight
         total = (
             float(of_rows.sum())
@@ -86,7 +89,7 @@ class Search:
             - shape.gap
             - self.column_price * len(shape.columns)
         )
-        self.control.say(f"{shape.mechanism}, alpha {alpha:.3g}: log-likelihood {total:.1f}")
+        self.solver.say(f"{shape.mechanism}, alpha {alpha:.3g}: log-likelihood {total:.1f}")
         trial = shape.mechanism, alpha, z > 0, of_rows, total
         return Candidate(*trial, shape, theta, thetas - theta, calibration)
 
@@ -108,8 +111,10 @@ class Search:
         likelihood, points = coarse(self.likelihood), []
         for w in boundary_starts(likelihood, usual):
             start = np.append(w, [2.0, -1.0, 0.0])[None]
-            start = minimize(likelihood.problem(Shape(), alpha), start, Control(2e-3, 25)).theta
-            points.append(minimize(likelihood.problem(_GAP, alpha), start, Control(1e-3, 15)))
+            start = minimize(
+                likelihood.problem(Shape(), alpha), start, SolverOptions(2e-3, 25)
+            ).theta
+            points.append(minimize(likelihood.problem(_GAP, alpha), start, SolverOptions(1e-3, 15)))
         points = [point for point in points if point.theta[0, G] < -0.2]
         return min(points, key=lambda point: point.value).theta if points else None
 
@@ -153,7 +158,7 @@ class Search:
         """The candidates, simplest first. ``usual`` is a classifier for random labeling."""
         first = self._judge(Shape(), alpha, self.likelihood.start(usual))
         random = self._tune(first)
-        if not can_compare(self.likelihood.sample.labeled * self.likelihood.rows_per_weight):
+        if not can_compare(self.likelihood.labels.labeled * self.likelihood.rows_per_weight):
             return [random]
         # Under a strong penalty, any extra parameter gains by undoing it.
         base = random if random.alpha < alpha else first

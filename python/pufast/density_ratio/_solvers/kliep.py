@@ -11,7 +11,7 @@ import scipy.linalg
 import scipy.optimize
 
 from pufast._backend import Backend, Matrix
-from pufast._models.centres import row_blocks, working_type
+from pufast._models.centres import working_type
 from pufast._models.expansion import KernelExpansion
 from pufast._models.ratio_sample import RatioSample, column_sums, combine_columns
 from pufast._utils.typing import Array, Floats, Table
@@ -139,7 +139,7 @@ def _target_kernel(
     xp, dtype = backend.xp, working_type(table.shape[0], centres.shape[0])
     kernel = backend.kernels.rbf(table, centres, gamma, dtype, scale)
     far = xp.flatnonzero(kernel.max(axis=1) < 1e-4)
-    for _, rows in row_blocks(
+    for _, rows in backend.row_blocks(
         far, max(centres.shape[0], backend.block_entries // centres.shape[0])
     ):
         if len(rows):

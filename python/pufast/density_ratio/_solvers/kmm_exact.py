@@ -6,7 +6,6 @@ import numpy as np
 
 from pufast._backend import Backend
 from pufast._models.centres import working_type
-from pufast._models.columns import pack_if_sparse
 from pufast._models.ratio_sample import RatioSample
 from pufast._utils.typing import Array, Floats, Table
 from pufast.density_ratio._solvers.kmm import Bounds, Matching
@@ -94,7 +93,7 @@ def solve_exact(
     Between those checks, nothing leaves the device.
     """
     xp, kernels, share = backend.xp, backend.kernels, source.share
-    rows, others = (pack_if_sparse(backend, sample.table) for sample in (source, target))
+    rows, others = (backend.pack_if_sparse(sample.table) for sample in (source, target))
     density = kernels.matvec(rows, rows, share, gamma, np.float64, scale)
     wanted = kernels.matvec(rows, others, target.share, gamma, np.float64, scale)
     multiply = _gram_product(backend, rows, gamma, scale)

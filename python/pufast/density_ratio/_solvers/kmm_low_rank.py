@@ -10,7 +10,6 @@ import numpy as np
 import scipy.linalg
 
 from pufast._backend import Backend
-from pufast._backend.remote import constant
 from pufast._models.centres import working_type
 from pufast._models.expansion import KernelExpansion
 from pufast._models.nystrom import Nystrom
@@ -72,7 +71,7 @@ def solve_low_rank(
     else:
         wanted = _mean_kernel(backend, target, nystrom) @ whitening
 
-    ones = constant(backend, share, 1.0)
+    ones = backend.full(share, 1.0)
     free, gram = share, features.gram(share)
     moments = gram[:-1, :-1]
     gradient = column_sums(features, share) - wanted

@@ -3,7 +3,6 @@
 import numpy as np
 
 from pufast._backend import Backend
-from pufast._models.centres import row_blocks
 from pufast._models.expansion import KernelExpansion
 from pufast._models.ratio_sample import RatioSample
 from pufast._utils.typing import Array, Floats
@@ -99,7 +98,9 @@ def solve_ulsif(
     side = centres.shape[0] + 1
     grams = np.zeros((2, side, side))
     for gram, sample in zip(grams, (source, target), strict=True):
-        for rows, block in row_blocks(sample.table, max(4 * side, backend.block_entries // side)):
+        for rows, block in backend.row_blocks(
+            sample.table, max(4 * side, backend.block_entries // side)
+        ):
             kernel = backend.kernels.rbf(block, centres, gamma, np.float64, scale)
             gram += backend.matrix(kernel).gram(sample.share[rows])
     coef = _coefficients(grams[0], grams[1], relative, np.array([alpha])).ravel()

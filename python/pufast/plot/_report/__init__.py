@@ -80,14 +80,14 @@ def render(
     _check_arguments(model, X, rows, id_column, top)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        sample, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
+        labels, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
         if not hasattr(model, "pos_label_"):
             model = clone(model).fit(X, y, **per_row)
         model.decision_function(
             rows_of(X, np.arange(1))
         )  # refuses columns that the model was not fitted on
         held = held_out or out_of_fold(model, X, y, **per_row)
-        found = Findings(model, X, sample, per_row, held)
+        found = Findings(model, X, labels, per_row, held)
         sections = [
             answers.how_many(found),
             details.top_rows(found, rows, id_column, top),

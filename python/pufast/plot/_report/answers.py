@@ -30,7 +30,7 @@ _DOUBTS = {
 
 def _interval(found: Findings) -> str:
     assert found.held.estimate is not None
-    return between(*map(found.sample.n_hidden, found.held.estimate.interval))
+    return between(*map(found.labels.n_hidden, found.held.estimate.interval))
 
 
 def _card(target: str, question: str, answer: str, note: str, doubt: bool) -> Html:
@@ -70,15 +70,15 @@ def summary(found: Findings) -> Html:
 
 
 def how_many(found: Findings) -> Html:
-    sample, prior, estimate = found.sample, found.held.prior, found.held.estimate
-    whole = "all rows" if sample.censoring else "the unlabeled rows"
+    labels, prior, estimate = found.labels, found.held.prior, found.held.estimate
+    whole = "all rows" if labels.censoring else "the unlabeled rows"
     parts = [
         p(
             tag("strong", f"About {about(found.n_hidden)}"),
-            f" of the {count(sample.unlabeled)} unlabeled rows are positive, if {percent(prior)} "
+            f" of the {count(labels.unlabeled)} unlabeled rows are positive, if {percent(prior)} "
             f"of {whole} are. That share is called the prior.",
-            sample.censoring
-            and f" It means that {percent(sample.label_frequency(prior))} of the positives are "
+            labels.censoring
+            and f" It means that {percent(labels.label_frequency(prior))} of the positives are "
             "known so far.",
         )
     ]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from pufast._classifiers.base import is_for_biased_labels
 from pufast._data.frames import rows_of
 from pufast._utils.typing import Array, Floats
 from pufast.plot._axes import printable
@@ -126,10 +127,10 @@ def columns(found: Findings, written: Any) -> Html:
     if not shares.any():
         return section("columns", heading, p("None: the model gives every row the same score."))
     rows: Array = found.checked_rows
-    X, sample = rows_of(found.X, rows), found.sample
+    X, labels = rows_of(found.X, rows), found.labels
     X = X.tocsc() if scipy.sparse.issparse(X) else X
     written = rows_of(written, rows)
-    sides = sample.weighted(sample.label)[rows], sample.weighted(1 - sample.label)[rows]
+    sides = labels.weighted(labels.label)[rows], labels.weighted(1 - labels.label)[rows]
     lines = []
     for at in np.argsort(-shares, kind="stable")[: min(_MOST_BARS, np.count_nonzero(shares))]:
         name, values = read_column(X, int(at))
@@ -156,7 +157,7 @@ def other_priors(found: Findings) -> Html:
     lines = [
         (
             percent(prior) + "\N{NO-BREAK SPACE}(used)" * bool(prior == sweep.reference),
-            about(found.sample.n_hidden(prior)),
+            about(found.labels.n_hidden(prior)),
             f"{kept * sweep.top:.0f}",
             percent(same),
         )
@@ -205,14 +206,14 @@ def assumptions(found: Findings) -> Html:
         chosen = "Each positive's chance of being labeled was given, and is right."
     elif found.corrected:
         chosen = "The model's account of who gets labeled is near the truth."
-    elif model._for_biased_labels and held.propensity is None:
+    elif is_for_biased_labels(model) and held.propensity is None:
         chosen = "The more clearly a row is positive, the likelier it was to be labeled."
     else:
         chosen = "Every positive had the same chance of being labeled."
     items = [
         "Every known positive is truly positive. An unlabeled row may be either.",
         "The table is one sample, in which some of the positives were labeled."
-        if found.sample.censoring
+        if found.labels.censoring
         else "The known positives were gathered apart from the unlabeled rows, and those are a "
         "fair sample of the whole population.",
         chosen,

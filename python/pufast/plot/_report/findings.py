@@ -38,7 +38,7 @@ def _some_rows(labeled: Array, most: int, enough: int) -> Array:
 class Findings:
     model: Any
     X: Any
-    sample: PULabels
+    labels: PULabels
     per_row: dict[str, Array]
     held: OutOfFold
 
@@ -52,11 +52,11 @@ class Findings:
 
     @property
     def n_hidden(self) -> float:
-        return self.sample.n_hidden(self.held.prior)
+        return self.labels.n_hidden(self.held.prior)
 
     @cached_property
     def yields(self) -> Yields:
-        return estimate_yields(self.held, self.sample)
+        return estimate_yields(self.held, self.labels)
 
     @cached_property
     def auc(self) -> float:
@@ -66,14 +66,14 @@ class Findings:
             self.held.score,
             prior=self.held.prior,
             scenario=self.model.scenario,
-            sample_weight=self.sample.weight,
+            sample_weight=self.labels.weight,
             propensity=floored_propensity(self.held),
             clip=False,
         )
 
     @cached_property
     def informative(self) -> bool:
-        return self.held.beats_luck(self.sample)
+        return self.held.beats_luck(self.labels)
 
     @cached_property
     def checked_rows(self) -> Array:
@@ -107,7 +107,7 @@ class Findings:
     @cached_property
     def sweep(self) -> Any:
         def work(X: Any, y: Any, **given: Any) -> Any:
-            share = np.average(y, weights=given.get("sample_weight")) * self.sample.censoring
+            share = np.average(y, weights=given.get("sample_weight")) * self.labels.censoring
             prior = max(self.held.prior, float(share))
             cv = self.model.cv if isinstance(self.model.cv, int) else 5
             model = clone(self.model).set_params(
@@ -138,7 +138,7 @@ class Findings:
             return "bias"
         if getattr(self.check, "max_prior", 1) < self.held.prior:
             return "too high"
-        if self.sample.censoring and self.sample.label_frequency(self.held.prior) > _NEARLY_ALL:
+        if self.labels.censoring and self.labels.label_frequency(self.held.prior) > _NEARLY_ALL:
             return "nearly all"
         return "few" if self.held.labeled.sum() < _FEW_LABELED else None
 

@@ -88,7 +88,7 @@ def ranking(found: Findings) -> Html:
             lambda ax: score_distributions(
                 held.labeled,
                 held.score,
-                sample_weight=found.sample.weight,
+                sample_weight=found.labels.weight,
                 bins=int(min(40, max(8, held.labeled.sum() ** 0.5 * 1.5))),
                 ax=ax,
             ),

@@ -37,14 +37,14 @@ def floored_propensity(held: OutOfFold) -> Floats | None:
     return np.nan_to_num(held.propensity, nan=1.0).clip(least, 1)
 
 
-def _stands_for(held: OutOfFold, sample: PULabels, total: float) -> Floats:
+def _stands_for(held: OutOfFold, labels: PULabels, total: float) -> Floats:
     """How many hidden positives each row stands for, if it is a known one."""
     e = floored_propensity(held)
     if e is None:
-        return np.full(len(sample.label), total / sample.labeled)
-    if sample.censoring:
+        return np.full(len(labels.label), total / labels.labeled)
+    if labels.censoring:
         return (1 - e) / e
-    return total / sample.weighted(sample.label / e).sum() / e
+    return total / labels.weighted(labels.label / e).sum() / e
 
 
 def _range(found: Floats, noise: Floats, total: float, spread: float) -> tuple[Floats, Floats]:
@@ -56,9 +56,9 @@ def _range(found: Floats, noise: Floats, total: float, spread: float) -> tuple[F
     return middle - reach, middle + reach
 
 
-def estimate_yields(held: OutOfFold, sample: PULabels) -> Yields:
-    total, weight = sample.n_hidden(held.prior), sample.weighted(np.ones(len(held.labeled)))
-    each = _stands_for(held, sample, total)
+def estimate_yields(held: OutOfFold, labels: PULabels) -> Yields:
+    total, weight = labels.n_hidden(held.prior), labels.weighted(np.ones(len(held.labeled)))
+    each = _stands_for(held, labels, total)
     # Tied rows are shuffled, so that the labeled ones are spread evenly among them.
     keys = [np.random.default_rng(0).random(len(weight)), -held.score]
     ranked = np.lexsort(keys if held.hidden is None else [*keys, -held.hidden])
@@ -70,28 +70,28 @@ def estimate_yields(held: OutOfFold, sample: PULabels) -> Yields:
 
     def typical(mass: Floats) -> Floats:
         """The running mean of ``each`` over the hidden positives, if ``mass`` is where they are."""
-        usual = np.average(each, weights=sample.weighted(sample.label))
+        usual = np.average(each, weights=labels.weighted(labels.label))
         return (running(mass * each) + usual * 1e-100) / (running(mass) + 1e-100)
 
-    size, found = running(1 - sample.label), running(sample.label * each)
-    noise, modelled = typical(sample.label * each), found
+    size, found = running(1 - labels.label), running(labels.label * each)
+    noise, modelled = typical(labels.label * each), found
     if held.hidden is not None:
         chances = held.hidden * ~held.labeled
         noise, modelled = np.maximum(noise, typical(chances)), running(chances)
         e = floored_propensity(held)
-        if e is not None and held.propensity is not None and sample.censoring:
+        if e is not None and held.propensity is not None and labels.censoring:
             # Where positives are hardly ever labeled, only the model can speak for them.
             unseen = np.nan_to_num(1 - held.propensity / e)
             found = found + running(chances * unseen)
-    noise = (1 + noise) / sample.rows_per_weight
+    noise = (1 + noise) / labels.rows_per_weight
     # The table's own number of positives varies about the prior's.
-    spread = sample.population * held.prior * (1 - held.prior) / sample.rows_per_weight
+    spread = labels.population * held.prior * (1 - held.prior) / labels.rows_per_weight
     low, high = _range(found, noise, max(total, 1e-9), spread)
     overfull = bool((found - size > 4 * np.sqrt(noise * found)).any())
     low, high = low.clip(0, size), high.clip(0, size)
     if overfull and held.hidden is not None:  # then the count is known to be too high
         low = np.minimum(low, modelled)
-    expected = modelled.clip(low, high).clip(total - (sample.unlabeled - size), total)
+    expected = modelled.clip(low, high).clip(total - (labels.unlabeled - size), total)
     rows = np.arange(1, len(size) + 1) / size
     order = held.order()
     return Yields(
@@ -100,5 +100,5 @@ def estimate_yields(held: OutOfFold, sample: PULabels) -> Yields:
         low=low * rows,
         high=high * rows,
         overfull=overfull,
-        by_chance=total / sample.unlabeled,
+        by_chance=total / labels.unlabeled,
     )

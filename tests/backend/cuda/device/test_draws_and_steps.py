@@ -24,13 +24,13 @@ def test_uniform_numbers_are_numpys_and_leave_the_generator_as_numpy_does(gpu, s
     ours, plain = np.random.default_rng(seed), np.random.default_rng(seed)
     for rng in (ours, plain):
         rng.integers(9, dtype=np.int32)  # which leaves half a word behind
-    assert_array_equal(gpu.uniform(ours, size).get(), plain.random(size), strict=True)
+    assert_array_equal(gpu.uniform(range(size), ours).get(), plain.random(size), strict=True)
     assert ours.bit_generator.state == plain.bit_generator.state
 
 
 def test_any_other_generator_draws_on_the_host(gpu):
     ours, plain = (np.random.Generator(np.random.Philox(0)) for _ in range(2))
-    assert_array_equal(gpu.uniform(ours, 9).get(), plain.random(9))
+    assert_array_equal(gpu.uniform(range(9), ours).get(), plain.random(9))
 
 
 @given(seed=seeds, size=st.integers(1, 600), count=st.integers(1, 50))

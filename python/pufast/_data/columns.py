@@ -1,4 +1,4 @@
-"""What the columns hold, and the table made ready for the solvers."""
+"""What the columns hold, and the table with its gaps filled."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,13 +6,8 @@ from typing import Any
 import numpy as np
 
 from pufast._backend import Backend
-from pufast._backend.remote import divertible
 from pufast._data.arrays import refuse_non_finite
-from pufast._solvers.design import Design
 from pufast._utils.typing import Array, Floats, Table
-
-_PACKED_DENSITY = 0.25
-_PACKED_BYTES = 256 * 2**20  # beyond this, a packed copy may take an eighth of the input's size
 
 
 @dataclass(frozen=True)
@@ -27,9 +22,12 @@ class Columns:
     """The positions of the columns so far from 0 that sums of their squares would cancel."""
 
 
-@divertible
 def fill_missing(backend: Backend, table: Table, values: Floats) -> Table:
     """A copy with each NaN replaced by its column's value."""
+    return backend.map_rows(_filled, table, values)
+
+
+def _filled(backend: Backend, table: Table, values: Floats) -> Table:
     xp, fill = backend.xp, backend.to_device(values.astype(table.dtype))
     if not backend.sparse.issparse(table):
         return xp.where(xp.isnan(table), fill, table)
@@ -39,26 +37,11 @@ def fill_missing(backend: Backend, table: Table, values: Floats) -> Table:
     return table
 
 
-@divertible
-def pack_if_sparse(backend: Backend, table: Table) -> Table:
-    """One-hot data is mostly zeros even when it arrives dense, and passes cost less packed."""
-    if backend.sparse.issparse(table) or table.shape[1] < 16:
-        return table
-    glimpse = table[:: max(1, len(table) // 64)]
-    if int((glimpse != 0).sum()) > _PACKED_DENSITY * glimpse.size:
-        return table
-    room = max(_PACKED_BYTES, table.nbytes // 8) // (table.itemsize + 4)
-    packed = backend.pack(table, min(room, int(1.5 * _PACKED_DENSITY * table.size), 2**31 - 1))
-    return table if packed is None else packed
-
-
-@divertible
-def count_stored(backend: Backend, table: Table) -> Any:
+def _count_stored(backend: Backend, table: Table) -> Floats:
     """How many entries a sparse table stores in each column."""
     return backend.to_host(backend.xp.bincount(table.indices, minlength=table.shape[1]))
 
 
-@divertible
 def shift_stored(backend: Backend, table: Table, shift: Floats) -> Table:
     """A copy of a sparse table, with each column's shift subtracted from its stored entries."""
     table = table.copy()
@@ -66,7 +49,9 @@ def shift_stored(backend: Backend, table: Table, shift: Floats) -> Table:
     return table
 
 
-def _centre(backend: Backend, table: Table, mean: Floats, distant: Any) -> tuple[Table, Floats]:
+def centre_columns(
+    backend: Backend, table: Table, mean: Floats, distant: Any
+) -> tuple[Table, Floats]:
     """The table to read, and how much nearer to 0 it is when read with a dense centre.
 
     Only a sparse column without zeros can be moved, and that takes a copy of the values.
@@ -76,22 +61,10 @@ def _centre(backend: Backend, table: Table, mean: Floats, distant: Any) -> tuple
         return table, shift
     moved = np.zeros(len(mean))
     if len(distant):
-        full = distant[count_stored(backend, table)[distant] == table.shape[0]]
+        full = distant[backend.sum_rows(_count_stored, table)[distant] == table.shape[0]]
         moved[full] = shift[full]
-        table = shift_stored(backend, table, moved)
+        table = backend.map_rows(shift_stored, table, moved)
     return table, moved
-
-
-def centred_design(
-    backend: Backend, table: Table, columns: Columns, scale: Floats
-) -> tuple[Design, Floats]:
-    """The design of ``(table - mean) * scale``, and the part of the mean taken from its table."""
-    table, shift = _centre(backend, table, columns.mean, columns.distant)
-    centre = None if backend.sparse.issparse(table) else shift
-    scale = np.where(columns.variance > 0, scale, 0.0)
-    return Design(
-        backend, table, centre, columns.mean - shift, scale, columns.variance * scale**2
-    ), shift
 
 
 def column_statistics(
@@ -116,7 +89,7 @@ def column_statistics(
     variance = second / total - mean**2
     distant = np.flatnonzero(variance < 1e-6 * mean**2)
     if len(distant):
-        moved, shift = _centre(backend, table, mean, distant)
+        moved, shift = centre_columns(backend, table, mean, distant)
         centre = None if backend.sparse.issparse(table) else shift
         first, second = backend.matrix(moved, centre).column_moments(weight)[:2, distant] / total
         mean[distant], variance[distant] = shift[distant] + first, second - first**2

@@ -1,4 +1,4 @@
-"""What a saved field may hold.
+"""What a field of a model file may hold.
 
 A shape names its sizes, as in "width+1". The first use of a name fixes it for the rest of its
 record. "columns" (the user's) and "width" (after one-hot encoding) hold for the whole model.
@@ -11,10 +11,33 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from pufast._saving.values import Invalid, Record, brief
-
 LARGEST = sys.float_info.max
 SHARED_SIZES = ("columns", "width")
+ATOMS = (type(None), bool, int, float, str)
+MOST_SCORE = 1e100  # no sum or product of a few such values overflows
+
+
+class Invalid(ValueError):
+    """Content that no model has. The message names the place and what is wrong there."""
+
+
+@dataclass
+class Record:
+    """An object as the file has it."""
+
+    tag: str
+    fields: dict[str, Any]
+
+
+def brief(value: Any) -> str:
+    """For a message, whatever the value's size."""
+    if isinstance(value, np.ndarray):
+        return f"an array of {value.dtype} with shape {value.shape}"
+    if isinstance(value, Record):
+        return f"a record of {brief(value.tag)}"
+    if isinstance(value, (*ATOMS, np.number)):
+        return f"{value!r:.60}"
+    return f"a {type(value).__name__}"
 
 
 @dataclass(frozen=True)
@@ -208,3 +231,10 @@ class OrAbsent(_Around):
 
     def __call__(self, value: Any, place: Place) -> Any:
         return self.rule(value, place)
+
+
+Fields = dict[str, Rule]
+FLAG, TEXT, SCORE = Typed(bool), Typed(str), Number(-MOST_SCORE, MOST_SCORE)
+SIZE, POSITIVE, SHARE = Number(0), Number(5e-324), Number(0, 1 + 1e-6)
+OF_ONE_HOT = Is(("linear", "kernel", "sum", "capped", "ratio"))
+FUNCTION = Is((*OF_ONE_HOT.tags, "trees", "gap"))

@@ -1,0 +1,17 @@
+"""A fit with a theory of the labeling, against the same model free of any."""
+
+from pufast._fit.context import FitContext
+from pufast._models.base import Fit
+
+
+def explains_labels(context: FitContext, fit: Fit) -> bool:
+    """Whether held-out labels are as likely under the fit, to within two standard errors.
+
+    On classes that no plane separates, a linear model bends its propensity to mend its classifier.
+    A flexible model that is held to such a propensity fails this.
+    """
+    labels, failure = context.labels, context.report.failure
+    free = context.model.learner().fit(labels.label, labels.weight)
+    context.report.failure = failure
+    excess = fit.held_out.losses - free.held_out.losses
+    return bool(excess.sum() <= 2 * context.standard_error(excess))

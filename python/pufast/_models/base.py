@@ -1,0 +1,197 @@
+"""What a method may ask of its model. A new kind implements `Model`, and joins `_methods`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from pufast._backend import Backend
+from pufast._backend.objectives import RowObjective
+from pufast._backend.row_terms import row_terms
+from pufast._data.pu_labels import PULabels
+from pufast._data.training import TrainingData
+from pufast._models.feature_map import FeatureMap, linear_features
+from pufast._models.functions import DecisionFunction
+from pufast._solvers.options import SolverOptions, SolverReport
+from pufast._utils.typing import Array, Floats
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The user's arguments, checked. None stands for "auto"."""
+
+    name: str = "linear"
+    alpha: float | None = None
+    gamma: float | None = None
+    n_components: int = 256
+    standardize: bool = True
+    estimator: Any = None
+    solver: SolverOptions = field(default_factory=SolverOptions)
+
+
+@dataclass(frozen=True)
+class Risk:
+    """A mean of a row objective."""
+
+    objective: RowObjective
+    label: Array
+    weight: Array | None
+    prior: float
+
+    @classmethod
+    def unbiased(cls, labels: PULabels, loss: str, prior: float) -> "Risk":
+        return cls(labels.unbiased_risk(loss, prior), labels.label, labels.weight, prior)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A fit as seen by rows that it did not learn from."""
+
+    scores: Floats
+    mask: Floats
+    """1 for a row that has such a score, and 0 for the others."""
+    losses: Floats
+    """Each row's share of what the fit minimised."""
+
+
+class Fit(ABC):
+    """A fitted model, while its training rows are still at hand."""
+
+    @abstractmethod
+    def scores(self) -> Array:
+        """The log-odds at the training rows."""
+
+    @abstractmethod
+    def decision(self, cut: float = 0.0) -> DecisionFunction:
+        """What is kept: the function whose score is the log-odds less ``cut``."""
+
+    @property
+    def held_out(self) -> HeldOut:
+        """Of a model that `holds_out`."""
+        raise NotImplementedError
+
+    @property
+    def ran_away(self) -> bool:
+        """Whether the risk kept falling as some coefficient grew without bound."""
+        return False
+
+    def some_scores(self, rows: Array) -> Array | None:
+        """The scores of a few rows, if that is cheaper than `scores`."""
+        return None
+
+    def parts(self, labels: PULabels, loss: str) -> Floats:
+        """The sums of the unsmoothed loss's three parts."""
+        z, parts = self.scores(), (RowObjective(loss, tuple(mix)) for mix in np.eye(3))
+        return np.array(
+            [row_terms(part, z, labels.label, labels.weight)[0].sum() for part in parts]
+        )
+
+
+class Learner(Protocol):
+    """An ordinary classifier of weighted, soft labels."""
+
+    def fit(self, label: Array, weight: Array | None) -> Fit:
+        """Count each row as positive with weight ``label``, and negative with the rest."""
+
+
+def log_loss(label: Array, weight: Array | None) -> Risk:
+    """The mean logistic loss, which a `Learner` minimises."""
+    total = len(label) if weight is None else float(weight.sum())
+    share = float((label if weight is None else label * weight).sum()) / total
+    objective = RowObjective("logistic", (1 / total, 0.0, 1 / total))
+    return Risk(objective, label, weight, min(max(share, 1e-12), 1 - 1e-12))
+
+
+class Model(ABC):
+    """One kind of score, bound to one fit's rows. It keeps what several fits can share."""
+
+    has_coefficients: ClassVar[bool] = False
+    """Whether the score is linear in `feature_map`. Such a model is a `CoefficientModel`."""
+    is_linear: ClassVar[bool] = False
+    """Whether those features are the columns themselves."""
+    has_kernel: ClassVar[bool] = False
+    """Whether it uses ``gamma`` and ``n_components``."""
+    standardizes: ClassVar[bool] = True
+    memorizes: ClassVar[bool] = True
+    """Whether its scores on the rows that it was trained on cannot be trusted."""
+    holds_out: ClassVar[bool] = False
+    """Whether each fit comes with `Fit.held_out`."""
+
+    def __init__(self, data: TrainingData, options: ModelOptions, report: SolverReport) -> None:
+        self.data, self.options, self.report = data, options, report
+
+    @classmethod
+    def check_device(cls, backend: Backend) -> None:
+        """Raises, before any data is read, if the model cannot be fitted there."""
+        return None
+
+    # What every model supplies
+
+    @abstractmethod
+    def auto_alpha(self, rows: float) -> float:
+        """The penalty for a risk that is as noisy as a supervised one on this many rows."""
+
+    @abstractmethod
+    def learner(self, alpha: float | None = None, *, rough: bool = False) -> Learner:
+        """By default with the automatic penalty. ``rough`` fits only take part in a search."""
+
+    @abstractmethod
+    def minimize(self, risk: Risk, alpha: float) -> Fit:
+        """The fit of least penalised risk."""
+
+    @abstractmethod
+    def minimize_non_negative(self, loss: str, prior: float, alpha: float) -> tuple[Fit, float]:
+        """The same for nnPU's risk, and the penalty, which it may raise if it is automatic."""
+
+    def maximize_likelihood(
+        self,
+        prior: float,
+        alpha: float,
+        *,
+        gap: float = 0.0,
+        linear: DecisionFunction | None = None,
+    ) -> tuple[Fit, DecisionFunction]:
+        """f in P(labeled | x) = f(x) e(x), and the log-odds of e. For a model that `holds_out`.
+
+        Such a model can take on the shape of any propensity, so the labels cannot say how to share
+        the work between f and e. Only the level of e is therefore fitted. It is constant, or
+        follows f by ``gap``, or has the slopes of a ``linear`` model's.
+        """
+        raise NotImplementedError
+
+    # What follows from that
+
+    def chosen_alpha(self, rows: float) -> float:
+        """The user's penalty, or else `auto_alpha`."""
+        return self.auto_alpha(rows) if self.options.alpha is None else self.options.alpha
+
+    @cached_property
+    def held_out(self) -> tuple[Array, Array]:
+        """Out-of-fold log-odds of being labeled, and a mask of the rows that have one."""
+        labels, xp, learner = self.data.labels, self.data.backend.xp, self.learner()
+        total, count = xp.zeros((2, len(labels.label)))
+        for train, test in self.data.folds():
+            total += test * learner.fit(labels.label, labels.weighted(train.astype(float))).scores()
+            count += test
+        return total / xp.maximum(count, 1), count > 0
+
+    @cached_property
+    def feature_map(self) -> FeatureMap:
+        """What its score is linear in; for any other model, the columns."""
+        return self._make_features()
+
+    def _make_features(self) -> FeatureMap:
+        table = self.data.table
+        return linear_features(
+            self.data.backend, table.values, table.columns, self.options.standardize
+        )
+
+    @property
+    def kernel_scale(self) -> Floats | None:
+        """What the columns are multiplied by before distances are taken."""
+        if not self.options.standardize:
+            return None
+        columns = self.data.table.columns
+        return np.where(columns.variance > 0, columns.scale, 0.0)

@@ -1,0 +1,105 @@
+"""Boosted trees as a model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pufast._backend import Backend
+from pufast._models.base import Fit, Learner, Model, Risk, log_loss
+from pufast._models.boosted_likelihood import BoostedLikelihood
+from pufast._models.boosted_risk import BoostedRisk
+from pufast._models.fold_booster import FoldBooster, import_lightgbm
+from pufast._models.functions import DecisionFunction, LinearFunction, SumFunction
+from pufast._models.tree_sums import GapFunction, TreeFunction
+from pufast._utils.typing import Array
+
+_LEAF_PENALTY = 5.0  # the automatic alpha, times the number of rows
+
+
+class TreeModel(Model):
+    standardizes = False
+    holds_out = True
+
+    @classmethod
+    def check_device(cls, backend: Backend) -> None:
+        if backend.name != "cpu":
+            raise ValueError(
+                "model='trees' is fitted on the CPU only, but device='cuda' was asked for or X is "
+                "on a GPU. Set device='cpu', or choose model='linear' or 'rbf'."
+            )
+        import_lightgbm()
+
+    @cached_property
+    def booster(self) -> FoldBooster:
+        data, seed = self.data, int(self.data.rng.integers(2**31 - 1))
+        table = data.backend.pack_if_sparse(data.table.coded)
+        rows = table, data.table.categorical, data.labels, data.folds()
+        return FoldBooster(*rows, self.options.solver, self.report, seed, data.backend.threads)
+
+    def auto_alpha(self, rows: float) -> float:
+        return _LEAF_PENALTY / (rows * self.data.labels.rows_per_weight)
+
+    def learner(self, alpha: float | None = None, *, rough: bool = False) -> Learner:
+        alpha = self.auto_alpha(self.data.labels.total) if alpha is None else alpha
+        return _TreeLearner(self, self.booster, alpha)
+
+    @cached_property
+    def held_out(self) -> tuple[Array, Array]:
+        """One fit already grows a model for each fold."""
+        labels, alpha = self.data.labels, self.auto_alpha(self.data.labels.total)
+        learner = _TreeLearner(self, self.booster, alpha, every_fold=True)
+        held = learner.fit(labels.label, labels.weight).held_out
+        return held.scores, held.mask > 0
+
+    def boosted(self, risk: Risk, size: float) -> BoostedRisk:
+        threads = self.data.backend.threads
+        return BoostedRisk(
+            risk.objective, risk.label, risk.weight, risk.prior, size, threads=threads
+        )
+
+    def minimize(self, risk: Risk, alpha: float, *, non_negative: bool = False) -> Fit:
+        size = self.data.labels.labeled * self.data.labels.rows_per_weight / risk.prior
+        return self.booster.grow(
+            replace(self.boosted(risk, size), non_negative=non_negative), alpha
+        )
+
+    def minimize_non_negative(self, loss: str, prior: float, alpha: float) -> tuple[Fit, float]:
+        risk = Risk.unbiased(self.data.labels, loss, prior)
+        return self.minimize(risk, alpha, non_negative=True), alpha
+
+    def maximize_likelihood(
+        self,
+        prior: float,
+        alpha: float,
+        *,
+        gap: float = 0.0,
+        linear: DecisionFunction | None = None,
+    ) -> tuple[Fit, DecisionFunction]:
+        backend, table = self.data.backend, self.data.table
+        rest = None if linear is None else linear(backend, table.values, table.encoded_names)
+        start = BoostedLikelihood.start(self.data.labels, prior, backend.threads, gap, rest)
+        fit = self.booster.grow(start, alpha)
+        level = fit.objective.level
+        if linear is not None:
+            fill = table.columns.mean
+            return fit, SumFunction(
+                (linear, LinearFunction(np.append(np.zeros_like(fill), level), fill))
+            )
+        if gap:
+            return fit, GapFunction(fit.function, level, gap)
+        return fit, TreeFunction.constant(level, table.shape[1])
+
+
+@dataclass(frozen=True)
+class _TreeLearner:
+    model: TreeModel
+    booster: FoldBooster
+    alpha: float
+    every_fold: bool = False
+
+    def fit(self, label: Array, weight: Array | None) -> Fit:
+        risk = log_loss(label, weight)
+        size = self.model.data.labels.rows_per_weight / risk.objective.mix[0]
+        objective = replace(self.model.boosted(risk, size), bounded=True)
+        return self.booster.grow(objective, self.alpha, every_fold=self.every_fold)

@@ -1,0 +1,152 @@
+"""The passes and the kernel primitives on a cluster. Each block of rows gets the CPU's."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from pufast._backend.cpu import CpuKernels, CpuMatrix
+from pufast._backend.objectives import RowObjective
+from pufast._utils.typing import Array, Floats, Table
+from pufast.dask._recipes import Here
+from pufast.dask._rows import ClusterRows, apply, reduce
+
+_VECTOR = np.empty(0)
+_ROUNDS = 200
+
+
+def _pass(table: Table, here: Here, centre: Floats | None, name: str, *arguments: Any) -> Any:
+    return getattr(CpuMatrix(table, centre, here.threads), name)(*arguments)
+
+
+def _add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(operator.add, first, second))
+
+
+def _curvature(
+    table: Table, here: Here, centre: Floats | None, objective: RowObjective, *arguments: Any
+) -> Floats:
+    coef, label, weight, native_precision = arguments
+    curvature = np.empty((objective.n_curvatures, len(label)))
+    matrix = CpuMatrix(table, centre, here.threads)
+    matrix.evaluate(objective, coef, label, weight, curvature, native_precision)
+    return curvature
+
+
+class ClusterMatrix:
+    """Each pass is the sum of the CPU's over the blocks of every partition."""
+
+    def __init__(self, table: ClusterRows, centre: Floats | None) -> None:
+        self.shape: tuple[int, int] = table.shape
+        self._on = table, Here, centre
+
+    def scores(self, coef: Floats) -> Array:
+        return apply(_pass, *self._on, "scores", coef, meta=_VECTOR).held()
+
+    def evaluate(
+        self,
+        objective: RowObjective,
+        coef: Floats,
+        label: Array,
+        weight: Array | None = None,
+        curvature: Array | None = None,
+        native_precision: bool = False,
+    ) -> tuple[Floats, Floats]:
+        given = objective, coef, label, weight
+        if curvature is not None:  # not stored: a pass that needs it has the rows at hand anyway
+            meta = curvature.node.meta
+            curvature.node = apply(_curvature, *self._on, *given, native_precision, meta=meta).node
+        return reduce(_pass, _add_each, *self._on, "evaluate", *given, None, native_precision)
+
+    def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
+        return reduce(_pass, operator.add, *self._on, "hessian_product", curvature, vector)
+
+    def gram(self, weight: Array) -> Floats:
+        return reduce(_pass, operator.add, *self._on, "gram", weight)
+
+    def column_moments(self, weight: Array | None = None) -> Floats:
+        return reduce(_pass, operator.add, *self._on, "column_moments", weight)
+
+    def in_single(self) -> None:
+        return None
+
+
+def _kernel(x: Table, here: Here, name: str, *arguments: Any) -> Array:
+    return getattr(CpuKernels(here.threads), name)(x, *arguments)
+
+
+def _sums_at(y: Table, here: Here, x: Table, *arguments: Any) -> Floats:
+    return CpuKernels(here.threads).matvec(x, y, *arguments)
+
+
+def _clipped_sum(moved: Floats, step: Floats, weight: Floats, upper: float) -> Floats:
+    """The weighted sum of the clipped values, and its derivative by the shift."""
+    clipped = moved.clip(0, upper)
+    return np.array([(weight * clipped).sum(), (weight * step)[clipped == moved].sum()])
+
+
+def _shift(
+    values: ClusterRows,
+    step: ClusterRows,
+    weight: ClusterRows,
+    upper: float,
+    low: float,
+    high: float,
+) -> float:
+    """Newton's method on a piecewise linear sum, kept within a bracket. Each round is a pass."""
+
+    def at(shift: float) -> Any:
+        return reduce(_clipped_sum, operator.add, values + shift * step, step, weight, upper)
+
+    shift, (total, slope) = 0.0, at(0.0)
+    if not (total < low or total > high):
+        return shift
+    wanted = low if total < low else high
+    end = ((upper - values) / step).max() if total < low else (-values / step).min()
+    below, above = sorted([0.0, float(end)])
+    for _ in range(_ROUNDS):
+        ahead = shift + (wanted - total) / slope if slope > 0 else np.nan
+        ahead = ahead if below < ahead < above else (below + above) / 2
+        if ahead == shift:
+            break
+        shift, (total, slope) = float(ahead), at(ahead)
+        if abs(total - wanted) <= 1e-13 * wanted:
+            break
+        below, above = (shift, above) if total < wanted else (below, shift)
+    return shift
+
+
+class ClusterKernels(CpuKernels):
+    """One table may be on the cluster, and the other is then a few centres."""
+
+    def rbf(
+        self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None = None
+    ) -> Array:
+        if not isinstance(x, ClusterRows):
+            return super().rbf(x, y, gamma, dtype, scale)
+        meta = np.empty((0, y.shape[0]), dtype)
+        return apply(_kernel, x, Here, "rbf", y, gamma, dtype, scale, meta=meta)
+
+    def matvec(
+        self,
+        x: Table,
+        y: Table,
+        weights: Array,
+        gamma: float,
+        dtype: Any,
+        scale: Floats | None = None,
+    ) -> Array:
+        given = weights, gamma, dtype, scale
+        if isinstance(x, ClusterRows):
+            return apply(_kernel, x, Here, "matvec", y, *given, meta=_VECTOR).held()
+        if isinstance(y, ClusterRows):
+            return reduce(_sums_at, operator.add, y, Here, x, *given)
+        return super().matvec(x, y, *given)
+
+    def project(
+        self, values: Array, step: Array, weight: Array, upper: float, low: float, high: float
+    ) -> tuple[Array, Array]:
+        if not isinstance(values, ClusterRows):
+            return super().project(values, step, weight, upper, low, high)
+        shift = _shift(values, step, weight, upper, low, high)
+        return (values + shift * step).clip(0, upper), np.array([shift])
