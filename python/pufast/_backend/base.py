@@ -13,7 +13,7 @@ import numpy as np
 
 from pufast._backend.kernels import Kernels
 from pufast._backend.matrix import Matrix
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, ArrayModule, Floats, SparseModule, Table
 
 
 class Backend(ABC):
@@ -21,10 +21,8 @@ class Backend(ABC):
     threads: int
     block_entries: int
     """How much of a temporary matrix to make at a time: enough to outweigh the cost of a call."""
-    xp: Any
-    """``numpy`` or ``cupy``."""
-    sparse: Any
-    """``scipy.sparse`` or ``cupyx.scipy.sparse``."""
+    xp: ArrayModule
+    sparse: SparseModule
     kernels: Kernels
 
     @abstractmethod

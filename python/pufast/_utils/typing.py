@@ -1,15 +1,71 @@
-"""Names for the kinds of array that the package passes around."""
+"""Names for the kinds of value that the package passes around.
 
-from typing import Any, TypeAlias
+CuPy's arrays, and the rows on a cluster, offer the part of NumPy's interface that pufast uses. So
+they go by NumPy's types.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-Array: TypeAlias = Any
-"""An array where the data lives: NumPy's or CuPy's."""
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
-Table: TypeAlias = Any
-"""A checked float32 or float64 matrix where the data lives: dense, or compressed sparse rows."""
+Array: TypeAlias = NDArray[Any]
+"""An array where the data lives."""
 
 Floats: TypeAlias = NDArray[np.float64]
 """A small array on the host."""
+
+Given: TypeAlias = object
+"""A table or a vector as the user passed it. Only `pufast._data` can say what it holds."""
+
+
+class Names(Protocol):
+    """The names of a table's columns: a frame's ``columns``, or a tuple."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, position: int, /) -> Hashable: ...
+    def __iter__(self) -> Iterator[Hashable]: ...
+
+
+class Csr(Protocol):
+    """Compressed sparse rows, SciPy's or CuPy's."""
+
+    data: Array
+    indices: Array
+    indptr: Array
+    has_canonical_format: bool
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def nnz(self) -> int: ...
+    def __getitem__(self, key: object, /) -> "Csr": ...
+    def astype(self, dtype: DTypeLike, /) -> "Csr": ...
+    def copy(self) -> "Csr": ...
+    def sum_duplicates(self) -> None: ...
+    def toarray(self) -> Array: ...
+    def tocsc(self) -> "Csr": ...
+
+
+Table: TypeAlias = Array | Csr
+"""A checked float32 or float64 matrix where the data lives."""
+
+
+class SparseModule(Protocol):
+    """``scipy.sparse`` or ``cupyx.scipy.sparse``."""
+
+    def issparse(self, table: Table, /) -> "TypeIs[Csr]": ...
+
+
+class ArrayModule(Protocol):
+    """``numpy`` or ``cupy``. Each function that pufast takes from it returns an array."""
+
+    def __getattr__(self, name: str, /) -> Callable[..., Array]: ...
