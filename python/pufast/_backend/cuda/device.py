@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from pufast._backend.cuda.arrays import CudaUnavailableError, import_cupy
@@ -77,8 +77,7 @@ class Device:
     @cached_property
     def slow_in_double(self) -> bool:
         """Whether float64 arithmetic would hold back a pass, as on all but data-centre cards."""
-        ratio = self.cupy.cuda.Device(self.number).attributes["SingleToDoublePrecisionPerfRatio"]
-        return bool(ratio > 4)
+        return _cost_of_double(self.number) > 4
 
     def free_bytes(self) -> int:
         """What CuPy could allocate now, counting the blocks that its pool holds for reuse."""
@@ -86,6 +85,12 @@ class Device:
         free = self.cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
         limit = pool.get_limit()
         return int(max(0, min(free, limit - pool.used_bytes())) if limit else free)
+
+
+@cache
+def _cost_of_double(number: int) -> int:
+    """Asked once, because the driver is slow to list a GPU's attributes."""
+    return int(import_cupy().cuda.Device(number).attributes["SingleToDoublePrecisionPerfRatio"])
 
 
 def _out_of_memory(number: int, detail: str) -> MemoryError:

@@ -120,7 +120,9 @@ class CudaSparseMatrix(CudaMatrix):
 
     @cached_property
     def _columns(self) -> Lines:
-        return lines(self._xp, self._table.tocsc())
+        columns = self._table.tocsc()
+        columns.sort_indices()  # a minibatch is found in a column by bisection
+        return lines(self._xp, columns)
 
     @cached_property
     def _pieces(self) -> tuple[Lines, Array]:
