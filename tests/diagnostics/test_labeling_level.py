@@ -10,14 +10,14 @@ from pufast._data.pu_labels import PULabels
 from pufast._fit.context import read_context
 from pufast._fit.options import FitOptions
 from pufast.diagnostics._labeling_bound import TopSets
-from pufast.diagnostics._labeling_scores import bent_scores, own_scores, stages
+from pufast.diagnostics._labeling_scores import nonlinear_scores, own_scores, stages
 
 PRIOR = 0.3
 
 
 def top_sets(s, score, weight=None, groups=None, censoring=True):
-    sample = PULabels(s.astype(float), weight, censoring)
-    return TopSets.count(sample, [score], np.zeros(len(s), int), groups)
+    labels = PULabels(s.astype(float), weight, censoring)
+    return TopSets.count(labels, [score], np.zeros(len(s), int), groups)
 
 
 def draw(rng, design):
@@ -68,14 +68,14 @@ def test_no_score_depends_on_its_own_fold_or_a_later_one(cv):
     rng = np.random.default_rng(0)
     X, s = rng.normal(size=(600, 40)), (rng.random(600) < 0.3).astype(int)
 
-    def task(labels):
+    def context(labels):
         options = FitOptions.check(model="linear", cv=cv, random_state=0)
         return read_context(select_backend("cpu", 1), options, X, labels, None, None)
 
-    plan = stages(task(s), task(s).labels)
+    plan = stages(context(s), context(s).labels)
     assert list(plan.training)[-3:] == [1, 2, 3]
-    tasks = task(s), task(np.where(plan.fold >= 2, 1 - s, s))
-    scores = [[own_scores(t, plan), *bent_scores(t, t.labels, plan)] for t in tasks]
+    contexts = context(s), context(np.where(plan.fold >= 2, 1 - s, s))
+    scores = [[own_scores(t, plan), *nonlinear_scores(t, t.labels, plan)] for t in contexts]
     for before, after in zip(*scores, strict=True):
         assert before[plan.fold <= 2] == pytest.approx(after[plan.fold <= 2], abs=1e-9)
         assert np.abs(before - after)[plan.fold == 3].max() > 0.1

@@ -4,28 +4,32 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy.special import betainc
+from sklearn.exceptions import NotFittedError
 
 from pufast._backend import Backend, deliver
 from pufast._classifiers.importances import Importances
 from pufast._compat import OldAttributes
-from pufast._data.arrays import as_vector
 from pufast._data.encoder import Encoder
 from pufast._data.labels import Classes, labeled_rows
 from pufast._data.params import check_number
 from pufast._data.pu_labels import PULabels
+from pufast._fit.checks import as_propensity
 from pufast._models.functions import DecisionFunction
 from pufast._prior import PriorEstimate
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, ArrayModule, Floats, Given
 from pufast._utils.warn import warn
 
 # A score's last bits depend on the table's layout, and must not move tied rows across a threshold.
 _ROUNDING = 1e-9
 _SHORTFALL = 0.05  # of recall; less may be the noise of propensities learned from random labels
+
+Function = TypeVar("Function")
+Result = TypeVar("Result")
 
 
 def safe_rank(count: int, recall: float, confidence: float) -> int:
@@ -40,31 +44,46 @@ def safe_rank(count: int, recall: float, confidence: float) -> int:
     return bisect_left(range(1, count + 1), True, key=fails)
 
 
-class Answers(OldAttributes):
-    """Mixed into `PUClassifier`. A method that learns e(x) sets ``_propensity``, its log-odds."""
+class Answers(OldAttributes, Generic[Function]):
+    """For a classifier of tables or a network, whose scores come from a ``Function``."""
 
     calibrated_: bool
-    classes_: Any
+    classes_: Array
     _sign: float
-    _decision: Any
-    _check_fitted: Callable[..., None]
-    _probability: Callable[..., Array]
-    _score_rows: Callable[..., Any]
-    _table_for: Callable[..., Any]
+    _decision: Function
+
+    # What a classifier supplies
+
+    def _score_rows(
+        self, X: Given, decision: Function, finish: Callable[[Backend, Array], Result]
+    ) -> Result:
+        """``finish`` of the rows' scores, while their back end is still open."""
+        raise NotImplementedError
+
+    def _probability(self, xp: ArrayModule, z: Array) -> Array:
+        """Of the positive class, from the scores."""
+        raise NotImplementedError
+
+    def _learned_propensity(self, backend: Backend, X: Given) -> Array | None:
+        """The log-odds of e(x), if the model has them."""
+        raise NotImplementedError
+
+    # What follows from that
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "_decision"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    @property
+    def _classes(self) -> Classes:
+        return Classes(self.classes_, int(self._sign > 0))
 
     def _keep_labeling(self, labels: PULabels, prior: float | None, propensity_given: bool) -> None:
         self._censoring, self._propensity_given = labels.censoring, propensity_given
         frequency = 1.0 if prior is None else labels.label_frequency(prior)
         self._label_frequency = frequency if frequency < 1 - _ROUNDING else 1.0
 
-    def _learned_propensity(self, backend: Backend, X: Any) -> Array | None:
-        """The log-odds of e(x), if the model has them."""
-        decision = getattr(self, "_propensity", None)
-        return (
-            None if decision is None else decision(backend, *self._table_for(backend, X, decision))
-        )
-
-    def hidden_positive_proba(self, X: Any, *, propensity: Any = None) -> Any:
+    def hidden_positive_proba(self, X: Given, *, propensity: Given = None) -> Array:
         """The chance that each row is positive, given that it is unlabeled: P(y=1 | x, s=0).
 
         Its sum over a table's unlabeled rows is the expected number of hidden positives. Under
@@ -103,13 +122,14 @@ class Answers(OldAttributes):
             reason = "unless fit was given propensity" if self._censoring else "under case-control"
             warn(f"propensity has no effect {reason}. Leave it out.")
 
-        def finish(backend: Backend, z: Array) -> Any:
+        def finish(backend: Backend, z: Array) -> Array:
             xp = backend.xp
             f = self._probability(xp, z)
             if not self._censoring:
                 return deliver(backend, f, X)
+            missed: Array | float
             if needed:
-                missed = 1 - _as_propensity(backend, propensity, len(z))
+                missed = 1 - _checked_propensity(backend, propensity, len(z))
             elif (u := self._learned_propensity(backend, X)) is not None:
                 missed = sigmoid(xp, -u)
             else:
@@ -120,7 +140,7 @@ class Answers(OldAttributes):
         return self._score_rows(X, self._decision, finish)
 
     def threshold_for_recall(
-        self, X: Any, y: Any, recall: float = 0.9, confidence: float = 0.95
+        self, X: Given, y: Given, recall: float = 0.9, confidence: float = 0.95
     ) -> float:
         """The strictest cut of ``decision_function`` that can be promised to reach ``recall``.
 
@@ -145,7 +165,7 @@ class Answers(OldAttributes):
         confidence = check_number("confidence", confidence, 0, 1)
 
         def finish(backend: Backend, z: Array) -> float:
-            labeled = labeled_rows(backend, y, len(z), Classes(self.classes_, int(self._sign > 0)))
+            labeled = labeled_rows(backend, y, len(z), self._classes)
             scores = backend.to_host(z[labeled])
             rank = safe_rank(len(scores), recall, confidence)
             if rank == 0:
@@ -164,10 +184,11 @@ class Answers(OldAttributes):
 
         return float(self._score_rows(X, self._decision, finish))
 
-    def _warn_if_biased(self, passed: Any, e: Any, recall: float) -> None:
+    def _warn_if_biased(self, passed: Array, e: Floats | None, recall: float) -> None:
         overall = recall if e is None else float(np.average(passed, weights=e.min() / e))
         mechanism = getattr(self, "mechanism_", None)
-        if overall < recall - _SHORTFALL if mechanism is None else mechanism != "random":
+        biased = overall < recall - _SHORTFALL if mechanism is None else mechanism != "random"
+        if biased:
             warn(
                 f"{type(self).__name__} found that positives were not labeled at random, so the "
                 "threshold promises its recall only on positives like the labeled ones."
@@ -175,10 +196,9 @@ class Answers(OldAttributes):
             )
 
 
-def _as_propensity(backend: Backend, given: Any, size: int) -> Array:
-    e = as_vector(
-        backend, np.full(size, given) if np.isscalar(given) else given, size, "propensity"
-    )
+def _checked_propensity(backend: Backend, given: Given, size: int) -> Array:
+    """For every row, and so 0 is allowed and NaN is not."""
+    e = as_propensity(backend, given, size)
     valid = (e >= 0) & (e <= 1)
     if not bool(valid.all()):
         row = int(valid.argmin())

@@ -1,4 +1,4 @@
-"""What all PU classifiers share: their arguments, their validation, and prediction."""
+"""What all PU classifiers share: their arguments, and the course of a fit."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -7,54 +7,36 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
-from pufast import _prior
-from pufast._backend import Backend, deliver, prediction_device, use_backend
-from pufast._classifiers.answers import Answers
+from pufast._classifiers.degenerate import only_class, warn_if_degenerate
 from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
 from pufast._classifiers.importances import importances_of
 from pufast._classifiers.named import NamedResults
-from pufast._data.arrays import as_table, as_weights
-from pufast._data.encoder import Encoder
-from pufast._data.frames import as_mixed, match_columns, refuse_repeated_names
-from pufast._data.labels import Classes, read_as
-from pufast._data.pu_labels import PULabels
-from pufast._data.ranking import roc_auc
+from pufast._classifiers.prediction import TablePredictor
+from pufast._data.frames import match_columns, refuse_repeated_names
+from pufast._fit.checks import warn_unused
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
+from pufast._fit.typing import Folds, Seed
 from pufast._models.base import Fit
 from pufast._models.functions import DecisionFunction
-from pufast._models.outside import OutsideFunction
-from pufast._prior import PriorChoice, PriorEstimate
-from pufast._utils.links import agree_with_sign, sigmoid
-from pufast._utils.typing import Array, Table
-from pufast._utils.warn import warn
+from pufast._prior import Prior, PriorChoice, PriorEstimate, warn_of_assumed_randomness
+from pufast._utils.typing import Given
 
 Self = TypeVar("Self", bound="PUClassifier")
-Opener = Callable[[FitOptions], AbstractContextManager[tuple[FitContext, dict[str, Any]]]]
+Opener = Callable[[FitOptions], AbstractContextManager[tuple[FitContext, dict[str, Given]]]]
 """Reads a fit's data: its context, and what else `_solve` is given for each row."""
-_LONG = 50_000  # rows, beyond which a few are looked at before all
-
-
-def _only_class(context: FitContext, fit: Fit, cut: float) -> str | None:
-    """The class that every training row is put in, if they are all put in one."""
-    labels, size = context.labels, len(context.labels.label)
-    if size > _LONG:
-        rows = context.backend.xp.arange(0, size, size // 500)
-        rows = rows if labels.weight is None else rows[labels.weight[rows] > 0]
-        scores = fit.some_scores(rows) if len(rows) else None
-        if scores is not None and 0 < int((scores > cut).sum()) < len(rows):
-            return None
-    share = float(labels.weighted(fit.scores() > cut).sum()) / labels.total
-    return None if 0 < share < 1 - 1e-12 else "positive" if share else "negative"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
-    """A method supplies `_solve`. Its scores are positive for the positive class."""
+class PUClassifier(TablePredictor, NamedResults, ClassifierMixin, BaseEstimator):
+    """A method supplies `_solve`, and `_probability` if its scores are not log-odds.
 
-    prior: Any = "auto"
+    Its scores are positive for the positive class.
+    """
+
+    prior: Prior = "auto"
     label_frequency: float | None = None
     scenario: str = "censoring"
     model: str = "linear"
@@ -62,25 +44,25 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     n_components: int = 256
     alpha: float | str = "auto"
     standardize: bool = True
-    pos_label: Any = None
-    cv: Any = 5
+    pos_label: object = None
+    cv: Folds = 5
     tol: float = 1e-6
     max_iter: int = 200
     device: str = "auto"
     n_jobs: int | None = None
-    random_state: Any = None
+    random_state: Seed = None
     verbose: bool | int = False
 
     _for_biased_labels: ClassVar[bool] = False
     _own_priors: ClassVar[tuple[str, ...]] = ()
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
+    def __init_subclass__(cls, **keywords: object) -> None:
         super().__init_subclass__(**keywords)
         if cls.__doc__:
             cls.__doc__ = cls.__doc__.replace("(shared parameters)", SHARED_PARAMETERS)
             cls.__doc__ = cls.__doc__.replace("(shared attributes)", SHARED_ATTRIBUTES)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
@@ -91,21 +73,18 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     def _check_own_arguments(self) -> None:
         """Checks the arguments that the method adds, before any work is done."""
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         """The fit and the score to cut it at. Also sets the method's own attributes."""
         raise NotImplementedError
-
-    def _probability(self, xp: Any, z: Array) -> Array:
-        return sigmoid(xp, z)
 
     # What a method may use
 
     def _warn_unused(self, names: tuple[str, ...], reason: str) -> None:
-        defaults = {field.name: field.default for field in fields(self)}
+        """Warns of each of these arguments that is not at its default."""
+        defaults: dict[str, Any] = {field.name: field.default for field in fields(self)}
         for name in names:
-            if not np.array_equal(getattr(self, name), defaults[name]):  # type: ignore[arg-type]
-                message = f"{name} has no effect {reason}. Leave it at its default."
-                warn(message)
+            if not np.array_equal(getattr(self, name), defaults[name]):
+                warn_unused(name, reason)
 
     def _require_coefficients(self, message: str) -> None:
         """Refuses a model whose score is not linear in some features. It is ``{model}`` there."""
@@ -119,11 +98,11 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     def _needed_prior(self, context: FitContext) -> float:
         prior = self._prior_choice.given(context.labels)
         if prior is None:
-            estimate = _prior.estimate(context, self.prior)
+            estimate = self._prior_choice.estimate(context)
             self._prior_estimate: PriorEstimate | None = estimate
             prior = estimate.prior
             if self._for_biased_labels:
-                _prior.warn_of_assumed_randomness(type(self).__name__, prior)
+                warn_of_assumed_randomness(type(self).__name__, prior)
         return prior
 
     # Fitting
@@ -139,7 +118,9 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
             self._warn_unused(("model", "alpha", "tol", "max_iter"), "beside estimator")
         return options
 
-    def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self: Self, X: Given, y: Given, sample_weight: Given = None, *, groups: Given = None
+    ) -> Self:
         """Learn from known positives and unlabeled rows.
 
         Parameters
@@ -155,9 +136,11 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
         """
         return self._fit(X, y, sample_weight, groups)
 
-    def _fit(self: Self, X: Any, y: Any, sample_weight: Any, groups: Any, **per_row: Any) -> Self:
+    def _fit(
+        self: Self, X: Given, y: Given, sample_weight: Given, groups: Given, **per_row: Given
+    ) -> Self:
         @contextmanager
-        def opener(options: FitOptions) -> Iterator[tuple[FitContext, dict[str, Any]]]:
+        def opener(options: FitOptions) -> Iterator[tuple[FitContext, dict[str, Given]]]:
             refuse_repeated_names(getattr(X, "columns", None))
             with open_context(options, X, y, sample_weight, groups) as context:
                 yield context, per_row
@@ -178,124 +161,25 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
                 self._keep(context, fit.decision(cut))
                 known = per_row.get("propensity") is not None
                 self._keep_labeling(context.labels, getattr(self, "prior_", None), known)
-                only = _only_class(context, fit, cut)
+                only = only_class(context, fit, cut)
         except BaseException:  # a fit that fails or is interrupted leaves the last one whole
             self.__dict__ = before
             raise
         context.report.warn_if_failed(type(self).__name__)
-        if fit.ran_away and not context.report.failure:
-            warn(
-                f"{type(self).__name__}'s coefficients ran away: along some column nothing but a "
-                "very weak penalty bounds the risk. Raise alpha, or set standardize=True."
-            )
-        if only:
-            unscaled = "" if self.standardize else " With large columns, set standardize=True."
-            warn(
-                f"{type(self).__name__} predicts one class only: every training row is {only}. "
-                f"Check the prior, the scenario and alpha, or rank by decision_function.{unscaled}"
-            )
+        ran_away = fit.ran_away and not context.report.failure
+        warn_if_degenerate(type(self).__name__, ran_away, only, self.standardize)
         return self
 
     def _keep(self, context: FitContext, decision: DecisionFunction) -> None:
         self._decision = decision
-        outside = isinstance(decision, OutsideFunction)
-        self._encoder = None if outside else context.table.encoder
-        self._importances = None if outside else importances_of(context, decision)
+        self._encoder = None if decision.as_given else context.table.encoder
+        self._importances = importances_of(context, decision)
         self.classes_ = context.classes.values
         self.pos_label_ = self.classes_[context.classes.positive]
         self.n_iter_ = max(1, context.report.n_iter)
         self._sign = 1.0 if context.classes.positive else -1.0
         for name, value in decision.attributes(self._sign).items():
             setattr(self, name, value)
-
-    # Predicting
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "_decision"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-
-    def _check_columns(self, X: Any, table: Table) -> None:
-        named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
-        if named or table.shape[1] != self.n_features_in_:
-            match_columns(self, X if named else table, reset=False)
-
-    def _table_for(self, backend: Backend, X: Any, decision: DecisionFunction) -> tuple[Table, Any]:
-        """The rows in the form that the scorer asks for, and the names of that form's columns."""
-        names, encoder = getattr(X, "columns", None), self._encoder
-        as_given = decision.as_given
-        if encoder is None and not as_given:
-            try:
-                table = as_table(backend, X)
-            except (TypeError, ValueError):
-                if as_mixed(X) is None:  # otherwise the encoder reads it, or says what changed
-                    raise
-            else:
-                self._check_columns(X, table)
-                return table, names
-        given = X if names is not None else as_mixed(X)
-        if given is None:
-            given = backend.to_host(as_table(backend, X))
-            given = given.toarray() if hasattr(given, "toarray") else given
-        self._check_columns(X, given)
-        if as_given:
-            return given, names
-        encoder = encoder or Encoder.of_numbers(self.n_features_in_, names)
-        if decision.coded:
-            return backend.to_device(encoder.coded(encoder.read(given))), names
-        return backend.to_device(encoder.one_hot(encoder.read(given))), encoder.names
-
-    def _score_rows(
-        self, X: Any, decision: DecisionFunction, finish: Callable[[Backend, Array], Any]
-    ) -> Any:
-        with use_backend(prediction_device(self.device), self.n_jobs, X) as backend:
-            return finish(backend, decision(backend, *self._table_for(backend, X, decision)))
-
-    def decision_function(self, X: Any) -> Any:
-        """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
-        self._check_fitted()
-        return self._score_rows(X, self._decision, lambda on, z: deliver(on, self._sign * z, X))
-
-    def predict(self, X: Any) -> Any:
-        """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
-
-        def finish(backend: Backend, z: Array) -> Any:
-            second = (self._sign * z > 0).astype(np.intp)
-            if self.classes_.dtype.kind not in "biuf":
-                return self.classes_[backend.to_host(second)]
-            return deliver(backend, backend.to_device(self.classes_)[second], X)
-
-        self._check_fitted()
-        return self._score_rows(X, self._decision, finish)
-
-    def predict_proba(self, X: Any) -> Any:
-        """The probability of each true class, in the order of ``classes_``.
-
-        Where ``calibrated_`` is false, it is only a monotone score with 0.5 at the cut.
-        """
-
-        def finish(backend: Backend, z: Array) -> Any:
-            xp, column = backend.xp, int(self._sign > 0)
-            both = xp.empty((len(z), 2))
-            both[:, column] = positive = agree_with_sign(xp, self._probability(xp, z), z)
-            both[:, 1 - column] = 1 - positive
-            return deliver(backend, both, X)
-
-        self._check_fitted()
-        return self._score_rows(X, self._decision, finish)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The ROC AUC of labeled against unlabeled rows.
-
-        Unlike accuracy on these labels, it does not reward calling hidden positives negative.
-        """
-
-        def finish(backend: Backend, z: Array) -> float:
-            label = read_as(backend, y, len(z), Classes(self.classes_, int(self._sign > 0)))
-            labels = PULabels(label, as_weights(backend, sample_weight, len(z)), censoring=True)
-            return roc_auc(backend.xp, z, labels.weighted(label), labels.weighted(1 - label))
-
-        self._check_fitted()
-        return float(self._score_rows(X, self._decision, finish))
 
 
 # What the rest of the package may ask of a classifier, beyond its public interface.

@@ -7,7 +7,7 @@ from pufast._models.base import Fit
 def explains_labels(context: FitContext, fit: Fit) -> bool:
     """Whether held-out labels are as likely under the fit, to within two standard errors.
 
-    On classes that no plane separates, a linear model bends its propensity to mend its classifier.
+    On classes that no plane separates, a linear model uses its propensity to mend its classifier.
     A flexible model that is held to such a propensity fails this.
     """
     labels, failure = context.labels, context.report.failure

@@ -1,7 +1,8 @@
 """How much each of the user's columns moves a model's score.
 
-A fit only keeps what that takes. Unless a scorer has ``importances`` of its own, a column's is the
-root mean square change of the score when its value is taken from another training row.
+A fit only keeps what that takes. Unless its decision function has ``importances`` of its own, a
+column's is the root mean square change of the score when its value is taken from another
+training row.
 """
 
 from dataclasses import dataclass
@@ -14,8 +15,8 @@ import scipy.sparse
 from pufast._backend import use_backend
 from pufast._fit.context import FitContext
 from pufast._models.centres import draw_rows
-from pufast._models.functions import LinearFunction
-from pufast._utils.typing import Floats, Table
+from pufast._models.functions import DecisionFunction, LinearFunction
+from pufast._utils.typing import Array, Floats, Table
 
 _ROWS = 512
 
@@ -33,18 +34,21 @@ class Importances:
     def _found(self) -> list[Floats]:
         return []
 
-    def shares(self, decision: Any, origin: Any) -> Floats:
+    def shares(self, decision: DecisionFunction, origin: Array) -> Floats:
         """One for each of the user's columns. They sum to 1, unless the score is constant."""
         if not self._found:
-            if self.rows is not None:
-                self._found.append(self._by_swapping(decision, origin))
-            elif self.mean is not None:
-                self._found.append(self._of_linear(decision.coef[:-1], origin))
-            else:
-                self._found.append(np.asarray(decision.importances, float))
+            self._found.append(self._sizes(decision, origin))
         return self._found[0] / (self._found[0].sum() or 1.0)
 
-    def _of_linear(self, coef: Floats, origin: Any) -> Floats:
+    def _sizes(self, decision: DecisionFunction, origin: Array) -> Floats:
+        if self.rows is not None:
+            return self._by_swapping(decision, origin)
+        if hasattr(decision, "importances"):
+            return np.asarray(decision.importances, float)
+        assert isinstance(decision, LinearFunction)
+        return self._of_linear(decision.coef[:-1], origin)
+
+    def _of_linear(self, coef: Floats, origin: Array) -> Floats:
         """The standard deviation of each column's term. A row has one level of each category."""
         assert self.mean is not None
         assert self.variance is not None
@@ -54,9 +58,9 @@ class Importances:
         spread = np.abs(centred) * np.sqrt(np.where(several, share, self.variance))
         return np.sqrt(np.bincount(origin, spread**2))
 
-    def _by_swapping(self, decision: Any, origin: Any) -> Floats:
+    def _by_swapping(self, decision: DecisionFunction, origin: Array) -> Floats:
         assert self.mass is not None
-        rows: Any = self.rows
+        rows: Any = self.rows  # NumPy's or SciPy's, which are sliced and compared alike
         partner = np.roll(np.arange(len(self.mass)), 1)  # the rows are in random order
         others, mass = rows[partner], self.mass * self.mass[partner]
         differs, spread = rows != others, np.zeros(origin[-1] + 1)
@@ -75,10 +79,13 @@ class Importances:
         return spread
 
 
-def importances_of(context: FitContext, decision: Any) -> Importances:
-    if hasattr(type(decision), "importances") or "importances" in vars(decision):
+def importances_of(context: FitContext, decision: DecisionFunction) -> Importances | None:
+    """None for the user's own ``estimator``, which is the one to ask."""
+    if context.options.model.estimator is not None:
+        return None
+    if hasattr(decision, "importances"):
         return Importances()
-    if isinstance(decision, LinearFunction):
+    if context.model.is_linear:
         return Importances(context.table.columns.mean, context.table.columns.variance)
     table = context.table.coded if decision.coded else context.table.values
     rng = np.random.default_rng(0)

@@ -1,7 +1,7 @@
 """A classifier's coefficients and importances under the columns' names."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from pufast._classifiers.importances import Importances
 from pufast._data.encoder import Encoder
 from pufast._models.functions import DecisionFunction
 from pufast._utils.typing import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class NamedResults:
@@ -37,14 +40,14 @@ class NamedResults:
         return self._importances.shares(self._decision, self._encoder.origin)
 
     @property
-    def named_importances_(self) -> Any:
+    def named_importances_(self) -> "pd.Series":
         """``feature_importances_`` as a pandas Series, indexed by the columns' names."""
         import pandas as pd
 
         return pd.Series(self.feature_importances_, self._column_names(), name="importance")
 
     @property
-    def named_coef_(self) -> Any:
+    def named_coef_(self) -> "pd.Series":
         """``coef_`` as a pandas Series, indexed by names such as "age" or "workclass=Private"."""
         import pandas as pd
 

@@ -1,7 +1,7 @@
 """Non-negative PU learning."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from pufast._classifiers.risk import RiskClassifier
 from pufast._data import stored
@@ -10,6 +10,7 @@ from pufast._fit.context import FitContext
 from pufast._models.base import Fit
 from pufast._models.coefficients import CoefficientFit
 from pufast._solvers.minibatch import Schedule, descend
+from pufast._utils.typing import Given
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -75,13 +76,21 @@ class NNPUClassifier(RiskClassifier):
         model = context.coefficient_model
         if self.alpha == "auto":
             _, self.alpha_ = model.unbiased_optimum(self.loss, prior, self.alpha_)
-        design, penalty = model.feature_map.design, self.alpha_ * model.feature_map.penalty[None]
-        schedule = Schedule(size, self.beta, self.discount, self.learning_rate)
-        risk, solver = (context.labels, self.loss, prior), (context.options.solver, context.report)
-        theta = descend(design, *risk, penalty, schedule, context.rng, *solver)
-        return CoefficientFit(model.feature_map, theta[0])
+        features = model.feature_map
+        theta = descend(
+            features.design,
+            context.labels,
+            self.loss,
+            prior,
+            self.alpha_ * features.penalty[None],
+            Schedule(size, self.beta, self.discount, self.learning_rate),
+            context.rng,
+            context.options.solver,
+            context.report,
+        )
+        return CoefficientFit(features, theta[0])
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         prior = self._begin(context)
         if self.batch_size is None:
             fit, self.alpha_ = context.model.minimize_non_negative(self.loss, prior, self.alpha_)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.wpu import hidden_probability, labeling_scores
@@ -16,7 +16,7 @@ from pufast._data.ranking import cut_at_share, mean_of_lowest
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Learner
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 from pufast.density_ratio import KMM
 from pufast.density_ratio._base import expansion_of, fit_tables
 
@@ -74,8 +74,8 @@ class PGPUClassifier(PUClassifier):
 
     boundary: float | str = "prior"
     n_smallest: int = 3
-    kmm: Any = True
-    estimator: Any = None
+    kmm: bool | KMM = True
+    estimator: BaseEstimator | None = None
 
     _for_biased_labels: ClassVar[bool] = True
 
@@ -98,8 +98,8 @@ class PGPUClassifier(PUClassifier):
                 f"kmm={self.kmm!r} cannot be used. Give True, False or a pufast.density_ratio.KMM."
             )
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
-        labels, xp, to_host = context.labels, context.backend.xp, context.backend.to_host
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
+        labels, to_host = context.labels, context.backend.to_host
         needed = self.boundary == "prior" or not labels.censoring
         self.prior_ = self._needed_prior(context) if needed else self._prior_choice.given(labels)
         self.alpha_ = context.model.chosen_alpha(labels.total)
@@ -119,9 +119,8 @@ class PGPUClassifier(PUClassifier):
                 "none can be made negative. Raise boundary, or use boundary='prior'; if over half "
                 "of all rows are labeled, take another method."
             )
-        self.gap_, self.relabeled_, self.weights_ = map(
-            to_host, (gap, relabeled.astype(xp.int8), weights)
-        )
+        self.gap_, self.weights_ = to_host(gap), to_host(weights)
+        self.relabeled_ = to_host(relabeled.astype(np.int8))
         return fit, 0.0
 
     def _gap(self, context: FitContext, log_odds: Array) -> Array:
@@ -138,9 +137,8 @@ class PGPUClassifier(PUClassifier):
             return cut_at_share(context.backend, gap, labels.population_weight, self.prior_)
         labeled = labels.weighted(labels.label)
         if self.boundary == "smallest":
-            return mean_of_lowest(
-                context.backend, gap, labeled * labels.rows_per_weight, self.n_smallest
-            )
+            evidence = labeled * labels.rows_per_weight
+            return mean_of_lowest(context.backend, gap, evidence, self.n_smallest)
 
         candidates = {
             min(0.0, cut_at_share(context.backend, gap, labeled, share)) for share in _LABELED_ABOVE
@@ -184,11 +182,9 @@ class PGPUClassifier(PUClassifier):
         if not bool((kept & negative).any()):
             return None, relabeled, weights
         if self.kmm:
-            matched = (
-                labels
-                if labels.censoring
-                else labels.reweighted(context.backend.xp.where(kept, weights, 1.0))
-            )
+            matched = labels
+            if not labels.censoring:
+                matched = labels.reweighted(context.backend.xp.where(kept, weights, 1.0))
             weights[kept] *= self._match(context, matched, kept)
         return learner.fit(positive.astype(float), labels.weighted(weights)), relabeled, weights
 
@@ -205,7 +201,7 @@ class PGPUClassifier(PUClassifier):
 
     def _match(self, context: FitContext, labels: PULabels, kept: Array) -> Array:
         """The weights that make the kept rows resemble the population."""
-        backend, population = context.backend, labels.population_weight
+        backend, table, population = context.backend, context.table.values, labels.population_weight
         matcher = clone(self.kmm) if isinstance(self.kmm, KMM) else KMM(n_components=_CENTRES)
         if matcher.device not in ("auto", backend.name):
             raise ValueError(
@@ -216,33 +212,24 @@ class PGPUClassifier(PUClassifier):
             matcher.set_params(random_state=int(context.rng.integers(2**31 - 1)))
 
         fit = partial(fit_tables, matcher, backend, scale=context.model.kernel_scale)
-        if matcher.solver != "exact" and len(kept) <= 2 * _MATCHED_ROWS:
+        low_rank = matcher.solver != "exact"
+        if low_rank and len(kept) <= 2 * _MATCHED_ROWS:
             # With a weight of 0 on the dropped rows, one table and its features serve both sides.
-            weight = labels.weighted(kept.astype(float))
-            return fit(
-                context.table.values,
-                context.table.values,
-                source_weight=weight,
-                target_weight=population,
-            )[kept]
+            of_kept = labels.weighted(kept.astype(float))
+            return fit(table, table, source_weight=of_kept, target_weight=population)[kept]
 
         def draw(size: int) -> Array:
-            return backend.to_device(
-                np.sort(context.rng.choice(size, _MATCHED_ROWS, replace=False))
-            )
+            positions = context.rng.choice(size, _MATCHED_ROWS, replace=False)
+            return backend.to_device(np.sort(positions))
 
         rows = backend.xp.flatnonzero(kept)
-        source, target = rows, context.table.values
-        sampled = len(rows) > _MATCHED_ROWS and matcher.solver != "exact"
+        source, target = rows, table
+        sampled = low_rank and len(rows) > _MATCHED_ROWS
         if sampled:
             source, drawn = rows[draw(len(rows))], draw(len(labels.label))
             target, population = target[drawn], None if population is None else population[drawn]
         weight = None if labels.weight is None else labels.weight[source]
-        weights = fit(
-            context.table.values[source], target, source_weight=weight, target_weight=population
-        )
-        return (
-            expansion_of(matcher).scores(backend, context.table.values)[rows].clip(0, matcher.B)
-            if sampled
-            else weights
-        )
+        weights = fit(table[source], target, source_weight=weight, target_weight=population)
+        if not sampled:
+            return weights
+        return expansion_of(matcher).scores(backend, table)[rows].clip(0, matcher.B)

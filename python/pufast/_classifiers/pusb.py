@@ -1,7 +1,7 @@
 """PU learning with a selection bias."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.risk import effective_rows
@@ -13,6 +13,7 @@ from pufast._data.ranking import cut_at_share
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Risk
 from pufast._models.ratio_fit import RatioFit, RatioFunction
+from pufast._utils.typing import Given
 from pufast.density_ratio import ULSIF
 from pufast.density_ratio._base import expansion_of, fit_tables
 
@@ -68,7 +69,7 @@ class PUSBClassifier(PUClassifier):
     def _check_own_arguments(self) -> None:
         check_choice("method", self.method, ("risk", "density-ratio"))
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         self.prior_ = prior = self._needed_prior(context)
         self.calibrated_ = False
         by_kernel_ratio = self.method == "density-ratio" and context.model.has_kernel
@@ -90,13 +91,8 @@ class PUSBClassifier(PUClassifier):
             gamma=self.gamma, alpha=self.alpha, n_components=self.n_components, random_state=seed
         )
         if context.groups is not None:  # its search sees one row of each group, so none straddles
-            _fit_ratio(
-                context,
-                ratio,
-                labels.reweighted(
-                    one_per_group(context.backend, labels, context.groups, context.rng)
-                ),
-            )
+            kept = one_per_group(context.backend, labels, context.groups, context.rng)
+            _fit_ratio(context, ratio, labels.reweighted(kept))
             ratio.set_params(gamma=ratio.gamma_, alpha=ratio.alpha_)
         _fit_ratio(context, ratio, labels)
         self.alpha_, self.gamma_ = ratio.alpha_, ratio.gamma_

@@ -1,7 +1,7 @@
 """Minimising a PU risk, for the classifiers that do."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -14,7 +14,7 @@ from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, ArrayModule
 
 
 def effective_rows(labeled: float, prior: float) -> float:
@@ -22,7 +22,7 @@ def effective_rows(labeled: float, prior: float) -> float:
     return 0.25 * labeled / prior
 
 
-def _temperature(xp: Any, labels: PULabels, scores: Array, prior: float) -> float:
+def _temperature(xp: ArrayModule, labels: PULabels, scores: Array, prior: float) -> float:
     """The factor a for which sigma(a * score) has the least unbiased estimate of Brier's score."""
     labeled = labels.weighted(labels.label) * (2 * prior / labels.labeled)
 
@@ -49,10 +49,12 @@ class RiskClassifier(PUClassifier):
     def _begin(self, context: FitContext) -> float:
         """Settles the prior and alpha, and returns the prior."""
         self.prior_ = prior = self._needed_prior(context)
-        # The sigmoid loss is at most a quarter as steep as the others, so less penalty holds it.
-        rows = effective_rows(context.labels.labeled, prior) * (4 if self.loss == "sigmoid" else 1)
-        self.alpha_ = context.model.chosen_alpha(rows)
+        self.alpha_ = self._alpha_for(context, effective_rows(context.labels.labeled, prior))
         return prior
+
+    def _alpha_for(self, context: FitContext, rows: float) -> float:
+        """The sigmoid loss is at most a quarter as steep as the rest, so it needs less penalty."""
+        return context.model.chosen_alpha(rows * (4 if self.loss == "sigmoid" else 1))
 
     def _calibrate(self, context: FitContext, fit: Fit, labels: PULabels, prior: float) -> None:
         """Settles the probabilities."""
@@ -75,5 +77,5 @@ class RiskClassifier(PUClassifier):
         self._calibrate(context, fit, context.labels, prior)
         return context.labels.risks(fit.parts(context.labels, self.loss), prior)
 
-    def _probability(self, xp: Any, z: Array) -> Array:
+    def _probability(self, xp: ArrayModule, z: Array) -> Array:
         return xp.clip((z + 1) / 2, 0, 1) if self._linear_link else sigmoid(xp, self._factor * z)

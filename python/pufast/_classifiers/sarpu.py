@@ -1,17 +1,16 @@
 """PU learning when the chance of being labeled depends on a row's attributes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import ClassVar
 
 from pufast._backend import deliver
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.free_fit import explains_labels
 from pufast._classifiers.risk import effective_rows
 from pufast._data import stored
-from pufast._data.arrays import as_vector
 from pufast._data.params import check_number
+from pufast._fit.checks import as_propensity, check_invertible
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Risk
 from pufast._models.coefficients import CoefficientFit, sound_start
@@ -19,13 +18,13 @@ from pufast._models.functions import DecisionFunction
 from pufast._models.propensity import joint_features, select_columns
 from pufast._solvers.likelihood import maximize_likelihood
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 from pufast._utils.warn import warn
 
 
 def _joint_fit(
     context: FitContext,
-    chosen: Any,
+    chosen: Array | None,
     prior: float,
     hold_prior: bool,
     alpha: float,
@@ -93,7 +92,7 @@ class SARPUClassifier(PUClassifier):
     array([0, 0, 0, 1, 1, 1])
     """
 
-    propensity_features: Any = None
+    propensity_features: int | str | slice | Iterable[int | str] | None = None
     min_propensity: float = 1e-3
 
     _for_biased_labels: ClassVar[bool] = True
@@ -105,12 +104,12 @@ class SARPUClassifier(PUClassifier):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: Given,
+        y: Given,
+        sample_weight: Given = None,
         *,
-        groups: Any = None,
-        propensity: Any = None,
+        groups: Given = None,
+        propensity: Given = None,
     ) -> "SARPUClassifier":
         """Learn from known positives and unlabeled rows.
 
@@ -124,7 +123,7 @@ class SARPUClassifier(PUClassifier):
         """
         return self._fit(X, y, sample_weight, groups, propensity=propensity)
 
-    def predict_propensity(self, X: Any) -> Any:
+    def predict_propensity(self, X: Given) -> Array:
         """The learned chance that each row is labeled if it is positive.
 
         Under case-control it is known only up to a factor.
@@ -139,29 +138,21 @@ class SARPUClassifier(PUClassifier):
             X, self._propensity, lambda on, u: deliver(on, sigmoid(on.xp, u), X)
         )
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         self.calibrated_ = True
         self._propensity: DecisionFunction | None = None
         if per_row["propensity"] is None:
             self._warn_unused(("min_propensity",), "unless fit is given propensity")
             return self._learn_propensity(context), 0.0
         self._warn_unused(("propensity_features",), "when fit is given propensity")
-        return self._weight_by(
-            context, self._inverse_propensity(context, per_row["propensity"])
-        ), 0.0
+        inverse = self._inverse_propensity(context, per_row["propensity"])
+        return self._weight_by(context, inverse), 0.0
 
-    def _inverse_propensity(self, context: FitContext, given: Any) -> Array:
+    def _inverse_propensity(self, context: FitContext, given: Given) -> Array:
         """1/e at the labeled rows, and 1 elsewhere."""
         xp, labeled = context.backend.xp, context.labels.label > 0
-        given = np.full(len(labeled), given) if np.isscalar(given) else given
-        e = as_vector(context.backend, given, len(labeled), "propensity")
-        valid = ((e > 0) & (e <= 1)) | (xp.isnan(e) & ~labeled)
-        if not bool(valid.all()):
-            row = int(valid.argmin())
-            raise ValueError(
-                f"propensity is {float(e[row])} at row {row}, outside (0, 1]. Give the chance that "
-                "the row is labeled if it is positive; an unlabeled row's may be NaN."
-            )
+        e = as_propensity(context.backend, given, len(labeled))
+        check_invertible(e, ignored=xp.isnan(e) & ~labeled)
         e = xp.where(labeled, e, 1.0)
         if raised := int((e < self.min_propensity).sum()):
             warn(
@@ -172,10 +163,10 @@ class SARPUClassifier(PUClassifier):
 
     def _weight_by(self, context: FitContext, inverse: Array) -> Fit:
         labels, weighted = context.labels, context.labels.reweighted(inverse)
-        prior = (
-            self._prior_choice.given(labels) if labels.censoring else self._needed_prior(context)
-        )
-        prior = prior or weighted.labeled / labels.total
+        if labels.censoring:
+            prior = self._prior_choice.given(labels) or weighted.labeled / labels.total
+        else:
+            prior = self._needed_prior(context)
         if prior >= 1:
             raise ValueError(
                 f"By their propensities the labeled rows stand for {weighted.labeled:.0f} "
@@ -198,9 +189,8 @@ class SARPUClassifier(PUClassifier):
             return self._learn_flexibly(context, chosen)
         identified = labels.censoring and chosen is not None
         unknown = identified and self._prior_choice.is_default
-        prior = (
-            (1 + 2 * labels.labeled / labels.total) / 3 if unknown else self._needed_prior(context)
-        )
+        guess = (1 + 2 * labels.labeled / labels.total) / 3
+        prior = guess if unknown else self._needed_prior(context)
         self.alpha_ = context.model.chosen_alpha(labels.total)
         fit, self._propensity = _joint_fit(context, chosen, prior, not unknown, self.alpha_)
         if unknown:
@@ -209,22 +199,22 @@ class SARPUClassifier(PUClassifier):
         self.prior_ = prior
         return fit
 
-    def _learn_flexibly(self, context: FitContext, chosen: Any) -> Fit:
+    def _learn_flexibly(self, context: FitContext, chosen: Array | None) -> Fit:
         """The propensity has the slopes of a linear fit's, chosen by the held-out likelihood."""
         self.prior_ = prior = self._needed_prior(context)
         self.alpha_ = alpha = context.model.chosen_alpha(context.labels.total)
         plain = context.linear()
 
-        def grow(apart: bool) -> tuple[Fit, DecisionFunction]:
+        def fit_with_slopes(apart: bool) -> tuple[Fit, DecisionFunction]:
             penalty = plain.model.auto_alpha(context.labels.total)
             _, linear = _joint_fit(plain, chosen, prior, True, penalty, apart)
             return context.model.maximize_likelihood(prior, alpha, linear=linear)
 
-        found = [grow(apart=False)]
+        found = [fit_with_slopes(apart=False)]
         if chosen is None and not explains_labels(context, found[0][0]):
             found = [context.model.maximize_likelihood(prior, alpha)]
         elif chosen is not None and len(chosen):
             # A linear classifier that cannot follow the classes takes the propensity's slopes.
-            found.append(grow(apart=True))
+            found.append(fit_with_slopes(apart=True))
         fit, self._propensity = min(found, key=lambda pair: pair[0].held_out.losses.sum())
         return fit

@@ -1,12 +1,13 @@
 """Unbiased PU learning."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from pufast._classifiers.risk import RiskClassifier
 from pufast._data import stored
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Risk
+from pufast._utils.typing import Given
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -38,7 +39,7 @@ class UPUClassifier(RiskClassifier):
 
     __pufast_stored__: ClassVar[stored.Fields] = {"risk_": stored.Number()}
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         prior = self._begin(context)
         fit = context.model.minimize(Risk.unbiased(context.labels, self.loss, prior), self.alpha_)
         positive, negative = self._conclude(context, fit, prior)

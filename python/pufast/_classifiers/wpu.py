@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
+
+from sklearn.base import BaseEstimator
 
 from pufast._classifiers.base import PUClassifier
 from pufast._data import stored
@@ -11,7 +13,7 @@ from pufast._data.pu_labels import SCENARIOS
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Learner
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, ArrayModule, Given
 
 
 def labeling_scores(context: FitContext, learner: Learner) -> Array:
@@ -22,12 +24,11 @@ def labeling_scores(context: FitContext, learner: Learner) -> Array:
     scores, scored = context.model.held_out
     if bool(scored.all()):
         return scores
-    return context.backend.xp.where(
-        scored, scores, learner.fit(labels.label, labels.weight).scores()
-    )
+    in_sample = learner.fit(labels.label, labels.weight).scores()
+    return context.backend.xp.where(scored, scores, in_sample)
 
 
-def hidden_probability(xp: Any, log_odds: Array, frequency: float) -> Array:
+def hidden_probability(xp: ArrayModule, log_odds: Array, frequency: float) -> Array:
     """P(y=1 | x, s=0) under random labeling, from the log-odds of being labeled."""
     return xp.minimum((1 - frequency) / frequency * xp.exp(xp.minimum(log_odds, 600.0)), 1.0)
 
@@ -66,7 +67,7 @@ class WPUClassifier(PUClassifier):
     """
 
     weighted: bool = True
-    estimator: Any = None
+    estimator: BaseEstimator | None = None
 
     __pufast_stored__: ClassVar[stored.Fields] = {
         "label_frequency_": stored.Number(1e-300, 1 + 1e-6),
@@ -78,7 +79,7 @@ class WPUClassifier(PUClassifier):
         if self.estimator is not None:
             self._warn_unused(("standardize",), "beside estimator")
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         labels, xp = context.labels, context.backend.xp
         self.prior_ = self._needed_prior(context)
         self.label_frequency_ = c = labels.label_frequency(self.prior_)
@@ -92,7 +93,7 @@ class WPUClassifier(PUClassifier):
         hidden = hidden_probability(xp, labeling_scores(context, learner), c)
         return learner.fit(xp.maximum(labels.label, hidden), labels.population_weight), 0.0
 
-    def _probability(self, xp: Any, z: Array) -> Array:
+    def _probability(self, xp: ArrayModule, z: Array) -> Array:
         c = self.label_frequency_
         if self._rescaled == "censoring":
             return xp.minimum(sigmoid(xp, z + math.log(c / (2 - c))) / c, 1.0)

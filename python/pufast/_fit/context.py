@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 from pufast._backend import Backend, use_backend
 from pufast._data.arrays import as_weights
@@ -17,6 +16,7 @@ from pufast._fit.options import FitOptions
 from pufast._models.base import Model
 from pufast._models.coefficients import CoefficientModel, LinearModel
 from pufast._solvers.options import SolverOptions, SolverReport
+from pufast._utils.typing import Array, Given
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class FitContext(TrainingData):
     @property
     def report(self) -> SolverReport:
         return self.model.report
+
+    @property
+    def row_weights(self) -> Array:
+        """``labels.weight``, with ones where that is None."""
+        return self.labels.weighted(self.backend.xp.ones(len(self.labels.label)))
 
     @property
     def coefficient_model(self) -> CoefficientModel:
@@ -62,24 +67,26 @@ class FitContext(TrainingData):
 def read_context(
     backend: Backend,
     options: FitOptions,
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
-    groups: Any = None,
+    X: Given,
+    y: Given,
+    sample_weight: Given = None,
+    groups: Given = None,
 ) -> FitContext:
     options.model_type.check_device(backend)
     rng, raw = check_rng(options.random_state), RawTable.read(backend, X)
-    classes, label = encode_labels(backend, y, raw.shape[0], options.pos_label)
-    weight = as_weights(backend, sample_weight, raw.shape[0])
+    size = raw.shape[0]
+    classes, label = encode_labels(backend, y, size, options.pos_label)
+    weight = as_weights(backend, sample_weight, size)
     labels = PULabels(label, weight, options.scenario == "censoring")
-    groups, table = check_groups(backend, groups, raw.shape[0]), InputTable(backend, raw, labels)
-    data = TrainingData(backend, table, labels, classes, groups, options.cv, rng)
+    group_of_row = check_groups(backend, groups, size)
+    table = InputTable(backend, raw, labels)
+    data = TrainingData(backend, table, labels, classes, group_of_row, options.cv, rng)
     return FitContext.of(data, options)
 
 
 @contextmanager
 def open_context(
-    options: FitOptions, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    options: FitOptions, X: Given, y: Given, sample_weight: Given = None, groups: Given = None
 ) -> Iterator[FitContext]:
     """The context, on its back end for as long as the fit lasts."""
     with use_backend(options.device, options.n_jobs, X) as backend:

@@ -1,16 +1,18 @@
 """The arguments that every method shares, checked."""
 
 from dataclasses import dataclass
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from pufast import _methods
 from pufast._data.folds import check_splitter
 from pufast._data.params import check_auto, check_choice, check_count, check_flag, check_number
 from pufast._data.pu_labels import SCENARIOS
+from pufast._fit.checks import warn_unused
+from pufast._fit.typing import Folds, Seed
 from pufast._models.base import Model, ModelOptions
 from pufast._models.outside import OutsideModel, check_estimator
 from pufast._solvers.options import SolverOptions
-from pufast._utils.warn import warn
 
 
 def model_named(name: object) -> type[Model]:
@@ -21,10 +23,10 @@ def model_named(name: object) -> type[Model]:
 class FitOptions:
     scenario: str
     pos_label: object
-    cv: Any
-    random_state: object
-    device: object
-    n_jobs: object
+    cv: Folds
+    random_state: Seed
+    device: str
+    n_jobs: int | None
     model_type: type[Model]
     model: ModelOptions
 
@@ -38,15 +40,15 @@ class FitOptions:
         n_components: int = 256,
         alpha: float | str = "auto",
         standardize: bool = True,
-        estimator: object = None,
+        estimator: BaseEstimator | None = None,
         pos_label: object = None,
-        cv: object = 5,
+        cv: Folds = 5,
         tol: float = 1e-6,
         max_iter: int = 200,
         verbose: bool | int = False,
         device: str = "auto",
         n_jobs: int | None = None,
-        random_state: object = None,
+        random_state: Seed = None,
     ) -> "FitOptions":
         penalty = check_auto("alpha", alpha, "[)")
         solver = SolverOptions(
@@ -61,10 +63,9 @@ class FitOptions:
             check_estimator(estimator)
         model_type = named if estimator is None else OutsideModel
         if not named.has_kernel and (width, n_components) != (None, ModelOptions.n_components):
-            name = "n_components" if width is None else "gamma"
-            warn(f"{name} has no effect unless model='rbf'. Leave it at its default.")
+            warn_unused("n_components" if width is None else "gamma", "unless model='rbf'")
         if not (standardize or model_type.standardizes):
-            warn(f"standardize has no effect with model={model!r}. Leave it at its default.")
+            warn_unused("standardize", f"with model={model!r}")
             standardize = True  # for the propensities and the kernel matching beside the model
         own = ModelOptions(model, penalty, width, n_components, standardize, estimator, solver)
         return cls(scenario, pos_label, cv, random_state, device, n_jobs, model_type, own)

@@ -36,7 +36,7 @@ def _share(counts: Floats, probability: Floats) -> float:
     last = int(np.flatnonzero(excess <= 1e-9)[-1])
     if last:
         return float(np.interp(0, excess[last : last + 2], _SHARES[last : last + 2]))
-    # If that is 0, the paper takes the sharpest bend of the excess while it is still small.
+    # If that is 0, the paper takes the greatest curvature of the excess while it is still small.
     curvature = np.where(excess[1:-1] < 0.05, np.diff(excess, 2), -np.inf)
     return float(_SHARES[1 + curvature.argmax()])
 

@@ -27,20 +27,18 @@ def find(context: FitContext) -> Share:
     labels, backend = context.labels, context.backend
     if needs_folds(context):
         scores, labeled, unlabeled = candidate_scores(context, kernel=False)[0]
-        label, weight = (
-            backend.to_device(1.0 * (labeled > 0)),
-            backend.to_device(labeled + unlabeled),
-        )
+        label = backend.to_device(1.0 * (labeled > 0))
+        weight = backend.to_device(labeled + unlabeled)
         column = column_statistics(backend, backend.to_device(scores[:, None]), weight)
         feature_map, groups = linear_features(backend, *column, standardize=True), None
         penalty = feature_map.penalty
     else:
-        (feature_map, penalty), label, groups = unit_penalty(context), labels.label, context.groups
-        weight = labels.weighted(backend.xp.ones(len(label))) * labels.rows_per_weight
+        feature_map, penalty = unit_penalty(context)
+        label, groups = labels.label, context.groups
+        weight = context.row_weights * labels.rows_per_weight
     n_p, n_u = (float((weight * side).sum()) for side in (label, 1 - label))
-    problem, start = likelihood_problem(
-        feature_map.design, label, weight, penalty / _SCORE_VARIANCE
-    )
+    design = feature_map.design
+    problem, start = likelihood_problem(design, label, weight, penalty / _SCORE_VARIANCE)
     point = minimize(problem, start, context.options.solver, context.report)
     share = n_p / n_u * float(np.exp(-point.theta[1, -1]))
 
@@ -48,9 +46,7 @@ def find(context: FitContext) -> Share:
     spread = log_odds_variance(problem, point, n_p + n_u) - 1 / n_p - 1 / n_u
     counted = min(max(share, 1 / n_u), 1.0)
     spread = max(spread, float(counting_variance(counted, n_u)) / counted**2)
-    spread *= group_effect(
-        backend, groups, feature_map.design.scores(point.theta[0]), weight * label
-    )
+    spread *= group_effect(backend, groups, design.scores(point.theta[0]), weight * label)
     normal = ndtri((np.arange(_NODES) + 0.5) / _NODES)
     shares = share * np.exp(np.sqrt(min(spread, 25.0)) * normal)
     return Share(share, np.full(_NODES, 1 / _NODES), shares, np.gradient(shares) ** 2)

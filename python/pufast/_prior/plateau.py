@@ -104,9 +104,8 @@ def _posterior(labeled: Floats, unlabeled: Floats) -> tuple[Share, float]:
         likely = np.flatnonzero(curves.log_density > curves.log_density.max() - 8)
         if len(likely) >= _GRID // 2:
             break
-        finer = np.linspace(
-            grid[max(likely[0] - 1, 0)], grid[min(likely[-1] + 1, _GRID - 1)], _GRID
-        )
+        first, last = max(likely[0] - 1, 0), min(likely[-1] + 1, _GRID - 1)
+        finer = np.linspace(grid[first], grid[last], _GRID)
         start = curves.theta[np.abs(finer[:, None] - grid + 1e-9).argmin(axis=1)]
         grid, curves = finer, _fit_curves(labeled, unlabeled, finer, start)
     chance = n_p * np.log(n_p / (n_p + n_u)) + n_u * np.log(n_u / (n_p + n_u))
@@ -118,10 +117,8 @@ def _posterior(labeled: Floats, unlabeled: Floats) -> tuple[Share, float]:
 
 def combine(rankings: list[tuple[Floats, Floats, Floats]]) -> Share:
     """The posterior's median, with each ranking weighted by how well it explains the labels."""
-    shares, evidence = zip(
-        *(_posterior(*_EVIDENCE * _binned(*ranking)) for ranking in rankings),
-        strict=True,
-    )
+    posteriors = [_posterior(*_EVIDENCE * _binned(*ranking)) for ranking in rankings]
+    shares, evidence = zip(*posteriors, strict=True)
     odds = softmax(_MODEL_EVIDENCE * np.array(evidence))
     mixture = Share(
         np.nan,

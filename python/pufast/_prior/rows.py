@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
 from pufast._backend import HOST, Backend
 from pufast._data.folds import group_numbers
+from pufast._fit.checks import check_held_out
 from pufast._fit.context import FitContext
 from pufast._models.centres import draw_positions, values_at
 from pufast._utils.typing import Array, Floats
@@ -22,7 +22,7 @@ class DrawnRows:
     share of positives among the unlabeled rows, which is what every method returns.
     """
 
-    at: Any
+    at: Array
     """Their rising positions in the table."""
     label: Floats
     weight: Floats
@@ -50,7 +50,7 @@ class DrawnRows:
 
 def _draw(
     backend: Backend, sides: Iterable[Array], counts: tuple[int, int], rng: np.random.Generator
-) -> tuple[Any, Floats, Floats]:
+) -> tuple[Array, Floats, Floats]:
     """The rising positions, labels and weights. Only they leave the device."""
     parts = []
     for side, count, label in zip(sides, counts, (1.0, 0.0), strict=True):
@@ -67,15 +67,12 @@ def _draw(
     return at[order], labels[order], weights[order]
 
 
-def check_held_out(sides: Any) -> None:
-    if not all(bool(side.any()) for side in sides):
-        raise ValueError(
-            "cv holds out no labeled row, or no unlabeled row, so the prior cannot be estimated. "
-            "Use a splitter that shuffles or stratifies, or give cv a number of folds."
-        )
+def check_sides(sides: Iterable[Array]) -> None:
+    """Of the held-out rows' weights as labeled and as unlabeled."""
+    check_held_out(all(bool(side.any()) for side in sides), "the prior cannot be estimated")
 
 
-def group_effect(backend: Backend, groups: Any, scores: Array, side: Array) -> float:
+def group_effect(backend: Backend, groups: Array | None, scores: Array, side: Array) -> float:
     """How many rows hold one row's evidence, given how alike the ranks within a group are."""
     if groups is None:
         return 1.0
@@ -91,10 +88,10 @@ def held_out(context: FitContext) -> tuple[Array, Array, Array]:
     """The learner's held-out scores, and each row's evidence as labeled and as unlabeled."""
     labels, (scores, scored) = context.labels, context.model.held_out
     sides = [labels.weighted(side * scored) for side in (labels.label, 1 - labels.label)]
-    check_held_out(sides)
-    labeled, unlabeled = (
-        side
-        * (labels.rows_per_weight / group_effect(context.backend, context.groups, scores, side))
-        for side in sides
-    )
-    return scores, labeled, unlabeled
+    check_sides(sides)
+
+    def evidence(side: Array) -> Array:
+        effect = group_effect(context.backend, context.groups, scores, side)
+        return side * (labels.rows_per_weight / effect)
+
+    return scores, evidence(sides[0]), evidence(sides[1])

@@ -56,18 +56,15 @@ def unit_penalty(context: FitContext) -> tuple[FeatureMap, Floats]:
     """The features, and the penalty under which a score's prior variance is 1."""
     feature_map, labels = context.model.feature_map, context.labels
     narrow = context.table.values.shape[1] <= labels.labeled * labels.rows_per_weight
-    if narrow or feature_map.kernel is not None or not context.options.model.standardize:
+    if narrow or context.model.has_kernel or not context.options.model.standardize:
         return feature_map, feature_map.penalty * feature_map.spread
     # On a wide table, unit variance would let each rare word fit its own row. So a column that is
     # mostly 0 is penalised by the size of its other values, as a 0/1 column is.
-    moments = (
-        context.backend.matrix(context.table.values).column_moments(labels.weight) / labels.total
-    )
-    first, second, _, other = moments
+    matrix = context.backend.matrix(context.table.values)
+    first, second, _, other = matrix.column_moments(labels.weight) / labels.total
     filled = np.where(other > 0, np.maximum(other, first**2 / np.maximum(second, 1e-300)), 1.0)
-    return feature_map, np.append(1 / filled, 0.0) * (
-        float(feature_map.design.variance @ filled) or 1.0
-    )
+    spread = float(feature_map.design.variance @ filled) or 1.0
+    return feature_map, np.append(1 / filled, 0.0) * spread
 
 
 def log_odds_variance(problem: Problem, point: Point, rows: float) -> float:

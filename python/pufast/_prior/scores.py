@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from pufast._fit.context import FitContext
 from pufast._models.centres import take_rows, values_at
 from pufast._models.coefficients import LogisticLearner
 from pufast._models.feature_map import kernel_features
-from pufast._prior.rows import DrawnRows, check_held_out, group_effect
+from pufast._prior.rows import DrawnRows, check_sides, group_effect
 from pufast._prior.scaled_logistic import likelihood_problem, unit_penalty
 from pufast._solvers.directions import directions_for
 from pufast._solvers.newton import minimize
@@ -22,7 +21,7 @@ _CENTRES = 64
 _WIDEST_FOR_KERNEL = 2000
 _LINEAR_VARIANCE, _KERNEL_VARIANCE = 2.0, 4.0
 
-ScoresAt = Callable[[Any], Floats]
+ScoresAt = Callable[[Array], Floats]
 """From positions in the table to their scores."""
 Fitted = Iterator[tuple[Floats, ScoresAt]]
 """For each fold, the scores of the rows drawn for training, and the way to score others."""
@@ -34,7 +33,7 @@ def _loose(rows: DrawnRows) -> SolverOptions:
 
 
 def _linear(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted:
-    """c sigma(z), which unlike logistic regression spends nothing on bending to the plateau."""
+    """c sigma(z), which unlike logistic regression levels off without distorting z."""
     on_device = context.backend.to_device
     feature_map, penalty = unit_penalty(context)
     whole = len(few.at) == context.table.shape[0]
@@ -43,9 +42,8 @@ def _linear(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted
     problem, theta = likelihood_problem(design, label, weight, penalty / _LINEAR_VARIANCE)
     directions = directions_for(problem)
     for weight in weights:
-        theta = minimize(
-            replace(problem, weight=weight), theta, _loose(few), directions=directions
-        ).theta
+        fold = replace(problem, weight=weight)
+        theta = minimize(fold, theta, _loose(few), directions=directions).theta
         score = partial(values_at, context.backend, feature_map.design.scores(theta[0]))
         yield score(few.at), score
 
@@ -62,7 +60,7 @@ def _kernel(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted
     alpha = feature_map.spread / (_KERNEL_VARIANCE * float(few.weight.sum()))
     learner = LogisticLearner(feature_map, alpha, _loose(few))
 
-    def score(coef: Floats, at: Any) -> Any:
+    def score(coef: Floats, at: Array) -> Floats:
         rows = take_rows(backend, context.table.values, at)
         return backend.to_host(feature_map.kernel.scores(backend, rows, coef[:-1])) + coef[-1]
 
@@ -83,7 +81,7 @@ def candidate_scores(
     folds = [[backend.to_host(mask[at]) for mask in fold] for fold in context.folds()]
     count = np.sum([test for _, test in folds], axis=0)
     sides = rows.sides * (count > 0)
-    check_held_out(sides)
+    check_sides(sides)
     groups = None if context.groups is None else context.groups[rows.at]
 
     models = [(_linear, max(3000, 30 * width)), (_kernel, 2000)]

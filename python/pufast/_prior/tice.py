@@ -1,7 +1,6 @@
 """TIcE (Bekker and Davis 2018): a tree looks for the subset in which labels are densest."""
 
 import heapq
-from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -10,13 +9,13 @@ from pufast._fit.context import FitContext
 from pufast._models.centres import take_rows, values_at
 from pufast._prior.rows import DrawnRows
 from pufast._prior.share import Share, counting_variance
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Array, Floats
 
 _RANGES, _MOST_SPLITS, _LEAST_ROWS, _BEPP = 4, 500, 10, 5
 _MOST_ROWS, _MOST_COLUMNS = (15_000, 45_000), 500
 
 
-def _codes(context: FitContext, rows: DrawnRows) -> Any:
+def _codes(context: FitContext, rows: DrawnRows) -> Array:
     """Which of its column's equal ranges each value is in. A wide table keeps its fullest ones."""
     table = context.backend.to_host(take_rows(context.backend, context.table.values, rows.at))
     if table.shape[1] > _MOST_COLUMNS:
@@ -28,7 +27,7 @@ def _codes(context: FitContext, rows: DrawnRows) -> Any:
     return np.minimum(ranges, _RANGES - 1).astype(np.uint8)
 
 
-def _lower_bound(labeled: Any, total: Any, c: float, delta: float) -> Any:
+def _lower_bound(labeled: Floats, total: Floats, c: float, delta: float) -> Floats:
     """On the label frequency, by the one-sided Chebyshev inequality."""
     size = np.maximum(total, _LEAST_ROWS)
     bound = labeled / size - np.sqrt(c * (1 - c) * (1 - delta) / (delta * size))
@@ -36,7 +35,7 @@ def _lower_bound(labeled: Any, total: Any, c: float, delta: float) -> Any:
 
 
 def _best_subset(
-    codes: Any, counts: Floats, growing: Any, judging: Any, c: float
+    codes: Array, counts: Floats, growing: Array, judging: Array, c: float
 ) -> tuple[float, float, float]:
     """The best bound among a tree's nodes, and that node's labeled and total ``judging`` rows.
 
@@ -44,7 +43,7 @@ def _best_subset(
     """
     offsets, cells = _RANGES * np.arange(codes.shape[1]), _RANGES * codes.shape[1]
 
-    def histogram(rows: Any) -> Floats:
+    def histogram(rows: Array) -> Floats:
         keys = (codes[rows] + offsets).ravel()
         sums = [np.bincount(keys, side[rows].repeat(len(offsets)), cells) for side in counts]
         return np.reshape(sums, (2, -1, _RANGES))

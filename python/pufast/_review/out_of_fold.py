@@ -1,29 +1,25 @@
 """Scores of every row by a model that has not seen it, for lists and figures that are honest."""
 
-import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.base import clone
 
-from pufast._backend import HOST, receive
+from pufast._backend import HOST
 from pufast._classifiers.answers import FittedState
-from pufast._classifiers.base import check_arguments
-from pufast._data.folds import check_groups, group_numbers, split
+from pufast._classifiers.base import PUClassifier
+from pufast._data.folds import group_numbers, split
 from pufast._data.frames import rows_of
-from pufast._data.lazy import refuse_lazy
 from pufast._data.params import check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import roc_auc
 from pufast._prior import PriorChoice, PriorEstimate, estimate_prior
-from pufast._utils.typing import Array, Floats
+from pufast._review.rows import Indexable, as_indexable, read_rows, spaced_rows
+from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
-from pufast.metrics._rows import LabeledRows
 from pufast.metrics._scorers import positive_scores
 
 _FEWEST = 3  # a fold's fit may itself hold a labeled row out
@@ -62,40 +58,8 @@ class OutOfFold:
         return rows[np.lexsort([-key[rows] for key in keys])]
 
 
-def as_indexable(X: Any) -> Any:
-    refuse_lazy(X, "X")
-    if scipy.sparse.issparse(X):
-        return X.tocsr()
-    return X if hasattr(X, "shape") else np.asarray(X)
-
-
-def spaced_rows(size: int, most: int) -> Array:
-    """At most ``most`` positions, in order, the same at each call."""
-    if size <= most:
-        return np.arange(size)
-    return np.sort(np.random.default_rng(0).choice(size, most, replace=False))
-
-
-def read_rows(
-    model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, propensity: Any
-) -> tuple[PULabels, dict[str, Array]]:
-    """The labels as the model reads them, and the per-row keywords of its ``fit``, on the host."""
-    check_arguments(model)
-    pos_label = getattr(model, "pos_label_", model.pos_label)
-    rows = LabeledRows(y, model.scenario, pos_label, sample_weight, propensity)
-    if X.shape[:1] != (rows.size,):
-        raise ValueError(f"X has shape {X.shape}, but y has {rows.size} labels. Give one a row.")
-    if propensity is not None:
-        if "propensity" not in inspect.signature(model.fit).parameters:
-            raise ValueError(f"{type(model).__name__} takes no propensity. Use SARPUClassifier.")
-        propensity = np.broadcast_to(np.asarray(receive(HOST, propensity), float), rows.size)
-    groups = check_groups(HOST, groups, rows.size)
-    given = {"sample_weight": rows.labels.weight, "groups": groups, "propensity": propensity}
-    return rows.labels, {name: values for name, values in given.items() if values is not None}
-
-
 def _settle_prior(
-    model: Any, X: Any, y: Any, labels: PULabels, per_row: dict[str, Any]
+    model: PUClassifier, X: Indexable, y: Given, labels: PULabels, per_row: dict[str, Array]
 ) -> tuple[float, PriorEstimate | None]:
     """One prior for all folds: estimates that differed would shift one fold against the next."""
     given = PriorChoice(model.prior, model.label_frequency).given(labels)
@@ -105,7 +69,7 @@ def _settle_prior(
     estimate = FittedState.of(fitted).prior_estimate or estimate_prior(
         X,
         y,
-        method=model.prior,
+        method=str(model.prior),
         pos_label=fitted.pos_label_,
         random_state=model.random_state,
         estimator=getattr(model, "estimator", None),
@@ -116,7 +80,9 @@ def _settle_prior(
     return fitted.prior_ or estimate.prior, estimate
 
 
-def _folds(model: Any, X: Any, labels: PULabels, groups: Any) -> list[tuple[Array, Array]]:
+def _folds(
+    model: PUClassifier, X: Indexable, labels: PULabels, groups: Array | None
+) -> list[tuple[Array, Array]]:
     """Each fold's training rows and held-out rows. Every row is held out at least once."""
     for side, name in ((labels.label, "labeled"), (1 - labels.label, "unlabeled")):
         present = labels.weighted(side) > 0
@@ -136,8 +102,13 @@ def _folds(model: Any, X: Any, labels: PULabels, groups: Any) -> list[tuple[Arra
 
 
 def _fit_fold(
-    model: Any, X: Any, labels: PULabels, rows: Array, prior: float, per_row: dict[str, Any]
-) -> Any:
+    model: PUClassifier,
+    X: Indexable,
+    labels: PULabels,
+    rows: Array,
+    prior: float,
+    per_row: dict[str, Array],
+) -> PUClassifier:
     given = {name: values[rows] for name, values in per_row.items()}
     if labels.censoring:  # the folds' shares of labeled rows differ, and none may pass the prior
         share = np.average(labels.label[rows], weights=given.get("sample_weight"))
@@ -148,7 +119,7 @@ def _fit_fold(
     return part.fit(rows_of(X, rows), labels.label[rows].astype(np.int8), **given)
 
 
-def _hidden(fit: Any, X: Any, labels: PULabels, propensity: Any) -> Floats:
+def _hidden(fit: PUClassifier, X: Given, labels: PULabels, propensity: Floats | None) -> Floats:
     if propensity is None or not labels.censoring:
         return HOST.to_host(fit.hidden_positive_proba(X))
     filled = np.where(np.isnan(propensity), labels.label_frequency(fit.prior_), propensity)
@@ -156,13 +127,13 @@ def _hidden(fit: Any, X: Any, labels: PULabels, propensity: Any) -> Floats:
 
 
 def out_of_fold(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: PUClassifier,
+    X: Given,
+    y: Given,
     *,
-    groups: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    groups: Given = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> OutOfFold:
     """Refit clones of a pufast classifier on the folds of its ``cv``.
@@ -171,7 +142,7 @@ def out_of_fold(
     """
     X = as_indexable(X)
     labels, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
-    size, propensity = X.shape[0], per_row.get("propensity")
+    size, known = X.shape[0], per_row.get("propensity")
     folds = _folds(model, X, labels, per_row.get("groups"))
 
     with warnings.catch_warnings(record=True) as caught:
@@ -179,7 +150,7 @@ def out_of_fold(
         prior, estimate = _settle_prior(model, X, y, labels, per_row)
         common = rows_of(X, spaced_rows(size, _SCALE_ROWS))
         score, scaled, hidden, chance, times = np.zeros((5, size))
-        learned = propensity is None and hasattr(model, "predict_propensity")
+        learned = known is None and hasattr(model, "predict_propensity")
         calibrated, spreads = True, []
         for train, test in folds:
             fit, held = _fit_fold(model, X, labels, train, prior, per_row), rows_of(X, test)
@@ -189,7 +160,7 @@ def out_of_fold(
             scaled[test] += z / spreads[-1]
             times[test] += 1
             if calibrated := calibrated and fit.calibrated_:
-                e = None if propensity is None else propensity[test]
+                e = None if known is None else known[test]
                 hidden[test] += _hidden(fit, held, labels, e)
             if learned:
                 chance[test] += HOST.to_host(fit.predict_propensity(held))
@@ -207,5 +178,5 @@ def out_of_fold(
         prior=prior,
         estimate=estimate,
         n_folds=len(folds),
-        propensity=chance / times if learned else propensity,
+        propensity=chance / times if learned else known,
     )

@@ -1,8 +1,10 @@
 """Fitted models as files of arrays and JSON. docs/model-files.md describes the format."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from pufast import __version__
@@ -16,13 +18,13 @@ from pufast._utils.warn import warn
 _PICKLE = "Save it with pickle or joblib, and load that only from a source that you trust."
 
 
-def _name(path: Any) -> str:
+def _name(path: object) -> str:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path should be a file's name, but is a {type(path).__name__}.")
     return os.fspath(path)
 
 
-def _refuse_unsaveable(model: Any) -> None:
+def _refuse_unsaveable(model: object) -> None:
     from pufast._saving.registry import MODELS  # it imports every estimator, so only on demand
 
     name = type(model).__name__
@@ -49,7 +51,7 @@ def _refuse_unsaveable(model: Any) -> None:
         )
 
 
-def write(model: Any, path: PathLike, extra: dict[str, Any] | None = None) -> None:
+def write(model: BaseEstimator, path: PathLike, extra: Mapping[str, object] | None = None) -> None:
     """`save`, with any JSON beside the model."""
     from pufast._saving.records import pack_model
 
@@ -68,7 +70,7 @@ def write(model: Any, path: PathLike, extra: dict[str, Any] | None = None) -> No
         file.writelines(pieces)
 
 
-def read(path: PathLike) -> tuple[Any, dict[str, Any] | None]:
+def read(path: PathLike) -> tuple[BaseEstimator, dict[str, Any] | None]:
     """`load`, and the JSON that is beside the model. The caller checks what that holds."""
     from pufast._saving.records import build_model
 
@@ -91,7 +93,7 @@ def read(path: PathLike) -> tuple[Any, dict[str, Any] | None]:
         raise ValueError(f"{name} holds no valid model: {error}. {cure}") from None
 
 
-def save(model: Any, path: PathLike) -> None:
+def save(model: BaseEstimator, path: PathLike) -> None:
     """Write a fitted model to a file that every later release of pufast can load.
 
     The file holds arrays and JSON, and no code. It is written whole or not at all.
@@ -120,7 +122,7 @@ def save(model: Any, path: PathLike) -> None:
     write(model, path)
 
 
-def load(path: PathLike) -> Any:
+def load(path: PathLike) -> BaseEstimator:
     """Read a model that `save` or ``pufast fit`` wrote. Nothing in the file is run or imported.
 
     Raises

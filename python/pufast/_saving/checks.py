@@ -1,45 +1,47 @@
 """What must hold among an object's fields, beyond the rule of each."""
 
-from typing import Any
-
 import numpy as np
 
 from pufast._backend import use_backend
 from pufast._classifiers.answers import FittedState
+from pufast._classifiers.base import PUClassifier
 from pufast._data.cells import CATEGORIES
+from pufast._data.encoder import Feature
+from pufast._data.levels import Levels
 from pufast._data.stored import MOST_SCORE, Invalid
-from pufast._models.functions import LinearFunction
+from pufast._models.functions import DecisionFunction, KernelFunction, LinearFunction, SumFunction
+from pufast._models.tree_sums import Forest
+from pufast._saving.entries import Sizes
 from pufast._utils.threads import resolve_threads
+from pufast.density_ratio._base import RatioEstimator
 
-Sizes = dict[str, int]
 
-
-def require(holds: Any, otherwise: str) -> None:
+def require(holds: object, otherwise: str) -> None:
     if not holds:
         raise Invalid(otherwise)
 
 
-def levels(found: Any, sizes: Sizes) -> None:
+def levels(found: Levels, sizes: Sizes) -> None:
     require(found.indicators, "it has no level")
     require(len(set(found.names)) == len(found.names), "a level is repeated")
 
 
-def feature(found: Any, sizes: Sizes) -> None:
+def feature(found: Feature, sizes: Sizes) -> None:
     require((found.kind == CATEGORIES) == bool(found.levels), "only categories have levels")
     count = len(found.levels.names) if found.levels else 1
     require(count * len(found.name) < 2**24, "its name is absurdly long")
 
 
-def kernel_function(found: Any, sizes: Sizes) -> None:
+def kernel_function(found: KernelFunction, sizes: Sizes) -> None:
     wanted = len(found.features.whitening) + 1
     require(len(found.coef) == wanted, f"it has {len(found.coef)} coefficients, not {wanted}")
 
 
-def sum_function(found: Any, sizes: Sizes) -> None:
+def sum_function(found: SumFunction, sizes: Sizes) -> None:
     require(found.parts, "it has no part")
 
 
-def forest(found: Any, sizes: Sizes) -> None:
+def forest(found: Forest, sizes: Sizes) -> None:
     splits, count = np.flatnonzero(found.column >= 0), len(found.column)
     children = found.children[splits]
     reached = np.append(found.roots, children)
@@ -52,13 +54,13 @@ def forest(found: Any, sizes: Sizes) -> None:
     require((np.abs(found.value[found.column < 0]) <= MOST_SCORE).all(), "a leaf is absurd")
 
 
-def _placement(model: Any) -> None:
+def _placement(model: PUClassifier | RatioEstimator) -> None:
     named = isinstance(model.device, str) and model.device in ("auto", "cpu", "cuda")
     require(named, "its device is unknown")
     resolve_threads(model.n_jobs)
 
 
-def ratio(model: Any, sizes: Sizes) -> None:
+def ratio(model: RatioEstimator, sizes: Sizes) -> None:
     _placement(model)
     require(sizes.get("width", sizes["columns"]) == sizes["columns"], "its centres do not fit X")
 
@@ -71,17 +73,15 @@ def _importances(state: FittedState, sizes: Sizes) -> None:
     require(paired, "its importances are incomplete")
     own = isinstance(decision, LinearFunction) if moments else hasattr(decision, "importances")
     require(rows or own, "its importances are those of another kind of model")
-    require(
-        kept.rows is None or kept.rows.shape[1] == _width(decision, sizes),
-        "its kept rows do not fit X",
-    )
+    if kept.rows is not None:
+        require(kept.rows.shape[1] == _width(decision, sizes), "its kept rows do not fit X")
 
 
-def _width(decision: Any, sizes: Sizes) -> int:
+def _width(decision: DecisionFunction, sizes: Sizes) -> int:
     return sizes["columns" if decision.coded else "width"]
 
 
-def classifier(model: Any, sizes: Sizes) -> None:
+def classifier(model: PUClassifier, sizes: Sizes) -> None:
     _placement(model)
     state = FittedState.of(model)
     width = sizes["columns"] if state.encoder is None else len(state.encoder.origin)
@@ -98,10 +98,8 @@ def classifier(model: Any, sizes: Sizes) -> None:
     with use_backend("cpu", 1) as backend, np.errstate(all="ignore"):
         for decision in filter(None, (state.decision, state.propensity)):
             missing = np.full((1, _width(decision, sizes)), np.nan)
-            require(
-                np.isfinite(decision(backend, missing, None)).all(), "its scores are not finite"
-            )
-        if (
-            state.importances and state.importances.rows is None
-        ):  # otherwise they take long, and come from the scores
+            scores = decision(backend, missing, None)
+            require(np.isfinite(scores).all(), "its scores are not finite")
+        # Importances from kept rows take long to find, and come from the scores.
+        if state.importances and state.importances.rows is None:
             require(np.isfinite(model.feature_importances_).all(), "its importances are not finite")

@@ -7,7 +7,7 @@ import stat
 import struct
 import zlib
 from collections.abc import Sequence
-from typing import Any, BinaryIO, NoReturn
+from typing import BinaryIO, NoReturn
 
 import numpy as np
 
@@ -38,14 +38,15 @@ def _depth(text: bytes) -> int:
     return int(np.where(brackets & 2, 1, -1).cumsum().max(initial=0))  # bit 1 is set in [ and {
 
 
-def frame(version: int, document: Any, arrays: Sequence[Any]) -> list[Any]:
-    """The file's pieces, in order. ``arrays`` are vectors of bytes."""
+def frame(version: int, document: object, arrays: Sequence[memoryview]) -> list[bytes | memoryview]:
+    """The file's pieces, in order. ``arrays`` are views of single bytes."""
     text = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
     size = sum(map(len, arrays))
     if len(text) > MOST_TEXT or size > MOST_DATA or _depth(text) > MOST_DEPTH:
         raise ValueError("This model is too large, or nested too deep, for a model file.")
     sizes = _SIZES.pack(MAGIC, version, len(text), size)
-    pieces, digest = [sizes, struct.pack("<I", zlib.crc32(sizes)), text, *arrays], hashlib.sha256()
+    pieces: list[bytes | memoryview] = [sizes, struct.pack("<I", zlib.crc32(sizes)), text, *arrays]
+    digest = hashlib.sha256()
     for piece in pieces:
         digest.update(piece)
     return [*pieces, digest.digest()]
@@ -89,7 +90,7 @@ def _check_size(found: int, claimed: int) -> None:
         raise _damaged(f"something was appended to its {claimed:,} bytes")
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError("a name is repeated")
     return found
@@ -99,7 +100,7 @@ def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is no number")
 
 
-def unframe(file: BinaryIO, newest: int) -> tuple[int, Any, memoryview]:
+def unframe(file: BinaryIO, newest: int) -> tuple[int, object, memoryview]:
     """The format version, the document and the arrays' bytes."""
     content = bytearray(file.read(_PREAMBLE))
     version, text_size, data_size = _read_preamble(bytes(content), newest)

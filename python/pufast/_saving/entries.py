@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from pufast._data.stored import OrAbsent, Rule
 
 # A field's name is for ever, and a private attribute's is not: rename one on the right only.
@@ -27,31 +29,42 @@ _PRIVATE = {
 }
 _FIELDS = {attribute: name for name, attribute in _PRIVATE.items()}
 
+Sizes = dict[str, int]
+Check = Callable[[Any, Sizes], None]
+"""Of an object of the entry's own class."""
+
 
 @dataclass(frozen=True)
 class Entry:
     cls: type
     fields: dict[str, Rule]
-    check: Callable[[Any, dict[str, int]], None] | None = None
+    check: Check | None = None
     """Raises `Invalid` if the object's fields, each of them sound, do not agree."""
-    parts: Callable[[Any], dict[str, Any]] | None = None
+    parts: Callable[[Any], dict[str, object]] | None = None
     """The object's fields, if they are not its attributes."""
-    make: Callable[..., Any] | None = None
+    make: Callable[..., object] | None = None
     """The object from its fields, if the class does not take them."""
     arguments: tuple[str, ...] = ()
     """Of an estimator: the fields that its class takes. The others are set on it afterwards."""
 
+    def fields_of(self, source: object) -> dict[str, Any]:
+        if self.parts:
+            return self.parts(source)
+        return {name: getattr(source, name) for name in self.fields}
 
-def estimator(cls: type, argument: Rule, fitted: dict[str, Rule], check: Any = None) -> Entry:
+
+def estimator(
+    cls: type, argument: Rule, fitted: dict[str, Rule], check: Check | None = None
+) -> Entry:
     """An argument that a file lacks takes its default, so a release may add one."""
     names = tuple(sorted(inspect.signature(cls).parameters))
 
-    def make(**fields: Any) -> Any:
+    def make(**fields: object) -> BaseEstimator:
         model = cls(**{name: fields.pop(name) for name in names if name in fields})
         vars(model).update({_PRIVATE.get(name, name): value for name, value in fields.items()})
         return model
 
-    def parts(model: Any) -> dict[str, Any]:
+    def parts(model: BaseEstimator) -> dict[str, object]:
         # An attribute that someone added under a private one's field name must not pass for it.
         return {
             _FIELDS.get(name, f"{name} (added)" if name in _PRIVATE else name): value

@@ -1,9 +1,11 @@
 """The entries for other libraries' classes: a sparse matrix, and what arguments may be."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import NDArray
 from sklearn import model_selection as splitters
 
 from pufast._data.stored import Array, Choice, Count, Number, OrNone, Plain, Rule, Tuple
@@ -11,7 +13,12 @@ from pufast._saving.checks import require
 from pufast._saving.entries import Entry
 
 
-def _csr(shape: tuple[int, int], data: Any, indices: Any, indptr: Any) -> Any:
+def _csr(
+    shape: tuple[int, int],
+    data: NDArray[np.floating],
+    indices: NDArray[np.integer],
+    indptr: NDArray[np.integer],
+) -> scipy.sparse.csr_matrix:
     ends = len(indptr) == shape[0] + 1 and indptr[0] == 0 and indptr[-1] == len(data)
     require(ends and (np.diff(indptr) >= 0).all(), "its rows do not divide its entries")
     require((indices < shape[1]).all(), "a column is out of range")
@@ -20,23 +27,18 @@ def _csr(shape: tuple[int, int], data: Any, indices: Any, indptr: Any) -> Any:
     return matrix
 
 
-def _random_state_parts(source: Any) -> dict[str, Any]:
-    state = source.get_state(legacy=False)
-    return state.pop("state") | state
+def _flat(state: Mapping[str, Any]) -> dict[str, object]:
+    """NumPy nests a part of a generator's state."""
+    return state["state"] | {name: value for name, value in state.items() if name != "state"}
 
 
-def _random_state(key: Any, pos: int, **rest: Any) -> Any:
+def _random_state(key: NDArray[np.uint32], pos: int, **rest: object) -> np.random.RandomState:
     source = np.random.RandomState(0)
     source.set_state({"state": {"key": key, "pos": pos}, **rest})
     return source
 
 
-def _generator_parts(source: Any) -> dict[str, Any]:
-    state = source.bit_generator.state
-    return state.pop("state") | state
-
-
-def _generator(state: int, inc: int, **rest: Any) -> Any:
+def _generator(state: int, inc: int, **rest: object) -> np.random.Generator:
     source = np.random.Generator(np.random.PCG64(0))
     source.bit_generator.state = {"state": {"state": state, "inc": inc}, **rest}
     return source
@@ -77,7 +79,7 @@ ARGUMENTS = {
             "has_gauss": Count(0, 1),
             "gauss": Number(),
         },
-        parts=_random_state_parts,
+        parts=lambda source: _flat(source.get_state(legacy=False)),
         make=_random_state,
     ),
     "generator": Entry(
@@ -89,7 +91,7 @@ ARGUMENTS = {
             "has_uint32": Count(0, 1),
             "uinteger": Count(0, 2**32 - 1),
         },
-        parts=_generator_parts,
+        parts=lambda source: _flat(source.bit_generator.state),
         make=_generator,
     ),
     "k-fold": _splitter(splitters.KFold, *_FOLDS),

@@ -13,7 +13,7 @@ def current_version() -> int:
     return len(STEPS) + 1
 
 
-def _apply(step: Callable[[Record], Record], value: Any) -> Any:
+def _apply(step: Callable[[Record], Record], value: object) -> object:
     """To every record, the innermost first."""
     if isinstance(value, Record):
         return step(Record(value.tag, {k: _apply(step, v) for k, v in value.fields.items()}))

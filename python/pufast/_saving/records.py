@@ -1,10 +1,10 @@
 """Objects as records, and records as checked objects, by the registry."""
 
 import inspect
-from typing import Any
 
 import numpy as np
 import scipy.sparse
+from sklearn.base import BaseEstimator
 
 from pufast._data.lazy import is_lazy
 from pufast._data.stored import (
@@ -26,7 +26,7 @@ _MODEL = Is(tuple(MODELS))
 _MOST_NESTING = 8  # of lists and tuples in one field
 
 
-def _build(record: Record, place: Place) -> Any:
+def _build(record: Record, place: Place) -> object:
     entry, outer = REGISTRY[record.tag], place.sizes
     for name in sorted(record.fields.keys() - entry.fields.keys()):
         raise Invalid(f"{place.path} has the unknown field {brief(name)}")
@@ -47,16 +47,16 @@ def _build(record: Record, place: Place) -> Any:
     return built
 
 
-def build_model(record: Any) -> Any:
+def build_model(record: object) -> BaseEstimator:
     if isinstance(record, Record) and record.tag not in REGISTRY:
         raise Invalid(f"its kind, {brief(record.tag)}, is unknown")
     return _MODEL(record, Place("model", {}, _build))
 
 
-def _pack(value: Any, rule: Rule, lost: list[str], depth: int = 0) -> Any:
+def _pack(value: object, rule: Rule, lost: list[str], depth: int = 0) -> object:
     if depth > _MOST_NESTING:
         raise Invalid("a list is nested too deep")
-    if type(value) in (list, tuple):
+    if type(value) is list or type(value) is tuple:
         return type(value)(_pack(item, rule, lost, depth + 1) for item in value)
     if isinstance(value, scipy.sparse.csr_array):
         value = scipy.sparse.csr_matrix(value)
@@ -66,7 +66,7 @@ def _pack(value: Any, rule: Rule, lost: list[str], depth: int = 0) -> Any:
     return value
 
 
-def _kept(value: Any, rule: Rule, lost: list[str]) -> Any:
+def _kept(value: object, rule: Rule, lost: list[str]) -> object:
     """Packed. Raises `Invalid` unless it can be both written and read."""
     packed = _pack(value, rule, lost)
     Writer()(packed)
@@ -74,7 +74,7 @@ def _kept(value: Any, rule: Rule, lost: list[str]) -> Any:
     return packed
 
 
-def _argument(owner: type, name: str, value: Any, rule: Rule, lost: list[str]) -> Any:
+def _argument(owner: type, name: str, value: object, rule: Rule, lost: list[str]) -> object:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
     elif hasattr(value, "to_list"):  # an index or a series
@@ -90,7 +90,7 @@ def _argument(owner: type, name: str, value: Any, rule: Rule, lost: list[str]) -
         return default
 
 
-def _column_name(name: Any, lost: list[str]) -> Any:
+def _column_name(name: object, lost: list[str]) -> object:
     try:
         return _kept(name, Plain(), lost)
     except Invalid:
@@ -98,8 +98,8 @@ def _column_name(name: Any, lost: list[str]) -> Any:
         return str(name)
 
 
-def _fields(source: Any, entry: Entry, lost: list[str]) -> dict[str, Any]:
-    found = entry.parts(source) if entry.parts else {n: getattr(source, n) for n in entry.fields}
+def _fields(source: object, entry: Entry, lost: list[str]) -> dict[str, object]:
+    found = entry.fields_of(source)
     if entry.arguments and (others := sorted(found.keys() - entry.fields.keys())):
         lost.append(
             f"A model file holds only what fit sets, so {', '.join(others)} of this "
@@ -122,7 +122,7 @@ def _fields(source: Any, entry: Entry, lost: list[str]) -> dict[str, Any]:
     return fields
 
 
-def pack_model(model: Any) -> tuple[Record, list[str]]:
+def pack_model(model: BaseEstimator) -> tuple[object, list[str]]:
     """A record that is sure to load, and a warning for each thing that it lacks."""
     lost: list[str] = []
     for label in getattr(model, "classes_", np.empty(0)):

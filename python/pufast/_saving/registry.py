@@ -7,7 +7,6 @@ in `_methods`, and its class lists its own attributes in ``__pufast_stored__``.
 """
 
 import math
-from typing import Any
 
 import pufast.density_ratio as ratios
 from pufast import _methods
@@ -66,7 +65,7 @@ def _scores(shape: str) -> Rule:
     return Array(shape, low=-MOST_SCORE, high=MOST_SCORE)
 
 
-def _feature_parts(feature: Feature) -> dict[str, Any]:
+def _feature_parts(feature: Feature) -> dict[str, object]:
     kind = next(name for name, kind in _KINDS.items() if kind == feature.kind)
     return {"name": feature.name, "label": feature.label, "kind": kind, "levels": feature.levels}
 
@@ -105,7 +104,7 @@ def _classifier(cls: type) -> Entry:
     return estimator(cls, _ARGUMENT, fields, checks.classifier)
 
 
-def _ratio(cls: type, **own: Any) -> Entry:
+def _ratio(cls: type, **own: Rule) -> Entry:
     fitted = {"expansion": _EXPANSION, "gamma_": POSITIVE, "weights_": Array("rows", low=0)}
     return estimator(cls, _ARGUMENT, _COLUMNS | fitted | own, checks.ratio)
 

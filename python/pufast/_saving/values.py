@@ -3,11 +3,12 @@
 import math
 import re
 import sys
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from pufast._data.stored import ATOMS, Invalid, Record, brief
+from pufast._utils.typing import Array
 
 _DTYPE = re.compile(
     r"\|[biu]1|[<>](?:[iuf][248]|[mM]8\[(?:[YMWDhms]|[mun]s)\])|(?:\|S|[<>]U)[1-9][0-9]{0,5}"
@@ -18,10 +19,10 @@ class Writer:
     """Turns values into JSON, and collects their arrays' bytes."""
 
     def __init__(self) -> None:
-        self.arrays: list[Any] = []
+        self.arrays: list[memoryview] = []
         self._size = 0
 
-    def __call__(self, value: Any) -> Any:
+    def __call__(self, value: Any) -> object:
         kind = type(value)
         if kind is float and not math.isfinite(value):
             return {"float": str(value)}
@@ -43,12 +44,14 @@ class Writer:
             return {"objects": [*map(self, value)]}
         return {"array": self._array(np.asarray(value))}
 
-    def _array(self, array: Any) -> dict[str, Any]:
+    def _array(self, array: Array) -> dict[str, object]:
         if not _DTYPE.fullmatch(array.dtype.str) or array.ndim > 2:
             raise Invalid(f"a model file cannot hold {brief(array)}")
         # The order of a product's sums follows the layout, so the last bits do too.
-        order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
-        self.arrays.append(array.ravel(order).view(np.uint8))
+        order: Literal["C", "F"] = (
+            "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+        )
+        self.arrays.append(array.ravel(order).view(np.uint8).data)
         offset, self._size = self._size, self._size + array.nbytes
         return {"dtype": array.dtype.str, "shape": [*array.shape], "order": order, "offset": offset}
 
@@ -59,17 +62,17 @@ class Reader:
     def __init__(self, data: memoryview) -> None:
         self._data, self._at = data, 0
 
-    def whole(self, node: Any) -> Any:
+    def whole(self, node: object) -> object:
         value = self(node)
         if self._at != len(self._data):
             raise Invalid(f"{len(self._data) - self._at:,} of its bytes belong to no array")
         return value
 
-    def __call__(self, node: Any) -> Any:
+    def __call__(self, node: object) -> object:
         match node:
             case list():
                 return [*map(self, node)]
-            case {"record": str(tag), "fields": dict(fields)} if len(node) == 2:
+            case {"record": str(tag), "fields": dict(fields), **others} if not others:
                 return Record(tag, {name: self(value) for name, value in fields.items()})
             case dict() if len(node) == 1:
                 return self._typed(node)
@@ -77,7 +80,7 @@ class Reader:
                 raise Invalid(f"it has a value of unknown form, {brief(' '.join(node))}")
         return node
 
-    def _typed(self, node: dict[str, Any]) -> Any:
+    def _typed(self, node: dict[str, object]) -> object:
         match node:
             case {"float": "inf" | "-inf" | "nan" as text}:
                 return float(text)
@@ -93,7 +96,7 @@ class Reader:
                 return self._array(layout)[()]
         raise Invalid(f"it has an unknown or malformed value, {brief(*node)}")
 
-    def _array(self, layout: Any) -> Any:
+    def _array(self, layout: Any) -> Array:
         text, shape, order, offset = map(layout.get, ("dtype", "shape", "order", "offset"))
         if not (isinstance(text, str) and _DTYPE.fullmatch(text)):
             raise Invalid(f"an array has the unknown dtype {brief(text)}")

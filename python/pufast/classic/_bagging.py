@@ -1,11 +1,12 @@
 """PU bagging."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit, logit
+from sklearn.base import BaseEstimator
 
 from pufast._data import stored
 from pufast._data.folds import group_numbers
@@ -13,14 +14,17 @@ from pufast._data.params import check_count
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
 from pufast._models.coefficients import CoefficientFit, LogisticLearner
-from pufast._models.outside import mean_margins
-from pufast._utils.typing import Array, Floats
+from pufast._models.outside import OutsideFit, mean_margins
+from pufast._utils.typing import Array, Floats, Given
 from pufast.classic._base import PriorFreeClassifier, lee_liu_cut
 
 _TURNS = 5  # each unit sits out one bag in this many
 
+Bag = tuple[Floats, Array]
+"""On the host: the rows' weights, equal in sum on L and U, and a mask of the rows left out."""
 
-def _units(context: FitContext) -> Any:
+
+def _units(context: FitContext) -> Array:
     """A number for each row, shared by a group or else by copies of a row, in no order of theirs.
 
     A unit is in a bag or out of it as a whole, so that no copy can vouch for another.
@@ -35,8 +39,7 @@ def _units(context: FitContext) -> Any:
     return units
 
 
-def bags(context: FitContext, count: int, max_samples: int | None) -> Iterator[tuple[Floats, Any]]:
-    """On the host, each bag's row weights, equal in sum on L and U; and a mask of the rows out."""
+def bags(context: FitContext, count: int, max_samples: int | None) -> Iterator[Bag]:
     labels, rng, units = context.labels, context.rng, _units(context)
     sides = [context.backend.to_host(labels.weighted(s)) for s in (labels.label, 1 - labels.label)]
     labeled, unlabeled = (np.bincount(units, side) for side in sides)
@@ -61,14 +64,59 @@ def bags(context: FitContext, count: int, max_samples: int | None) -> Iterator[t
 class MeanClassifier:
     """The mean probability of several fitted classifiers."""
 
-    estimators_: tuple[Any, ...]
+    estimators_: tuple[BaseEstimator, ...]
 
-    def predict_proba(self, X: Any) -> Any:
-        return sum(each.predict_proba(X) for each in self.estimators_) / len(self.estimators_)
+    def predict_proba(self, X: Given) -> Floats:
+        total = sum(each.predict_proba(X) for each in self.estimators_)
+        return np.asarray(total / len(self.estimators_))
 
-    def decision_function(self, X: Any) -> Floats | None:
+    def decision_function(self, X: Given) -> Floats | None:
         """Only to order the rows whose mean probability has rounded to 0 or 1."""
         return mean_margins(self.estimators_, X)
+
+
+class _OutOfBag:
+    """Each row's mean value over the bags that leave it out."""
+
+    def __init__(self, size: int) -> None:
+        self._total, self.count = np.zeros((2, size))
+
+    def add(self, values: Floats, out: Array) -> None:
+        self._total += out * values
+        self.count += out
+
+    def mean(self) -> Floats:
+        return self._total / np.maximum(self.count, 1)
+
+
+def _mean_of_coefficients(
+    context: FitContext, drawn: Iterable[Bag], alpha: float
+) -> tuple[Fit, Floats, Array]:
+    """The mean fit, the out-of-bag log-odds, and a mask of the rows that have them."""
+    backend, label, features = context.backend, context.labels.label, context.model.feature_map
+    thetas, out_of_bag = [], _OutOfBag(len(label))
+    for weight, out in drawn:
+        rows = backend.to_device(np.flatnonzero(weight))
+        in_bag = replace(features, design=features.design.take(rows))
+        learner = LogisticLearner(in_bag, alpha, context.options.solver, context.report)
+        thetas.append(learner.fit(label[rows], backend.to_device(weight)[rows]).theta)
+        out_of_bag.add(backend.to_host(features.design.scores(thetas[-1])), out)
+    fit = CoefficientFit(features, np.mean(thetas, axis=0))
+    return fit, out_of_bag.mean(), out_of_bag.count > 0
+
+
+def _mean_of_probabilities(context: FitContext, drawn: Iterable[Bag]) -> tuple[Fit, Floats, Array]:
+    """The same for the user's ``estimator``, whose log-odds may be infinite."""
+    backend, label = context.backend, context.labels.label
+    members, out_of_bag = [], _OutOfBag(len(label))
+    for weight, out in drawn:
+        fit = context.model.learner().fit(label, backend.to_device(weight))
+        assert isinstance(fit, OutsideFit)
+        members.append(fit.model.estimator)
+        out_of_bag.add(expit(backend.to_host(fit.scores())), out)
+    assert isinstance(fit, OutsideFit)
+    mean = replace(fit, model=replace(fit.model, estimator=MeanClassifier(tuple(members))))
+    return mean, logit(out_of_bag.mean().clip(1e-15, 1 - 1e-15)), out_of_bag.count > 0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -112,7 +160,7 @@ class BaggingPUClassifier(PriorFreeClassifier):
 
     n_estimators: int = 50
     max_samples: int | None = None
-    estimator: Any = None
+    estimator: BaseEstimator | None = None
 
     __pufast_stored__: ClassVar[stored.Fields] = {
         "threshold_": stored.Number(),
@@ -125,51 +173,25 @@ class BaggingPUClassifier(PriorFreeClassifier):
             check_count("max_samples", self.max_samples)
         if self.estimator is not None:
             self._warn_unused(("standardize",), "beside estimator")
-        self._refuse_trees("those are boosted", "give estimator=DecisionTreeClassifier()")
-
-    def _fit_bag(self, context: FitContext, weight: Floats) -> Any:
-        backend, label = context.backend, context.labels.label
-        if self.estimator is not None:
-            return context.model.learner().fit(label, backend.to_device(weight))
-        rows = backend.to_device(np.flatnonzero(weight))
-        feature_map = replace(
-            context.model.feature_map, design=context.model.feature_map.design.take(rows)
-        )
-        learner = LogisticLearner(feature_map, self.alpha_, context.options.solver, context.report)
-        return CoefficientFit(
-            context.model.feature_map,
-            learner.fit(label[rows], backend.to_device(weight)[rows]).theta,
+        self._refuse_without_coefficients(
+            "those are boosted", "give estimator=DecisionTreeClassifier()"
         )
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
-        backend, prior, outside = (
-            context.backend,
-            self._optional_prior(context),
-            self.estimator is not None,
-        )
-        self.alpha_ = context.model.chosen_alpha(2 * context.labels.labeled)
-        total, count = np.zeros((2, len(context.labels.label)))
-        members = []
-        for weight, out in bags(context, self.n_estimators, self.max_samples):
-            fit = self._fit_bag(context, weight)
-            members.append(fit.model.estimator if outside else fit.theta)
-            z = backend.to_host(fit.scores())
-            total += out * (expit(z) if outside else z)  # a tree's log-odds may be infinite
-            count += out
-        mean = total / np.maximum(count, 1)
-        if outside:
-            fit = replace(fit, model=replace(fit.model, estimator=MeanClassifier(tuple(members))))
-            mean = logit(mean.clip(1e-15, 1 - 1e-15))
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
+        backend, model, prior = context.backend, context.model, self._optional_prior(context)
+        self.alpha_ = model.chosen_alpha(2 * context.labels.labeled)
+        drawn = bags(context, self.n_estimators, self.max_samples)
+        if model.has_coefficients:
+            fit, out_of_bag, scored = _mean_of_coefficients(context, drawn, self.alpha_)
         else:
-            fit = CoefficientFit(context.model.feature_map, np.mean(members, axis=0))
+            fit, out_of_bag, scored = _mean_of_probabilities(context, drawn)
         scores = fit.scores()
-        held: Array = backend.xp.where(
-            backend.to_device(count > 0), backend.to_device(mean), scores
-        )
+        held = backend.xp.where(backend.to_device(scored), backend.to_device(out_of_bag), scores)
         if prior is None:
             self.threshold_ = lee_liu_cut(context, held)
         else:
-            self.threshold_ = self._cut_at_prior(context, held if outside else scores, prior)
+            trusted = held if model.memorizes else scores
+            self.threshold_ = self._cut_at_prior(context, trusted, prior)
         sign = 1.0 if context.classes.positive else -1.0
         self.oob_decision_function_ = sign * (backend.to_host(held) - self.threshold_)
         return fit, self.threshold_

@@ -28,7 +28,7 @@ def lee_liu_score(labels: PULabels, called: Array) -> float:
 def lee_liu_cut(context: FitContext, scores: Array) -> float:
     """The threshold with the best r²/m, midway between two scores."""
     labels = context.labels
-    present = labels.weighted(context.backend.xp.ones(len(scores))) > 0
+    present = context.row_weights > 0
     sides = (labels.weighted(side)[present] for side in (labels.label, 1 - labels.label))
     values, *above = weights_at_or_above(context.backend.xp, scores[present], *sides)
     if len(values) == 1:
@@ -52,7 +52,7 @@ class PriorFreeClassifier(PUClassifier):
     def _cut_at_prior(self, context: FitContext, scores: Array, prior: float) -> float:
         return cut_at_share(context.backend, scores, context.labels.population_weight, prior)
 
-    def _refuse_trees(self, reason: str, cure: str) -> None:
+    def _refuse_without_coefficients(self, reason: str, cure: str) -> None:
         self._require_coefficients(
             f"{type(self).__name__} has no {{model}}: {reason}. Choose 'linear' or 'rbf', "
             f"or {cure}."

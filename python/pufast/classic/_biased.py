@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,13 +12,14 @@ from pufast._backend.objectives import RowObjective
 from pufast._data import stored
 from pufast._data.params import check_auto, check_number
 from pufast._data.pu_labels import PULabels
+from pufast._fit.checks import check_held_out
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
 from pufast._models.coefficients import CoefficientFit
 from pufast._solvers.newton import minimize
 from pufast._solvers.options import SolverOptions
 from pufast._solvers.problem import Constraint, Problem
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 from pufast.classic._base import PriorFreeClassifier, lee_liu_score
 
 # Costs are the one that balances L and U, times these powers of 2.
@@ -43,10 +44,10 @@ class CostClassifier(PriorFreeClassifier):
             check_number("cost", self.cost, 1e-12, 1e12, "[]", also="'auto'")
 
     def _fitter(self, context: FitContext, rough: bool) -> Callable[[PULabels], Fit]:
-        """Fits labeled against unlabeled rows under the sample's weights."""
+        """Fits labeled against unlabeled rows under the weights of the labels that it is given."""
         raise NotImplementedError
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         labels, prior = context.labels, self._optional_prior(context)
         self.alpha_ = context.model.chosen_alpha(2 * min(labels.labeled, labels.unlabeled))
         if not isinstance(self.cost, str):
@@ -80,18 +81,15 @@ class CostClassifier(PriorFreeClassifier):
     def _search(self, context: FitContext) -> float:
         labels, held_out = context.labels, self._held_out(context)
         balanced = labels.unlabeled / labels.labeled
+        sides = labels.label, 1 - labels.label
 
         @cache
         def merit(power: float) -> tuple[float, float]:
             scores, scored = held_out(balanced * 2**power)
-            if not all(labels.weighted(side * scored).any() for side in sides):
-                raise ValueError(
-                    "cv holds out no labeled row, or no unlabeled row, so cost cannot be chosen. "
-                    "Use a splitter that shuffles or stratifies, or give cost or the prior."
-                )
+            has_both = all(labels.weighted(side * scored).any() for side in sides)
+            check_held_out(has_both, "cost cannot be chosen", cure="give cost or the prior")
             return round(lee_liu_score(labels.reweighted(scored), scores > 0), 9), -abs(power)
 
-        sides = labels.label, 1 - labels.label
         # Under censoring a cost of 1 is right if no positive is hidden, and a lower one never is.
         lowest = min(-math.ceil(math.log2(balanced)), 0) if labels.censoring else _LOWEST
         best = max(range(lowest, _HIGHEST + 1), key=merit)
@@ -163,13 +161,13 @@ class BiasedSVMClassifier(CostClassifier):
 
     def _check_own_arguments(self) -> None:
         super()._check_own_arguments()
-        self._refuse_trees("the hinge loss has no curvature", "use WeightedLogisticClassifier")
+        self._refuse_without_coefficients(
+            "the hinge loss has no curvature", "use WeightedLogisticClassifier"
+        )
 
     def _fitter(self, context: FitContext, rough: bool) -> Callable[[PULabels], Fit]:
-        feature_map, penalty = (
-            context.model.feature_map,
-            self.alpha_ * context.model.feature_map.penalty[None],
-        )
+        feature_map = context.model.feature_map
+        design, penalty = feature_map.design, self.alpha_ * feature_map.penalty[None]
         theta = np.zeros_like(penalty)
         solver = (_SEARCH, None) if rough else (context.options.solver, context.report)
 
@@ -178,16 +176,8 @@ class BiasedSVMClassifier(CostClassifier):
             mix = (1 / labels.total, 0.0, 1 / labels.total)
             ramp = Constraint(RowObjective("ramp", mix), low=1, high=1, multiplier=1)
             objective, share = RowObjective("double-hinge", mix), labels.labeled / labels.total
-            problem = Problem(
-                feature_map.design,
-                objective,
-                labels.label,
-                labels.weight,
-                penalty,
-                share,
-                None,
-                ramp,
-            )
+            label, weight = labels.label, labels.weight
+            problem = Problem(design, objective, label, weight, penalty, share, constraint=ramp)
             theta[:] = minimize(problem, theta.copy(), *solver).theta
             return CoefficientFit(feature_map, theta[0].copy())
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 from pufast._backend.objectives import CONVEX_LOSSES, RowObjective
 from pufast._classifiers.risk import RiskClassifier
@@ -11,6 +10,7 @@ from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Risk
 from pufast._models.coefficients import CoefficientFit
 from pufast._solvers.problem import Constraint
+from pufast._utils.typing import Given
 
 _ROUNDS = 30
 _LEAST_SPREAD = 0.01  # of the labeled rows' scores; the square root is rounded off below it
@@ -56,7 +56,7 @@ class CentroidClassifier(RiskClassifier):
             "{model}. Choose 'linear' or 'rbf', or use UPUClassifier."
         )
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         labels, prior = context.labels, self._begin(context)
         model = context.coefficient_model
         problem = model.problem(Risk.unbiased(labels, self.loss, prior), self.alpha_)

@@ -1,9 +1,10 @@
 """Two-step learning: mine reliable negatives, then learn from them and the known positives."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from pufast._data import stored
 from pufast._data.params import check_choice, check_number
@@ -12,7 +13,7 @@ from pufast._data.ranking import weights_at_or_above
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Learner
 from pufast._models.ratio_sample import column_sums
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 from pufast._utils.warn import warn
 from pufast.classic._base import PriorFreeClassifier
 from pufast.classic._biased import costed
@@ -50,11 +51,10 @@ def nearer_unlabeled_prototype(context: FitContext) -> Array:
     """By cosine, about the columns' mean if they are standardised and otherwise about 0."""
     backend, labels, scale = context.backend, context.labels, context.model.kernel_scale
     origin = context.table.columns.mean * context.options.model.standardize
-    squares = backend.kernels.distances(
-        context.table.values, backend.to_device(origin[None]), scale
-    )[:, 0]
+    table, centre = context.table.values, backend.to_device(origin[None])
+    squares = backend.kernels.distances(table, centre, scale)[:, 0]
     inverse = (squares > 0) / backend.xp.sqrt(backend.xp.maximum(squares, 1e-300))
-    matrix, means = backend.matrix(context.table.values), []
+    matrix, means = backend.matrix(table), []
     scale = np.ones(len(origin)) if scale is None else scale
     for side, size in ((labels.label, labels.labeled), (1 - labels.label, labels.unlabeled)):
         weight = labels.weighted(side * inverse) / size
@@ -107,7 +107,7 @@ class TwoStepClassifier(PriorFreeClassifier):
 
     method: str = "spies"
     noise: float = 0.1
-    estimator: Any = None
+    estimator: BaseEstimator | None = None
 
     __pufast_stored__: ClassVar[stored.Fields] = {
         "reliable_negative_": stored.Array("rows", "bool")
@@ -121,13 +121,11 @@ class TwoStepClassifier(PriorFreeClassifier):
         elif self.estimator is not None:
             self._warn_unused(("standardize",), "beside estimator")
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         labels, prior = context.labels, self._optional_prior(context)
         self.alpha_ = context.model.chosen_alpha(2 * min(labels.labeled, labels.unlabeled))
-        learner, unlabeled = (
-            context.model.learner(self.alpha_),
-            labels.weighted(1 - labels.label) > 0,
-        )
+        learner = context.model.learner(self.alpha_)
+        unlabeled = labels.weighted(1 - labels.label) > 0
         if self.method == "spies":
             reliable = unlabeled & below_spies(context, learner, self.noise)
         else:

@@ -1,24 +1,26 @@
 """A test of "labeled at random", and what drives the labeling where it is not."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from pufast import _prior
 from pufast._data.folds import group_numbers
-from pufast._data.params import check_choice, check_number
+from pufast._data.params import check_choice
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import roc_auc
+from pufast._fit.checks import warn_unused
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions
+from pufast._fit.typing import Folds, Seed
 from pufast._methods import MODELS
-from pufast._utils.typing import Array, Floats
-from pufast._utils.warn import warn
+from pufast._prior import Prior, PriorChoice, PriorEstimate
+from pufast._utils.typing import Array, Floats, Given
 from pufast.diagnostics import _labeling_summary as words
 from pufast.diagnostics._labeling_bound import LEVEL, TopSets
 from pufast.diagnostics._labeling_drivers import Drivers, find_drivers
-from pufast.diagnostics._labeling_scores import bent_scores, own_scores, stages
+from pufast.diagnostics._labeling_scores import nonlinear_scores, own_scores, stages
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class LabelingCheck:
     """Random labeling is rejected at the 5% level for any prior above this."""
     pattern: str
     """What the labeling seems to follow: "columns", "typicality" or "unclear"."""
-    columns: tuple[Any, ...]
+    columns: tuple[Hashable, ...]
     """Names, or positions in an array, in order of evidence. Empty unless the pattern is theirs."""
     directions: tuple[int, ...]
     """For each column, 1 if higher values are labeled more, -1 if less, and 0 for categories."""
@@ -46,77 +48,64 @@ class LabelingCheck:
         return self.summary
 
 
-def _is_estimated(prior: Any) -> bool:
-    named = isinstance(prior, str) and prior in _prior.METHODS
-    return named or isinstance(prior, _prior.PriorEstimate)
-
-
-def _check_prior(prior: Any, label_frequency: Any) -> None:
-    if prior is not None and not _is_estimated(prior):
-        check_number("prior", prior, 0, 1, also="None if you do not know it")
+def _outside_knowledge(prior: Prior | None, label_frequency: float | None) -> PriorChoice:
+    """The checked arguments. An estimated prior assumes what is tested, so it counts as none."""
+    choice = PriorChoice("auto" if prior is None else prior, label_frequency)
+    choice.check(also="None if you do not know it")
     if label_frequency is not None:
-        check_number("label_frequency", label_frequency, 0, 1, "(]")
-        if prior not in (None, "auto"):
-            raise ValueError(
-                "prior and label_frequency each determine the other. Give only one of them."
-            )
+        return PriorChoice(label_frequency=float(label_frequency))
+    return PriorChoice() if isinstance(prior, PriorEstimate) else choice
 
 
-def _known_prior(labels: PULabels, prior: Any, label_frequency: Any) -> float | None:
-    if label_frequency is None:
-        return None if prior is None or _is_estimated(prior) else labels.check_prior(float(prior))
-    return labels.check_frequency(float(label_frequency))
-
-
-def _bent_score(labels: PULabels, tested: Array, scores: list[Floats], linear: bool) -> Array:
+def _nonlinear_score(
+    labels: PULabels, tested: Array, scores: list[Floats], linear: bool
+) -> Floats | None:
     """The last score, unless it is linear or hardly better than one that is."""
     sides = [labels.weighted(side * tested) for side in (labels.label, 1 - labels.label)]
     gains = [roc_auc(np, score, *sides) - 0.5 for score in scores]
     return None if linear and gains[0] >= min(0.85 * gains[-1], gains[-1] - 0.02) else scores[-1]
 
 
-def _directions(context: FitContext, drivers: Drivers) -> dict[Any, int]:
+def _directions(context: FitContext, drivers: Drivers) -> dict[Hashable, int]:
     """By the user's columns, one of which may hold several of the table's."""
-    origins = context.table.origin[list(drivers.columns)]
+    table = context.table
+    origins = table.origin[list(drivers.columns)]
     return {
-        context.table.name_of(origin): 0
-        if origin in context.table.categorical
-        else int(np.sign(slope))
+        table.name_of(origin): 0 if origin in table.categorical else int(np.sign(slope))
         for origin, slope in zip(origins, drivers.slopes, strict=True)
     }
 
 
 def _check(
-    context: FitContext, given: Any, label_frequency: Any, all_scores: bool
+    context: FitContext, known: PriorChoice, *, estimated: bool, all_scores: bool
 ) -> LabelingCheck:
-    host, exact = context.backend.to_host, label_frequency is not None
+    host, exact = context.backend.to_host, known.label_frequency is not None
     weight = None if context.labels.weight is None else host(context.labels.weight)
     labels = replace(context.labels, label=host(context.labels.label), weight=weight)
-    prior = _known_prior(labels, given, label_frequency)
+    prior = known.given(labels)
     groups = None if context.groups is None else group_numbers(context.groups)
 
     plan = stages(context, labels)
-    scores = [
-        own_scores(context, plan),
-        *(bent_scores(context, labels, plan) if all_scores else []),
-    ]
+    scores = [own_scores(context, plan)]
+    if all_scores:
+        scores += nonlinear_scores(context, labels, plan)
     sets = TopSets.count(labels, scores, plan.fold, groups)
     max_prior = sets.max_prior(exact_frequency=exact)
     p_value = None if prior is None else sets.p_value(prior, exact_frequency=exact)
     rejected = p_value is not None and p_value < LEVEL
     top_rows, top_share = sets.strongest(prior if prior and rejected else max_prior, exact)
 
-    bent = _bent_score(labels, plan.fold >= 0, scores, context.model.is_linear)
-    usable = labels.weighted(np.ones(len(plan.fold))) > 0 if bent is None else plan.fold >= 0
-    rough = scores[0] if bent is None else bent
-    drivers = find_drivers(context, labels, rough, usable, groups, prior, bent)
+    nonlinear = _nonlinear_score(labels, plan.fold >= 0, scores, context.model.is_linear)
+    usable = labels.weighted(np.ones(len(plan.fold))) > 0 if nonlinear is None else plan.fold >= 0
+    rough = scores[0] if nonlinear is None else nonlinear
+    drivers = find_drivers(context, labels, rough, usable, groups, prior, nonlinear)
     directions = _directions(context, drivers)
     typical = rejected and drivers.typicality > 0
 
     frequency = None if prior is None else labels.label_frequency(prior)
     top = words.top_rows(top_rows, top_share)
     if prior is None or p_value is None or frequency is None:
-        sentences = words.without_prior(top, max_prior, estimated=given is not None)
+        sentences = words.without_prior(top, max_prior, estimated=estimated)
     else:
         sentences = words.with_prior(top, max_prior, prior, frequency, p_value)
     sentences += words.pattern(context, drivers, rejected) if prior or directions else []
@@ -134,24 +123,24 @@ def _check(
 
 
 def check_random_labeling(
-    X: Any,
-    y: Any,
+    X: Given,
+    y: Given,
     *,
-    prior: Any = None,
+    prior: Prior | None = None,
     label_frequency: float | None = None,
     scenario: str = "censoring",
     model: str = "auto",
     gamma: float | str = "auto",
     n_components: int = 256,
-    estimator: Any = None,
+    estimator: BaseEstimator | None = None,
     standardize: bool = True,
-    pos_label: Any = None,
-    cv: Any = 5,
-    sample_weight: Any = None,
-    groups: Any = None,
+    pos_label: object = None,
+    cv: Folds = 5,
+    sample_weight: Given = None,
+    groups: Given = None,
     device: str = "auto",
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> LabelingCheck:
     """Test whether the known positives were picked at random from all the positives.
 
@@ -185,7 +174,7 @@ def check_random_labeling(
     An object with ``p_value``, ``prior``, ``label_frequency``, ``top_share``, ``max_prior``,
     ``pattern``, ``columns``, ``directions`` and a ``summary`` in plain words.
     """
-    _check_prior(prior, label_frequency)
+    known = _outside_knowledge(prior, label_frequency)
     auto = check_choice("model", model, ("auto", *MODELS)) == "auto"
     model = "linear" if auto else model
     options = FitOptions.check(
@@ -202,8 +191,9 @@ def check_random_labeling(
         random_state=random_state,
     )
     if estimator is not None and not auto:
-        warn("model has no effect beside estimator. Leave it at its default.")
+        warn_unused("model", "beside estimator")
     with open_context(options, X, y, sample_weight, groups) as context:
-        result = _check(context, prior, label_frequency, all_scores=auto and estimator is None)
+        all_scores = auto and estimator is None
+        result = _check(context, known, estimated=prior is not None, all_scores=all_scores)
     context.report.warn_if_failed("check_random_labeling")
     return result

@@ -53,7 +53,9 @@ class TopSets:
     """The sum over groups of the outer product of a group's four masses."""
 
     @classmethod
-    def count(cls, labels: PULabels, scores: list[Floats], fold: Array, groups: Array) -> "TopSets":
+    def count(
+        cls, labels: PULabels, scores: list[Floats], fold: Array, groups: Array | None
+    ) -> "TopSets":
         """From host arrays. Rows whose ``fold`` is negative are left out."""
         tested = fold >= 0
         weight = labels.weighted(np.ones(len(fold)))[tested]
@@ -67,7 +69,9 @@ class TopSets:
             powers = np.array([np.bincount(key, weight**power, size) for power in range(3)])
             inside = powers.reshape(3, -1, 2).cumsum(axis=1)
             sums.append(np.dstack([inside, inside[:, -1:] - inside])[:, :-1])
-            for number in range(0 if groups is None else len(shares)):
+            if groups is None:
+                continue
+            for number in range(len(shares)):
                 key = 4 * groups + 2 * (first > number) + side
                 cells = np.bincount(key, weight, 4 * groups.max() + 4).reshape(-1, 4)
                 products.append(cells.T @ cells)

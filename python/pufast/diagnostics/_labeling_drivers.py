@@ -58,7 +58,7 @@ class Product:
     features: Floats
     label: Floats
     weight: Floats
-    groups: Array
+    groups: Array | None
     prior: float | None
 
     def _at(self, theta: Floats, terms: Floats, typical: bool) -> tuple[float, Floats, Floats]:
@@ -67,13 +67,13 @@ class Product:
         e = expit(slopes[: len(terms)] @ terms + typical * slopes[-1] * f)
         g = np.clip(f * e, 1e-9, 1 - 1e-9)
         deviance = -2 * self.weight @ np.log(np.where(self.label > 0, g, 1 - g))
-        deviance += self._ridge(len(theta)) @ theta**2 + self._tether(f)[0] ** 2
+        deviance += self._ridge(len(theta)) @ theta**2 + self._from_prior(f)[0] ** 2
         return float(deviance), f, e
 
     def _ridge(self, size: int) -> Floats:
         return np.where(np.isin(np.arange(size), [0, len(self.features)]), 1e-2, _RIDGE)
 
-    def _tether(self, f: Floats) -> tuple[float, float]:
+    def _from_prior(self, f: Floats) -> tuple[float, float]:
         """How many standard errors the sum of f is from the prior's, and 1 over that error."""
         if self.prior is None:
             return 0.0, 0.0
@@ -96,7 +96,7 @@ class Product:
             np.multiply(self.features, through, out=jacobian[:size])
             jacobian[size:] = (np.vstack([terms, f]) if typical else terms) * (1 - e)
             residual, curvature = self._moments(f, e)
-            distance, precision = self._tether(f)
+            distance, precision = self._from_prior(f)
             pull[:size] = self.features @ (self.weight * f * (1 - f)) * precision
             root = jacobian * np.sqrt(curvature)
             information = root @ root.T + np.diag(ridge) + np.outer(pull, pull)
@@ -151,13 +151,13 @@ def find_drivers(
     labels: PULabels,
     rough: Floats,
     usable: Array,
-    groups: Array,
+    groups: Array | None,
     prior: float | None,
-    bent: Array,
+    nonlinear: Floats | None,
 ) -> Drivers:
     """From host arrays. ``rough`` is any log-odds of being labeled, to sample the rows by.
 
-    ``bent`` is None, or a held-out score for f to use where the columns alone cannot follow it.
+    ``nonlinear`` is a held-out score for f to use, if the columns alone cannot follow it.
     """
     most = min(_MOST_COLUMNS, int(labels.label[usable].sum()) // 5)
     columns = telling_columns(context, usable, most)
@@ -171,15 +171,13 @@ def find_drivers(
     # With curves of its own, f does not borrow them from e.
     curves = _standardized(np.minimum(values[numeric] ** 2, 9))
     ones = np.ones((1, len(rows)))
-    features = np.vstack(
-        [ones, values, curves, *([] if bent is None else [_standardized(bent[rows])])]
-    )
+    extra = [] if nonlinear is None else [_standardized(nonlinear[rows])]
+    features = np.vstack([ones, values, curves, *extra])
 
     labeled = labels.labeled / labels.total
     share = None if prior is None else min(labeled / labels.label_frequency(prior), 0.999)
-    model = Product(
-        features, labels.label[rows], weight, None if groups is None else groups[rows], share
-    )
+    groups = None if groups is None else groups[rows]
+    model = Product(features, labels.label[rows], weight, groups, share)
     start, guess = np.zeros(len(features) + 1), share or math.sqrt(labeled)
     start[[0, -1]] = logit([guess, min(labeled / guess, 0.99)])
     flat = fit = model.fit(start, ones)
@@ -187,9 +185,8 @@ def find_drivers(
     hurdle = float(ndtri(_LEVEL / 2 / len(columns))) ** 2
     chosen: list[int] = []
     gains: list[float] = []
-    while left := [
-        j for j in range(len(columns)) if j not in chosen and len(chosen) < _MOST_DRIVERS
-    ]:
+    while len(chosen) < min(_MOST_DRIVERS, len(columns)):
+        left = [j for j in range(len(columns)) if j not in chosen]
         best, effect = model.best_term(fit, values[left])
         trial = model.fit(np.append(fit.theta, 0), np.vstack([ones, values[[*chosen, left[best]]]]))
         gain = fit.deviance - trial.deviance

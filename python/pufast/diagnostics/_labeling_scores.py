@@ -10,6 +10,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from threadpoolctl import threadpool_limits
 
+from pufast._backend import HOST
 from pufast._data.folds import group_numbers
 from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
@@ -79,10 +80,8 @@ def telling_columns(context: FitContext, rows: Array, most: int) -> Array:
     varying = np.flatnonzero(columns.variance > 0)
     if len(varying) <= most:
         return varying
-    matrix, rows = (
-        context.backend.matrix(context.table.values),
-        context.backend.to_device(rows.astype(float)),
-    )
+    matrix = context.backend.matrix(context.table.values)
+    rows = context.backend.to_device(rows.astype(float))
     weights = [labels.weighted(rows * side) for side in (labels.label, 1 - labels.label)]
     labeled, unlabeled = (matrix.column_moments(w)[:2, varying] / float(w.sum()) for w in weights)
     (first, second), variance = labeled - unlabeled, columns.variance[varying]
@@ -92,8 +91,9 @@ def telling_columns(context: FitContext, rows: Array, most: int) -> Array:
 
 
 def dense_part(table: Table, rows: Array, columns: Array) -> Floats:
-    part = table[rows][:, columns] if hasattr(table, "toarray") else table[np.ix_(rows, columns)]
-    return np.asarray(part.toarray() if hasattr(part, "toarray") else part, float)
+    if HOST.sparse.issparse(table):
+        return np.asarray(table[rows][:, columns].toarray(), float)
+    return np.asarray(table[np.ix_(rows, columns)], float)
 
 
 def _binned(train: Floats, test: Floats) -> tuple[Floats, Floats]:
@@ -105,7 +105,7 @@ def _binned(train: Floats, test: Floats) -> tuple[Floats, Floats]:
     return train, test
 
 
-def _pair_scores(seen: Floats, label: Floats, weight: Array, unseen: Floats) -> Floats:
+def _pair_scores(seen: Floats, label: Floats, weight: Array | None, unseen: Floats) -> Floats:
     """The smoothed labeled share over the two binned columns that each tell most."""
     weight = np.ones(len(label)) if weight is None else weight
     excess = weight * (label - np.average(label, weights=weight))
@@ -121,7 +121,7 @@ def _pair_scores(seen: Floats, label: Floats, weight: Array, unseen: Floats) -> 
     return np.asarray(above / (mass + mass.mean() / 5))[wanted.astype(np.intp)]
 
 
-def bent_scores(context: FitContext, labels: PULabels, plan: Stages) -> list[Floats]:
+def nonlinear_scores(context: FitContext, labels: PULabels, plan: Stages) -> list[Floats]:
     """Two scores for shapes that a line misses: a smoother's, then small boosted trees'.
 
     Trees follow many columns at once, but not a thin curved region.
@@ -146,9 +146,8 @@ def bent_scores(context: FitContext, labels: PULabels, plan: Stages) -> list[Flo
             random_state=0,
         )
         weight = None if labels.weight is None else labels.weight[rows] / labels.weight[rows].mean()
-        seen, unseen = _binned(
-            *(dense_part(table, at, columns) for at in (rows, np.flatnonzero(test)))
-        )
+        seen, unseen = (dense_part(table, at, columns) for at in (rows, np.flatnonzero(test)))
+        seen, unseen = _binned(seen, unseen)
         with threadpool_limits(1, "openmp"):  # GNU OpenMP's threads do not survive fork
             trees.fit(seen, labels.label[rows], sample_weight=weight)
             scores[1, test] = trees.decision_function(unseen)

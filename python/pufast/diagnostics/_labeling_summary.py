@@ -49,11 +49,9 @@ def with_prior(
 
 
 def _name(context: FitContext, column: int) -> str:
-    return (
-        f"column {column}"
-        if context.table.names is None
-        else repr(str(context.table.encoded_names[column]))
-    )
+    if context.table.names is None or (names := context.table.encoded_names) is None:
+        return f"column {column}"
+    return repr(str(names[column]))
 
 
 def _effect(context: FitContext, column: int, slope: float) -> str:

@@ -1,16 +1,16 @@
 """How a classifier's answers move with the prior."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from pufast._backend import select_backend
+from pufast._backend import HOST
 from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier
 from pufast._data.arrays import as_weights
@@ -18,7 +18,8 @@ from pufast._data.labels import Classes, read_as
 from pufast._data.params import check_count, check_number, check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._prior import PriorEstimate
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Array, Floats, Given
+from pufast.metrics._scorers import positive_scores
 
 # The default priors multiply the odds that an unlabeled row is positive by these.
 _FACTORS = 4.0 ** np.linspace(-1, 1, 7)
@@ -56,17 +57,16 @@ class PriorSweep:
             self.priors, self.n_hidden, *shares, strict=True
         ):
             hidden = f"{count:,.0f}" if self.n_hidden[-1] >= 10 else f"{count:.2g}"
+            mark = "  (reference)" if prior == self.reference else ""
             lines.append(
                 f"{prior:7.3g}{hidden:>18}{called:17.1%}{same:12.1%}"
-                f"{kept:{11 + len(str(self.top))}.1%}"
-                + "  (reference)"
-                * bool(prior == self.reference)
+                f"{kept:{11 + len(str(self.top))}.1%}{mark}"
             )
         lines.append(f"{self.share_stable:.1%} of the unlabeled rows keep their class throughout.")
         return "\n".join(lines)
 
 
-def _last_step(estimator: Any) -> tuple[Any, str]:
+def _last_step(estimator: BaseEstimator) -> tuple[PUClassifier, str]:
     """The classifier, and the prefix under which a pipeline hands it the arguments of ``fit``."""
     if isinstance(estimator, Pipeline):
         name, step = estimator.steps[-1]
@@ -80,7 +80,7 @@ def _last_step(estimator: Any) -> tuple[Any, str]:
     return estimator, ""
 
 
-def _hidden_chance(model: Any, X: Any) -> Floats | None:
+def _hidden_chance(model: BaseEstimator, X: Given) -> Floats | None:
     """P(y=1 | x, s=0), if a learned propensity can make its order differ from the score's."""
     while isinstance(model, Pipeline):
         X, model = (model[:-1].transform(X) if len(model) > 1 else X), model[-1]
@@ -88,7 +88,7 @@ def _hidden_chance(model: Any, X: Any) -> Floats | None:
     return model.hidden_positive_proba(X) if learned else None
 
 
-def _check_priors(priors: Any) -> list[float]:
+def _check_priors(priors: Iterable[float | PriorEstimate]) -> list[float]:
     if isinstance(priors, str) or not np.iterable(priors) or not (priors := list(priors)):
         raise ValueError(f"priors={priors!r} cannot be used. Give a list, such as [0.1, 0.2, 0.3].")
     return [
@@ -116,14 +116,14 @@ def _around(labels: PULabels, reference: float) -> list[float]:
 
 
 def sweep_prior(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    priors: Any = None,
+    estimator: BaseEstimator,
+    X: Given,
+    y: Given,
+    priors: Iterable[float | PriorEstimate] | None = None,
     *,
     top: int | None = None,
-    sample_weight: Any = None,
-    **fit_params: Any,
+    sample_weight: Given = None,
+    **fit_params: Given,
 ) -> PriorSweep:
     """Refit a classifier under several priors, and show how its answers on these rows move.
 
@@ -162,7 +162,7 @@ def sweep_prior(
     top = None if top is None else check_count("top", top)
     keywords = {"sample_weight": sample_weight, **fit_params}
     keywords = {prefix + name: value for name, value in keywords.items() if value is not None}
-    model, host = clone(estimator), select_backend("cpu", 1)
+    model = clone(estimator)
     last = _last_step(model)[0]
     seed = original.random_state
     if not isinstance(seed, int):  # one seed for all, so that the fits differ by the prior alone
@@ -172,10 +172,10 @@ def sweep_prior(
         """Each row's score, its probability of being positive and its key in the ranking."""
         model.fit(X, y, **keywords)
         column = last.classes_.tolist().index(last.pos_label_)
-        score = host.to_host(model.decision_function(X)) * (2 * column - 1)
+        score = positive_scores(model, X, last.pos_label_)
         hidden = _hidden_chance(model, X)
-        key = score if hidden is None else host.to_host(hidden)
-        return score, host.to_host(model.predict_proba(X))[:, column], key
+        key = score if hidden is None else HOST.to_host(hidden)
+        return score, HOST.to_host(model.predict_proba(X))[:, column], key
 
     estimated = isinstance(original.prior, str) and original.label_frequency is None
     if estimated and getattr(original, "prior_", None) is not None:
@@ -188,7 +188,7 @@ def sweep_prior(
         )
     reference, size = float(last.prior_), len(central[0])
     classes = Classes(last.classes_, last.classes_.tolist().index(last.pos_label_))
-    label, weight = read_as(host, y, size, classes), as_weights(host, sample_weight, size)
+    label, weight = read_as(HOST, y, size, classes), as_weights(HOST, sample_weight, size)
     labels = PULabels(label, weight, last.scenario == "censoring")
     others = _around(labels, reference) if priors is None else [_usable(labels, p) for p in priors]
     grid = np.unique([reference, *(p for p in others if abs(p / reference - 1) > 1e-9)])
@@ -199,7 +199,7 @@ def sweep_prior(
     expected = labels.n_hidden(reference) / labels.unlabeled * len(rows)
     top = min(top or min(100, max(1, round(expected))), len(rows))
 
-    def likeliest(key: Floats) -> Any:
+    def likeliest(key: Floats) -> Array:
         return np.argsort(-key[rows], kind="stable")[:top]
 
     leaders, stable, table = likeliest(central[2]), np.ones(size, bool), []

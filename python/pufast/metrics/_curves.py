@@ -1,16 +1,15 @@
 """Metrics of scores, over every threshold."""
 
-from typing import Any
-
 import numpy as np
 
 from pufast._data.params import check_flag
 from pufast._data.ranking import roc_auc, weights_at_or_above
-from pufast._utils.typing import Floats
+from pufast._prior import PriorEstimate
+from pufast._utils.typing import Floats, Given
 from pufast.metrics._rows import LabeledRows, bounded, documented
 
 
-def _shares_above(rows: LabeledRows, y_score: Any) -> tuple[Floats, Floats, Floats]:
+def _shares_above(rows: LabeledRows, y_score: Given) -> tuple[Floats, Floats, Floats]:
     """The distinct scores, falling, and the positives' and the population's shares down to each."""
     counted = rows.positives + rows.population > 0
     thresholds, recall, share = weights_at_or_above(
@@ -20,7 +19,7 @@ def _shares_above(rows: LabeledRows, y_score: Any) -> tuple[Floats, Floats, Floa
 
 
 def _precisions(
-    rows: LabeledRows, y_score: Any, prior: Any, clip: bool
+    rows: LabeledRows, y_score: Given, prior: float | PriorEstimate, clip: bool
 ) -> tuple[Floats, Floats, Floats]:
     thresholds, recall, share = _shares_above(rows, y_score)
     # Under case-control the top rows may all be labeled ones, with none of M among them.
@@ -32,14 +31,14 @@ def _precisions(
 
 @documented
 def roc_curve(
-    y: Any,
-    y_score: Any,
+    y: Given,
+    y_score: Given,
     *,
-    prior: Any,
+    prior: float | PriorEstimate,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
     clip: bool = True,
 ) -> tuple[Floats, Floats, Floats]:
     """The ROC curve of the true classes. With ``clip`` it also never turns back.
@@ -66,14 +65,14 @@ def roc_curve(
 
 @documented
 def roc_auc_score(
-    y: Any,
-    y_score: Any,
+    y: Given,
+    y_score: Given,
     *,
-    prior: Any,
+    prior: float | PriorEstimate,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
     clip: bool = True,
 ) -> float:
     """The chance that a positive outranks a negative, where a tie counts a half.
@@ -90,14 +89,14 @@ def roc_auc_score(
 
 @documented
 def precision_recall_curve(
-    y: Any,
-    y_score: Any,
+    y: Given,
+    y_score: Given,
     *,
-    prior: Any,
+    prior: float | PriorEstimate,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
     clip: bool = True,
 ) -> tuple[Floats, Floats, Floats]:
     """The precision and recall of the true classes at each threshold.
@@ -119,14 +118,14 @@ def precision_recall_curve(
 
 @documented
 def average_precision_score(
-    y: Any,
-    y_score: Any,
+    y: Given,
+    y_score: Given,
     *,
-    prior: Any,
+    prior: float | PriorEstimate,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
     clip: bool = True,
 ) -> float:
     """The area under `precision_recall_curve`, in steps: the mean precision at the positives.

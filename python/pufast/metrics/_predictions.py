@@ -4,20 +4,20 @@ All follow from the prior and two shares that are predicted positive: that of th
 which is the recall, and that of the population.
 """
 
-from typing import Any
-
+from pufast._prior import PriorEstimate
+from pufast._utils.typing import Given
 from pufast.metrics._rows import LabeledRows, bounded, documented
 
 
 @documented
 def recall_score(
-    y: Any,
-    y_pred: Any,
+    y: Given,
+    y_pred: Given,
     *,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
 ) -> float:
     """The share of all positives that are predicted positive. It needs no prior.
 
@@ -31,14 +31,14 @@ def recall_score(
 
 @documented
 def precision_score(
-    y: Any,
-    y_pred: Any,
+    y: Given,
+    y_pred: Given,
     *,
-    prior: Any,
+    prior: float | PriorEstimate,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
     clip: bool = True,
 ) -> float:
     """The share of the predicted positives that are positive, and 0 if there are none.
@@ -54,14 +54,14 @@ def precision_score(
 
 @documented
 def f1_score(
-    y: Any,
-    y_pred: Any,
+    y: Given,
+    y_pred: Given,
     *,
-    prior: Any,
+    prior: float | PriorEstimate,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
     clip: bool = True,
 ) -> float:
     """The harmonic mean of precision and recall, and 0 if nothing is predicted positive.
@@ -77,14 +77,14 @@ def f1_score(
 
 @documented
 def accuracy_score(
-    y: Any,
-    y_pred: Any,
+    y: Given,
+    y_pred: Given,
     *,
-    prior: Any,
+    prior: float | PriorEstimate,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
     clip: bool = True,
 ) -> float:
     """The share of the population whose true class is predicted.
@@ -100,13 +100,13 @@ def accuracy_score(
 
 @documented
 def lee_liu_score(
-    y: Any,
-    y_pred: Any,
+    y: Given,
+    y_pred: Given,
     *,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
 ) -> float:
     """Precision times recall, over the prior, which it does not need (Lee and Liu 2003).
 

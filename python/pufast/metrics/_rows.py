@@ -1,4 +1,4 @@
-"""The metrics' door: checked labels, weights, predictions and scores, on the host."""
+"""The metrics' input, checked: labels, weights, predictions and scores, on the host."""
 
 import math
 import re
@@ -13,8 +13,9 @@ from pufast._data.labels import encode_labels
 from pufast._data.lazy import refuse_lazy
 from pufast._data.params import check_choice, check_flag, check_number
 from pufast._data.pu_labels import SCENARIOS, PULabels
+from pufast._fit.checks import as_propensity, check_invertible
 from pufast._prior import PriorEstimate
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
 
 _FAR_OUTSIDE = 0.05
@@ -42,7 +43,7 @@ _PARAMETERS = {
         Whether to hold the estimate to [0, 1], which it can leave.""",
 }
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def documented(function: Function) -> Function:
@@ -57,7 +58,7 @@ def documented(function: Function) -> Function:
     return function
 
 
-def as_prior(prior: Any) -> float:
+def as_prior(prior: float | PriorEstimate) -> float:
     prior = prior.prior if isinstance(prior, PriorEstimate) else prior
     return check_number("prior", prior, 0, 1, also="the result of estimate_prior")
 
@@ -74,19 +75,24 @@ def bounded(name: str, value: float, clip: bool) -> float:
     return min(max(value, 0.0), 1.0)
 
 
+def _on_host(name: str, given: Given) -> Any:
+    """Whatever NumPy can measure: it is not converted, since a list of labels has its own rules."""
+    refuse_lazy(given, name)
+    return receive(HOST, given)
+
+
 class LabeledRows:
     """``positives`` weights the labeled rows and ``population`` those of M. Each sums to 1."""
 
     def __init__(
-        self, y: Any, scenario: str, pos_label: Any, sample_weight: Any, propensity: Any
+        self, y: Given, scenario: str, pos_label: object, sample_weight: Given, propensity: Given
     ) -> None:
         check_choice("scenario", scenario, SCENARIOS)
-        refuse_lazy(y, "y")
-        y = receive(HOST, y)
-        self.size = len(y) if np.ndim(y) else 0
+        column = _on_host("y", y)
+        self.size = len(column) if np.ndim(column) else 0
         if y is not None and not self.size:
             raise ValueError("y has no rows. Give an array with one label for each row.")
-        self.classes, label = encode_labels(HOST, y, self.size, pos_label)
+        self.classes, label = encode_labels(HOST, column, self.size, pos_label)
         weight = as_weights(HOST, self._each("sample_weight", sample_weight), self.size)
         self.labels = labels = PULabels(label, weight, scenario == "censoring")
         self.labeled = label > 0
@@ -98,33 +104,27 @@ class LabeledRows:
         population = np.ones(self.size) if population is None else population
         self.population: Floats = population / labels.population
 
-    def _each(self, name: str, values: Any) -> Any:
-        refuse_lazy(values, name)
-        values = receive(HOST, values)
+    def _each(self, name: str, given: Given) -> Any:
+        values = _on_host(name, given)
         if np.ndim(values) and len(values) != self.size:
             raise ValueError(
                 f"{name} has {len(values)} rows, but y has {self.size}. Give one value for each."
             )
         return values
 
-    def _inverse(self, propensity: Any, used: Array) -> Floats:
-        propensity = np.full(self.size, propensity) if np.isscalar(propensity) else propensity
-        e = as_vector(HOST, self._each("propensity", propensity), self.size, "propensity")
-        if (bad := used & ~((e > 0) & (e <= 1))).any():
-            raise ValueError(
-                f"propensity is {e[bad][0]} at row {bad.argmax()}, outside (0, 1]. Give the chance "
-                "that the row is labeled if it is positive; an unlabeled row's may be NaN."
-            )
+    def _inverse(self, propensity: Given, used: Array) -> Floats:
+        e = as_propensity(HOST, self._each("propensity", propensity), self.size)
+        check_invertible(e, ignored=~used)
         return e[used].min() / np.where(used, e, 1.0)
 
-    def prior(self, given: Any) -> float:
+    def prior(self, given: float | PriorEstimate) -> float:
         """The checked prior. A test fold may hold more positives than its share, by chance."""
         prior, labels = as_prior(given), self.labels
         chance = 4 * math.sqrt(prior * (1 - prior) / (labels.total * labels.rows_per_weight))
         beyond = labels.labeled / labels.total > prior + chance
         return labels.check_prior(prior) if beyond else prior
 
-    def shares(self, y_pred: Any) -> tuple[float, float]:
+    def shares(self, y_pred: Given) -> tuple[float, float]:
         """The shares of the positives and of the population that are predicted positive."""
         called, values = np.asarray(self._each("y_pred", y_pred)), self.classes.values
         if called.shape != (self.size,):
@@ -148,8 +148,8 @@ class LabeledRows:
         )
         return min(recall, 1.0), min(share, 1.0)
 
-    def scores(self, y_score: Any) -> Floats:
-        y_score = self._each("y_score", y_score)
+    def scores(self, given: Given) -> Floats:
+        y_score = self._each("y_score", given)
         both = np.ndim(y_score) == 2 and np.shape(y_score)[1] == 2
         if both:
             y_score = np.asarray(y_score)[:, self.classes.positive]

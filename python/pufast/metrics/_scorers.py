@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
@@ -12,7 +12,9 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from pufast._backend import HOST, receive
 from pufast._data.params import check_choice, check_flag
 from pufast._data.pu_labels import SCENARIOS
-from pufast._utils.warn import warn
+from pufast._fit.checks import warn_unused
+from pufast._prior import PriorEstimate
+from pufast._utils.typing import Floats, Given
 from pufast.metrics import _curves, _predictions
 from pufast.metrics._rows import LabeledRows, as_prior
 
@@ -29,18 +31,18 @@ _OF_SCORES = ("average_precision", "roc_auc")
 _WITHOUT_PRIOR = ("lee_liu", "recall")
 
 
-def _innermost(model: Any) -> Any:
+def _innermost(model: BaseEstimator) -> BaseEstimator:
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
         model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
     return model
 
 
-def fitted_pos_label(model: Any) -> Any:
+def fitted_pos_label(model: BaseEstimator) -> object:
     """The positive label of a pufast classifier, even inside pipelines and searches; or None."""
     return getattr(_innermost(model), "pos_label_", None)
 
 
-def positive_scores(model: Any, X: Any, pos_label: Any) -> Any:
+def positive_scores(model: BaseEstimator, X: Given, pos_label: object) -> Floats:
     """A classifier's scores, turned so that they rise with the chance of ``pos_label``."""
     if not hasattr(model, "classes_"):
         raise NotFittedError(
@@ -63,16 +65,21 @@ class PUScorer:
     metric: str
     prior: float | None
     scenario: str | None
-    pos_label: Any
+    pos_label: object
     clip: bool
 
     def __call__(
-        self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, propensity: Any = None
+        self,
+        estimator: BaseEstimator,
+        X: Given,
+        y: Given,
+        sample_weight: Given = None,
+        propensity: Given = None,
     ) -> float:
         pos_label = fitted_pos_label(estimator) if self.pos_label is None else self.pos_label
         scenario = self.scenario or getattr(_innermost(estimator), "scenario", "censoring")
         rows = LabeledRows(y, scenario, pos_label, None, None)
-        pos_label = rows.classes.values.tolist()[rows.classes.positive]
+        pos_label = rows.classes.pos_label
         options = {"scenario": scenario, "sample_weight": sample_weight, "propensity": propensity}
         if self.prior is not None:
             options |= {"prior": self.prior, "clip": self.clip}
@@ -95,9 +102,9 @@ class PUScorer:
 def make_scorer(
     metric: str,
     *,
-    prior: Any = None,
+    prior: float | PriorEstimate | None = None,
     scenario: str | None = None,
-    pos_label: Any = None,
+    pos_label: object = None,
     clip: bool = False,
 ) -> Callable[..., float]:
     """A ``scoring`` argument for `GridSearchCV`, `cross_val_score` and the like.
@@ -126,8 +133,7 @@ def make_scorer(
     clip = check_flag("clip", clip)
     if metric in _WITHOUT_PRIOR:
         if prior is not None or clip:
-            name = "clip" if prior is None else "prior"
-            warn(f"{name} has no effect on {metric!r}. Leave it at its default.")
+            warn_unused("clip" if prior is None else "prior", f"on {metric!r}")
         return PUScorer(metric, None, scenario, pos_label, clip)
     if prior is None:
         raise ValueError(

@@ -1,42 +1,43 @@
 """What the pictures share: colours, axes, and text that is never read as a formula."""
 
+from __future__ import annotations
+
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pufast._utils.typing import Array, Floats
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.typing import LegendLocType
+
 # From Okabe and Ito's palette for colour-blind readers.
-BLUE, RED, GREEN, PINK, ORANGE, GREY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#E69F00",
-    "#666666",
-)
+BLUE, RED, GREEN, PINK, ORANGE = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00"
+GREY = "#666666"
 LINES = ((BLUE, "-"), (RED, "--"), (GREEN, "-."), (PINK, ":"), (ORANGE, (0, (6, 1))))
-PLAIN = {"parse_math": False, "usetex": False}
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MOST_POINTS = 1000
 # Controls, halves of surrogate pairs, and marks that would reverse the text that follows.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def printable(value: Any, most: int = 40) -> str:
+def printable(value: object, most: int = 40) -> str:
     text = _UNPRINTABLE.sub(" ", str(value)[: most + 1])
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def column_name(name: Any, most: int = 40) -> str:
-    """A long one loses its middle: a survey's questions often differ only at the end."""
+def column_name(name: object, most: int = 40) -> str:
+    """A long one loses its middle: a questionnaire's items often differ only at the end."""
     text, tail = str(name), most // 2
     if len(text) <= most:
         return printable(text, most)
     return printable(text, most - tail) + printable(text[-tail:], tail)
 
 
-def prepare(ax: Any, xlabel: str, ylabel: str) -> Any:
+def prepare(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
@@ -48,17 +49,17 @@ def prepare(ax: Any, xlabel: str, ylabel: str) -> Any:
     return ax
 
 
-def legend(ax: Any, place: str, title: str | None = None) -> None:
+def legend(ax: Axes, place: LegendLocType, title: str | None = None) -> None:
     box = ax.legend(loc=place, title=title, fontsize="small", title_fontsize="small")
     for text in [*box.get_texts(), box.get_title()]:
         text.set(**PLAIN)
 
 
-def _percent(share: float, position: int | None) -> str:
+def _percent(share: float, position: float) -> str:
     return f"{round(100 * share, 10):.4g}%"
 
 
-def as_percent(*axes: Any) -> None:
+def as_percent(*axes: Axis) -> None:
     for axis in axes:
         axis.set_major_formatter(_percent)
 

@@ -1,16 +1,18 @@
 """Pictures of fitted models and of diagnostics."""
 
-from numbers import Integral
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.sparse
+from sklearn.base import BaseEstimator
 
 from pufast._backend import HOST
 from pufast._data.arrays import as_table, as_weights
 from pufast._data.frames import rows_of
-from pufast._review.out_of_fold import as_indexable, spaced_rows
-from pufast._utils.typing import Array, Floats
+from pufast._review.rows import as_indexable, spaced_rows
+from pufast._utils.typing import Array, Floats, Given
 from pufast.metrics._rows import LabeledRows
 from pufast.metrics._scorers import fitted_pos_label, positive_scores
 from pufast.plot._axes import (
@@ -25,11 +27,18 @@ from pufast.plot._axes import (
     prepare,
     printable,
 )
+from pufast.plot._columns import is_quantity, names_of, position_of, read_column
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+    from pufast.diagnostics._sweep import PriorSweep
 
 _MOST_ROWS, _MOST_DOTS, _MOST_BARS, _GRID = 50_000, 2000, 12, 150
 
 
-def prior_sweep(sweep: Any, *, ax: Any = None) -> Any:
+def prior_sweep(sweep: PriorSweep, *, ax: Axes | None = None) -> Axes:
     """How the answers move with the prior, from a result of `pufast.diagnostics.sweep_prior`."""
     if not hasattr(sweep, "top_agreement"):
         raise ValueError(
@@ -49,35 +58,11 @@ def prior_sweep(sweep: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def _position(X: Any, column: Any) -> int:
-    """A name comes before a position."""
-    names = list(getattr(X, "columns", ()))
-    if column in names:
-        return names.index(column)
-    if isinstance(column, Integral) and 0 <= int(column) < X.shape[1]:
-        return int(column)
-    raise ValueError(
-        f"X has no column {column!r}. Give a column's name, or a position below {X.shape[1]}."
-    )
-
-
-def read_column(X: Any, position: int) -> tuple[str, Any]:
-    """Its name, and its values as a pandas Series."""
-    import pandas as pd
-
-    if hasattr(X, "columns"):
-        values = X.iloc[:, position] if hasattr(X, "iloc") else X.to_series(position).to_pandas()
-        return column_name(X.columns[position]), values.reset_index(drop=True)
-    values = HOST.to_host(X[:, [position]])
-    values = values.toarray() if scipy.sparse.issparse(values) else np.asarray(values)
-    return f"Column {position}", pd.Series(values.ravel())
-
-
 def _means(codes: Array, values: Floats, weight: Floats) -> Floats:
     return np.bincount(codes, values * weight) / np.bincount(codes, weight)
 
 
-def _draw_levels(ax: Any, values: Any, e: Floats, weight: Floats) -> None:
+def _draw_levels(ax: Axes, values: pd.Series, e: Floats, weight: Floats) -> None:
     codes, levels = values.factorize(use_na_sentinel=False)
     means = _means(codes, e, weight)
     shown = np.argsort(-np.bincount(codes, weight), kind="stable")[:_MOST_BARS]
@@ -93,7 +78,7 @@ def _draw_levels(ax: Any, values: Any, e: Floats, weight: Floats) -> None:
     as_percent(ax.xaxis)
 
 
-def _draw_trend(ax: Any, values: Any, e: Floats, weight: Floats) -> None:
+def _draw_trend(ax: Axes, values: pd.Series, e: Floats, weight: Floats) -> None:
     present, dated = values.notna().to_numpy(), values.dtype.kind == "M"
     x = (values.dt.tz_localize(None) if dated else values)[present]
     x = x.to_numpy("datetime64[us]").astype(float) if dated else x.to_numpy(float)
@@ -115,7 +100,7 @@ def _draw_trend(ax: Any, values: Any, e: Floats, weight: Floats) -> None:
     as_percent(ax.yaxis)
 
 
-def propensity(model: Any, X: Any, column: Any, *, ax: Any = None) -> Any:
+def propensity(model: BaseEstimator, X: Given, column: Hashable, *, ax: Axes | None = None) -> Axes:
     """A positive's chance of being labeled, by the values of one column.
 
     Each point or bar is the mean over the positives with such values, so it includes the effect
@@ -138,16 +123,16 @@ def propensity(model: Any, X: Any, column: Any, *, ax: Any = None) -> Any:
     if len(X.shape) != 2:
         raise ValueError(f"X has shape {X.shape}. Give the whole table, and one of its columns.")
     X = rows_of(X, spaced_rows(X.shape[0], _MOST_ROWS))
-    name, values = read_column(X, _position(X, column))
+    name, values = read_column(X, position_of(X, column))
     e = HOST.to_host(model.predict_propensity(X))
     weight = HOST.to_host(model.predict_proba(X))[:, int(model.classes_[1] == model.pos_label_)]
     weight, chance = np.maximum(weight, 1e-100), "Chance that a positive is labeled"
     if values.dtype.kind == "m":
         name, values = f"{name} (days)", values / np.timedelta64(1, "D")
-    if values.dtype.kind in "iufM" and values.nunique() > 2:
+    if is_quantity(values):
         ax = prepare(ax, name, chance)
         _draw_trend(ax, values, e, weight)
-        line = ax.axhline
+        line: Callable[..., object] = ax.axhline
     else:
         ax = prepare(ax, chance, name)
         _draw_levels(ax, values, e, weight)
@@ -157,7 +142,9 @@ def propensity(model: Any, X: Any, column: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def decision_boundary(model: Any, X: Any, y: Any, *, pos_label: Any = None, ax: Any = None) -> Any:
+def decision_boundary(
+    model: BaseEstimator, X: Given, y: Given, *, pos_label: object = None, ax: Axes | None = None
+) -> Axes:
     """Where a classifier of two numeric columns calls rows positive, under a sample of the rows.
 
     Parameters
@@ -170,18 +157,16 @@ def decision_boundary(model: Any, X: Any, y: Any, *, pos_label: Any = None, ax: 
         The known positives' value in y. By default a pufast classifier's own.
     ax : Matplotlib Axes, optional
     """
-    table, names = as_table(HOST, X), list(getattr(X, "columns", ()))
-    if table.shape[1] != 2:
+    given, names = as_table(HOST, X), names_of(X)
+    if given.shape[1] != 2:
         raise ValueError(
-            f"X has {table.shape[1]} columns, but a boundary is drawn over 2. Fit a model on two "
+            f"X has {given.shape[1]} columns, but a boundary is drawn over 2. Fit a model on two "
             "columns, or on two principal components."
         )
-    table = table.toarray() if scipy.sparse.issparse(table) else table
+    table = given.toarray() if HOST.sparse.issparse(given) else given
     pos_label = fitted_pos_label(model) if pos_label is None else pos_label
-    rows, complete = (
-        LabeledRows(y, "censoring", pos_label, None, None),
-        np.isfinite(table).all(axis=1),
-    )
+    rows = LabeledRows(y, "censoring", pos_label, None, None)
+    complete = np.isfinite(table).all(axis=1)
     if rows.size != len(table) or not complete.any():
         raise ValueError(
             f"X has {len(table)} rows, {complete.sum()} of them complete, and y has {rows.size}. "
@@ -195,7 +180,7 @@ def decision_boundary(model: Any, X: Any, y: Any, *, pos_label: Any = None, ax: 
         import pandas as pd
 
         grid = pd.DataFrame(grid, columns=names)
-    z = positive_scores(model, grid, rows.classes.values.tolist()[rows.classes.positive])
+    z = positive_scores(model, grid, rows.classes.pos_label)
     z = z.reshape(across.shape) - (0 if hasattr(model, "decision_function") else 0.5 + 1e-12)
 
     ax = prepare(ax, *map(column_name, names or ["Column 0", "Column 1"]))
@@ -203,19 +188,22 @@ def decision_boundary(model: Any, X: Any, y: Any, *, pos_label: Any = None, ax: 
         ax.contourf(across, up, z, [0, z.max()], colors=RED, alpha=0.15)
     if z.min() < 0 < z.max():
         ax.contour(across, up, z, [0], colors="black", linewidths=1.2)
-    for side, most, label, style in (
-        (~rows.labeled, _MOST_DOTS, "Unlabeled rows", {"c": BLUE, "s": 9, "lw": 0, "alpha": 0.5}),
-        (rows.labeled, _MOST_DOTS // 4, "Known positives", {"c": RED, "s": 18, "marker": "+"}),
-    ):
-        dots = table[side & complete]
-        ax.scatter(*dots[spaced_rows(len(dots), most)].T, label=label, **style)
+
+    def dots(side: Array, most: int) -> tuple[Array, Array]:
+        shown = table[side & complete]
+        shown = shown[spaced_rows(len(shown), most)]
+        return shown[:, 0], shown[:, 1]
+
+    unlabeled, labeled = dots(~rows.labeled, _MOST_DOTS), dots(rows.labeled, _MOST_DOTS // 4)
+    ax.scatter(*unlabeled, label="Unlabeled rows", c=BLUE, s=9, lw=0, alpha=0.5)
+    ax.scatter(*labeled, label="Known positives", c=RED, s=18, marker="+")
     ax.fill([], [], color=RED, alpha=0.15, label="Called positive")
     ax.set(xlim=across[0, [0, -1]], ylim=up[[0, -1], 0])
     legend(ax, "upper left")
     return ax
 
 
-def density_ratio_weights(weights: Any, *, ax: Any = None) -> Any:
+def density_ratio_weights(weights: Given, *, ax: Axes | None = None) -> Axes:
     """A histogram of importance weights, with the number of even rows that they are worth.
 
     ``weights`` is a fitted estimator of `pufast.density_ratio`, or an array. The counts are on a
@@ -225,6 +213,7 @@ def density_ratio_weights(weights: Any, *, ax: Any = None) -> Any:
     if not hasattr(weights, "__len__") or not len(weights):
         raise ValueError("weights holds none. Give a fitted KMM, ULSIF or KLIEP, or its weights_.")
     weights = as_weights(HOST, weights, len(weights), "weights")
+    assert weights is not None
     top = max(float(weights.max()), 1.0)
     counts, edges = np.histogram(weights, 40, (0, 1.02 * top))
     worth = weights.sum() ** 2 / (weights @ weights)

@@ -1,23 +1,25 @@
 """The report, for Python users."""
 
 import os
-from typing import Any
+from collections.abc import Hashable
 
+from pufast._classifiers.base import PUClassifier
 from pufast._utils.atomic import atomic_write, check_outputs
+from pufast._utils.typing import Given
 from pufast.plot._report import render
 
 
 def report(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: PUClassifier,
+    X: Given,
+    y: Given,
     path: str | os.PathLike[str],
     *,
-    sample_weight: Any = None,
-    groups: Any = None,
-    propensity: Any = None,
-    rows: Any = None,
-    id_column: Any = None,
+    sample_weight: Given = None,
+    groups: Given = None,
+    propensity: Given = None,
+    rows: Given = None,
+    id_column: Hashable = None,
     title: str | None = None,
     top: int = 25,
 ) -> None:

@@ -1,11 +1,15 @@
 """Pictures of scores and observed labels."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pufast import metrics
 from pufast._data.params import check_count
+from pufast._prior import PriorEstimate
+from pufast._utils.typing import Floats, Given
 from pufast.metrics._rows import LabeledRows, as_prior, documented
 from pufast.plot._axes import (
     BLUE,
@@ -20,16 +24,19 @@ from pufast.plot._axes import (
     thinned,
 )
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 def score_distributions(
-    y: Any,
-    y_score: Any,
+    y: Given,
+    y_score: Given,
     *,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
     bins: int = 40,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """Histograms of the known positives' scores and of the unlabeled rows', each summing to 1.
 
     Hidden positives lie where the two overlap. Far outliers are counted in the outermost bins.
@@ -49,7 +56,9 @@ def score_distributions(
     return ax
 
 
-def _draw_curve(ax: Any, x: Any, y: Any, chance: list[float], name: Any, area: str) -> None:
+def _draw_curve(
+    ax: Axes, x: Floats, y: Floats, chance: list[float], name: str | None, area: str
+) -> None:
     drawn = sum(line.get_gid() == "pufast-curve" for line in ax.lines)
     if not drawn:
         ax.plot([0, 1], chance, color=GREY, linestyle=":", linewidth=1, label="Guessing")
@@ -62,17 +71,17 @@ def _draw_curve(ax: Any, x: Any, y: Any, chance: list[float], name: Any, area: s
 
 @documented
 def roc_curve(
-    y: Any,
-    y_score: Any,
+    y: Given,
+    y_score: Given,
     *,
-    prior: Any,
+    prior: float | PriorEstimate,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
     name: str | None = None,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """The estimated ROC curve of the true classes. Call it again on ``ax`` to compare models.
 
     Parameters
@@ -84,9 +93,12 @@ def roc_curve(
     """
     rows = LabeledRows(y, scenario, pos_label, sample_weight, propensity)
     data = rows.labeled, rows.scores(y_score)
-    options = {"scenario": scenario, "sample_weight": sample_weight, "propensity": propensity}
-    false, true, _ = metrics.roc_curve(*data, prior=prior, clip=True, **options)
-    area = metrics.roc_auc_score(*data, prior=prior, clip=True, **options)
+    false, true, _ = metrics.roc_curve(
+        *data, prior=prior, scenario=scenario, sample_weight=sample_weight, propensity=propensity
+    )
+    area = metrics.roc_auc_score(
+        *data, prior=prior, scenario=scenario, sample_weight=sample_weight, propensity=propensity
+    )
     ax = prepare(ax, "False positive rate (estimated)", "True positive rate")
     _draw_curve(ax, false, true, [0, 1], name, f"AUC {area:.3f}")
     legend(ax, "lower right")
@@ -95,17 +107,17 @@ def roc_curve(
 
 @documented
 def precision_recall_curve(
-    y: Any,
-    y_score: Any,
+    y: Given,
+    y_score: Given,
     *,
-    prior: Any,
+    prior: float | PriorEstimate,
     scenario: str = "censoring",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
+    pos_label: object = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
     name: str | None = None,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """The estimated precision-recall curve of the true classes, with the average precision.
 
     Parameters

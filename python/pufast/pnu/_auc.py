@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from pufast._models.base import Fit
 from pufast._models.coefficients import CoefficientFit
 from pufast._solvers.moments import Quadratic, feature_sums
 from pufast._solvers.options import ROUGH, SolverOptions, SolverReport
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
 from pufast.pnu._base import WithNegatives
 from pufast.pnu._sides import Sides
@@ -47,8 +47,8 @@ def pair_risk(
             squares[side] += weight / 2
             coupling[side, other] -= weight / 2
             linear[side] += sign * weight / 2
-    rows = sum(float(factor) * share for factor, share in zip(squares, shares, strict=True))
-    return Quadratic(design, rows, means, coupling), linear @ means
+    terms = [float(factor) * share for factor, share in zip(squares, shares, strict=True)]
+    return Quadratic(design, terms[_L] + terms[_Q] + terms[_M], means, coupling), linear @ means
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -94,14 +94,14 @@ class AUCClassifier(WithNegatives):
             "'linear' or 'rbf', or use PNUClassifier."
         )
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         sides = self._read_sides(context, per_row["known_negative"])
         etas = self._candidates(context, sides)
 
         def scores(rows: Sides) -> Iterator[Array]:
-            return (
-                self._minimum(context, rows, eta, ROUGH, SolverReport())[0].scores() for eta in etas
-            )
+            for eta in etas:
+                fit, _ = self._minimum(context, rows, eta, ROUGH, SolverReport())
+                yield fit.scores()
 
         self.eta_ = self._best_eta(context, sides, etas, scores, self._misranked)
         fit, self.alpha_ = self._minimum(
@@ -112,9 +112,7 @@ class AUCClassifier(WithNegatives):
                 f"At alpha={self.alpha:g} the AUC risk of this sample has no minimum, so alpha was "
                 f"raised to {self.alpha_:.3g}. Give at least that, or check the prior."
             )
-        positive, negative, population = sides.shares()
-        if not sides.sizes[_M]:
-            population = self.prior_ * positive + (1 - self.prior_) * negative
+        population = sides.shares()[_M] if sides.sizes[_M] else sides.mixture(self.prior_)
         self.calibrated_ = False
         self.threshold_ = cut_at_share(context.backend, fit.scores(), population, self.prior_)
         return fit, self.threshold_
@@ -129,15 +127,15 @@ class AUCClassifier(WithNegatives):
     ) -> tuple[CoefficientFit, float]:
         """The fit, and the alpha that it needed."""
         quadratic, right = pair_risk(context, sides, self.prior_, eta)
-        shape, rows = context.model.feature_map.penalty[:-1], sides.effective_rows(self.prior_, eta)
-        alpha = context.model.chosen_alpha(rows)
+        model, rows = context.model, sides.effective_rows(self.prior_, eta)
+        shape, alpha = model.feature_map.penalty[:-1], model.chosen_alpha(rows)
         margin = 0.5 if isinstance(self.alpha, str) else 1.0
         while True:
             if quadratic.is_definite(margin * alpha * shape):
                 coef = quadratic.solve(alpha * shape, right, solver, report)
                 if coef is not None:
-                    return CoefficientFit(context.model.feature_map, np.append(coef, 0.0)), alpha
-            alpha, margin = max(2 * alpha, context.model.auto_alpha(rows)), 0.5
+                    return CoefficientFit(model.feature_map, np.append(coef, 0.0)), alpha
+            alpha, margin = max(2 * alpha, model.auto_alpha(rows)), 0.5
 
     def _misranked(self, context: FitContext, sides: Sides, z: Array) -> float:
         """Minus an unbiased estimate of the AUC, by the one mix that suits every candidate."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from pufast._data import stored
 from pufast._data.params import check_number
 from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 from pufast.pnu._energy import energy_prior
 from pufast.pnu._sides import Sides, read_known_negative
 
@@ -41,12 +41,12 @@ class WithNegatives(PUClassifier):
 
     def fit(
         self: Self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: Given,
+        y: Given,
+        sample_weight: Given = None,
         *,
-        groups: Any = None,
-        known_negative: Any = None,
+        groups: Given = None,
+        known_negative: Given = None,
     ) -> Self:
         """Learn from known positives, unlabeled rows and known negatives.
 
@@ -60,7 +60,7 @@ class WithNegatives(PUClassifier):
         """
         return self._fit(X, y, sample_weight, groups, known_negative=known_negative)
 
-    def _read_sides(self, context: FitContext, known_negative: Any) -> Sides:
+    def _read_sides(self, context: FitContext, known_negative: Given) -> Sides:
         """Also settles the prior."""
         labels, negative = context.labels, read_known_negative(context, known_negative)
         sides = Sides.of(context, negative)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from pufast._backend.objectives import RowObjective
 from pufast._classifiers.risk import RiskClassifier
@@ -11,7 +10,7 @@ from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Risk
 from pufast._models.coefficients import CoefficientFit
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Given
 from pufast.pnu._base import WithNegatives
 from pufast.pnu._sides import Sides
 
@@ -72,13 +71,12 @@ class PNUClassifier(WithNegatives, RiskClassifier):
                 "choose model='linear' or 'rbf'."
             )
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         sides = self._read_sides(context, per_row["known_negative"])
         etas = self._candidates(context, sides)
         if context.model.holds_out:
-            self.eta_, fit = self._best_held_out(
-                context, sides, sorted({max(e, 0.0) for e in etas})
-            )
+            allowed = sorted({max(eta, 0.0) for eta in etas})
+            self.eta_, fit = self._best_held_out(context, sides, allowed)
         else:
             self.eta_ = self._best_eta(
                 context, sides, etas, lambda rows: self._path(context, rows, etas), self._brier
@@ -88,9 +86,8 @@ class PNUClassifier(WithNegatives, RiskClassifier):
         self._calibrate(context, fit, self._calibration_rows(context, sides), self.prior_)
         return fit, 0.0
 
-    def _alpha(self, context: FitContext, sides: Sides, eta: float) -> Any:
-        rows = sides.effective_rows(self.prior_, eta) * (4 if self.loss == "sigmoid" else 1)
-        return context.model.chosen_alpha(rows)
+    def _alpha(self, context: FitContext, sides: Sides, eta: float) -> float:
+        return self._alpha_for(context, sides.effective_rows(self.prior_, eta))
 
     def _risk(self, context: FitContext, sides: Sides, eta: float) -> Risk:
         return mixed_risk(sides, self.loss, self.prior_, eta, context.labels.censoring)
@@ -119,15 +116,15 @@ class PNUClassifier(WithNegatives, RiskClassifier):
         self, context: FitContext, sides: Sides, etas: list[float]
     ) -> tuple[float, Fit]:
         """For a model whose every fit comes with its own held-out scores."""
-        trials: list[tuple[float, float, Any, str | None]] = []
-        for eta in etas:
+
+        def trial(eta: float) -> tuple[float, float, Fit, str | None]:
             context.report.failure = None
-            fit = context.model.minimize(
-                self._risk(context, sides, eta), self._alpha(context, sides, eta)
-            )
+            risk, alpha = self._risk(context, sides, eta), self._alpha(context, sides, eta)
+            fit = context.model.minimize(risk, alpha)
             error = self._brier(context, sides.within(fit.held_out.mask), fit.held_out.scores)
-            trials = [min([*trials, (error, eta, fit, context.report.failure)], key=lambda t: t[0])]
-        _, eta, fit, context.report.failure = trials[0]
+            return error, eta, fit, context.report.failure
+
+        _, eta, fit, context.report.failure = min(map(trial, etas), key=lambda found: found[0])
         return eta, fit
 
     def _brier(self, context: FitContext, sides: Sides, z: Array) -> float:
@@ -142,11 +139,9 @@ class PNUClassifier(WithNegatives, RiskClassifier):
 
     def _calibration_rows(self, context: FitContext, sides: Sides) -> PULabels:
         """The slope is fitted on L and M. With no M, the two known samples stand in for it."""
-        labels, prior = context.labels, self.prior_
-        if not labels.censoring:
-            weight = sides.positive + sides.population
-            if not sides.sizes[2]:
-                positive, negative, _ = sides.shares()
-                weight = prior * positive + (1 - prior) * negative
-            labels = PULabels(labels.label, weight, censoring=not sides.sizes[2])
-        return labels
+        labels = context.labels
+        if labels.censoring:
+            return labels
+        if sides.sizes[2]:
+            return PULabels(labels.label, sides.positive + sides.population, censoring=False)
+        return PULabels(labels.label, sides.mixture(self.prior_), censoring=True)

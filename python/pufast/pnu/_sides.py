@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from pufast._data.arrays import as_vector
 from pufast._fit.context import FitContext
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 
 
-def read_known_negative(context: FitContext, given: Any) -> Array:
+def read_known_negative(context: FitContext, given: Given) -> Array:
     """The mask, as 0 and 1."""
     label = context.labels.label
     if given is None:
@@ -45,8 +44,10 @@ class Sides:
     def of(cls, context: FitContext, negative: Array) -> "Sides":
         labels, ones = context.labels, context.backend.xp.ones(len(negative))
         population = ones if labels.censoring else ones - labels.label - negative
-        weights = map(labels.weighted, (labels.label, negative, population))
-        return cls(*weights, rows_per_weight=labels.rows_per_weight)  # type: ignore[misc]
+        weighted = labels.weighted
+        return cls(
+            weighted(labels.label), weighted(negative), weighted(population), labels.rows_per_weight
+        )
 
     @property
     def weights(self) -> tuple[Array, Array, Array]:
@@ -59,6 +60,11 @@ class Sides:
     def shares(self) -> list[Array]:
         """The three weights, each summing to 1 unless it is 0 throughout."""
         return [w / (size or 1.0) for w, size in zip(self.weights, self.sizes, strict=True)]
+
+    def mixture(self, prior: float) -> Array:
+        """The two known samples, mixed by the prior to stand in for M."""
+        positive, negative, _ = self.shares()
+        return prior * positive + (1 - prior) * negative
 
     def within(self, mask: Array) -> "Sides":
         positive, negative, population = (weight * mask for weight in self.weights)

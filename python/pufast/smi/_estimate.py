@@ -1,13 +1,11 @@
 """The PU-SMI estimate."""
 
-from typing import Any
-
 import numpy as np
 
 from pufast._fit.context import FitContext
 from pufast._solvers.moments import Quadratic, feature_sums
-from pufast._utils.typing import Array, Floats
-from pufast.smi._validation import MODEL, PRIOR, SHARED, as_smi, check_held_out, opened
+from pufast._utils.typing import Array, Floats, Given
+from pufast.smi._validation import MODEL, PRIOR, SHARED, as_smi, check_sizes, opened
 
 _FACTORS = (0.1, 1.0, 10.0, 100.0, 1000.0)  # of the automatic alpha
 
@@ -20,7 +18,8 @@ def covariance(context: FitContext, share: Array) -> Quadratic:
 
 def _held_out_objectives(context: FitContext, alphas: list[float]) -> Floats:
     """For each alpha, of r = 1 + w'(x - mean over M), fitted by least squares and clipped at 0."""
-    labels, design, xp = context.labels, context.model.feature_map.design, context.backend.xp
+    labels, features, xp = context.labels, context.model.feature_map, context.backend.xp
+    design, penalty = features.design, features.penalty[:-1]
     labeled = labels.weighted(labels.label)
     population = labels.weighted(1 - labels.label * (not labels.censoring))
     solver = context.options.solver, context.report
@@ -34,19 +33,19 @@ def _held_out_objectives(context: FitContext, alphas: list[float]) -> Floats:
         held = labeled * test, population * test
         sizes += [float(side.sum()) for side in held]
         for at, alpha in enumerate(alphas):
-            coef = quadratic.solve(alpha * context.model.feature_map.penalty[:-1], gap, *solver)
+            coef = quadratic.solve(alpha * penalty, gap, *solver)
             if coef is None:
                 raise ValueError(
                     f"At alpha={alpha:g} the columns are too nearly dependent to solve. Raise it."
                 )
             r = xp.maximum(design.scores(np.append(coef, 1 - coef @ quadratic.means[0])), 0.0)
             sums[at] += float((held[0] * r).sum()), -float((held[1] * r * r).sum()) / 2
-    check_held_out(*sizes)
+    check_sizes(*sizes)
     return sums @ (1 / sizes)
 
 
 def estimate_smi(
-    X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, **options: Any
+    X: Given, y: Given, *, sample_weight: Given = None, groups: Given = None, **options: object
 ) -> float:
     """How much the columns tell about the true class, from 0 (nothing) to 0.5 (everything).
 
@@ -73,11 +72,8 @@ def estimate_smi(
     0.5
     """
     allowed = (*PRIOR, *MODEL, "alpha", "tol", "max_iter", *SHARED)
-    options = {"model": "rbf", **options}
-    with opened("estimate_smi", allowed, options, X, y, sample_weight, groups) as (
-        choice,
-        context,
-    ):
+    options, data = {"model": "rbf", **options}, (X, y, sample_weight, groups)
+    with opened("estimate_smi", allowed, options, *data) as (choice, context):
         prior = choice.settle(context)
         alpha = context.model.chosen_alpha(context.labels.labeled)
         factors = _FACTORS if context.options.model.alpha is None else (1.0,)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from pufast._data.folds import group_numbers
 from pufast._data.params import check_count
 from pufast._fit.context import FitContext
 from pufast._solvers.moments import NARROW, feature_sums
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Array, Floats, Given
 from pufast.smi._estimate import covariance
 from pufast.smi._validation import MODEL, SHARED, opened
 
@@ -26,11 +25,9 @@ class IndependenceTest:
     p_value: float
 
 
-def _counts(context: FitContext) -> Any:
+def _counts(context: FitContext) -> Array:
     """How many independent rows each row stands for."""
-    weight = context.backend.to_host(
-        context.labels.weighted(context.backend.xp.ones(context.table.shape[0]))
-    )
+    weight = context.backend.to_host(context.row_weights)
     if (weight % 1).any() or context.labels.rows_per_weight != 1:
         raise ValueError(
             "independence_test permutes rows, so sample_weight can only count their repeats: "
@@ -45,18 +42,17 @@ def _counts(context: FitContext) -> Any:
     return counts
 
 
-def _statistic(context: FitContext, counts: Any) -> Callable[[Any], float]:
+def _statistic(context: FitContext, counts: Array) -> Callable[[Array], float]:
     """Of the labeled rows' counts. Nothing that it is built from depends on the labels."""
     backend, feature_map = context.backend, context.model.feature_map
     quadratic = covariance(context, backend.to_device(counts / counts.sum()))
-    ridge = (
-        _RIDGE * feature_map.spread * feature_map.penalty[:-1] / np.sqrt(len(feature_map.penalty))
-    )
+    penalty = feature_map.penalty
+    ridge = _RIDGE * feature_map.spread * penalty[:-1] / np.sqrt(len(penalty))
     inverse: Floats = 1 / (feature_map.design.variance + ridge)
     if len(ridge) <= NARROW:
         inverse = np.linalg.inv(quadratic.dense + np.diag(ridge))
 
-    def statistic(labeled: Any) -> float:
+    def statistic(labeled: Array) -> float:
         share = backend.to_device(labeled / labeled.sum())
         gap = feature_sums(feature_map.design, share) - quadratic.means[0]
         return float(gap @ (inverse @ gap if inverse.ndim == 2 else inverse * gap)) / 2
@@ -65,13 +61,13 @@ def _statistic(context: FitContext, counts: Any) -> Callable[[Any], float]:
 
 
 def independence_test(
-    X: Any,
-    y: Any,
+    X: Given,
+    y: Given,
     *,
     n_permutations: int = 999,
-    sample_weight: Any = None,
-    groups: Any = None,
-    **options: Any,
+    sample_weight: Given = None,
+    groups: Given = None,
+    **options: object,
 ) -> IndependenceTest:
     """Test the hypothesis that the columns are independent of the true class.
 
@@ -114,11 +110,8 @@ def independence_test(
             )
         statistic, rows = _statistic(context, counts), np.repeat(np.arange(len(counts)), counts)
         observed, reached = statistic(labeled), 0
+        to_reach = observed * (1 - 1e-6) - 1e-18  # a tie must count, whichever way it was rounded
         for _ in range(n_permutations):
             drawn = context.rng.choice(rows, size, replace=False, shuffle=False)
-            # A tie must count, whichever way it was rounded.
-            reached += (
-                statistic(np.bincount(drawn, minlength=len(counts)))
-                >= observed * (1 - 1e-6) - 1e-18
-            )
+            reached += statistic(np.bincount(drawn, minlength=len(counts))) >= to_reach
     return IndependenceTest(observed, (1 + reached) / (1 + n_permutations))

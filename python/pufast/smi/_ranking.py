@@ -1,13 +1,14 @@
 """The PU-SMI of each column on its own, with a ratio that is constant on bins of its values."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import coo_matrix, csr_matrix
 
-from pufast._utils.typing import Floats
-from pufast.smi._validation import PRIOR, SHARED, as_smi, check_held_out, opened
+from pufast._backend import HOST
+from pufast._utils.typing import Array, Floats, Given, Table
+from pufast.smi._validation import PRIOR, SHARED, as_smi, check_sizes, opened
 
 _BLOCK_ENTRIES = 2**21
 
@@ -16,26 +17,26 @@ _BLOCK_ENTRIES = 2**21
 class FeatureRanking:
     """The result of `rank_features`."""
 
-    columns: tuple[Any, ...]
+    columns: tuple[Hashable, ...]
     """The names, or in an array the positions, with the most telling first."""
     scores: Floats
     """Each column's SMI, in the order of X. That of a useless one may be a little below 0."""
 
 
-def _bins(block: Any, weight: Floats, categorical: Any, count: int) -> tuple[Any, Any]:
+def _bins(block: Table, weight: Floats, categorical: Array, count: int) -> tuple[csr_matrix, Array]:
     """A 0/1 matrix of bins by rows, and each bin's column. The zeros of a column are in no bin.
 
     A category and NaN have bins of their own. Numbers are cut at weighted quantiles, between
     distinct values.
     """
-    entries = scipy.sparse.coo_matrix(block)
+    entries = coo_matrix(block)
     kept = np.flatnonzero((entries.data != 0) & (weight[entries.row] > 0))
     kept = kept[np.lexsort((entries.data[kept], entries.col[kept]))]
     rows, columns, values = entries.row[kept], entries.col[kept], entries.data[kept]
     missing = np.isnan(values)
     values = np.where(missing, np.inf, values)
 
-    def starts(*keys: Any) -> Any:
+    def starts(*keys: Array) -> Array:
         changed = np.any([key[1:] != key[:-1] for key in keys], axis=0)
         return np.append(True, changed)[: len(rows)]
 
@@ -46,10 +47,10 @@ def _bins(block: Any, weight: Floats, categorical: Any, count: int) -> tuple[Any
     first = starts(columns, np.where(missing | categorical[columns], -1 - run, quantile))
     pointers = np.append(np.flatnonzero(first), len(rows))
     shape = len(pointers) - 1, len(weight)
-    return scipy.sparse.csr_matrix((np.ones(len(rows)), rows, pointers), shape), columns[first]
+    return csr_matrix((np.ones(len(rows)), rows, pointers), shape), columns[first]
 
 
-def _objectives(bins: Any, owner: Any, width: int, folds: Floats) -> Floats:
+def _objectives(bins: csr_matrix, owner: Array, width: int, folds: Floats) -> Floats:
     """``folds`` has, for each row and fold, its weights in L and M to train and then to test."""
     flat = folds.reshape(len(folds), -1)
     inside, totals, zeros = bins @ flat, flat.sum(axis=0), np.zeros((width, flat.shape[1]))
@@ -59,13 +60,13 @@ def _objectives(bins: Any, owner: Any, width: int, folds: Floats) -> Floats:
     shares, row = counts[..., :2] / totals[:, :2], 1 / totals[:, 0]
     r = (shares[..., 0] + row) / (shares[..., 1] + row)  # drawn towards 1
     labeled, population = totals[:, 2:].sum(axis=0)
-    check_held_out(labeled, population)
+    check_sizes(labeled, population)
     terms = counts[..., 2] * r / labeled - counts[..., 3] * r * r / (2 * population)
     return np.bincount(np.append(owner, np.arange(width)), terms.sum(axis=1)).astype(float)
 
 
 def rank_features(
-    X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, **options: Any
+    X: Given, y: Given, *, sample_weight: Given = None, groups: Given = None, **options: object
 ) -> FeatureRanking:
     """Rank the columns by how much each, on its own, tells about the true class.
 
@@ -92,28 +93,23 @@ def rank_features(
     """
     data = X, y, sample_weight, groups
     with opened("rank_features", (*PRIOR, *SHARED), options, *data) as (choice, context):
-        prior, labels, to_host = (
-            choice.settle(context),
-            context.labels,
-            context.backend.to_host,
-        )
-        weight = to_host(labels.weighted(context.backend.xp.ones(context.table.shape[0])))
-        weight, label = weight * labels.rows_per_weight, to_host(labels.label)
+        prior, labels, to_host = choice.settle(context), context.labels, context.backend.to_host
+        weight, label = to_host(context.row_weights) * labels.rows_per_weight, to_host(labels.label)
         sides = weight * label, weight * (1 - label * (not labels.censoring))
         masks = [[to_host(mask) for mask in fold] for fold in context.folds()]
         table = to_host(context.table.coded)
     folds = np.array([[mask * side for mask in fold for side in sides] for fold in masks])
     folds = np.ascontiguousarray(folds.transpose(2, 0, 1))
     count = int(np.clip(round(sides[0].sum() ** (1 / 3)), 3, 32))
-    categorical = np.isin(np.arange(context.table.shape[1]), context.table.categorical)
-    table = table.tocsc() if scipy.sparse.issparse(table) else table
-    step = max(1, _BLOCK_ENTRIES * context.table.shape[1] // max(table.size, 1))
+    width = context.table.shape[1]
+    categorical = np.isin(np.arange(width), context.table.categorical)
+    table = table.tocsc() if HOST.sparse.issparse(table) else table
+    step = max(1, _BLOCK_ENTRIES * width // max(table.size, 1))
     objectives = []
-    for start in range(0, context.table.shape[1], step):
+    for start in range(0, width, step):
         block = table[:, start : start + step]
         bins, owner = _bins(block, weight, categorical[start : start + step], count)
         objectives.append(_objectives(bins, owner, block.shape[1], folds))
     scores = as_smi(np.concatenate(objectives), prior)
-    return FeatureRanking(
-        tuple(map(context.table.name_of, np.argsort(-scores, kind="stable"))), scores
-    )
+    order = np.argsort(-scores, kind="stable")
+    return FeatureRanking(tuple(map(context.table.name_of, order)), scores)

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 import pufast
 from problems import SIX, logistic_problem, posterior
 from pufast import UPUClassifier, plot
-from pufast.plot._report import details, findings, pictures, render
+from pufast.plot._report import columns, findings, pictures, render
 
 DATA = logistic_problem(1500)
 BIASED = logistic_problem(3000, propensity=lambda X: 0.9 * posterior(X) ** 3)
@@ -159,7 +159,7 @@ def test_a_large_wide_table_gives_a_small_page(monkeypatch):
 )
 def test_how_a_column_differs(values, expected):
     known = np.array([1.0, 1, 1, 0, 0, 0])
-    assert details._contrast(pd.Series(values), (known, 1 - known)) == expected
+    assert columns._contrast(pd.Series(values), (known, 1 - known)) == expected
 
 
 def test_a_failure_leaves_the_old_file_and_the_model_as_they_were(tmp_path):

@@ -1,7 +1,7 @@
 """PU learning when nobody knows how the labeled positives were chosen."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from pufast._backend import Backend, deliver
 from pufast._classifiers.auto.coefficients import fit_coefficients
@@ -12,7 +12,7 @@ from pufast._data import stored
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -65,13 +65,13 @@ class AutoPUClassifier(PUClassifier):
         "explanation_": stored.TEXT,
     }
 
-    def predict_propensity(self, X: Any) -> Any:
+    def predict_propensity(self, X: Given) -> Array:
         """The chance that each row is labeled if it is positive.
 
         Under case-control it is known only up to a factor.
         """
 
-        def finish(backend: Backend, u: Array) -> Any:
+        def finish(backend: Backend, u: Array) -> Array:
             if self._propensity is None:
                 return deliver(backend, backend.xp.full(len(u), self._label_frequency), X)
             return deliver(backend, sigmoid(backend.xp, u), X)
@@ -79,16 +79,15 @@ class AutoPUClassifier(PUClassifier):
         self._check_fitted()
         return self._score_rows(X, self._propensity or self._decision, finish)
 
-    def _solve(self, context: FitContext, **per_row: Any) -> tuple[Fit, float]:
+    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         self.prior_ = prior = self._needed_prior(context)
         alpha = context.model.chosen_alpha(context.labels.total)
         estimated = self._prior_estimate is not None
-        if not context.model.has_coefficients:
-            outcome = fit_flexibly(context, prior, alpha)
+        if context.model.has_coefficients:
+            fixed_alpha = not isinstance(self.alpha, str)
+            outcome = fit_coefficients(context, prior, alpha, fixed_alpha, estimated)
         else:
-            outcome = fit_coefficients(
-                context, prior, alpha, not isinstance(self.alpha, str), estimated
-            )
+            outcome = fit_flexibly(context, prior, alpha)
         self.calibrated_, self.alpha_, self._propensity = True, outcome.alpha, outcome.propensity
         self.mechanism_, self.evidence_ = outcome.mechanism, outcome.evidence
         self.propensity_columns_ = tuple(map(context.table.name_of, outcome.columns))

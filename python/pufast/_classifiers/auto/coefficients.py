@@ -1,7 +1,6 @@
 """The automatic classifier on a linear or a kernel model: a search, then one fit on all rows."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from pufast._models.functions import CappedFunction, DecisionFunction, SumFuncti
 from pufast._models.propensity import JointFeatures, joint_features
 from pufast._solvers.adaptive import T
 from pufast._solvers.design import Design
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Array, Floats
 
 _FEWEST_LABELED = 10  # to learn anything from held-out rows
 _KERNEL_COLUMNS = 32
@@ -31,36 +30,29 @@ def _usual(context: FitContext, prior: float) -> Floats:
     rough = model.auto_alpha(effective_rows(labels.labeled, prior))
     problem = model.problem(Risk.unbiased(labels, "logistic", prior), rough)
     theta = model.solve(problem, rough=True).theta[0]
-    z = context.model.feature_map.design.scores(np.append(theta[:-1], 0.0))
+    z = model.feature_map.design.scores(np.append(theta[:-1], 0.0))
     spread = (float(labels.weighted(z * z).sum()) / labels.total) ** 0.5
     return theta * min(3 / max(spread, 3.0), 10 / max(abs(theta[-1]), 10.0))
 
 
-def _telling_columns(context: FitContext) -> Any:
+def _telling_columns(context: FitContext) -> Array:
     """The columns on which the labeled rows differ most, for a kernel model's propensity."""
-    design = linear_features(
-        context.backend, context.table.values, context.table.columns, True
-    ).design
+    table, labels = context.table, context.labels
+    design = linear_features(context.backend, table.values, table.columns, True).design
     level = np.eye(1, len(design.scale) + 1, len(design.scale))
-    sums = design.hessian_product(context.labels.weighted(context.labels.label)[None], level)[
-        0, :-1
-    ]
+    sums = design.hessian_product(labels.weighted(labels.label)[None], level)[0, :-1]
     return np.sort(np.argsort(sums**2 / -np.maximum(design.variance, 1e-300))[:_KERNEL_COLUMNS])
 
 
-def _joint(context: FitContext, design: Design, rows: Any, chosen: Any) -> JointFeatures:
-    table = (
-        context.table.values
-        if chosen is None or isinstance(rows, slice)
-        else context.table.values[rows]
-    )
-    feature_map, standardize = (
-        replace(context.model.feature_map, design=design),
-        context.options.model.standardize,
-    )
-    return joint_features(
-        context.backend, feature_map, table, context.table.columns, standardize, chosen
-    )
+def _joint(
+    context: FitContext, design: Design, rows: Array | slice, chosen: Array | None
+) -> JointFeatures:
+    values, columns = context.table.values, context.table.columns
+    if chosen is not None and not isinstance(rows, slice):
+        values = values[rows]
+    feature_map = replace(context.model.feature_map, design=design)
+    standardize = context.options.model.standardize
+    return joint_features(context.backend, feature_map, values, columns, standardize, chosen)
 
 
 def _on(joint: JointFeatures, likelihood: Likelihood) -> Likelihood:
@@ -99,7 +91,7 @@ def fit_coefficients(
         return Outcome(CoefficientFit(feature_map, theta[0, :width]), None, "random", alpha)
 
     some, rows = thin(whole, usual, context.rng)
-    chosen = None if feature_map.kernel is None else _telling_columns(context)
+    chosen = _telling_columns(context) if context.model.has_kernel else None
     joint = _joint(context, some.design, rows, chosen)
     eligible = (joint.design.variance > 0) * (1 if joint.free is None else joint.free[1, :-1])
     search = Search(
@@ -108,7 +100,7 @@ def fit_coefficients(
     found = search.run(joint.widen(usual), alpha)
     best, evidence = choose(context, found, prior, search.scored.labels, rows)
     bump = bool(best.shape.columns) or (best.shape.gap and best.calibration.g < 0)
-    in_doubt = estimated and feature_map.kernel is None and bump
+    in_doubt = estimated and context.model.is_linear and bump
     if misfit := in_doubt and curved_fit_does_better(context, search, best, rows):
         best = found[0]
 
@@ -121,11 +113,12 @@ def fit_coefficients(
     theta = context.coefficient_model.solve(problem, theta).theta
     z, u = problem.both(best.calibration.apply(theta, problem.width))
     columns = problem.columns if chosen is None else chosen[problem.columns - (width - 1)]
+    propensity = None
+    if shape != Shape():
+        propensity = CappedFunction(_propensity(joint, u), best.calibration.ceiling)
     return Outcome(
         CoefficientFit(feature_map, joint.narrow(z)),
-        None
-        if shape == Shape()
-        else CappedFunction(_propensity(joint, u), best.calibration.ceiling),
+        propensity,
         shape.mechanism,
         best.alpha,
         evidence,

@@ -1,8 +1,8 @@
 """The choice among labeling mechanisms, and the account of it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
@@ -78,12 +78,12 @@ def choose(
     trials: Sequence[AnyTrial],
     prior: float,
     labels: PULabels,
-    rows: Any = slice(None),
+    rows: Array | slice = slice(None),
 ) -> tuple[AnyTrial, tuple[Evidence, ...]]:
     """The simplest trial that no other clearly beats, and the evidence for each mechanism.
 
     The first trial is random labeling, and the rest follow from simple to complex. They were judged
-    on these ``rows`` of the fit, which ``sample`` weights.
+    on these ``rows`` of the fit, which ``labels`` weights.
     """
     each = context.labels.rows_per_weight
 
@@ -112,7 +112,7 @@ def choose(
     return best, tuple(evidence)
 
 
-def explain(outcome: Outcome, names: Sequence[Any], prior: float, estimated: bool) -> str:
+def explain(outcome: Outcome, names: Sequence[Hashable], prior: float, estimated: bool) -> str:
     """The choice and its grounds, in plain sentences."""
     if len(outcome.evidence) < 2:
         sentences = [

@@ -15,7 +15,7 @@ _GAP = 0.5
 
 
 @dataclass(frozen=True)
-class _Grown(Trial):
+class _FlexibleTrial(Trial):
     fit: Fit
     propensity: DecisionFunction
     proposal: Outcome | None
@@ -23,25 +23,27 @@ class _Grown(Trial):
 
 
 def fit_flexibly(context: FitContext, prior: float, alpha: float) -> Outcome:
-    """The linear search proposes what trees cannot find: columns, or a falling propensity."""
+    """The linear search proposes what the model cannot find: columns, or a falling propensity."""
 
-    def grow(mechanism: str, gap: float = 0.0, proposal: Outcome | None = None) -> _Grown:
+    def attempt(
+        mechanism: str, gap: float = 0.0, proposal: Outcome | None = None
+    ) -> _FlexibleTrial:
         context.report.failure = None
         linear = None if proposal is None else proposal.propensity
         fit, propensity = context.model.maximize_likelihood(prior, alpha, gap=gap, linear=linear)
         of_rows = -fit.held_out.losses
         context.options.solver.say(f"{mechanism}: log-likelihood {of_rows.sum():.1f}")
         trial = mechanism, alpha, fit.held_out.scores > 0, of_rows, float(of_rows.sum())
-        return _Grown(*trial, fit, propensity, proposal, context.report.failure)
+        return _FlexibleTrial(*trial, fit, propensity, proposal, context.report.failure)
 
-    labels, trials = context.labels, [grow("random")]
+    labels, trials = context.labels, [attempt("random")]
     if not can_compare(labels.labeled * labels.rows_per_weight):
         return Outcome(trials[0].fit, None, "random", alpha)
-    trials.append(grow("gap", _GAP))
+    trials.append(attempt("gap", _GAP))
     plain = context.linear()
     found = fit_coefficients(plain, prior, plain.model.auto_alpha(labels.total), fixed_alpha=False)
     if found.columns or (found.mechanism == "gap" and not found.rising):
-        trials.append(grow(found.mechanism, proposal=found))
+        trials.append(attempt(found.mechanism, proposal=found))
 
     scored = labels.reweighted(trials[0].fit.held_out.mask)
     best, evidence = choose(context, trials, prior, scored)

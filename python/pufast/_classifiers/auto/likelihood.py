@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -15,7 +14,7 @@ from pufast._solvers.design import Design
 from pufast._solvers.newton import minimize
 from pufast._solvers.options import SolverOptions
 from pufast._solvers.problem import Constraint
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, ArrayModule, Floats
 
 # Under case-control the labels fix the propensity only up to a factor, so its mean is set to this.
 _CASE_CONTROL_FREQUENCY = 0.1
@@ -49,7 +48,7 @@ class Likelihood:
 
     @property
     def rows(self) -> float:
-        """How many rows' evidence the sample is."""
+        """How many rows' worth of evidence the labels hold."""
         return self.labels.total * self.rows_per_weight
 
     @property
@@ -107,7 +106,7 @@ class Likelihood:
     def weighted(self, factor: Array) -> "Likelihood":
         return replace(self, labels=self.labels.reweighted(factor.astype(float)))
 
-    def raw_scores(self, shape: Shape, theta: Floats) -> tuple[Array, Any]:
+    def raw_scores(self, shape: Shape, theta: Floats) -> tuple[Array, Array | float]:
         """Each row's z and v · x."""
         w, v = theta[0, : len(self.penalty)], np.zeros(len(self.penalty))
         v[list(shape.columns)] = theta[0, len(w) : T]
@@ -125,7 +124,7 @@ class Calibration:
     g: float
     a: float
 
-    def scores(self, xp: Any, z: Array, by_columns: Any) -> tuple[Array, Array]:
+    def scores(self, xp: ArrayModule, z: Array, by_columns: Array) -> tuple[Array, Array]:
         """The log-odds of f and of e."""
         z = self.slope * z + self.shift
         return z, capped(xp, self.a + self.g * z + self.factor * by_columns, self.ceiling)

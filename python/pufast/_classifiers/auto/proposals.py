@@ -1,7 +1,6 @@
 """Where the search looks: on which rows, from which starts, and at which columns."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
@@ -9,9 +8,10 @@ from scipy.linalg import eigh
 from pufast._classifiers.auto.likelihood import Likelihood
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import cut_at_share
-from pufast._solvers.adaptive import TiedProblem
+from pufast._solvers.adaptive import TiedPoint, TiedProblem
+from pufast._solvers.problem import Point
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Array, Floats
 
 _WIDEST = 600  # beyond this many columns, no square matrix is built
 FEW_ROWS, _MOST_ROWS = 10_000, 100_000
@@ -55,8 +55,9 @@ def boundary_starts(likelihood: Likelihood, usual: Floats) -> list[Floats]:
     return starts
 
 
-def column_gains(problem: TiedProblem, point: Any, rows: float) -> Floats:
+def column_gains(problem: TiedProblem, point: Point, rows: float) -> Floats:
     """About how much the log-likelihood would rise if the propensity also saw each column."""
+    assert isinstance(point, TiedPoint)
     width, slope, scores = problem.width, point.pair.gradient[1, :-1], problem.pair(0.0)[0]
     if width > _WIDEST:
         information = scores.hessian_diagonal(point.pair)[1, :-1]
@@ -73,7 +74,9 @@ def column_gains(problem: TiedProblem, point: Any, rows: float) -> Floats:
     return gains
 
 
-def thin(likelihood: Likelihood, pilot: Floats, rng: np.random.Generator) -> tuple[Likelihood, Any]:
+def thin(
+    likelihood: Likelihood, pilot: Floats, rng: np.random.Generator
+) -> tuple[Likelihood, Array | slice]:
     """A weighted sample of a long table's rows to search on, and their positions.
 
     Unlabeled rows that ``pilot`` calls surely negative say little, so few of them are kept.

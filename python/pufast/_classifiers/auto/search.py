@@ -1,7 +1,6 @@
 """The search over labeling mechanisms and penalties."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from pufast._solvers.adaptive import G, T
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.newton import minimize
 from pufast._solvers.options import SolverOptions
+from pufast._solvers.problem import Point
 from pufast._utils.typing import Array, Floats
 
 # The factor of each step in alpha, the gain in log-likelihood that it needs, and the most steps.
@@ -36,25 +36,30 @@ class Search:
         self,
         likelihood: Likelihood,
         folds: list[tuple[Array, Array]],
-        eligible: Any,
+        eligible: Array,
         solver: SolverOptions,
         fixed_alpha: bool,
     ) -> None:
         self.likelihood, self.eligible = likelihood, eligible
         self.solver, self.fixed_alpha = solver, fixed_alpha
         self.folds = [(likelihood.weighted(train), test) for train, test in folds]
-        count = sum(test.astype(float) for _, test in folds)
+        xp = likelihood.design.backend.xp
+        count = xp.asarray(sum(test.astype(float) for _, test in folds))
         self.scored = likelihood.weighted(count > 0)
-        self.count = likelihood.design.backend.xp.maximum(count, 1.0)
+        self.count = xp.maximum(count, 1.0)
         self.column_price = float(np.log(max(eligible.sum(), 1))) + 1
 
-    def _fit(self, shape: Shape, alpha: float, start: Floats, shared: Any = None) -> Any:
+    def _fit(
+        self, shape: Shape, alpha: float, start: Floats, shared: Directions | None = None
+    ) -> Point:
         problem = self.likelihood.problem(shape, alpha)
         return minimize(problem, start, self.likelihood.solver, directions=shared)
 
-    def _judge(self, shape: Shape, alpha: float, start: Floats, near: Any = 0.0) -> Candidate:
+    def _judge(
+        self, shape: Shape, alpha: float, start: Floats, near: Floats | float = 0.0
+    ) -> Candidate:
         """``near`` is the ``by_fold`` of a similar candidate, to start the folds from."""
-        shared: Directions = directions_for(self.likelihood.problem(shape, alpha))
+        shared = directions_for(self.likelihood.problem(shape, alpha))
         theta = self._fit(shape, alpha, start, shared).theta
         thetas = theta + near + np.zeros((len(self.folds), 1, 1))
         return self._held_out(shape, alpha, theta, thetas, shared, exact=False)
@@ -66,16 +71,21 @@ class Search:
         return self._held_out(found.shape, found.alpha, found.theta, thetas, shared, exact=True)
 
     def _held_out(
-        self, shape: Shape, alpha: float, theta: Floats, thetas: Floats, shared: Any, exact: bool
+        self,
+        shape: Shape,
+        alpha: float,
+        theta: Floats,
+        thetas: Floats,
+        shared: Directions,
+        exact: bool,
     ) -> Candidate:
         """Solves each fold from its entry of ``thetas``, and calibrates the held-out scores."""
         xp = self.likelihood.design.backend.xp
         z, by_columns = xp.zeros((2, len(self.count)))
         for own, (fold, test) in zip(thetas, self.folds, strict=True):
             solver = SolverOptions(min(fold.solver.tol, 1e-5), 40) if exact else fold.solver
-            own[:] = minimize(
-                fold.problem(shape, alpha), own.copy(), solver, directions=shared
-            ).theta
+            problem = fold.problem(shape, alpha)
+            own[:] = minimize(problem, own.copy(), solver, directions=shared).theta
             for mean, values in zip((z, by_columns), fold.raw_scores(shape, own), strict=True):
                 mean += test * values / self.count
 
@@ -111,9 +121,8 @@ class Search:
         likelihood, points = coarse(self.likelihood), []
         for w in boundary_starts(likelihood, usual):
             start = np.append(w, [2.0, -1.0, 0.0])[None]
-            start = minimize(
-                likelihood.problem(Shape(), alpha), start, SolverOptions(2e-3, 25)
-            ).theta
+            random = likelihood.problem(Shape(), alpha)
+            start = minimize(random, start, SolverOptions(2e-3, 25)).theta
             points.append(minimize(likelihood.problem(_GAP, alpha), start, SolverOptions(1e-3, 15)))
         points = [point for point in points if point.theta[0, G] < -0.2]
         return min(points, key=lambda point: point.value).theta if points else None
@@ -125,9 +134,8 @@ class Search:
             return [near]
         # Under a weak penalty, a rising propensity also gains by fitting noise.
         rival = random if near.theta[0, G] > 0 else near
-        far, known = (
-            self._fit(c, alpha, t) for c, t in ((_GAP, start), (rival.shape, rival.theta))
-        )
+        far = self._fit(_GAP, alpha, start)
+        known = self._fit(rival.shape, alpha, rival.theta)
         if (known.value - far.value) * self.likelihood.rows < 1:
             return [near]
         return [near, self._judge(_GAP, alpha, far.theta)]
@@ -138,7 +146,7 @@ class Search:
         The propensity never gets more than half of them, or it could pass for the classifier.
         """
         shape, rows = base.shape, self.likelihood.rows
-        point = self.likelihood.problem(shape, base.alpha).at(base.theta)
+        point: Point = self.likelihood.problem(shape, base.alpha).at(base.theta)
         for _ in range(min(_MOST_COLUMNS, int(self.eligible.sum()) // 2)):
             problem = self.likelihood.problem(shape, base.alpha)
             gains = column_gains(problem, point, rows) * self.eligible

@@ -1,8 +1,7 @@
 """One self-contained HTML page on a fit, for a reader who has never heard of PU learning."""
 
 import warnings
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 from sklearn.base import clone
@@ -11,16 +10,21 @@ from pufast import __version__
 from pufast._classifiers.base import PUClassifier
 from pufast._data.frames import rows_of
 from pufast._data.params import check_count
-from pufast._review.out_of_fold import OutOfFold, as_indexable, out_of_fold, read_rows
+from pufast._review.out_of_fold import OutOfFold, out_of_fold
+from pufast._review.rows import Indexable, as_indexable, read_rows
+from pufast._utils.typing import Given
 from pufast.plot._axes import printable
-from pufast.plot._report import answers, details, labeling, ranking
+from pufast.plot._columns import names_of
+from pufast.plot._report import answers, columns, details, labeling, ranking
 from pufast.plot._report.findings import Findings
 from pufast.plot._report.html import Html, caution, count, join, p, page, tag
 
 _MOST_LISTED = 1000
 
 
-def _check_arguments(model: Any, X: Any, rows: Any, id_column: Any, top: Any) -> None:
+def _check_arguments(
+    model: object, X: Indexable, rows: Indexable, id_column: Hashable, top: int
+) -> None:
     if not isinstance(model, PUClassifier):
         raise ValueError(
             f"model is a {type(model).__name__}. Give a pufast classifier of tables, such as "
@@ -33,7 +37,7 @@ def _check_arguments(model: Any, X: Any, rows: Any, id_column: Any, top: Any) ->
         raise ValueError(
             f"rows has shape {rows.shape} and X has {X.shape}. Give two tables of the same rows."
         )
-    if id_column is not None and id_column not in list(getattr(rows, "columns", ())):
+    if id_column is not None and id_column not in names_of(rows):
         raise ValueError(
             f"id_column={id_column!r} is not a column of rows. Give as rows a data frame that "
             "has it."
@@ -60,15 +64,15 @@ def _introduction(found: Findings, title: str, notes: list[str]) -> Html:
 
 
 def render(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: PUClassifier,
+    X: Given,
+    y: Given,
     *,
-    groups: Any = None,
-    sample_weight: Any = None,
-    propensity: Any = None,
-    rows: Any = None,
-    id_column: Any = None,
+    groups: Given = None,
+    sample_weight: Given = None,
+    propensity: Given = None,
+    rows: Given = None,
+    id_column: Hashable = None,
     title: str | None = None,
     notes: Iterable[str] = (),
     top: int = 25,
@@ -83,17 +87,16 @@ def render(
         labels, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
         if not hasattr(model, "pos_label_"):
             model = clone(model).fit(X, y, **per_row)
-        model.decision_function(
-            rows_of(X, np.arange(1))
-        )  # refuses columns that the model was not fitted on
-        held = held_out or out_of_fold(model, X, y, **per_row)
+        first_row = rows_of(X, np.arange(1))
+        model.decision_function(first_row)  # refuses columns that the model was not fitted on
+        held = held_out or out_of_fold(model, X, y, progress=None, **per_row)
         found = Findings(model, X, labels, per_row, held)
         sections = [
             answers.how_many(found),
-            details.top_rows(found, rows, id_column, top),
+            columns.top_rows(found, rows, id_column, top),
             ranking.ranking(found),
             labeling.labeling(found),
-            details.columns(found, rows),
+            columns.important_columns(found, rows),
             details.other_priors(found),
             details.assumptions(found),
         ]

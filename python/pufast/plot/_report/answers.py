@@ -1,17 +1,7 @@
 """The summary, and the section on how many positives are hidden."""
 
 from pufast.plot._report.findings import Findings
-from pufast.plot._report.html import (
-    Html,
-    about,
-    between,
-    caution,
-    count,
-    p,
-    percent,
-    section,
-    tag,
-)
+from pufast.plot._report.html import Html, about, between, caution, count, p, percent, section, tag
 from pufast.plot._report.labeling import labeling_verdict
 from pufast.plot._report.ranking import first_batch
 

@@ -1,10 +1,10 @@
 """Everything that the report says, worked out before any of it is put into words."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse
@@ -12,17 +12,23 @@ from sklearn.base import clone
 from sklearn.inspection import permutation_importance
 
 from pufast import diagnostics, metrics
+from pufast._classifiers.base import PUClassifier
 from pufast._data.frames import rows_of
 from pufast._data.pu_labels import PULabels
-from pufast._review.out_of_fold import OutOfFold, spaced_rows
-from pufast._utils.typing import Array, Floats
+from pufast._review.out_of_fold import OutOfFold
+from pufast._review.rows import Indexable, spaced_rows
+from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
+from pufast.diagnostics._labeling import LabelingCheck
+from pufast.diagnostics._labeling_bound import LEVEL
+from pufast.diagnostics._sweep import PriorSweep
 from pufast.plot._report.yields import Yields, estimate_yields, floored_propensity
 
 _MOST_ROWS, _ENOUGH_LABELED = 50_000, 2000
 _SHUFFLED_ROWS, _SHUFFLED_COLUMNS = 2000, 100
 _FEW_LABELED, _NEARLY_ALL = 30, 0.75
-LEVEL = 0.05
+
+Result = TypeVar("Result")
 
 
 def _some_rows(labeled: Array, most: int, enough: int) -> Array:
@@ -36,8 +42,8 @@ def _some_rows(labeled: Array, most: int, enough: int) -> Array:
 
 @dataclass
 class Findings:
-    model: Any
-    X: Any
+    model: PUClassifier
+    X: Indexable
     labels: PULabels
     per_row: dict[str, Array]
     held: OutOfFold
@@ -80,18 +86,20 @@ class Findings:
         """The rows on which the labeling is tested and the prior is varied."""
         return _some_rows(self.held.labeled, _MOST_ROWS, _ENOUGH_LABELED)
 
-    def _on_checked_rows(self, purpose: str, work: Callable[..., Any]) -> Any:
+    def _on_checked_rows(
+        self, purpose: str, work: Callable[[Given, Array, dict[str, Array]], Result]
+    ) -> Result | None:
         rows = self.checked_rows
         given = {name: values[rows] for name, values in self.per_row.items()}
         try:
-            return work(rows_of(self.X, rows), self.held.labeled[rows], **given)
+            return work(rows_of(self.X, rows), self.held.labeled[rows], given)
         except ValueError as error:
             warn(f"{purpose} could not be done. {error}")
             return None
 
     @cached_property
-    def check(self) -> Any:
-        def work(X: Any, y: Any, propensity: Any = None, **given: Any) -> Any:
+    def check(self) -> LabelingCheck | None:
+        def work(X: Given, y: Array, given: dict[str, Array]) -> LabelingCheck:
             return diagnostics.check_random_labeling(
                 X,
                 y,
@@ -99,33 +107,40 @@ class Findings:
                 scenario=self.model.scenario,
                 n_jobs=self.model.n_jobs,
                 random_state=0 if self.model.random_state is None else self.model.random_state,
-                **given,
+                sample_weight=given.get("sample_weight"),
+                groups=given.get("groups"),
             )
 
         return self._on_checked_rows("The test of how the labels were chosen", work)
 
     @cached_property
-    def sweep(self) -> Any:
-        def work(X: Any, y: Any, **given: Any) -> Any:
+    def sweep(self) -> PriorSweep | None:
+        def work(X: Given, y: Array, given: dict[str, Array]) -> PriorSweep:
             share = np.average(y, weights=given.get("sample_weight")) * self.labels.censoring
             prior = max(self.held.prior, float(share))
             cv = self.model.cv if isinstance(self.model.cv, int) else 5
             model = clone(self.model).set_params(
                 prior=prior, label_frequency=None, pos_label=None, cv=cv
             )
-            return diagnostics.sweep_prior(model, X, y, **given)
+            return diagnostics.sweep_prior(model, X, y, None, top=None, **given)
 
         return self._on_checked_rows("Refitting with other shares of positives", work)
 
     @property
     def rejected(self) -> bool:
-        return getattr(self.check, "p_value", None) is not None and self.check.p_value < LEVEL
+        p_value = None if self.check is None else self.check.p_value
+        return p_value is not None and p_value < LEVEL
+
+    @property
+    def mechanism(self) -> str | None:
+        """The way of labeling that the model chose, if it chooses one."""
+        return getattr(self.model, "mechanism_", None)
 
     @property
     def biased(self) -> bool:
         """Whether anything suggests that the known positives are not typical."""
-        shaped = getattr(self.check, "pattern", "unclear") != "unclear"
-        return self.rejected or shaped or getattr(self.model, "mechanism_", "random") != "random"
+        shaped = self.check is not None and self.check.pattern != "unclear"
+        return self.rejected or shaped or self.mechanism not in (None, "random")
 
     @property
     def doubt(self) -> str | None:
@@ -136,7 +151,7 @@ class Findings:
             return "no signal"
         if self.biased:
             return "bias"
-        if getattr(self.check, "max_prior", 1) < self.held.prior:
+        if self.check is not None and self.check.max_prior < self.held.prior:
             return "too high"
         if self.labels.censoring and self.labels.label_frequency(self.held.prior) > _NEARLY_ALL:
             return "nearly all"
@@ -145,14 +160,12 @@ class Findings:
     @property
     def corrected(self) -> bool:
         """Whether the model allows for positives' different chances of being labeled."""
-        return (
-            self.held.propensity is not None and getattr(self.model, "mechanism_", "") != "random"
-        )
+        return self.held.propensity is not None and self.mechanism != "random"
 
     @property
-    def labeling_columns(self) -> tuple[Any, ...]:
-        own = getattr(self.model, "propensity_columns_", ())
-        return tuple(own if len(own) else getattr(self.check, "columns", ()))
+    def labeling_columns(self) -> tuple[Hashable, ...]:
+        own = tuple(getattr(self.model, "propensity_columns_", ()))
+        return own if own or self.check is None else self.check.columns
 
     @property
     def too_rosy(self) -> bool:
@@ -172,7 +185,7 @@ class Findings:
         X = X.toarray() if scipy.sparse.issparse(X) else X
         X = X.to_pandas() if hasattr(X, "to_pandas") else X
 
-        def steadiness(model: Any, shuffled: Any, scores: Floats) -> float:
+        def steadiness(model: PUClassifier, shuffled: Given, scores: Floats) -> float:
             return -float(np.std(model.decision_function(shuffled) - scores))
 
         moved = permutation_importance(

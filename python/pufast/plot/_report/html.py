@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
-from typing import Any
 
 from pufast.plot._axes import column_name, printable
 
@@ -16,7 +15,7 @@ class Html(str):
     """Markup, as opposed to text."""
 
 
-def join(*parts: Any) -> Html:
+def join(*parts: object) -> Html:
     return Html(
         "".join(
             part if isinstance(part, Html) else escape(printable(part, _LONGEST))
@@ -26,7 +25,7 @@ def join(*parts: Any) -> Html:
     )
 
 
-def tag(name: str, *parts: Any, **attributes: str) -> Html:
+def tag(name: str, *parts: object, **attributes: str) -> Html:
     """An element. ``class_`` stands for ``class``, and parts that are None are left out."""
     given = "".join(
         f' {key.rstrip("_")}="{value if isinstance(value, Html) else join(value)}"'
@@ -35,29 +34,29 @@ def tag(name: str, *parts: Any, **attributes: str) -> Html:
     return Html(f"<{name}{given}>" + ("" if name == "img" else f"{join(*parts)}</{name}>"))
 
 
-def p(*parts: Any) -> Html:
+def p(*parts: object) -> Html:
     return tag("p", *parts)
 
 
-def caution(*parts: Any) -> Html:
+def caution(*parts: object) -> Html:
     return tag("p", *parts, class_="caution")
 
 
-def bullets(items: Iterable[Any]) -> Html:
+def bullets(items: Iterable[object]) -> Html:
     return tag("ul", *(tag("li", item) for item in items if item))
 
 
-def table(heads: Sequence[Any], rows: Iterable[Sequence[Any]], kind: str) -> Html:
+def table(heads: Sequence[object], rows: Iterable[Sequence[object]], kind: str) -> Html:
     head = tag("thead", tag("tr", *(tag("th", cell, scope="col") for cell in heads)))
     body = tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
     return tag("div", tag("table", head, body, class_=kind), class_="scroll", tabindex="0")
 
 
-def section(name: str, heading: str, *parts: Any) -> Html:
+def section(name: str, heading: str, *parts: object) -> Html:
     return Html(tag("section", tag("h2", heading), *parts, id=name) + "\n")
 
 
-def page(title: str, *parts: Any) -> str:
+def page(title: str, *parts: object) -> str:
     style = files(__package__).joinpath("page.css").read_text("utf-8")
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
@@ -88,5 +87,5 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.095 or share <= 0 else f"{max(100 * share, 1e-4):.2g}%"
 
 
-def quoted(name: Any) -> str:
+def quoted(name: object) -> str:
     return f"“{column_name(name)}”"

@@ -1,18 +1,10 @@
 """The section on how the labels were chosen."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Hashable
 
 from pufast.plot._models import propensity
 from pufast.plot._report.findings import Findings
-from pufast.plot._report.html import (
-    Html,
-    caution,
-    p,
-    quoted,
-    section,
-    tag,
-)
+from pufast.plot._report.html import Html, caution, p, quoted, section, tag
 from pufast.plot._report.pictures import picture
 
 
@@ -28,25 +20,20 @@ def labeling_verdict(found: Findings) -> tuple[str, str]:
     return "Cannot be told", "A test needs the true share of positives, from outside this table."
 
 
-def _propensity_pictures(found: Findings) -> list[Html]:
-    if not found.corrected or "propensity" in found.per_row:
-        return []
-    return [
-        picture(
-            partial(lambda column, ax: propensity(found.model, found.X, column, ax=ax), name),
-            f"The estimated chance that a positive is labeled, by column {quoted(name)}.",
-            f"How the chance of being labeled goes with column {quoted(name)}, by the model.",
-        )
-        for name in found.labeling_columns[:2]
-    ]
+def _propensity_picture(found: Findings, name: Hashable) -> Html:
+    return picture(
+        lambda ax: propensity(found.model, found.X, name, ax=ax),
+        f"The estimated chance that a positive is labeled, by column {quoted(name)}.",
+        f"How the chance of being labeled goes with column {quoted(name)}, by the model.",
+    )
 
 
 def labeling(found: Findings) -> Html:
     verdict, reason = labeling_verdict(found)
-    mechanism = getattr(found.model, "mechanism_", None)
+    mechanism = found.mechanism
     if names := ", ".join(map(quoted, found.labeling_columns[:5])):
         reason += f" Being labeled seems to go with {names}."
-    parts: list[Any] = [
+    parts: list[object] = [
         p(
             "If the known positives are a fair sample of all positives, the hidden ones look like "
             "them. If they were found because they stood out, or because someone looked in one "
@@ -73,6 +60,7 @@ def labeling(found: Findings) -> Html:
                 "method (AutoPUClassifier), which does, and give it the prior if you know it."
             )
         )
-    pictures = _propensity_pictures(found)
-    parts.append(pictures and tag("div", *pictures, class_="figures"))
+    if found.corrected and "propensity" not in found.per_row:
+        pictures = [_propensity_picture(found, name) for name in found.labeling_columns[:2]]
+        parts.append(pictures and tag("div", *pictures, class_="figures"))
     return section("labeling", "Are the known positives typical?", *parts)

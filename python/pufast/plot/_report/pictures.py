@@ -1,16 +1,21 @@
 """The report's pictures. Each is an image with its data inline, in which nothing can run."""
 
+from __future__ import annotations
+
 import base64
 import io
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pufast.plot._axes import BLUE, GREY, legend, prepare
 from pufast.plot._report.html import Html, tag
 from pufast.plot._report.yields import Yields
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # The browser sets the text, so it has fonts for every script.
 _STYLE = {
@@ -22,7 +27,7 @@ _STYLE = {
 }
 
 
-def _svg(draw: Callable[[Any], Any]) -> bytes:
+def _svg(draw: Callable[[Axes], object]) -> bytes:
     from matplotlib import style
     from matplotlib.figure import Figure
 
@@ -34,12 +39,12 @@ def _svg(draw: Callable[[Any], Any]) -> bytes:
     return file.getvalue()
 
 
-def picture(draw: Callable[[Any], Any], alt: str, caption: str) -> Html:
+def picture(draw: Callable[[Axes], object], alt: str, caption: str) -> Html:
     source = Html("data:image/svg+xml;base64," + base64.b64encode(_svg(draw)).decode())
     return tag("figure", tag("img", src=source, alt=alt), tag("figcaption", caption))
 
 
-def draw_yields(ax: Any, yields: Yields, most: int) -> None:
+def draw_yields(ax: Axes, yields: Yields, most: int) -> None:
     prepare(ax, "Rows checked, from the top", "Hidden positives found")
     checked = np.unique(np.linspace(1, most, 200).astype(int))
     low, high, expected = (part[checked - 1] for part in (yields.low, yields.high, yields.expected))

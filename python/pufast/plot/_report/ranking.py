@@ -14,6 +14,7 @@ from pufast.plot._report.html import (
     tag,
 )
 from pufast.plot._report.pictures import draw_yields, picture
+from pufast.plot._report.yields import Yields
 from pufast.plot._scores import score_distributions
 
 
@@ -64,19 +65,16 @@ def _outlook(found: Findings) -> Html:
     )
 
 
+def _line(yields: Yields, step: int) -> tuple[str, ...]:
+    """Of the table, for checking the top ``step`` rows."""
+    low, high = yields.low[step - 1], yields.high[step - 1]
+    likely = "unknown" if low >= step * (1 - 1e-9) else between(low, high)
+    return count(step), about(yields.expected[step - 1]), likely, about(yields.by_chance * step)
+
+
 def ranking(found: Findings) -> Html:
     yields, held, steps = found.yields, found.held, _steps(found)
-    lines = [
-        (
-            count(step),
-            about(yields.expected[step - 1]),
-            "unknown"
-            if yields.low[step - 1] >= step * (1 - 1e-9)
-            else between(yields.low[step - 1], yields.high[step - 1]),
-            about(yields.by_chance * step),
-        )
-        for step in steps
-    ]
+    lines = [_line(yields, step) for step in steps]
     most = min(len(yields.order), 2 * steps[-1])
     pictures = (
         picture(

@@ -1,0 +1,119 @@
+"""A fitted classifier's scores, classes and probabilities for the rows of a table."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pufast._backend import Backend, deliver, prediction_device, use_backend
+from pufast._classifiers.answers import Answers, Result
+from pufast._data.arrays import as_table, as_weights
+from pufast._data.encoder import Encoder
+from pufast._data.frames import as_mixed, match_columns
+from pufast._data.labels import read_as
+from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import roc_auc
+from pufast._models.functions import DecisionFunction
+from pufast._utils.links import agree_with_sign, sigmoid
+from pufast._utils.typing import Array, ArrayModule, Given, Names, Table
+
+
+class TablePredictor(Answers[DecisionFunction]):
+    """Mixed into `PUClassifier`. A method that learns e(x) sets ``_propensity``, its log-odds."""
+
+    device: str
+    n_jobs: int | None
+    n_features_in_: int
+    _encoder: Encoder | None
+
+    def _probability(self, xp: ArrayModule, z: Array) -> Array:
+        return sigmoid(xp, z)
+
+    def _check_columns(self, X: Given, table: Table) -> None:
+        named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
+        if named or table.shape[1] != self.n_features_in_:
+            match_columns(self, X if named else table, reset=False)
+
+    def _table_for(
+        self, backend: Backend, X: Given, decision: DecisionFunction
+    ) -> tuple[Table, Names | None]:
+        """The rows in the form that the function asks for, and that form's column names."""
+        names, encoder = getattr(X, "columns", None), self._encoder
+        as_given = decision.as_given
+        if encoder is None and not as_given:
+            try:
+                table = as_table(backend, X)
+            except (TypeError, ValueError):
+                if as_mixed(X) is None:  # otherwise the encoder reads it, or says what changed
+                    raise
+            else:
+                self._check_columns(X, table)
+                return table, names
+        given = X if names is not None else as_mixed(X)
+        if given is None:
+            given = backend.to_host(as_table(backend, X))
+            given = given.toarray() if hasattr(given, "toarray") else given
+        self._check_columns(X, given)
+        if as_given:
+            return given, names
+        encoder = encoder or Encoder.of_numbers(self.n_features_in_, names)
+        if decision.coded:
+            return backend.to_device(encoder.coded(encoder.read(given))), names
+        return backend.to_device(encoder.one_hot(encoder.read(given))), encoder.names
+
+    def _score_rows(
+        self, X: Given, decision: DecisionFunction, finish: Callable[[Backend, Array], Result]
+    ) -> Result:
+        with use_backend(prediction_device(self.device), self.n_jobs, X) as backend:
+            return finish(backend, decision(backend, *self._table_for(backend, X, decision)))
+
+    def _learned_propensity(self, backend: Backend, X: Given) -> Array | None:
+        if (decision := getattr(self, "_propensity", None)) is None:
+            return None
+        return decision(backend, *self._table_for(backend, X, decision))
+
+    def decision_function(self, X: Given) -> Array:
+        """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
+        self._check_fitted()
+        return self._score_rows(X, self._decision, lambda on, z: deliver(on, self._sign * z, X))
+
+    def predict(self, X: Given) -> Array:
+        """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
+
+        def finish(backend: Backend, z: Array) -> Array:
+            second = (self._sign * z > 0).astype(np.intp)
+            if self.classes_.dtype.kind not in "biuf":
+                return self.classes_[backend.to_host(second)]
+            return deliver(backend, backend.to_device(self.classes_)[second], X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._decision, finish)
+
+    def predict_proba(self, X: Given) -> Array:
+        """The probability of each true class, in the order of ``classes_``.
+
+        Where ``calibrated_`` is false, it is only a monotone score with 0.5 at the cut.
+        """
+
+        def finish(backend: Backend, z: Array) -> Array:
+            xp, column = backend.xp, int(self._sign > 0)
+            both = xp.empty((len(z), 2))
+            both[:, column] = positive = agree_with_sign(xp, self._probability(xp, z), z)
+            both[:, 1 - column] = 1 - positive
+            return deliver(backend, both, X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._decision, finish)
+
+    def score(self, X: Given, y: Given, sample_weight: Given = None) -> float:
+        """The ROC AUC of labeled against unlabeled rows.
+
+        Unlike accuracy on these labels, it does not reward calling hidden positives negative.
+        """
+
+        def finish(backend: Backend, z: Array) -> float:
+            label = read_as(backend, y, len(z), self._classes)
+            labels = PULabels(label, as_weights(backend, sample_weight, len(z)), censoring=True)
+            return roc_auc(backend.xp, z, labels.weighted(label), labels.weighted(1 - label))
+
+        self._check_fitted()
+        return float(self._score_rows(X, self._decision, finish))

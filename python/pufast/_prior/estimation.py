@@ -1,0 +1,138 @@
+"""From a method's share of hidden positives to the prior and its interval."""
+
+from dataclasses import replace
+
+from sklearn.base import BaseEstimator
+
+from pufast._data.params import check_choice, check_number
+from pufast._fit.checks import warn_unused
+from pufast._fit.context import FitContext, open_context
+from pufast._fit.options import FitOptions, model_named
+from pufast._fit.typing import Folds, Seed
+from pufast._prior import likelihood
+from pufast._prior.methods import BY_NAME, METHODS, resolve
+from pufast._prior.result import PriorEstimate
+from pufast._prior.rows import group_effect
+from pufast._utils.typing import Given
+from pufast._utils.warn import warn
+
+_MOST_HIDDEN = 0.99
+
+
+def estimate(context: FitContext, method: str, confidence: float = 0.95) -> PriorEstimate:
+    labels, method = context.labels, resolve(method)
+    share = BY_NAME[method].find(context.local_sample())
+    count = labels.unlabeled * labels.rows_per_weight
+    least = 0.0 if labels.censoring else min(0.5 / count, 0.5)
+    hidden = min(max(share.value, least), _MOST_HIDDEN)
+    # Under censoring the labeled share is part of the prior, and has noise of its own.
+    noise = labels.censoring * (1 - hidden) ** 2 * labels.labeled / (labels.total * count)
+    if noise and context.groups is not None:
+        noise *= group_effect(context.backend, context.groups, labels.label, context.row_weights)
+    low, high = (share.quantile((1 + sign * confidence) / 2, noise) for sign in (-1, 1))
+    if hidden > 0.75 and share.quantile(0.975, noise) > 0.85:
+        warn(
+            "The labeled rows look much like the unlabeled ones, so the data hardly bounds the "
+            "prior. Either most rows are positive, or the model cannot tell the classes apart and "
+            "the estimate is far too high. Give the prior, or columns that tell more."
+        )
+    low, prior, high = map(labels.prior_from_hidden, (min(low, hidden), hidden, max(high, hidden)))
+    return PriorEstimate(
+        prior=prior,
+        label_frequency=labels.label_frequency(prior),
+        n_hidden=hidden * labels.unlabeled,
+        interval=(low, high),
+        assumption="Positives were labeled at random, and " + BY_NAME[method].assumption,
+        method=method,
+        scenario=context.options.scenario,
+    )
+
+
+def _warn_of_unused_arguments(method: str, context: FitContext) -> None:
+    options = context.options
+    changed = {
+        "model": options.model.name != "linear",
+        "estimator": options.model.estimator is not None,
+        "standardize": not options.model.standardize,
+        "cv": not (isinstance(options.cv, int) and options.cv == 5),
+    }
+    unused, reason = BY_NAME[resolve(method)].unused, f"with method={method!r}"
+    if changed["estimator"] and "estimator" not in unused:
+        unused, reason = ("model", "standardize"), "beside estimator"
+    if method == "likelihood":
+        unused += ("model",) * (not context.model.has_coefficients)
+        unused += ("cv",) * (not likelihood.needs_folds(context))
+    for name in unused:
+        if changed[name]:
+            warn_unused(name, reason)
+
+
+def estimate_prior(
+    X: Given,
+    y: Given,
+    *,
+    method: str = "auto",
+    confidence: float = 0.95,
+    scenario: str = "censoring",
+    model: str = "linear",
+    gamma: float | str = "auto",
+    n_components: int = 256,
+    estimator: BaseEstimator | None = None,
+    standardize: bool = True,
+    pos_label: object = None,
+    cv: Folds = 5,
+    sample_weight: Given = None,
+    groups: Given = None,
+    device: str = "auto",
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> PriorEstimate:
+    """Estimate P(y=1) from known positives and unlabeled rows.
+
+    The data alone only bound the prior from above, and only if positives were labeled at random:
+    read the result's ``assumption``.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n_rows, n_columns)
+    y : array of shape (n_rows,)
+        1 for a known positive, 0 for an unlabeled row.
+    method : {"auto", "plateau", "bbe", "dedpul", "elkan-noto", "km2", "likelihood", "tice"}
+        "auto" is "plateau", the level that the chance of being labeled tends to at the top of a
+        held-out ranking. "likelihood" fits that chance as a multiple of a logistic model. The
+        others are those of Garg et al. (2021), Ivanov (2020), Elkan and Noto (2008), Ramaswamy,
+        Scott and Tewari (2016), and Bekker and Davis (2018).
+    confidence : float
+        The level of the result's ``interval``.
+    estimator : classifier, optional
+        Scores the rows in place of ``model``, for "plateau", "bbe", "dedpul" and "elkan-noto".
+
+    The other arguments are those of the classifiers and of their ``fit``.
+
+    Returns
+    -------
+    An object with ``prior``, ``label_frequency``, ``n_hidden``, ``interval``, ``assumption`` and
+    ``method``. ``float()`` of it is the prior, and a classifier takes it as ``prior``.
+    """
+    check_choice("method", method, METHODS)
+    check_number("confidence", confidence, 0, 1)
+    options = FitOptions.check(
+        scenario=scenario,
+        model=model,
+        gamma=gamma,
+        n_components=n_components,
+        standardize=standardize,
+        estimator=estimator,
+        pos_label=pos_label,
+        cv=cv,
+        device=device,
+        n_jobs=n_jobs,
+        random_state=random_state,
+    )
+    if method == "likelihood" and model_named(model).has_coefficients:
+        options = replace(options, model_type=model_named(model))  # it uses no estimator
+    with open_context(options, X, y, sample_weight, groups) as context:
+        _warn_of_unused_arguments(method, context)
+        result = estimate(context, method, confidence)
+    context.report.warn_if_failed("estimate_prior")
+    return result
