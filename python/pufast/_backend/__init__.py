@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from pufast._backend.cuda.device import describe_cuda
 from pufast._backend.kernels import Kernels
 from pufast._backend.matrix import Matrix
 from pufast._utils.threads import resolve_threads, serial_blas
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 
 __all__ = [
     "HOST",
@@ -35,11 +34,11 @@ HOST = CpuBackend(1)
 """For reading input only. Its `matrix` would keep a sparse table for ever."""
 
 
-def _is_one_row(array: Any) -> bool:
+def _is_one_row(array: Given) -> bool:
     return type(array) is np.ndarray and array.ndim == 2 and len(array) == 1
 
 
-def select_backend(device: object, n_jobs: object, *data: Any) -> Backend:
+def select_backend(device: object, n_jobs: object, *data: Given) -> Backend:
     """The back end for ``device``; ``"auto"`` is where ``data``, as the user gave it, lives.
 
     The GPU is that of the first array that is on one, or else CuPy's current one. Work on it
@@ -57,13 +56,13 @@ def select_backend(device: object, n_jobs: object, *data: Any) -> Backend:
     return CudaBackend(threads) if device == "cuda" else CpuBackend(threads)
 
 
-def _is_borrowed(backend: Backend, array: Any) -> bool:
+def _is_borrowed(backend: CudaBackend, array: Given) -> bool:
     own = isinstance(array, backend.xp.ndarray) or is_gpu_sparse(array)
     return not own and gpu_of(array) is not None
 
 
 @contextmanager
-def _on_gpu(backend: CudaBackend, data: tuple[Any, ...]) -> Iterator[Backend]:
+def _on_gpu(backend: CudaBackend, data: tuple[Given, ...]) -> Iterator[Backend]:
     with backend.device.current():
         try:
             yield backend
@@ -72,14 +71,14 @@ def _on_gpu(backend: CudaBackend, data: tuple[Any, ...]) -> Iterator[Backend]:
                 backend.xp.cuda.get_current_stream().synchronize()
 
 
-def use_device(device: object, n_jobs: object, *data: Any) -> AbstractContextManager[Backend]:
+def use_device(device: object, n_jobs: object, *data: Given) -> AbstractContextManager[Backend]:
     """The back end, with its GPU current and a lack of GPU memory explained, if it has one."""
     backend = select_backend(device, n_jobs, *data)
     return _on_gpu(backend, data) if isinstance(backend, CudaBackend) else nullcontext(backend)
 
 
 @contextmanager
-def use_backend(device: object, n_jobs: object, *data: Any) -> Iterator[Backend]:
+def use_backend(device: object, n_jobs: object, *data: Given) -> Iterator[Backend]:
     """`use_device`, for one fit or any other work that also calls BLAS or LAPACK."""
     with use_device(device, n_jobs, *data) as backend, serial_blas():
         yield backend
@@ -90,12 +89,12 @@ def prediction_device(device: object) -> object:
     return "auto" if isinstance(device, str) and device == "cuda" else device
 
 
-def receive(backend: Backend, given: Any) -> Any:
+def receive(backend: Backend, given: Given) -> Given:
     """The user's input: moved to the back end if it is on a GPU, and otherwise untouched."""
     return given if gpu_of(given) is None else backend.to_device(given)
 
 
-def deliver(backend: Backend, result: Array, given: Any) -> Array:
+def deliver(backend: Backend, result: Array, given: Given) -> Array:
     """A per-row result, moved to where the user's input ``given`` lives.
 
     Labels that are not numbers stay on the host, since a GPU array cannot hold them.

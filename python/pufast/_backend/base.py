@@ -7,13 +7,13 @@ for rows that are all in one device's memory, and a cluster's back end has its o
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from pufast._backend.kernels import Kernels
 from pufast._backend.matrix import Matrix
-from pufast._utils.typing import Array, ArrayModule, Floats, SparseModule, Table
+from pufast._utils.typing import Array, ArrayModule, Floats, Moved, SomeTable, SparseModule, Table
 
 
 class Backend(ABC):
@@ -35,11 +35,11 @@ class Backend(ABC):
     # Moving values
 
     @abstractmethod
-    def to_device(self, array: Any) -> Any:
+    def to_device(self, array: Moved) -> Moved:
         """A dense array or a CSR matrix on this device, copied only if it is elsewhere."""
 
     @abstractmethod
-    def to_host(self, array: Any) -> Any:
+    def to_host(self, array: Moved) -> Moved:
         """A NumPy array or a SciPy matrix, copied only if it is on a GPU."""
 
     def is_spread(self, values: object) -> bool:
@@ -79,7 +79,8 @@ class Backend(ABC):
         if weight is not None:
             return scores, weight
         # The score at that rank and its two neighbours, weighted by the rows on each side.
-        xp, rank = self.xp, len(scores) - 1 - min(int(share * len(scores)), len(scores) - 1)
+        xp, last = self.xp, len(scores) - 1
+        rank = last - min(int(share * len(scores)), last)
         ranked = xp.partition(scores, rank)
         pivot, below, above = ranked[rank], ranked[:rank], ranked[rank:]
         sides = below[below < pivot], above[above > pivot]
@@ -94,32 +95,34 @@ class Backend(ABC):
 
     def map_rows(
         self,
-        function: Callable[..., Table],
+        function: Callable[..., SomeTable],
         table: Table,
         *arguments: object,
-        like: Table | None = None,
-    ) -> Table:
+        like: Array | None = None,
+    ) -> SomeTable:
         """A new table, row for row. ``like`` is an empty one of its type and width, if it is new.
 
         A new kind of table is costly, and is kept. Any other may be made again at each pass.
         """
         return function(self, table, *arguments)
 
-    def sum_rows(self, function: Callable[["Backend", Table], Floats], table: Table) -> Floats:
+    def sum_rows(
+        self, function: Callable[["Backend", SomeTable], Floats], table: SomeTable
+    ) -> Floats:
         return function(self, table)
 
     def check_rows(self, check: Callable[["Backend", Table, int], None], table: Table) -> None:
         """Raises the first ValueError of ``check``, which is also told its first row's position."""
         check(self, table, 0)
 
-    def row_blocks(self, table: Table, size: int) -> Iterator[tuple[slice, Table]]:
+    def row_blocks(self, table: SomeTable, size: int) -> Iterator[tuple[slice, SomeTable]]:
         """Each block of ``size`` rows, with its slice. Only sparse blocks are copies."""
         if table.shape[0] <= size:
             yield slice(None), table
             return
         for start in range(0, table.shape[0], size):
             rows = slice(start, min(start + size, table.shape[0]))
-            yield rows, table[rows]
+            yield rows, cast(SomeTable, table[rows])
 
     def pack_if_sparse(self, table: Table) -> Table:
         """A dense table as CSR, where that makes its passes cheaper."""

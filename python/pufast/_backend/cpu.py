@@ -1,9 +1,10 @@
 """The CPU back end: thin calls into the compiled core."""
 
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import DTypeLike
 
 from pufast import _core
 from pufast._backend.base import Backend
@@ -11,7 +12,7 @@ from pufast._backend.cuda.arrays import on_host
 from pufast._backend.matrix import Matrix
 from pufast._backend.objectives import RowObjective
 from pufast._utils.memory import spare_bytes
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, ArrayModule, Csr, Floats, Moved, Table
 
 _PLAIN: Final = ("C_CONTIGUOUS", "ALIGNED")
 _PACKED_DENSITY = 0.25
@@ -85,7 +86,7 @@ class CpuKernels:
         return _core.distances(core_matrix(x), core_matrix(y), scale, self._threads)
 
     def rbf(
-        self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None = None
+        self, x: Table, y: Table, gamma: float, dtype: DTypeLike, scale: Floats | None = None
     ) -> Array:
         single = np.dtype(dtype) == np.float32
         return _core.rbf(core_matrix(x), core_matrix(y), gamma, single, scale, self._threads)
@@ -96,7 +97,7 @@ class CpuKernels:
         y: Table,
         weights: Array,
         gamma: float,
-        dtype: Any,
+        dtype: DTypeLike,
         scale: Floats | None = None,
     ) -> Array:
         single = np.dtype(dtype) == np.float32
@@ -122,18 +123,18 @@ class CpuKernels:
 class CpuBackend(Backend):
     name = "cpu"
     block_entries = 2**20
-    xp: Any = np
-    sparse: Any = scipy.sparse
+    xp: ArrayModule = np
+    sparse = scipy.sparse
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self.kernels = CpuKernels(threads)
-        self._largest: tuple[Table, CpuMatrix] | None = None
+        self._largest: tuple[Csr, CpuMatrix] | None = None
 
-    def to_device(self, array: Any) -> Any:
+    def to_device(self, array: Moved) -> Moved:
         return self.to_host(array)
 
-    def to_host(self, array: Any) -> Any:
+    def to_host(self, array: Moved) -> Moved:
         return on_host(array)
 
     def matrix(self, table: Table, centre: Floats | None = None) -> Matrix:
@@ -141,14 +142,15 @@ class CpuBackend(Backend):
         if self._largest and self._largest[0] is table:
             return self._largest[1]
         matrix = CpuMatrix(table, centre, self.threads)
-        sparse = not isinstance(table, np.ndarray)
-        if sparse and (not self._largest or table.nnz >= self._largest[0].nnz):
+        if isinstance(table, np.ndarray):
+            return matrix
+        if not self._largest or table.nnz >= self._largest[0].nnz:
             self._largest = table, matrix
         return matrix
 
     def pack_if_sparse(self, table: Table) -> Table:
         """One-hot data is mostly zeros even when it arrives dense, and passes cost less packed."""
-        if scipy.sparse.issparse(table) or table.shape[1] < 16:
+        if not isinstance(table, np.ndarray) or table.shape[1] < 16:
             return table
         glimpse = table[:: max(1, len(table) // 64)]
         if int((glimpse != 0).sum()) > _PACKED_DENSITY * glimpse.size:
@@ -157,7 +159,7 @@ class CpuBackend(Backend):
         packed = self.pack(table, min(room, int(1.5 * _PACKED_DENSITY * table.size), 2**31 - 1))
         return table if packed is None else packed
 
-    def pack(self, table: Table, most: int) -> Table | None:
+    def pack(self, table: Array, most: int) -> Csr | None:
         """A dense table as CSR, or None if that needs over ``most`` entries."""
         arrays = _core.pack(core_matrix(table), most, self.threads)
         if arrays is None:

@@ -8,7 +8,9 @@ far the rows lie from the origin or, in bandwidths, from each other: equal rows 
 to that precision at any ``gamma``. Per-row vectors are contiguous float64 arrays on the device.
 """
 
-from typing import Any, Protocol
+from typing import Protocol
+
+from numpy.typing import DTypeLike
 
 from pufast._utils.typing import Array, Floats, Table
 
@@ -18,7 +20,7 @@ class Kernels(Protocol):
         """The n-by-m squared distances, float64 in C order. Equal rows give exactly 0."""
 
     def rbf(
-        self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None = None
+        self, x: Table, y: Table, gamma: float, dtype: DTypeLike, scale: Floats | None = None
     ) -> Array:
         """exp(-gamma * distances), of ``dtype`` in C order. The tiniest values may be 0."""
 
@@ -28,7 +30,7 @@ class Kernels(Protocol):
         y: Table,
         weights: Array,
         gamma: float,
-        dtype: Any,
+        dtype: DTypeLike,
         scale: Floats | None = None,
     ) -> Array:
         """rbf(x, y) @ weights as float64, without storing the matrix. Either table may be long."""

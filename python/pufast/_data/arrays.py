@@ -1,7 +1,7 @@
 """Turns what users pass into tables and per-row vectors on a back end."""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse
@@ -9,15 +9,16 @@ from sklearn.utils import check_array
 
 from pufast._backend import Backend, gpu_of, receive
 from pufast._backend.cpu import core_matrix
+from pufast._backend.cuda import CudaBackend
 from pufast._backend.cuda.arrays import is_gpu_sparse
 from pufast._data.frames import is_mixed_frame, numeric_frame
 from pufast._data.lazy import refuse_lazy
-from pufast._utils.typing import Array, Table
+from pufast._utils.typing import Array, Given, Names, Table
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
-def as_table(backend: Backend, X: Any, name: str = "X") -> Table:
+def as_table(backend: Backend, X: Given, name: str = "X") -> Table:
     """A float32 or float64 table, dense or canonical CSR. It may be the user's own: never write.
 
     The values are not read here; see `refuse_non_finite`.
@@ -26,7 +27,7 @@ def as_table(backend: Backend, X: Any, name: str = "X") -> Table:
         return backend.to_device(X)
     refuse_lazy(X, name)
     if gpu_of(X) is not None:
-        if backend.name == "cuda":
+        if isinstance(backend, CudaBackend):
             return _gpu_table(backend, X, name)
         X = backend.to_host(X)
     if scipy.sparse.issparse(X):
@@ -35,15 +36,17 @@ def as_table(backend: Backend, X: Any, name: str = "X") -> Table:
         X = np.ma.filled(X.astype(X.dtype if X.dtype in _FLOATS else float), np.nan)
     elif is_mixed_frame(X):
         X = numeric_frame(X, name)
-    X = check_array(X, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, input_name=name)
-    if scipy.sparse.issparse(X) and not core_matrix(X).canonical:
-        X = X.copy()
-        X.has_canonical_format = X.has_sorted_indices = False
-        X.sum_duplicates()
-    return backend.to_device(X)
+    table = check_array(
+        X, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, input_name=name
+    )
+    if scipy.sparse.issparse(table) and not core_matrix(table).canonical:
+        table = table.copy()
+        table.has_canonical_format = table.has_sorted_indices = False
+        table.sum_duplicates()
+    return backend.to_device(table)
 
 
-def _gpu_table(backend: Backend, X: Any, name: str) -> Table:
+def _gpu_table(backend: CudaBackend, X: Any, name: str) -> Table:
     """`as_table` for a table that is on a GPU, and that never leaves it."""
     sparse = is_gpu_sparse(X)
     X = X if sparse else backend.to_device(X)
@@ -67,7 +70,7 @@ def _gpu_table(backend: Backend, X: Any, name: str) -> Table:
     return X if X.dtype in _FLOATS else X.astype(np.float64)
 
 
-def _check_structure(X: Any, name: str) -> None:
+def _check_structure(X: scipy.sparse.spmatrix, name: str) -> None:
     """SciPy's conversions trust the indices, so they are checked before any is made."""
     if X.ndim != 2 or X.format not in ("csr", "csc", "bsr", "coo"):
         return
@@ -77,7 +80,7 @@ def _check_structure(X: Any, name: str) -> None:
             "ones, or hash them into fewer."
         )
 
-    def within(indices: Any, size: int) -> bool:
+    def within(indices: Array, size: int) -> bool:
         sound = indices.shape == X.data.shape[:1] and indices.dtype.kind == "i"
         return bool(sound and (not indices.size or 0 <= indices.min() <= indices.max() < size))
 
@@ -97,18 +100,22 @@ def _check_structure(X: Any, name: str) -> None:
 
 
 def refuse_non_finite(
-    backend: Backend, table: Table, name: str = "X", *, allow_nan: bool = False, names: Any = None
+    backend: Backend,
+    table: Table,
+    name: str = "X",
+    *,
+    allow_nan: bool = False,
+    names: Names | None = None,
 ) -> None:
     """Raise if there is an infinity or, unless allowed, a NaN, and say where the first one is."""
     backend.check_rows(partial(_refuse_non_finite, name, allow_nan, names), table)
 
 
 def _refuse_non_finite(
-    name: str, allow_nan: bool, names: Any, backend: Backend, table: Table, first_row: int
+    name: str, allow_nan: bool, names: Names | None, backend: Backend, table: Table, first_row: int
 ) -> None:
     xp = backend.xp
-    sparse = backend.sparse.issparse(table)
-    values = table.data[:, None] if sparse else table
+    values = table.data[:, None] if backend.sparse.issparse(table) else table
     step = max(1, backend.block_entries // values.shape[1])
     for start in range(0, len(values), step):
         block = values[start : start + step]
@@ -118,7 +125,7 @@ def _refuse_non_finite(
         row, column = divmod(int(bad.argmax()), values.shape[1])
         infinite = bool(xp.isinf(block[row, column]))
         row += start
-        if sparse:
+        if backend.sparse.issparse(table):
             row, column = int((table.indptr <= row).sum()) - 1, int(table.indices[row])
         label = column if names is None else repr(names[column])
         cure = "a finite value, or with NaN if it is missing" if allow_nan else "a finite value"
@@ -128,13 +135,15 @@ def _refuse_non_finite(
         )
 
 
-def as_finite_table(backend: Backend, X: Any, name: str = "X") -> Table:
+def as_finite_table(backend: Backend, X: Given, name: str = "X") -> Table:
     table = as_table(backend, X, name)
     refuse_non_finite(backend, table, name, names=getattr(X, "columns", None))
     return table
 
 
-def as_finite_pair(backend: Backend, X: Any, Y: Any, names: tuple[str, str]) -> tuple[Table, Table]:
+def as_finite_pair(
+    backend: Backend, X: Given, Y: Given, names: tuple[str, str]
+) -> tuple[Table, Table]:
     """Two finite tables with as many columns each."""
     x = as_finite_table(backend, X, names[0])
     y = x if Y is X else as_finite_table(backend, Y, names[1])
@@ -146,10 +155,10 @@ def as_finite_pair(backend: Backend, X: Any, Y: Any, names: tuple[str, str]) -> 
     return x, y
 
 
-def as_vector(backend: Backend, values: Any, size: int, name: str, each: str = "row") -> Array:
+def as_vector(backend: Backend, values: Given, size: int, name: str, each: str = "row") -> Array:
     """A contiguous float64 vector with one entry for ``each`` row or column of X."""
     if backend.is_spread(values):
-        return values
+        return cast(Array, values)
     refuse_lazy(values, name)
     try:
         values = receive(backend, values)
@@ -168,13 +177,18 @@ def as_vector(backend: Backend, values: Any, size: int, name: str, each: str = "
     return backend.to_device(vector)
 
 
-def as_weights(backend: Backend, weights: Any, size: int, name: str = "sample_weight") -> Array:
+def as_vector_or_constant(backend: Backend, values: Given, size: int, name: str) -> Array:
+    """`as_vector`, where a single number stands for every row."""
+    return as_vector(backend, np.full(size, values) if np.isscalar(values) else values, size, name)
+
+
+def as_weights(
+    backend: Backend, weights: Given, size: int, name: str = "sample_weight"
+) -> Array | None:
     """Finite, non-negative row weights that are not all zero, or None for None."""
     if weights is None:
         return None
-    vector = as_vector(
-        backend, np.full(size, weights) if np.isscalar(weights) else weights, size, name
-    )
+    vector = as_vector_or_constant(backend, weights, size, name)
     valid = (vector >= 0) & (vector < 1e100)
     if not bool(valid.all()):
         row = int(valid.argmin())
@@ -185,3 +199,20 @@ def as_weights(backend: Backend, weights: Any, size: int, name: str = "sample_we
     if float(vector.max()) < 1e-100:
         raise ValueError(f"{name} is zero for every row. Give some rows a positive weight.")
     return vector
+
+
+def check_propensity(
+    propensity: Array,
+    needed: Array,
+    *,
+    least: float = 0.0,
+    also: str = "; an unlabeled row's may be NaN",
+) -> None:
+    """Raises unless it is in (least, 1] at the ``needed`` rows. ``also`` ends the message."""
+    invalid = needed & ~((propensity > least) & (propensity <= 1))
+    if bool(invalid.any()):
+        row = int(invalid.argmax())
+        raise ValueError(
+            f"propensity is {float(propensity[row])} at row {row}, outside (0, 1]. Give the chance "
+            f"that the row is labeled if it is positive{also}."
+        )

@@ -1,13 +1,12 @@
 """What the columns hold, and the table with its gaps filled."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from pufast._backend import Backend
 from pufast._data.arrays import refuse_non_finite
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, Csr, Floats, Names, Positions, Table
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class Columns:
     """Exactly 0 for a constant column."""
     scale: Floats
     """What standardising multiplies by: 1 for a 0/1 column and for a constant one."""
-    distant: Any
+    distant: Positions
     """The positions of the columns so far from 0 that sums of their squares would cancel."""
 
 
@@ -37,12 +36,12 @@ def _filled(backend: Backend, table: Table, values: Floats) -> Table:
     return table
 
 
-def _count_stored(backend: Backend, table: Table) -> Floats:
+def _count_stored(backend: Backend, table: Csr) -> Floats:
     """How many entries a sparse table stores in each column."""
     return backend.to_host(backend.xp.bincount(table.indices, minlength=table.shape[1]))
 
 
-def shift_stored(backend: Backend, table: Table, shift: Floats) -> Table:
+def shift_stored(backend: Backend, table: Csr, shift: Floats) -> Csr:
     """A copy of a sparse table, with each column's shift subtracted from its stored entries."""
     table = table.copy()
     table.data -= backend.to_device(shift.astype(table.dtype))[table.indices]
@@ -50,7 +49,7 @@ def shift_stored(backend: Backend, table: Table, shift: Floats) -> Table:
 
 
 def centre_columns(
-    backend: Backend, table: Table, mean: Floats, distant: Any
+    backend: Backend, table: Table, mean: Floats, distant: Positions
 ) -> tuple[Table, Floats]:
     """The table to read, and how much nearer to 0 it is when read with a dense centre.
 
@@ -68,7 +67,7 @@ def centre_columns(
 
 
 def column_statistics(
-    backend: Backend, table: Table, weight: Array | None, names: Any = None
+    backend: Backend, table: Table, weight: Array | None, names: Names | None = None
 ) -> tuple[Table, Columns]:
     """The table with its gaps filled, and its columns' weighted moments."""
     total = table.shape[0] if weight is None else float(weight.sum())

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from sklearn.model_selection import check_cv
@@ -11,32 +10,34 @@ from pufast._backend import Backend
 from pufast._data.lazy import refuse_lazy
 from pufast._data.params import check_count
 from pufast._data.pu_labels import PULabels
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given, Positions
 
 DEALT_ROWS = 200_000
 """Up to this many rows are dealt like cards, which takes a shuffle on the host."""
 
 
-def check_splitter(cv: Any) -> None:
+def check_splitter(cv: object) -> None:
     if isinstance(cv, Integral):
         check_count("cv", cv, least=2)
     elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise ValueError(f"cv={cv!r} cannot be used. Give a number of folds, or a splitter.")
 
 
-def check_groups(backend: Backend, groups: Any, size: int) -> Any:
+def check_groups(backend: Backend, groups: Given, size: int) -> Array | None:
+    """One group for each row, on the host."""
     if groups is None:
         return None
     refuse_lazy(groups, "groups")
-    groups = np.asarray(backend.to_host(groups))
-    if groups.shape != (size,):
+    column = np.asarray(backend.to_host(groups))
+    if column.shape != (size,):
         raise ValueError(
-            f"groups has shape {groups.shape}, but X has {size} rows. Give one group for each."
+            f"groups has shape {column.shape}, but X has {size} rows. Give one group for each."
         )
-    return groups
+    return column
 
 
-def group_numbers(groups: Any) -> Any:
+def group_numbers(groups: Array) -> Positions:
+    """Each row's group, as its position among the sorted groups."""
     try:
         names, numbers = np.unique(groups, return_inverse=True)
         if (names == names).all():
@@ -58,7 +59,9 @@ def _check_enough(count: int, name: str, grouped: bool) -> None:
         )
 
 
-def deal(labeled: Any, unlabeled: Any, groups: Any, folds: int, rng: np.random.Generator) -> Any:
+def deal(
+    labeled: Array, unlabeled: Array, groups: Array | None, folds: int, rng: np.random.Generator
+) -> Array:
     """Each row's fold. Groups with labeled rows are dealt first, so that every fold has some."""
     numbers = None if groups is None else group_numbers(groups)
     if numbers is not None:
@@ -86,12 +89,15 @@ def _draw_folds(
 
 
 def split(
-    backend: Backend, labels: PULabels, cv: Any, X: Any, groups: Any, rng: np.random.Generator
+    backend: Backend,
+    labels: PULabels,
+    cv: object,
+    X: Given,
+    groups: Array | None,
+    rng: np.random.Generator,
 ) -> Iterator[tuple[Array, Array]]:
     """Boolean masks of each fold's training rows and of its held-out rows."""
-    sides = [
-        backend.collect(labels.weighted(side) > 0) for side in (labels.label, 1 - labels.label)
-    ]
+    sides = [backend.collect(present) for present in labels.present()]
     if isinstance(cv, Integral):
         if groups is None and len(labels.label) > DEALT_ROWS:
             fold = _draw_folds(backend, sides[0], sides[1], int(cv), rng)
@@ -115,7 +121,7 @@ def split(
 
 
 def one_per_group(
-    backend: Backend, labels: PULabels, groups: Any, rng: np.random.Generator
+    backend: Backend, labels: PULabels, groups: Array, rng: np.random.Generator
 ) -> Array:
     """Weights of 0 and 1 that keep, at random, one labeled and one unlabeled row of each group."""
     present = backend.to_host(labels.weighted(backend.xp.ones(len(groups))) > 0)

@@ -1,26 +1,32 @@
 """Reads the observed labels: which value marks a known positive, and which rows have it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from pufast._backend import Backend, gpu_of, receive
 from pufast._data.lazy import refuse_lazy
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 from pufast._utils.warn import warn
 
 
 @dataclass(frozen=True)
 class Classes:
-    values: Any
+    values: Array
     """The two label values, sorted."""
     positive: int
     """The position of the known positives' value among them."""
 
+    @property
+    def pos_label(self) -> object:
+        """That value, as a plain Python one."""
+        return self.values.tolist()[self.positive]
 
-def as_column(y: Any, size: int) -> Any:
+
+def as_column(y: Given, size: int) -> Array:
+    """One label for each row, of any type. A GPU's labels must already be CuPy's."""
     if y is None:
         raise ValueError(
             "This requires y to be passed, but the target y is None. Give 1 for each known "
@@ -29,7 +35,7 @@ def as_column(y: Any, size: int) -> Any:
     refuse_lazy(y, "y")
     if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
         y = y.tolist()  # None where it is masked
-    column = np.asarray(y) if gpu_of(y) is None else y
+    column = np.asarray(y) if gpu_of(y) is None else cast(Array, y)
     if column.dtype.kind in "US" and not isinstance(y, np.ndarray):
         as_given = np.asarray(y, dtype=object)  # NumPy would turn a NaN among text into "nan"
         column = column if all(isinstance(v, str | bytes) for v in set(as_given.flat)) else as_given
@@ -49,15 +55,19 @@ def as_column(y: Any, size: int) -> Any:
     return column
 
 
-def distinct(backend: Backend, column: Any) -> Any:
-    """The sorted values, found without sorting where they are two numbers."""
-    values = None
+def _sorted_values(backend: Backend, column: Array) -> Array:
+    """Found without sorting where they are two numbers."""
     if column.dtype.kind in "biuf":
         low, high = column.min(), column.max()
         if low < high and int((column == low).sum() + (column == high).sum()) == len(column):
-            values = np.array([low.item(), high.item()], column.dtype)
+            return np.array([low.item(), high.item()], column.dtype)
+    return np.unique(backend.to_host(column))
+
+
+def distinct(backend: Backend, column: Array) -> Array:
+    """The sorted values, unless one is missing or they cannot be sorted."""
     try:
-        values = np.unique(backend.to_host(column)) if values is None else values
+        values = _sorted_values(backend, column)
         sound = np.isfinite(values).all() if values.dtype.kind == "f" else (values == values).all()
         sound = sound and values[0] is not None
     except TypeError:
@@ -70,7 +80,7 @@ def distinct(backend: Backend, column: Any) -> Any:
     return values
 
 
-def _zeros_and_ones(backend: Backend, column: Any) -> Array | None:
+def _zeros_and_ones(backend: Backend, column: Array) -> Array | None:
     """The usual labels as floats, checked in one read; or None if they are anything else."""
     if column.dtype.kind not in "biu" or not column.dtype.isnative:
         return None
@@ -80,7 +90,7 @@ def _zeros_and_ones(backend: Backend, column: Any) -> Array | None:
     return backend.to_device(column if backend.name == "cpu" else column != 0).astype(np.float64)
 
 
-def _choose_positive(values: Any, column: Any, pos_label: Any) -> int:
+def _choose_positive(values: Array, column: Array, pos_label: object) -> int:
     listed = values.tolist()
     if pos_label is not None:
         if not np.isscalar(pos_label) or pos_label not in listed:
@@ -99,7 +109,9 @@ def _choose_positive(values: Any, column: Any, pos_label: Any) -> int:
     return positive
 
 
-def encode_labels(backend: Backend, y: Any, size: int, pos_label: Any) -> tuple[Classes, Array]:
+def encode_labels(
+    backend: Backend, y: Given, size: int, pos_label: object
+) -> tuple[Classes, Array]:
     """The classes, and a float64 vector that is 1 at the known positives and 0 elsewhere."""
     column = as_column(receive(backend, y), size)
     if pos_label is None or (np.isscalar(pos_label) and pos_label == 1):
@@ -131,7 +143,7 @@ def encode_labels(backend: Backend, y: Any, size: int, pos_label: Any) -> tuple[
     return Classes(values, positive), label
 
 
-def _as_fitted(backend: Backend, y: Any, size: int, fitted: Classes) -> Any:
+def _as_fitted(backend: Backend, y: Given, size: int, fitted: Classes) -> Array:
     column, known = as_column(receive(backend, y), size), fitted.values.tolist()
     unknown = [value for value in distinct(backend, column).tolist() if value not in known]
     if unknown:
@@ -141,13 +153,13 @@ def _as_fitted(backend: Backend, y: Any, size: int, fitted: Classes) -> Any:
     return column
 
 
-def read_as(backend: Backend, y: Any, size: int, fitted: Classes) -> Array:
+def read_as(backend: Backend, y: Given, size: int, fitted: Classes) -> Array:
     """`encode_labels` for labels that must be the ones a model was fitted on."""
     column = _as_fitted(backend, y, size, fitted)
-    return encode_labels(backend, column, size, fitted.values.tolist()[fitted.positive])[1]
+    return encode_labels(backend, column, size, fitted.pos_label)[1]
 
 
-def labeled_rows(backend: Backend, y: Any, size: int, fitted: Classes) -> Array:
+def labeled_rows(backend: Backend, y: Given, size: int, fitted: Classes) -> Array:
     """`read_as` as a mask, which may hold every row or none."""
     column = _as_fitted(backend, y, size, fitted)
-    return backend.to_device(column == fitted.values.tolist()[fitted.positive])
+    return backend.to_device(column == fitted.pos_label)

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 
-def is_number(value: object) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
@@ -21,7 +22,7 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> str:
 
 def check_number(
     name: str,
-    value: Any,
+    value: object,
     low: float = 0.0,
     high: float = math.inf,
     ends: str = "()",
@@ -32,7 +33,7 @@ def check_number(
 
     ``also`` names the other values that the argument takes, for the message.
     """
-    if is_number(value):
+    if _is_number(value):
         above = value >= low if ends[0] == "[" else value > low
         below = value <= high if ends[1] == "]" else value < high
         if above and below:
@@ -62,11 +63,10 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def check_rng(random_state: Any) -> np.random.Generator:
+def check_rng(random_state: object) -> np.random.Generator:
     """A generator from None (NumPy's global state), a seed, a RandomState or a Generator."""
     if isinstance(random_state, np.random.Generator):
         return random_state
     if random_state is None or isinstance(random_state, np.random.RandomState):
-        source: Any = np.random if random_state is None else random_state
-        return np.random.default_rng(source.randint(2**31 - 1))
+        return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
     return np.random.default_rng(check_count("random_state", random_state, least=0))

@@ -33,6 +33,10 @@ class PULabels:
     def weighted(self, values: Array) -> Array:
         return values if self.weight is None else values * self.weight
 
+    def present(self) -> tuple[Array, Array]:
+        """Masks of the rows of L, and of U, that have some weight."""
+        return self.weighted(self.label) > 0, self.weighted(1 - self.label) > 0
+
     def reweighted(self, factor: Array) -> "PULabels":
         return PULabels(self.label, self.weighted(factor), self.censoring)
 

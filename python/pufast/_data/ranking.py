@@ -1,12 +1,10 @@
 """Weighted statistics of ranked scores, with ties handled exactly."""
 
-from typing import Any
-
 from pufast._backend import Backend
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, ArrayModule
 
 
-def weights_at_or_above(xp: Any, scores: Array, *weights: Array) -> tuple[Array, ...]:
+def weights_at_or_above(xp: ArrayModule, scores: Array, *weights: Array) -> tuple[Array, ...]:
     """The distinct scores, falling, and for each of the weights its sum at or above each."""
     order = xp.argsort(-scores)
     ranked = scores[order]
@@ -42,7 +40,7 @@ def mean_of_lowest(backend: Backend, scores: Array, weight: Array, amount: float
     return -float((values * counted).sum() / counted.sum())
 
 
-def roc_auc(xp: Any, scores: Array, positive: Array, negative: Array) -> float:
+def roc_auc(xp: ArrayModule, scores: Array, positive: Array, negative: Array) -> float:
     """The chance that a row drawn by one weight outranks one drawn by the other; ties are half."""
     _, true, false = weights_at_or_above(xp, scores, positive, negative)
     area = true[0] * false[0] + ((true[1:] + true[:-1]) * (false[1:] - false[:-1])).sum()

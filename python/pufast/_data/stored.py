@@ -7,7 +7,8 @@ record. "columns" (the user's) and "width" (after one-hot encoding) hold for the
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from types import UnionType
+from typing import Any, NoReturn, SupportsFloat, TypeGuard
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Record:
     fields: dict[str, Any]
 
 
-def brief(value: Any) -> str:
+def brief(value: object) -> str:
     """For a message, whatever the value's size."""
     if isinstance(value, np.ndarray):
         return f"an array of {value.dtype} with shape {value.shape}"
@@ -51,7 +52,7 @@ class Place:
     def at(self, step: str) -> "Place":
         return Place(self.path + step, self.sizes, self.build)
 
-    def refuse(self, value: Any, wanted: str) -> NoReturn:
+    def refuse(self, value: object, wanted: str) -> NoReturn:
         raise Invalid(f"{self.path} is {brief(value)}, but should be {wanted}")
 
     def match(self, shape: tuple[int, ...], pattern: str) -> None:
@@ -71,9 +72,19 @@ class Rule:
     tags: tuple[str, ...] = ()
     """The records that it takes."""
 
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> object:
         """The value as the model holds it. Raises `Invalid` unless it is allowed."""
         raise NotImplementedError
+
+
+def _is_exact_as_float(value: object) -> TypeGuard[SupportsFloat]:
+    if type(value) is int or isinstance(value, np.int64):
+        return abs(int(value)) < 2**53
+    return isinstance(value, float | np.float32)
+
+
+def _is_integer(value: object) -> TypeGuard[int | np.integer]:
+    return type(value) in (int, np.int32, np.int64)
 
 
 @dataclass(frozen=True)
@@ -81,10 +92,8 @@ class Number(Rule):
     low: float = -LARGEST
     high: float = LARGEST
 
-    def __call__(self, value: Any, place: Place) -> Any:
-        whole = (type(value) is int or isinstance(value, np.int64)) and abs(int(value)) < 2**53
-        real = whole or isinstance(value, float | np.float32)
-        if not (real and self.low <= float(value) <= self.high):
+    def __call__(self, value: object, place: Place) -> object:
+        if not (_is_exact_as_float(value) and self.low <= float(value) <= self.high):
             place.refuse(value, f"a number in [{self.low:.3g}, {self.high:.3g}]")
         return value
 
@@ -95,8 +104,8 @@ class Count(Rule):
     high: int = 2**62
     size: str | None = None
 
-    def __call__(self, value: Any, place: Place) -> Any:
-        if type(value) not in (int, np.int32, np.int64) or not self.low <= value <= self.high:
+    def __call__(self, value: object, place: Place) -> object:
+        if not (_is_integer(value) and self.low <= int(value) <= self.high):
             place.refuse(value, f"an integer in [{self.low}, {self.high:.3g}]")
         if self.size:
             place.match((int(value),), self.size)
@@ -107,7 +116,7 @@ class Count(Rule):
 class Typed(Rule):
     kind: type
 
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> object:
         if not isinstance(value.item() if isinstance(value, np.generic) else value, self.kind):
             place.refuse(value, f"a {self.kind.__name__}")
         return value
@@ -115,9 +124,9 @@ class Typed(Rule):
 
 @dataclass(frozen=True)
 class Choice(Rule):
-    options: tuple[Any, ...]
+    options: tuple[object, ...]
 
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> object:
         if not any(isinstance(value, type(each)) and value == each for each in self.options):
             place.refuse(value, f"one of {self.options}")
         return value
@@ -130,7 +139,7 @@ class Array(Rule):
     low: float = -LARGEST
     high: float = LARGEST
 
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> object:
         if not isinstance(value, np.ndarray) or str(value.dtype) not in self.dtypes.split():
             place.refuse(value, f"an array of {' or '.join(self.dtypes.split())}")
         place.match(value.shape, self.shape)
@@ -148,7 +157,7 @@ class Table(Rule):
     shape: str
     tags: tuple[str, ...] = field(default=("csr",), repr=False)
 
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> object:
         if isinstance(value, Record):
             table = Is(self.tags)(value, place)
             place.match(table.shape, self.shape)
@@ -164,9 +173,9 @@ class Labels(Rule):
     """An array of any dtype, whose items are of one ``kind``."""
 
     shape: str
-    kind: Any = int | float | str | bytes | np.generic
+    kind: type | UnionType = int | float | str | bytes | np.generic
 
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> object:
         if not isinstance(value, np.ndarray):
             place.refuse(value, "an array")
         place.match(value.shape, self.shape)
@@ -179,7 +188,7 @@ class Labels(Rule):
 class Is(Rule):
     tags: tuple[str, ...] = field()
 
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> Any:
         if not (isinstance(value, Record) and value.tag in self.tags):
             place.refuse(value, f"a record of {' or '.join(map(repr, self.tags))}")
         return place.build(value, place)
@@ -191,7 +200,7 @@ class Plain(Rule):
 
     tags: tuple[str, ...] = ()
 
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> object:
         if isinstance(value, Record):
             return Is(self.tags)(value, place)
         if isinstance(value, list | tuple):
@@ -213,7 +222,7 @@ class _Around(Rule):
 class Tuple(_Around):
     shape: str | None = None
 
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> object:
         if not isinstance(value, tuple):
             place.refuse(value, "a tuple")
         if self.shape:
@@ -222,14 +231,14 @@ class Tuple(_Around):
 
 
 class OrNone(_Around):
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> object:
         return None if value is None else self.rule(value, place)
 
 
 class OrAbsent(_Around):
     """An attribute that only some fits set, or that only later releases do."""
 
-    def __call__(self, value: Any, place: Place) -> Any:
+    def __call__(self, value: object, place: Place) -> object:
         return self.rule(value, place)
 
 

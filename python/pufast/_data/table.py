@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from pufast._data.columns import Columns, column_statistics
 from pufast._data.encoder import Encoder
 from pufast._data.frames import as_mixed
 from pufast._data.pu_labels import PULabels
-from pufast._utils.typing import Array, Table
+from pufast._utils.typing import Array, Given, Names, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -30,21 +33,21 @@ class Encoded:
 class RawTable:
     """X before it is encoded. That waits for the weights, which say what categories are rare."""
 
-    given: Any
+    given: Given
     shape: tuple[int, int]
     encode: Callable[[PULabels], Encoded]
-    mixed: Any = None
+    mixed: "pd.DataFrame | Array | None" = None
     """X as a frame or an array, if it holds more than plain numbers."""
 
     @classmethod
-    def read(cls, backend: Backend, X: Any) -> "RawTable":
+    def read(cls, backend: Backend, X: Given) -> "RawTable":
         if (mixed := as_mixed(X)) is not None:
             return cls(X, mixed.shape, partial(_encode, backend, mixed), mixed)
         numbers = as_table(backend, X)
         return cls(X, numbers.shape, lambda _: Encoded(None, lambda: numbers, lambda: numbers))
 
 
-def _encode(backend: Backend, mixed: Any, labels: PULabels) -> Encoded:
+def _encode(backend: Backend, mixed: "pd.DataFrame | Array", labels: PULabels) -> Encoded:
     weight = labels.weight
     repeats = None if weight is None else backend.to_host(weight) * labels.rows_per_weight
     encoder, cells = Encoder.learn(mixed, repeats)
@@ -65,8 +68,9 @@ class InputTable:
         labels: PULabels,
         filled: tuple[Table, Columns] | None = None,
     ) -> None:
-        self._backend, self.raw, self._labels, self._given = backend, raw, labels, filled
-        self.shape, self.names = raw.shape, getattr(raw.given, "columns", None)
+        self._backend, self._labels, self._already_filled = backend, labels, filled
+        self.raw, self.shape = raw, raw.shape
+        self.names: Names | None = getattr(raw.given, "columns", None)
 
     @cached_property
     def _encoded(self) -> Encoded:
@@ -90,8 +94,8 @@ class InputTable:
 
     @cached_property
     def _filled(self) -> tuple[Table, Columns]:
-        if self._given is not None:
-            return self._given
+        if self._already_filled is not None:
+            return self._already_filled
         packed = self._backend.pack_if_sparse(self.one_hot)
         return column_statistics(self._backend, packed, self._labels.weight, self.encoded_names)
 
@@ -108,12 +112,11 @@ class InputTable:
     def take(self, rows: Array, labels: PULabels) -> "InputTable":
         """Some rows of `values`, with the `columns` of them all."""
         values = self.values[rows]
-        return InputTable(
-            self._backend, RawTable.read(self._backend, values), labels, (values, self.columns)
-        )
+        raw = RawTable.read(self._backend, values)
+        return InputTable(self._backend, raw, labels, (values, self.columns))
 
     @property
-    def encoded_names(self) -> Any:
+    def encoded_names(self) -> Names | None:
         """Of the columns of `values`, such as "workclass=Private"; None for an array of numbers."""
         return self.names if self.encoder is None else self.encoder.names
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,8 @@ class TrainingData:
     classes: Classes
     groups: Array | None
     """On the host."""
-    cv: Any
+    cv: object
+    """A number of folds, a splitter or a list of splits."""
     rng: np.random.Generator
 
     def folds(self) -> Iterator[tuple[Array, Array]]:

@@ -10,7 +10,8 @@ import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from types import FrameType
+from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
 
@@ -76,7 +77,7 @@ def _remove(path: str) -> None:
     _unfinished.discard(path)
 
 
-def _clean_up_and_end(number: int, frame: Any) -> None:
+def _clean_up_and_end(number: int, frame: FrameType | None) -> None:
     for path in list(_unfinished):
         _remove(path)
     signal.signal(number, signal.SIG_DFL)

@@ -6,16 +6,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any
 
 import joblib
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from pufast._utils.quota import cpu_quota
 
 
 @functools.cache
-def _libraries() -> list[Any]:
+def _libraries() -> list[LibController]:
     # These imports load the BLAS and OpenMP libraries that threadpoolctl's limits are set on.
     import scipy.linalg  # noqa: F401
     import sklearn.utils  # noqa: F401
@@ -38,7 +37,7 @@ class _BlasLimit:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders = 0
-        self.original: dict[Any, int] = {}
+        self.original: dict[LibController, int] = {}
 
     def acquire(self) -> None:
         with self.lock:

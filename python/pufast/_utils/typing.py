@@ -5,7 +5,7 @@ they go by NumPy's types.
 """
 
 from collections.abc import Callable, Hashable, Iterator
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,6 +18,9 @@ Array: TypeAlias = NDArray[Any]
 
 Floats: TypeAlias = NDArray[np.float64]
 """A small array on the host."""
+
+Positions: TypeAlias = NDArray[np.integer]
+"""Of rows or of columns, on the host."""
 
 Given: TypeAlias = object
 """A table or a vector as the user passed it. Only `pufast._data` can say what it holds."""
@@ -48,7 +51,7 @@ class Csr(Protocol):
     @property
     def nnz(self) -> int: ...
     def __getitem__(self, key: object, /) -> "Csr": ...
-    def astype(self, dtype: DTypeLike, /) -> "Csr": ...
+    def astype(self, dtype: DTypeLike, /, *, copy: bool = True) -> "Csr": ...
     def copy(self) -> "Csr": ...
     def sum_duplicates(self) -> None: ...
     def toarray(self) -> Array: ...
@@ -57,6 +60,12 @@ class Csr(Protocol):
 
 Table: TypeAlias = Array | Csr
 """A checked float32 or float64 matrix where the data lives."""
+
+SomeTable = TypeVar("SomeTable", bound=Table)
+"""For a function that gives dense for dense, and sparse for sparse."""
+
+Moved = TypeVar("Moved")
+"""Whatever goes to or from a device. It keeps its type, since CuPy's go by NumPy's and SciPy's."""
 
 
 class SparseModule(Protocol):

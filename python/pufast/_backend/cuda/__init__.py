@@ -11,9 +11,10 @@ from pufast._backend.cuda.arrays import as_cupy, gpu_of, is_gpu_sparse, on_host
 from pufast._backend.cuda.device import Device
 from pufast._backend.cuda.kernels import CudaKernels
 from pufast._backend.cuda.matrix import CudaDenseMatrix, CudaSparseMatrix
+from pufast._backend.cuda.protocols import Cupy, CupySparse, GpuArray
 from pufast._backend.cuda.upload import copy_to_gpu
 from pufast._backend.draws import can_reserve, reserve
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, Floats, Moved, Table
 
 
 class CudaBackend(Backend):
@@ -28,11 +29,11 @@ class CudaBackend(Backend):
     def __init__(self, threads: int, number: int | None = None) -> None:
         self.threads = threads
         self.device = Device(number)
-        self.xp: Any = self.device.cupy
-        self.sparse: Any = importlib.import_module("cupyx.scipy.sparse")
+        self.xp: Cupy = self.device.cupy
+        self.sparse: CupySparse = importlib.import_module("cupyx.scipy.sparse")
         self.kernels = CudaKernels(self.device)
 
-    def _bring(self, array: Array) -> Array:
+    def _bring(self, array: GpuArray) -> GpuArray:
         if array.device.id == self.device.number:
             return array
         # CuPy queues the copy on this GPU's stream, which does not wait for the other GPU's work.
@@ -62,7 +63,7 @@ class CudaBackend(Backend):
             return self._bring(as_cupy(array))
         return self.sparse.csr_matrix(tuple(map(self.to_device, parts)), shape=array.shape)
 
-    def to_host(self, array: Any) -> Any:
+    def to_host(self, array: Moved) -> Moved:
         return on_host(array)
 
     def uniform(self, like: Array, rng: np.random.Generator) -> Array:

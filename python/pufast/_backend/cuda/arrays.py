@@ -2,12 +2,16 @@
 
 import importlib
 import sys
-from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pufast._utils.typing import Array
+from pufast._backend.cuda.protocols import Cupy, GpuCsr
+from pufast._utils.typing import Array, Given
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from typing_extensions import TypeIs
 
 _DLPACK_CUDA = (2, 13)  # device memory, and managed memory
 
@@ -16,7 +20,7 @@ class CudaUnavailableError(RuntimeError):
     """Work was meant for a GPU, and something that it needs is missing."""
 
 
-def import_cupy() -> ModuleType:
+def import_cupy() -> Cupy:
     try:
         importlib.import_module("cupyx.scipy.sparse")
         return importlib.import_module("cupy")
@@ -30,12 +34,12 @@ def import_cupy() -> ModuleType:
         ) from error
 
 
-def is_gpu_sparse(array: Any) -> bool:
+def is_gpu_sparse(array: Given) -> "TypeIs[GpuCsr]":
     sparse = sys.modules.get("cupyx.scipy.sparse")
     return sparse is not None and bool(sparse.issparse(array))
 
 
-def _is_tensor(array: Any) -> bool:
+def _is_tensor(array: Given) -> "TypeIs[Tensor]":
     return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
@@ -84,7 +88,7 @@ def on_host(array: Any) -> Any:
     return as_cupy(array).get(order="A")  # C order would first copy a column-major table on the GPU
 
 
-def place_beside(result: Array, given: Any, gpu: int) -> Array:
+def place_beside(result: Array, given: Given, gpu: int) -> Array:
     """``result`` on ``gpu``: a tensor if ``given`` is one, and otherwise a CuPy array."""
     if _is_tensor(given):
         torch = sys.modules["torch"]

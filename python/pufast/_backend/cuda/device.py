@@ -4,16 +4,20 @@ import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 from pufast._backend.cuda.arrays import CudaUnavailableError, import_cupy
+from pufast._backend.cuda.protocols import Cupy, Where
+
+if TYPE_CHECKING:
+    from pufast._backend.cuda.protocols import CompiledKernels
 
 _ALLOCATION_FAILURES = ("cudaErrorMemoryAllocation", "OUT_OF_MEMORY", "STATUS_ALLOC_FAILED")
 
 
-def _import_kernels() -> Any:
+def _import_kernels() -> "CompiledKernels":
     try:
-        return importlib.import_module("pufast._cuda")
+        return cast("CompiledKernels", importlib.import_module("pufast._cuda"))
     except ImportError as error:
         missing = isinstance(error, ModuleNotFoundError)
         state = "was built without CUDA" if missing else f"cannot load its CUDA build ({error})"
@@ -24,7 +28,7 @@ def _import_kernels() -> Any:
         ) from error
 
 
-def _current_gpu(cupy: Any) -> int:
+def _current_gpu(cupy: Cupy) -> int:
     try:
         if cupy.cuda.runtime.getDeviceCount() > 0:
             return int(cupy.cuda.runtime.getDevice())
@@ -70,7 +74,7 @@ class Device:
                 raise
             raise _out_of_memory(self.number, str(error).rstrip(".")) from error
 
-    def where(self) -> tuple[int, int, Any]:
+    def where(self) -> Where:
         """The first argument of every kernel: the GPU, the current stream, and an allocator."""
         return self.number, self.cupy.cuda.get_current_stream().ptr, self.cupy.empty
 
@@ -95,7 +99,7 @@ def _out_of_memory(number: int, detail: str) -> MemoryError:
     )
 
 
-def _describe_build(kernels: Any) -> str:
+def _describe_build(kernels: "CompiledKernels") -> str:
     major, minor = divmod(kernels.toolkit_version // 10, 100)
     return f"CUDA {major}.{minor} for architectures {kernels.architectures}"
 

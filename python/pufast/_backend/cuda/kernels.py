@@ -2,13 +2,14 @@
 
 import math
 from collections import deque
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pufast._backend.cuda.arrays import is_gpu_sparse
 from pufast._backend.cuda.device import Device
-from pufast._backend.cuda.sparse import Lines, checked_rows
+from pufast._backend.cuda.protocols import Lines, RowsView, Where
+from pufast._backend.cuda.sparse import checked_rows
 from pufast._utils.typing import Array, Floats, Table
 
 
@@ -17,7 +18,7 @@ class CudaKernels:
         self._device, self._xp = device, device.cupy
         self._checked: deque[tuple[Table, Lines]] = deque(maxlen=2)
 
-    def _rows(self, table: Table) -> Any:
+    def _rows(self, table: Table) -> RowsView:
         """Checking sparse indices waits for the GPU, so an iteration's tables are remembered."""
         if not is_gpu_sparse(table):
             return table
@@ -28,8 +29,8 @@ class CudaKernels:
         return self._checked[-1][1]
 
     def _pairs(
-        self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None
-    ) -> tuple[Any, ...]:
+        self, x: Table, y: Table, gamma: float, dtype: DTypeLike, scale: Floats | None
+    ) -> tuple[Where, RowsView, RowsView, Array, bool]:
         """The arguments that every kernel over pairs of rows starts with."""
         if x.shape[1] != y.shape[1]:
             raise ValueError(f"The tables have {x.shape[1]} and {y.shape[1]} columns.")
@@ -46,7 +47,7 @@ class CudaKernels:
         return out
 
     def rbf(
-        self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None = None
+        self, x: Table, y: Table, gamma: float, dtype: DTypeLike, scale: Floats | None = None
     ) -> Array:
         out = self._xp.empty((x.shape[0], y.shape[0]), dtype)
         self._device.kernels.store_pairs(*self._pairs(x, y, gamma, dtype, scale), True, out)
@@ -58,7 +59,7 @@ class CudaKernels:
         y: Table,
         weights: Array,
         gamma: float,
-        dtype: Any,
+        dtype: DTypeLike,
         scale: Floats | None = None,
     ) -> Array:
         out = self._xp.empty(x.shape[0])

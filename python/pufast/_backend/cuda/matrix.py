@@ -1,15 +1,17 @@
 """The matrix passes on a GPU. A pass uploads the coefficients and downloads one small vector."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pufast._backend.cuda.device import Device
-from pufast._backend.cuda.sparse import Lines, checked_rows, cut_columns, lines
+from pufast._backend.cuda.protocols import GpuArray, Lines, MatrixView, Pieces
+from pufast._backend.cuda.sparse import checked_rows, cut_columns, lines
 from pufast._backend.matrix import AdamSteps
 from pufast._backend.objectives import RowObjective
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, Csr, Floats, Table
 
 _PARTS = 3
 _MOMENTS = 4
@@ -24,21 +26,29 @@ class CudaMatrix:
         self.shape: tuple[int, int] = table.shape
         self._device, self._xp, self._table = device, device.cupy, table
 
-    def _view(self, real: Any = np.float64, sums: bool = True) -> tuple[Any, ...]:
+    def _view(self, real: DTypeLike = np.float64, sums: bool = True) -> MatrixView:
         raise NotImplementedError
 
-    def _real(self, native_precision: bool = False) -> Any:
+    def _real(self, native_precision: bool = False) -> DTypeLike:
         return np.float64
 
     def _run(
-        self, kernel: Any, view: Any, coef: Floats, real: Any, size: int, *arguments: Any
-    ) -> Array:
+        self,
+        kernel: Callable[..., None],
+        view: MatrixView,
+        coef: Floats,
+        real: DTypeLike,
+        size: int,
+        *arguments: object,
+    ) -> GpuArray:
         slopes = self._xp.asarray(np.ascontiguousarray(coef[:, :-1], real))
         out = self._xp.empty(size)
         kernel(self._device.where(), view, slopes, coef[:, -1].tolist(), out, *arguments)
         return out
 
-    def _sums(self, kernel: Any, coef: Floats, real: Any, *arguments: Any) -> tuple[Floats, Floats]:
+    def _sums(
+        self, kernel: Callable[..., None], coef: Floats, real: DTypeLike, *arguments: object
+    ) -> tuple[Floats, Floats]:
         sums = self._run(kernel, self._view(real), coef, real, coef.size + _PARTS, *arguments).get()
         return sums[-_PARTS:], sums[:-_PARTS].reshape(coef.shape)
 
@@ -65,7 +75,7 @@ class CudaMatrix:
     def gram(self, weight: Array) -> Floats:
         return self._gram(self._view(), weight)
 
-    def _gram(self, view: tuple[Any, ...], weight: Array) -> Floats:
+    def _gram(self, view: MatrixView, weight: Array) -> Floats:
         out = self._xp.empty((self.shape[1] + 1,) * 2)
         self._device.kernels.gram(self._device.where(), view, weight, out[:-1])
         out[-1] = weight.sum()
@@ -91,9 +101,9 @@ class CudaDenseMatrix(CudaMatrix):
     ) -> None:
         super().__init__(device, table)
         self._centre, self._always_native = centre, always_native
-        self._centres: dict[Any, Array] = {}
+        self._centres: dict[DTypeLike, Array] = {}
 
-    def _view(self, real: Any = np.float64, sums: bool = True) -> tuple[Any, ...]:
+    def _view(self, real: DTypeLike = np.float64, sums: bool = True) -> MatrixView:
         if real not in self._centres:
             self._centres[real] = (
                 self._xp.zeros(self.shape[1], real)
@@ -102,7 +112,7 @@ class CudaDenseMatrix(CudaMatrix):
             )
         return self._table, self._centres[real]
 
-    def _real(self, native_precision: bool = False) -> Any:
+    def _real(self, native_precision: bool = False) -> DTypeLike:
         return self._table.dtype.type if native_precision or self._always_native else np.float64
 
     def in_single(self) -> "CudaDenseMatrix | None":
@@ -114,7 +124,9 @@ class CudaDenseMatrix(CudaMatrix):
 class CudaSparseMatrix(CudaMatrix):
     """The first pass that sums over rows makes a copy by columns, which later passes reuse."""
 
-    def __init__(self, device: Device, table: Table) -> None:
+    _table: Csr
+
+    def __init__(self, device: Device, table: Csr) -> None:
         super().__init__(device, table)
         self._rows = checked_rows(self._xp, table)
 
@@ -123,10 +135,10 @@ class CudaSparseMatrix(CudaMatrix):
         return lines(self._xp, self._table.tocsc())
 
     @cached_property
-    def _pieces(self) -> tuple[Lines, Array]:
+    def _pieces(self) -> Pieces:
         return cut_columns(self._xp, self._columns, _MOST_CUTS)
 
-    def _view(self, real: Any = np.float64, sums: bool = True) -> tuple[Any, ...]:
+    def _view(self, real: DTypeLike = np.float64, sums: bool = True) -> MatrixView:
         return self._rows, self.shape[1], self._pieces if sums else None
 
     def gram(self, weight: Array) -> Floats:

@@ -1,18 +1,14 @@
 """Sparse tables in the forms that the CUDA kernels read."""
 
-from typing import Any
-
 import numpy as np
 
-from pufast._utils.typing import Array, Table
-
-Lines = tuple[Array, Array, Array]
-"""Values, 32-bit indices, and the 64-bit position at which each line starts."""
+from pufast._backend.cuda.protocols import Lines, Pieces
+from pufast._utils.typing import ArrayModule, Csr
 
 _LEAST_PIECE = 256
 
 
-def lines(xp: Any, table: Table) -> Lines:
+def lines(xp: ArrayModule, table: Csr) -> Lines:
     """The rows of a CSR matrix or the columns of a CSC one, copied only where types differ."""
     return (
         xp.ascontiguousarray(table.data),
@@ -21,7 +17,7 @@ def lines(xp: Any, table: Table) -> Lines:
     )
 
 
-def checked_rows(xp: Any, table: Table) -> Lines:
+def checked_rows(xp: ArrayModule, table: Csr) -> Lines:
     """The rows of a CSR matrix. The kernels trust indices, so all are checked in one wait."""
     if max(table.shape) >= 2**31:
         raise ValueError(
@@ -43,7 +39,7 @@ def checked_rows(xp: Any, table: Table) -> Lines:
     return lines(xp, table)
 
 
-def cut_columns(xp: Any, columns: Lines, most_cuts: int) -> tuple[Lines, Array]:
+def cut_columns(xp: ArrayModule, columns: Lines, most_cuts: int) -> Pieces:
     """The columns cut at regular intervals into pieces, and each column's first piece."""
     values, indices, starts = columns
     interval = max(_LEAST_PIECE, -(-len(values) // most_cuts))

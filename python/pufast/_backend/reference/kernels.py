@@ -1,26 +1,21 @@
 """The kernel primitives."""
 
-from typing import Any
-
 import numpy as np
-import scipy.sparse
+from numpy.typing import DTypeLike
 
+from pufast._backend.reference.passes import dense
 from pufast._utils.typing import Array, Floats, Table
-
-
-def _dense(table: Table) -> Floats:
-    return np.asarray(table.toarray() if scipy.sparse.issparse(table) else table, float)
 
 
 class ReferenceKernels:
     """``_backend.Kernels``, on dense float64 copies."""
 
     def distances(self, x: Table, y: Table, scale: Floats | None = None) -> Floats:
-        rows, factor = _dense(x), 1.0 if scale is None else scale
-        return np.column_stack([(((rows - row) * factor) ** 2).sum(axis=1) for row in _dense(y)])
+        rows, factor = dense(x), 1.0 if scale is None else scale
+        return np.column_stack([(((rows - row) * factor) ** 2).sum(axis=1) for row in dense(y)])
 
     def rbf(
-        self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None = None
+        self, x: Table, y: Table, gamma: float, dtype: DTypeLike, scale: Floats | None = None
     ) -> Array:
         return np.exp(-gamma * self.distances(x, y, scale)).astype(dtype)
 
@@ -30,16 +25,16 @@ class ReferenceKernels:
         y: Table,
         weights: Floats,
         gamma: float,
-        dtype: Any,
+        dtype: DTypeLike,
         scale: Floats | None = None,
     ) -> Array:
         return self.rbf(x, y, gamma, np.float64, scale) @ weights
 
     def product(self, a: Array, b: Array, out: Array) -> None:
-        out[:] = _dense(a) @ _dense(b)
+        out[:] = dense(a) @ dense(b)
 
     def symmetric_product(self, gram: Array, vector: Floats) -> Floats:
-        return _dense(gram) @ vector
+        return dense(gram) @ vector
 
     def project(
         self, values: Floats, step: Floats, weight: Floats, upper: float, low: float, high: float

@@ -1,11 +1,15 @@
 """The matrix passes and the row objectives."""
 
 import numpy as np
-import scipy.sparse
 from scipy.special import expit, log_expit, logsumexp
 
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Floats, Table
+
+
+def dense(table: Table) -> Floats:
+    """A float64 copy."""
+    return np.array(table if isinstance(table, np.ndarray) else table.toarray(), float)
 
 
 def hinge(x: Floats, width: float) -> Floats:
@@ -50,17 +54,23 @@ def row_terms(objective: RowObjective, z: Floats, s: Floats) -> tuple[Floats, Fl
         value = -s * (log_fe + log_expit(t)) - (1 - s) * log_unlabeled
         slope = (1 - s) * expit(t) * missed - s * expit(-t)
         gradient = [f - s - (1 - s) * q, e - s - (1 - s) * r]
-        bends = [f * not_f - (1 - s) * q * (1 - q), (1 - s) * (q * r - missed)]
-        bends.append(e * not_e - (1 - s) * r * (1 - r))
+        curvature = [
+            f * not_f - (1 - s) * q * (1 - q),
+            (1 - s) * (q * r - missed),
+            e * not_e - (1 - s) * r * (1 - r),
+        ]
     else:
         logit = objective.offset + log_fe
         value = -s * log_expit(logit) - (1 - s) * log_expit(-logit)
-        slope, bend = expit(logit) - s, expit(logit) * expit(-logit)
+        slope, variance = expit(logit) - s, expit(logit) * expit(-logit)
         gradient = [slope * not_f, slope * not_e]
-        bends = [bend * not_f**2 - slope * f * not_f, bend * not_f * not_e]
-        bends.append(bend * not_e**2 - slope * e * not_e)
+        curvature = [
+            variance * not_f**2 - slope * f * not_f,
+            variance * not_f * not_e,
+            variance * not_e**2 - slope * e * not_e,
+        ]
     scale = objective.mix[0]
-    return np.array([value, slope, 0 * s]), scale * np.array(gradient), scale * np.array(bends)
+    return np.array([value, slope, 0 * s]), scale * np.array(gradient), scale * np.array(curvature)
 
 
 class ReferenceMatrix:
@@ -68,7 +78,7 @@ class ReferenceMatrix:
 
     def __init__(self, table: Table, centre: Floats | None = None) -> None:
         self.shape: tuple[int, int] = table.shape
-        self.values = np.array(table.toarray() if scipy.sparse.issparse(table) else table, float)
+        self.values = dense(table)
         self.centred = self.values if centre is None else self.values - centre
         self.design = np.column_stack([self.centred, np.ones(len(self.values))])
 
@@ -85,9 +95,9 @@ class ReferenceMatrix:
         native_precision: bool = False,
     ) -> tuple[Floats, Floats]:
         weight = np.ones(len(label)) if weight is None else weight
-        parts, gradient, bends = row_terms(objective, coef @ self.design.T, label)
+        parts, gradient, entries = row_terms(objective, coef @ self.design.T, label)
         if curvature is not None:
-            curvature[:] = bends * weight
+            curvature[:] = entries * weight
         return parts @ weight, (gradient * weight) @ self.design
 
     def hessian_product(self, curvature: Floats, vector: Floats) -> Floats:

@@ -1,13 +1,13 @@
 """The kernels of boosted trees."""
 
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from scipy.special import expit
 
 from pufast._backend.objectives import RowObjective
 from pufast._backend.reference.passes import row_terms
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Array, Floats
 
 
 def weighted_terms(
@@ -27,8 +27,20 @@ def weighted_terms(
     return weight * (objective.mix @ parts), weight * gradient, weight * curvature
 
 
-def forest_scores(forest: Any, X: Floats) -> Floats:
-    """The sum of each row's leaves, for a `Forest` and a dense table."""
+class Nodes(Protocol):
+    """The arrays of ``cpp/forest.hpp``."""
+
+    roots: Array
+    column: Array
+    children: Array
+    value: Floats
+    missing_left: Array
+    set_starts: Array
+    sets: Array
+
+
+def forest_scores(forest: Nodes, X: Floats) -> Floats:
+    """The sum of each row's leaves, for a dense table."""
 
     def leaf(node: int, row: Floats) -> float:
         while forest.column[node] >= 0:
