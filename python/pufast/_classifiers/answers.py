@@ -13,11 +13,11 @@ from sklearn.exceptions import NotFittedError
 from pufast._backend import Backend, deliver
 from pufast._classifiers.importances import Importances
 from pufast._compat import OldAttributes
+from pufast._data.arrays import as_vector_or_constant
 from pufast._data.encoder import Encoder
 from pufast._data.labels import Classes, labeled_rows
 from pufast._data.params import check_number
 from pufast._data.pu_labels import PULabels
-from pufast._fit.checks import as_propensity
 from pufast._models.functions import DecisionFunction
 from pufast._prior import PriorEstimate
 from pufast._utils.links import sigmoid
@@ -198,7 +198,7 @@ class Answers(OldAttributes, Generic[Function]):
 
 def _checked_propensity(backend: Backend, given: Given, size: int) -> Array:
     """For every row, and so 0 is allowed and NaN is not."""
-    e = as_propensity(backend, given, size)
+    e = as_vector_or_constant(backend, given, size, "propensity")
     valid = (e >= 0) & (e <= 1)
     if not bool(valid.all()):
         row = int(valid.argmin())

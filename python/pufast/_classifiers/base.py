@@ -22,6 +22,7 @@ from pufast._fit.typing import Folds, Seed
 from pufast._models.base import Fit
 from pufast._models.functions import DecisionFunction
 from pufast._prior import Prior, PriorChoice, PriorEstimate, warn_of_assumed_randomness
+from pufast._utils.rollback import restored_on_failure
 from pufast._utils.typing import Given
 
 Self = TypeVar("Self", bound="PUClassifier")
@@ -148,9 +149,9 @@ class PUClassifier(TablePredictor, NamedResults, ClassifierMixin, BaseEstimator)
         return self._fit_opened(opener)
 
     def _fit_opened(self: Self, opener: Opener) -> Self:
-        options, before = self._checked_options(), dict(vars(self))
-        try:
-            for name in before:
+        options = self._checked_options()
+        with restored_on_failure(self):
+            for name in list(vars(self)):
                 if name.endswith("_") and not name.startswith("_"):
                     delattr(self, name)
             self._prior_estimate = self.prior if isinstance(self.prior, PriorEstimate) else None
@@ -162,9 +163,6 @@ class PUClassifier(TablePredictor, NamedResults, ClassifierMixin, BaseEstimator)
                 known = per_row.get("propensity") is not None
                 self._keep_labeling(context.labels, getattr(self, "prior_", None), known)
                 only = only_class(context, fit, cut)
-        except BaseException:  # a fit that fails or is interrupted leaves the last one whole
-            self.__dict__ = before
-            raise
         context.report.warn_if_failed(type(self).__name__)
         ran_away = fit.ran_away and not context.report.failure
         warn_if_degenerate(type(self).__name__, ran_away, only, self.standardize)

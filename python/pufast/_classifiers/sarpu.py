@@ -9,8 +9,8 @@ from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.free_fit import explains_labels
 from pufast._classifiers.risk import effective_rows
 from pufast._data import stored
+from pufast._data.arrays import as_vector_or_constant, check_propensity
 from pufast._data.params import check_number
-from pufast._fit.checks import as_propensity, check_invertible
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Risk
 from pufast._models.coefficients import CoefficientFit, sound_start
@@ -151,8 +151,8 @@ class SARPUClassifier(PUClassifier):
     def _inverse_propensity(self, context: FitContext, given: Given) -> Array:
         """1/e at the labeled rows, and 1 elsewhere."""
         xp, labeled = context.backend.xp, context.labels.label > 0
-        e = as_propensity(context.backend, given, len(labeled))
-        check_invertible(e, ignored=xp.isnan(e) & ~labeled)
+        e = as_vector_or_constant(context.backend, given, len(labeled), "propensity")
+        check_propensity(e, needed=labeled | ~xp.isnan(e))
         e = xp.where(labeled, e, 1.0)
         if raised := int((e < self.min_propensity).sum()):
             warn(

@@ -84,8 +84,7 @@ def _folds(
     model: PUClassifier, X: Indexable, labels: PULabels, groups: Array | None
 ) -> list[tuple[Array, Array]]:
     """Each fold's training rows and held-out rows. Every row is held out at least once."""
-    for side, name in ((labels.label, "labeled"), (1 - labels.label, "unlabeled")):
-        present = labels.weighted(side) > 0
+    for present, name in zip(labels.present(), ("labeled", "unlabeled"), strict=True):
         count = present.sum() if groups is None else len(set(group_numbers(groups)[present]))
         if count < _FEWEST:
             units = f"{name} rows" if groups is None else f"groups with {name} rows"

@@ -8,12 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pufast._backend import HOST, receive
-from pufast._data.arrays import as_vector, as_weights
+from pufast._data.arrays import as_vector, as_vector_or_constant, as_weights, check_propensity
 from pufast._data.labels import encode_labels
 from pufast._data.lazy import refuse_lazy
 from pufast._data.params import check_choice, check_flag, check_number
 from pufast._data.pu_labels import SCENARIOS, PULabels
-from pufast._fit.checks import as_propensity, check_invertible
 from pufast._prior import PriorEstimate
 from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
@@ -113,8 +112,9 @@ class LabeledRows:
         return values
 
     def _inverse(self, propensity: Given, used: Array) -> Floats:
-        e = as_propensity(HOST, self._each("propensity", propensity), self.size)
-        check_invertible(e, ignored=~used)
+        given = self._each("propensity", propensity)
+        e = as_vector_or_constant(HOST, given, self.size, "propensity")
+        check_propensity(e, needed=used)
         return e[used].min() / np.where(used, e, 1.0)
 
     def prior(self, given: float | PriorEstimate) -> float:
