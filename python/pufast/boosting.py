@@ -1,7 +1,7 @@
 """PU objectives for your own LightGBM or XGBoost training. Neither library is imported here."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +9,14 @@ from scipy.special import expit, logit
 
 from pufast._backend import HOST
 from pufast._backend.row_terms import row_terms
-from pufast._data.arrays import as_vector, as_weights
+from pufast._data.arrays import as_vector, as_vector_or_constant, as_weights, check_propensity
 from pufast._data.params import check_choice, check_number
 from pufast._data.pu_labels import SCENARIOS, PULabels
 from pufast._models.boosted_risk import BoostedRisk
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Array, Floats, Given
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 __all__ = ["PUObjective"]
 
@@ -24,12 +27,25 @@ _LONGEST_STEP = 10.0
 _CERTAIN = 36.0  # log-odds at which the logistic function rounds to 1
 
 
-def _read(first: Any, second: Any, weight: Any) -> tuple[Any, Any, Any]:
+class _DataSet(Protocol):
+    """LightGBM's ``Dataset`` or XGBoost's ``DMatrix``."""
+
+    def get_label(self) -> Array: ...
+    def get_weight(self) -> Array | None: ...
+
+
+def _is_data_set(value: object) -> "TypeIs[_DataSet]":
+    return hasattr(value, "get_label")
+
+
+def _read(
+    first: ArrayLike, second: ArrayLike | _DataSet, weight: Given
+) -> tuple[ArrayLike, ArrayLike, Given]:
     """Labels, scores and weights, from (scores, data set) or from (labels, scores, weights)."""
-    if not hasattr(second, "get_label"):
+    if not _is_data_set(second):
         return first, second, weight
-    weight = second.get_weight()
-    return second.get_label(), first, weight if weight is not None and len(weight) else None
+    own = second.get_weight()
+    return second.get_label(), first, own if own is not None and len(own) else None
 
 
 @dataclass(frozen=True)
@@ -91,17 +107,14 @@ class PUObjective:
         label = as_vector(HOST, y, np.size(y), "y")
         if not np.isin(label, (0, 1)).all():
             raise ValueError("y must be 1 for each known positive, and 0 for each unlabeled row.")
-        given = np.full(len(label), propensity) if np.isscalar(propensity) else propensity
-        e = np.where(label > 0, as_vector(HOST, given, len(label), "propensity"), 1.0)
-        if not (valid := (e > 1e-30) & (e <= 1)).all():
-            raise ValueError(
-                f"propensity is {e[valid.argmin()]} at row {valid.argmin()}, outside (0, 1]. Give "
-                "the chance that the row is labeled if it is positive."
-            )
-        return label / e
+        e = as_vector_or_constant(HOST, propensity, len(label), "propensity")
+        check_propensity(e, label > 0, least=1e-30, also="")
+        return label / np.where(label > 0, e, 1.0)
 
-    def _checked(self, y: Any, raw: Any, weight: Any) -> tuple[PULabels, Floats, Floats]:
-        """The sample, each row's 1/e or 0, and its log-odds."""
+    def _checked(
+        self, y: ArrayLike, raw: ArrayLike, weight: Given
+    ) -> tuple[PULabels, Floats, Floats]:
+        """The labels, each row's 1/e or 0, and its log-odds."""
         inverse = as_vector(HOST, y, np.size(y), "y")
         z = as_vector(HOST, np.ravel(raw), len(inverse), "The scores")
         most = 1 if self.method == "likelihood" else 1e38
@@ -118,14 +131,12 @@ class PUObjective:
                 f"y has no {'unlabeled' if inverse.any() else 'labeled'} row. Give the training "
                 "set and each validation set rows of both kinds."
             )
-        weight = as_weights(HOST, weight, len(z))
-        return PULabels(np.sign(inverse), weight, self.scenario == "censoring"), inverse, z
+        weights = as_weights(HOST, weight, len(z))
+        return PULabels(np.sign(inverse), weights, self.scenario == "censoring"), inverse, z
 
     def _likelihood(self, labels: PULabels, z: Floats) -> tuple[Floats, Floats, Floats]:
-        objective, frequency = (
-            labels.likelihood(1.0, self.prior),
-            labels.label_frequency(self.prior),
-        )
+        objective = labels.likelihood(1.0, self.prior)
+        frequency = labels.label_frequency(self.prior)
         u = min(logit(frequency), _CERTAIN) if labels.censoring else _CERTAIN
         scores = np.array([z, np.full(len(z), u)])
         value, slope, curvature = row_terms(
@@ -138,7 +149,9 @@ class PUObjective:
         objective, label, weight = labels.inverse_weighted_risk(np.maximum(inverse, 1), self.prior)
         return BoostedRisk(objective, label, weight, self.prior, size, non_negative=non_negative)
 
-    def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
+    def __call__(
+        self, first: ArrayLike, second: ArrayLike | _DataSet, sample_weight: Given = None
+    ) -> tuple[Floats, Floats]:
         """Each row's gradient and curvature, given ``(scores, data set)`` or ``(y, scores)``."""
         labels, inverse, z = self._checked(*_read(first, second, sample_weight))
         labels.check_prior(self.prior)
@@ -148,20 +161,22 @@ class PUObjective:
             slope, curvature = self._risk(labels, inverse).derivatives(z, np.ones(len(z)))
         return slope, np.maximum(curvature, np.abs(slope) / _LONGEST_STEP + 1e-16)
 
-    def _value(self, y: Any, raw: Any, weight: Any) -> float:
+    def _value(self, y: ArrayLike, raw: ArrayLike, weight: Given) -> float:
         labels, inverse, z = self._checked(y, raw, weight)
         if self.method == "likelihood":
             return float(self._likelihood(labels, z)[0].sum()) / labels.total
-        goal = self._risk(labels, inverse)
-        return float(goal.review(z, np.ones(len(z)))[1].sum()) / goal.size
+        risk = self._risk(labels, inverse)
+        return float(risk.review(z, np.ones(len(z)))[1].sum()) / risk.size
 
     def lightgbm_metric(
-        self, first: Any, second: Any, sample_weight: Any = None
+        self, first: ArrayLike, second: ArrayLike | _DataSet, sample_weight: Given = None
     ) -> tuple[str, float, bool]:
         """The mean risk, lower being better: LightGBM's ``feval`` or ``eval_metric``."""
         return _NAME, self._value(*_read(first, second, sample_weight)), False
 
-    def xgboost_metric(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
+    def xgboost_metric(
+        self, first: ArrayLike, second: ArrayLike | _DataSet, sample_weight: Given = None
+    ) -> tuple[str, float] | float:
         """The same, as XGBoost's ``custom_metric`` or ``eval_metric``."""
         value = self._value(*_read(first, second, sample_weight))
-        return (_NAME, value) if hasattr(second, "get_label") else value
+        return (_NAME, value) if _is_data_set(second) else value

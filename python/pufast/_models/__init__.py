@@ -1,1 +1,1 @@
-"""What a method fits: linear scores, kernel features, or an outside classifier."""
+"""What a method fits: linear or kernel scores, boosted trees, or an outside classifier."""

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from pufast._backend import Backend
 from pufast._backend.objectives import RowObjective
@@ -27,7 +28,7 @@ class ModelOptions:
     gamma: float | None = None
     n_components: int = 256
     standardize: bool = True
-    estimator: Any = None
+    estimator: BaseEstimator | None = None
     solver: SolverOptions = field(default_factory=SolverOptions)
 
 
@@ -57,7 +58,7 @@ class HeldOut:
 
 
 class Fit(ABC):
-    """A fitted model, while its training rows are still at hand."""
+    """A fitted model, which still has its training rows."""
 
     @abstractmethod
     def scores(self) -> Array:
@@ -83,10 +84,9 @@ class Fit(ABC):
 
     def parts(self, labels: PULabels, loss: str) -> Floats:
         """The sums of the unsmoothed loss's three parts."""
-        z, parts = self.scores(), (RowObjective(loss, tuple(mix)) for mix in np.eye(3))
-        return np.array(
-            [row_terms(part, z, labels.label, labels.weight)[0].sum() for part in parts]
-        )
+        z, parts = self.scores(), [RowObjective(loss, tuple(mix)) for mix in np.eye(3)]
+        sums = [row_terms(part, z, labels.label, labels.weight)[0].sum() for part in parts]
+        return np.array(sums)
 
 
 class Learner(Protocol):
@@ -183,10 +183,8 @@ class Model(ABC):
         return self._make_features()
 
     def _make_features(self) -> FeatureMap:
-        table = self.data.table
-        return linear_features(
-            self.data.backend, table.values, table.columns, self.options.standardize
-        )
+        backend, table = self.data.backend, self.data.table
+        return linear_features(backend, table.values, table.columns, self.options.standardize)
 
     @property
     def kernel_scale(self) -> Floats | None:

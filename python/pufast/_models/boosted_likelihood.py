@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -17,8 +16,8 @@ from pufast._utils.typing import Floats
 class BoostedLikelihood:
     """P(s=1|x) = f e, with f = sigma(z) and e = sigma(level + gap * log f + rest).
 
-    The gap multiplies log f, which levels off, and not z: trees could bend z into any propensity
-    at all where f is already 1.
+    The gap multiplies log f, which levels off, and not z: where f is already 1, trees could
+    turn z into any propensity at all.
 
     Each review moves the intercept of z until the population's mean of f is the prior, and takes a
     step on the level. Under case-control, where e is known only up to a factor, it sets that factor
@@ -66,7 +65,7 @@ class BoostedLikelihood:
         weight = labels.weighted(mask)
         return row_terms(objective, scores, labels.label, weight, fisher=True, threads=self.threads)
 
-    def _population(self, mask: Floats) -> Any:
+    def _population(self, mask: Floats) -> Floats:
         weight = self.labels.population_weight
         return mask if weight is None else mask * weight
 

@@ -3,26 +3,24 @@
 What is drawn is small, and is kept on the host.
 """
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse
 
 from pufast._backend import Backend
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, Floats, Positions, Table
 
 MEDIAN_ROWS = 256
 """The rows whose distances give the median."""
 
 
-def working_type(rows: int, columns: int) -> Any:
+def working_type(rows: int, columns: int) -> type[np.floating]:
     """The precision of a stored kernel matrix: float64 until its size begins to cost."""
     return np.float64 if rows * columns <= 2**20 else np.float32
 
 
 def draw_positions(
     backend: Backend, size: int, count: int, rng: np.random.Generator, weight: Array | None = None
-) -> tuple[Any, Floats]:
+) -> tuple[Positions, Floats]:
     """At most ``count`` distinct positions in random order, and the weight that each stands for.
 
     Heavy rows are the likeliest, and rows of weight 0 are never drawn. Weighted sums over the
@@ -43,12 +41,12 @@ def draw_positions(
     return positions[order], mass[order]
 
 
-def values_at(backend: Backend, values: Array, positions: Any) -> Any:
+def values_at(backend: Backend, values: Array, positions: Positions) -> Array:
     """Some entries of a per-row vector, on the host."""
     return backend.to_host(values[backend.to_device(positions)])
 
 
-def take_rows(backend: Backend, table: Table, positions: Any) -> Table:
+def take_rows(backend: Backend, table: Table, positions: Positions) -> Table:
     """A copy of some rows, on the device."""
     rows = table[backend.to_device(positions)]
     return rows if backend.sparse.issparse(rows) else backend.xp.ascontiguousarray(rows)
@@ -64,10 +62,10 @@ def draw_rows(
 
 def stack_rows(first: Table, second: Table) -> Table:
     """Two host tables as one, sparse if either is."""
-    if scipy.sparse.issparse(first) or scipy.sparse.issparse(second):
-        parts = [scipy.sparse.csr_matrix(first), scipy.sparse.csr_matrix(second)]
-        return scipy.sparse.vstack(parts, format="csr")
-    return np.vstack([first, second])
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return np.vstack([first, second])
+    parts = [scipy.sparse.csr_matrix(first), scipy.sparse.csr_matrix(second)]
+    return scipy.sparse.vstack(parts, format="csr")
 
 
 def distances_among(backend: Backend, rows: Table, scale: Floats | None) -> Floats:

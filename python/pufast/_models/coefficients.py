@@ -50,7 +50,7 @@ class CoefficientFit(Fit):
         return design.evaluate(exact, self.theta[None], labels.label, labels.weight)[0]
 
 
-def risk_problem(feature_map: FeatureMap, risk: Risk, alpha: float) -> Problem:
+def _risk_problem(feature_map: FeatureMap, risk: Risk, alpha: float) -> Problem:
     penalty = alpha * feature_map.penalty[None]
     return Problem(feature_map.design, risk.objective, risk.label, risk.weight, penalty, risk.prior)
 
@@ -65,17 +65,18 @@ class LogisticLearner:
         options: SolverOptions,
         report: SolverReport | None = None,
     ) -> None:
-        self._feature_map, self._alpha, self._solver = feature_map, alpha, (options, report)
+        self._feature_map, self._alpha = feature_map, alpha
+        self._options, self._report = options, report
         self._theta, self._share = np.zeros((1, len(feature_map.penalty))), 0.5
         self._directions: Directions | None = None
 
     def fit(self, label: Array, weight: Array | None) -> CoefficientFit:
-        problem = risk_problem(self._feature_map, log_loss(label, weight), self._alpha)
+        problem = _risk_problem(self._feature_map, log_loss(label, weight), self._alpha)
         start, share = self._theta.copy(), problem.share
         start[0, -1] += np.log(share / (1 - share) * (1 - self._share) / self._share)
         if self._directions is None or abs(share / self._share - 1) > 0.2:
             self._directions, start = directions_for(problem), coarse_start(problem, start)
-        self._theta = minimize(problem, start, *self._solver, self._directions).theta
+        self._theta = minimize(problem, start, self._options, self._report, self._directions).theta
         self._share = share
         return CoefficientFit(self._feature_map, self._theta[0])
 
@@ -118,11 +119,12 @@ class CoefficientModel(Model):
 
     def learner(self, alpha: float | None = None, *, rough: bool = False) -> Learner:
         alpha = self.auto_alpha(self.data.labels.total) if alpha is None else alpha
-        solver = (ROUGH, None) if rough else (self.options.solver, self.report)
-        return LogisticLearner(self.feature_map, alpha, *solver)
+        if rough:
+            return LogisticLearner(self.feature_map, alpha, ROUGH)
+        return LogisticLearner(self.feature_map, alpha, self.options.solver, self.report)
 
     def problem(self, risk: Risk, alpha: float) -> Problem:
-        return risk_problem(self.feature_map, risk, alpha)
+        return _risk_problem(self.feature_map, risk, alpha)
 
     def solve(self, problem: Problem, start: Floats | None = None, *, rough: bool = False) -> Point:
         """Without a start, a loss that is not convex starts from the logistic loss's optimum."""
@@ -151,7 +153,8 @@ class CoefficientModel(Model):
             start, raises_left, alpha = point.theta, raises_left - 1, alpha * _RAISE
 
     def minimize_non_negative(self, loss: str, prior: float, alpha: float) -> tuple[Fit, float]:
-        labels, (point, alpha) = self.data.labels, self.unbiased_optimum(loss, prior, alpha)
+        labels = self.data.labels
+        point, alpha = self.unbiased_optimum(loss, prior, alpha)
         if not labels.risks(point.parts, prior)[1] >= 0:
             positive = Risk(labels.positive_risk(loss, prior), labels.label, labels.weight, prior)
             clip = Constraint(labels.negative_risk(loss, prior), 0, 1, 0, 0.5, 1 / prior)
@@ -176,7 +179,7 @@ class KernelModel(CoefficientModel):
             data.table.values,
             data.table.columns.mean,
             weight,
-            weight,
+            drawn_by=weight,
             scale=self.kernel_scale,
             gamma=self.options.gamma,
             n_components=self.options.n_components,

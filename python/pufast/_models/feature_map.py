@@ -1,7 +1,6 @@
 """The features that our own models are linear in: the columns, or a kernel map of them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,9 @@ class FeatureMap:
     spread: float
     """The total variance that the penalty has to hold down; the automatic alpha follows it."""
     fill: Floats
-    kernel: Any = None
+    """For each column, the value that stands in for a missing one."""
+    kernel: Nystrom | None = None
+    """None if the features are the columns."""
 
     def coefficients(self, theta: Floats) -> Floats:
         """The same scores, as coefficients of the features themselves."""
@@ -40,23 +41,20 @@ class FeatureMap:
         return KernelFunction(self.kernel, coef, self.fill)
 
 
-def centred_design(
-    backend: Backend, table: Table, columns: Columns, scale: Floats
-) -> tuple[Design, Floats]:
+def _centred_design(backend: Backend, table: Table, columns: Columns) -> tuple[Design, Floats]:
     """The design of ``(table - mean) * scale``, and the part of the mean taken from its table."""
     table, shift = centre_columns(backend, table, columns.mean, columns.distant)
     centre = None if backend.sparse.issparse(table) else shift
-    scale = np.where(columns.variance > 0, scale, 0.0)
-    return Design(
-        backend, table, centre, columns.mean - shift, scale, columns.variance * scale**2
-    ), shift
+    scale = np.where(columns.variance > 0, columns.scale, 0.0)
+    offset, variance = columns.mean - shift, columns.variance * scale**2
+    return Design(backend, table, centre, offset, scale, variance), shift
 
 
 def linear_features(
     backend: Backend, table: Table, columns: Columns, standardize: bool
 ) -> FeatureMap:
     """The solver always works on standardised columns; only the penalty follows ``standardize``."""
-    design, shift = centred_design(backend, table, columns, columns.scale)
+    design, shift = _centred_design(backend, table, columns)
     squares = columns.scale**2
     spread = float(columns.variance @ squares) or 1.0
     penalty = np.append(np.ones(len(squares)) if standardize else squares, 0.0)
@@ -66,13 +64,30 @@ def linear_features(
 
 
 def kernel_features(
-    backend: Backend, table: Table, fill: Floats, weight: Array | None, drawn_by: Any, **drawn: Any
+    backend: Backend,
+    table: Table,
+    fill: Floats,
+    weight: Array | None,
+    drawn_by: Array | None,
+    *,
+    gamma: float | None,
+    n_components: int,
+    rng: np.random.Generator,
+    scale: Floats | None,
 ) -> FeatureMap:
     """On centres drawn by the weights ``drawn_by``. The keywords are those of `Nystrom.fit`."""
-    kernel = Nystrom.fit(backend, table, weight=drawn_by, **drawn)
+    kernel = Nystrom.fit(
+        backend,
+        table,
+        gamma=gamma,
+        n_components=n_components,
+        rng=rng,
+        weight=drawn_by,
+        scale=scale,
+    )
     features, columns = column_statistics(backend, kernel.features(backend, table), weight)
     # One factor for all brings the features to a size at which `tol` means what it does elsewhere.
     spread = float(columns.variance.sum()) or 1.0
     columns = replace(columns, scale=np.full(len(columns.scale), np.sqrt(10 / spread)))
-    design, shift = centred_design(backend, features, columns, columns.scale)
+    design, shift = _centred_design(backend, features, columns)
     return FeatureMap(design, shift, np.append(columns.scale**2, 0.0), spread, fill, kernel)

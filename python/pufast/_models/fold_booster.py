@@ -5,19 +5,20 @@ that is best on the held-out rows, and the result is their mean.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Protocol, TypeVar
+from types import ModuleType
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 import scipy.sparse
 
 from pufast._data.pu_labels import PULabels
 from pufast._models.base import Fit, HeldOut
-from pufast._models.tree_sums import TreeFunction, read_trees
+from pufast._models.tree_sums import Dumped, TreeFunction, read_trees
 from pufast._solvers.options import SolverOptions, SolverReport
-from pufast._utils.typing import Floats, Table
+from pufast._utils.typing import Array, Floats, Table
 
 _PATIENCE = 12
 _ENOUGH_HELD_OUT = 4000  # labeled rows; the folds beyond them cost much and add little
@@ -25,6 +26,7 @@ _FEW_LABELED = 1000
 _VALUES_A_THREAD = 100_000  # with fewer, LightGBM's threads mostly wait for each other
 
 Objective = TypeVar("Objective", bound="BoostingObjective")
+Result = TypeVar("Result")
 
 
 class BoostingObjective(Protocol):
@@ -65,7 +67,7 @@ class TreeFit(Fit, Generic[Objective]):
         return replace(self.function, intercept=self.function.intercept - cut)
 
 
-def import_lightgbm() -> Any:
+def import_lightgbm() -> ModuleType:
     try:
         import lightgbm
     except (ImportError, OSError) as error:
@@ -79,7 +81,9 @@ def import_lightgbm() -> Any:
 class _Rounds(Generic[Objective]):
     """The objective that LightGBM calls before each round, with the folds as its classes."""
 
-    def __init__(self, objective: Objective, train: Any, test: Any, solver: SolverOptions) -> None:
+    def __init__(
+        self, objective: Objective, train: Array, test: Array, solver: SolverOptions
+    ) -> None:
         self.objective, self.solver, self.train = objective, solver, train.astype(float)
         self.test = test / np.maximum(test.sum(axis=0), 1)
         self.mask = test.any(axis=0).astype(float)
@@ -87,7 +91,7 @@ class _Rounds(Generic[Objective]):
         self.risks: list[float] = []
         self.best = 0
 
-    def __call__(self, scores: Floats, _: Any) -> tuple[Any, Any]:
+    def __call__(self, scores: Floats, _: object) -> tuple[Array, Array]:
         scores = scores.T.reshape(self.train.shape)
         held = np.einsum("ki,ki->i", self.test, scores)
         objective, losses = self.objective.review(held + self.objective.intercept, self.mask)
@@ -99,9 +103,8 @@ class _Rounds(Generic[Objective]):
         self.objective = objective
         self.risks.append(risk)
         for fold, mask in enumerate(self.train):
-            self.derivatives[:, fold] = objective.derivatives(
-                scores[fold] + objective.intercept, mask
-            )
+            z = scores[fold] + objective.intercept
+            self.derivatives[:, fold] = objective.derivatives(z, mask)
         gradient, curvature = self.derivatives.reshape(2, -1)
         return gradient, curvature
 
@@ -118,7 +121,7 @@ class _Rounds(Generic[Objective]):
         return self.risks[limit * 9 // 10] - least > 0.02 * (self.risks[0] - least)
 
 
-def _options(table: Table, categorical: list[int], labeled: float) -> dict[str, Any]:
+def _options(table: Table, categorical: list[int], labeled: float) -> dict[str, object]:
     """The labeled rows carry the evidence, so it is their number that the trees follow."""
     sparse = scipy.sparse.issparse(table)
     return {
@@ -150,7 +153,7 @@ class FoldBooster:
         table: Table,
         categorical: Iterable[int],
         labels: PULabels,
-        folds: Iterable[tuple[Any, Any]],
+        folds: Iterable[tuple[Array, Array]],
         solver: SolverOptions,
         report: SolverReport,
         seed: int,
@@ -160,16 +163,15 @@ class FoldBooster:
         self.table, self._solver, self._report, self._threads = table, solver, report, threads
         masks = np.array(list(folds), bool).reshape(-1, 2, table.shape[0])
         self._train, self._test = masks[:, 0], masks[:, 1]
-        self._labeled_held, unlabeled_held = (
-            np.cumsum(np.count_nonzero(self._test & (labels.weighted(side) > 0), axis=1))
-            for side in (labels.label, 1 - labels.label)
+        labeled_held, unlabeled_held = (
+            np.cumsum(np.count_nonzero(self._test & side, axis=1)) for side in labels.present()
         )
-        if not (self._labeled_held.any() and unlabeled_held.any()):
+        if not (labeled_held.any() and unlabeled_held.any()):
             raise ValueError(
                 "cv holds out no labeled row, or no unlabeled row, so the number of trees cannot "
                 "be chosen. Use a splitter that shuffles or stratifies, or a number of folds."
             )
-        enough = (self._labeled_held >= _ENOUGH_HELD_OUT) & (unlabeled_held >= _ENOUGH_HELD_OUT)
+        enough = (labeled_held >= _ENOUGH_HELD_OUT) & (unlabeled_held >= _ENOUGH_HELD_OUT)
         self._enough = int(enough.argmax()) + 1 if enough.any() else None
         self._options = _options(table, categorical, labels.labeled * labels.rows_per_weight)
         useful = max(1, table.size // _VALUES_A_THREAD)
@@ -197,11 +199,10 @@ class FoldBooster:
             )
         forest, gains = read_trees(trees, 1 / count, self.table.shape[1])
         kept, held_out = rounds.kept
-        return TreeFit(
-            TreeFunction(forest, kept.intercept, gains), kept, held_out, self.table, self._threads
-        )
+        function = TreeFunction(forest, kept.intercept, gains)
+        return TreeFit(function, kept, held_out, self.table, self._threads)
 
-    def _boost(self, rounds: _Rounds[Objective], options: dict[str, Any]) -> list[dict[str, Any]]:
+    def _boost(self, rounds: _Rounds[Objective], options: dict[str, object]) -> list[Dumped]:
         """LightGBM runs on a new thread, which gets a new OpenMP team.
 
         The team of the calling thread may be one that a fork has left without its members, and
@@ -209,7 +210,7 @@ class FoldBooster:
         """
         with ThreadPoolExecutor(1) as thread:
 
-            def call(function: Any, *arguments: Any) -> Any:
+            def call(function: Callable[..., Result], *arguments: object) -> Result:
                 return thread.submit(function, *arguments).result()
 
             data = call(self._data.construct)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from pufast._backend import Backend
 from pufast._data.arrays import refuse_non_finite
 from pufast._data.columns import fill_missing
 from pufast._models.nystrom import Nystrom
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, ArrayModule, Floats, Names, Table
 
 
 class DecisionFunction(ABC):
@@ -20,7 +20,7 @@ class DecisionFunction(ABC):
     """Whether it gets the user's frame untouched, in place of a table."""
 
     @abstractmethod
-    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+    def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
         """Each row's score. NaN is missing, and infinity an error that uses the column names."""
 
     def attributes(self, sign: float) -> dict[str, object]:
@@ -28,7 +28,7 @@ class DecisionFunction(ABC):
         return {}
 
 
-def complete(backend: Backend, table: Table, fill: Floats, names: Any) -> Table:
+def complete(backend: Backend, table: Table, fill: Floats, names: Names | None) -> Table:
     """The table itself if every value is finite, or else a copy with its gaps filled."""
     if bool(backend.xp.isfinite(backend.matrix(table).scores(np.zeros(len(fill) + 1))).all()):
         return table
@@ -45,7 +45,7 @@ class LinearFunction(DecisionFunction):
     def attributes(self, sign: float) -> dict[str, object]:
         return {"coef_": sign * self.coef[None, :-1], "intercept_": sign * self.coef[-1:]}
 
-    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+    def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
         scores = backend.matrix(table).scores(self.coef)
         if bool(backend.xp.isfinite(scores).all()):
             return scores
@@ -71,7 +71,7 @@ class KernelFunction(DecisionFunction):
     def attributes(self, sign: float) -> dict[str, object]:
         return {"gamma_": self.features.gamma}
 
-    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+    def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
         table = complete(backend, table, self.fill, names)
         return self.features.scores(backend, table, self.coef[:-1]) + float(self.coef[-1])
 
@@ -80,11 +80,12 @@ class KernelFunction(DecisionFunction):
 class SumFunction(DecisionFunction):
     parts: tuple[DecisionFunction, ...]
 
-    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
-        return sum(part(backend, table, names) for part in self.parts)
+    def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
+        first, *others = (part(backend, table, names) for part in self.parts)
+        return sum(others, start=first)
 
 
-def capped(xp: Any, u: Array, ceiling: float) -> Array:
+def capped(xp: ArrayModule, u: Array, ceiling: float) -> Array:
     """The log-odds of sigma(ceiling) sigma(u)."""
     return -xp.logaddexp(np.logaddexp(0.0, -ceiling) - u, -ceiling)
 
@@ -97,5 +98,5 @@ class CappedFunction(DecisionFunction):
     """Named as in the model files."""
     ceiling: float
 
-    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+    def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
         return capped(backend.xp, self.scorer(backend, table, names), self.ceiling)

@@ -1,9 +1,9 @@
 """Features whose inner products approximate an RBF kernel."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.linalg import lapack
 
 from pufast._backend import Backend
@@ -69,7 +69,7 @@ class Nystrom:
         dtype = working_type(table.shape[0], rank)
         return backend.map_rows(self.features_as, table, dtype, like=np.empty((0, rank), dtype))
 
-    def features_as(self, backend: Backend, table: Table, dtype: Any) -> Array:
+    def features_as(self, backend: Backend, table: Table, dtype: DTypeLike) -> Array:
         rank, centres = len(self.whitening), backend.to_device(self.centres)
         whitening = backend.to_device(self.whitening.astype(dtype))
         features = backend.xp.empty((table.shape[0], rank), dtype)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from scipy.special import logit
 from sklearn import config_context
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import PredefinedSplit
@@ -21,13 +21,18 @@ from pufast._data.folds import deal, group_numbers
 from pufast._data.frames import is_mixed_frame, rows_of
 from pufast._models.base import Fit, Learner, Model, Risk
 from pufast._models.functions import DecisionFunction, complete
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, Floats, Given, Names, Positions, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EstimatorInput: TypeAlias = "pd.DataFrame | Table"
 
 # The log-odds beyond which 1 - p has too few digits left to tell rows apart.
 _EDGE, _EDGE_FLOAT32 = 20.0, 10.0
 
 
-def check_estimator(estimator: Any) -> None:
+def check_estimator(estimator: object) -> None:
     usable = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     if not (usable and is_classifier(estimator)):
         raise ValueError(
@@ -36,7 +41,7 @@ def check_estimator(estimator: Any) -> None:
         )
 
 
-def _allows_nan(estimator: Any) -> bool:
+def _allows_nan(estimator: BaseEstimator) -> bool:
     """A pipeline does if each step does, up to one that may be there to fill the gaps."""
     pipeline = isinstance(estimator, Pipeline)
     for step in [step for _, step in estimator.steps] if pipeline else [estimator]:
@@ -47,7 +52,7 @@ def _allows_nan(estimator: Any) -> bool:
     return True
 
 
-def _weight_keyword(estimator: Any) -> str | None:
+def _weight_keyword(estimator: BaseEstimator) -> str | None:
     """The name under which ``fit`` takes row weights, if it does."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
@@ -56,7 +61,7 @@ def _weight_keyword(estimator: Any) -> str | None:
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
-def margins(estimator: Any, X: Any) -> Floats | None:
+def margins(estimator: BaseEstimator, X: Given) -> Floats | None:
     """A score that still rises where the probability has rounded to 1, if the estimator has one."""
     if isinstance(estimator, CalibratedClassifierCV):
         members = [each.estimator for each in estimator.calibrated_classifiers_]
@@ -71,23 +76,25 @@ def margins(estimator: Any, X: Any) -> Floats | None:
     return None if found is None else np.asarray(found, float).ravel()
 
 
-def mean_margins(estimators: Iterable[Any], X: Any) -> Floats | None:
-    found: list[Any] = [margins(each, X) for each in estimators]
+def mean_margins(estimators: Iterable[BaseEstimator], X: Given) -> Floats | None:
+    """None unless they all have `margins`."""
+    found = [margins(each, X) for each in estimators]
+    present = [each for each in found if each is not None]
     with np.errstate(invalid="ignore"):
-        return None if any(each is None for each in found) else np.mean(found, axis=0)
+        return np.mean(present, axis=0) if len(present) == len(found) else None
 
 
 @dataclass(frozen=True)
 class OutsideFunction(DecisionFunction):
-    estimator: Any
+    estimator: BaseEstimator
     fill: Floats | None = None
     """None if the estimator deals with missing values itself."""
-    frame: Any = None
+    frame: "pd.DataFrame | None" = None
     """An empty copy of the data frame that it was trained on, if it was one."""
     as_given: bool = False
     cut: float = 0.0
 
-    def prepare(self, backend: Backend, table: Table, names: Any) -> Any:
+    def prepare(self, backend: Backend, table: Table, names: Names | None) -> EstimatorInput:
         """The table as the estimator takes it."""
         if self.as_given:
             return table
@@ -98,11 +105,10 @@ class OutsideFunction(DecisionFunction):
         X = backend.to_host(table)
         if self.frame is None:
             return X
-        return type(self.frame)(
-            X.toarray() if hasattr(X, "tocsr") else X, columns=self.frame.columns
-        )
+        dense = X if isinstance(X, np.ndarray) else X.toarray()
+        return type(self.frame)(dense, columns=self.frame.columns)
 
-    def log_odds(self, X: Any) -> Floats:
+    def log_odds(self, X: Given) -> Floats:
         """Beyond the reach of the probability's digits, the estimator's margin keeps the order."""
         probability = np.asarray(self.estimator.predict_proba(X))[:, 1]
         z = logit(np.clip(probability.astype(float), 1e-15, 1 - 1e-15))
@@ -116,7 +122,7 @@ class OutsideFunction(DecisionFunction):
     def attributes(self, sign: float) -> dict[str, object]:
         return {"estimator_": self.estimator}
 
-    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+    def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
         return backend.to_device(self.log_odds(self.prepare(backend, table, names)))
 
 
@@ -124,7 +130,7 @@ class OutsideFunction(DecisionFunction):
 class OutsideFit(Fit):
     model: OutsideFunction
     backend: Backend
-    X: Any
+    X: EstimatorInput
 
     def scores(self) -> Array:
         return self.backend.to_device(self.model.log_odds(self.X))
@@ -140,14 +146,14 @@ class OutsideLearner:
         self,
         template: OutsideFunction,
         backend: Backend,
-        X: Any,
-        groups: Any,
+        X: EstimatorInput,
+        groups: Array | None,
         rng: np.random.Generator,
     ) -> None:
         self._template, self._backend, self._X = template, backend, X
         self._groups, self._rng = groups, rng
 
-    def _seeded(self) -> Any:
+    def _seeded(self) -> BaseEstimator:
         estimator = clone(self._template.estimator)
         seeds = {
             name: int(self._rng.integers(2**31 - 1))
@@ -156,13 +162,14 @@ class OutsideLearner:
         }
         return estimator.set_params(**seeds)
 
-    def _resample(self, weights: Floats) -> Any:
+    def _resample(self, weights: Floats) -> Positions:
         """Positions repeated in proportion to their weights, for an estimator that takes none."""
         counts = np.floor(weights + self._rng.random(len(weights)))
         return np.repeat(np.arange(len(weights)), counts.astype(int))
 
     def fit(self, label: Array, weight: Array | None) -> OutsideFit:
-        sides = np.array([1 - self._backend.to_host(label), self._backend.to_host(label)]).T
+        label = self._backend.to_host(label)
+        sides = np.array([1 - label, label]).T
         if weight is not None:
             sides *= self._backend.to_host(weight)[:, None]
         rows, y = np.nonzero(sides)  # a row with a soft label enters once for each class
@@ -195,6 +202,7 @@ class OutsideModel(Model):
     """The user's ``estimator``. It has its own penalty, and minimises only its own loss."""
 
     def auto_alpha(self, rows: float) -> Any:
+        """None, which becomes ``alpha_``. No risk is minimised, so nothing computes with it."""
         return None
 
     chosen_alpha = auto_alpha
@@ -203,7 +211,7 @@ class OutsideModel(Model):
         data, estimator, raw = self.data, self.options.estimator, self.data.table.raw
         if raw.mixed is not None or is_mixed_frame(raw.given):  # it has its own encoding
             template = OutsideFunction(estimator, as_given=True)
-            X = raw.given if raw.mixed is None else raw.mixed
+            X: EstimatorInput = raw.given if raw.mixed is None else raw.mixed
         else:
             frame = raw.given.iloc[:0].copy() if hasattr(raw.given, "iloc") else None
             fill = data.table.columns.mean

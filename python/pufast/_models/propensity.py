@@ -1,8 +1,7 @@
 """A design on which one score sees the classifier's features and the other the propensity's."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,18 +10,18 @@ from pufast._data.columns import Columns
 from pufast._models.feature_map import FeatureMap, linear_features
 from pufast._models.functions import DecisionFunction, LinearFunction
 from pufast._solvers.design import Design
-from pufast._utils.typing import Floats, Table
+from pufast._utils.typing import Floats, Names, Positions, Table
 
 
-def select_columns(selection: Any, n_columns: int, names: Any) -> Any:
+def select_columns(selection: object, n_columns: int, names: Names | None) -> Positions:
     """The positions that ``propensity_features`` means: positions, names, a slice or a mask."""
     everything = np.arange(n_columns)
     if isinstance(selection, slice):
         with suppress(TypeError):
             return everything[selection]
-    items = (
-        [selection] if isinstance(selection, str) or not np.iterable(selection) else list(selection)
-    )
+    items = [selection]
+    if np.iterable(selection) and not isinstance(selection, str):
+        items = list(selection)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != n_columns:
             raise ValueError(
@@ -56,10 +55,11 @@ class JointFeatures:
     """Which entries of each score may move. None if both see everything."""
     feature_map: FeatureMap
     appended: FeatureMap | None = None
-    chosen: Any = None
+    chosen: Positions = field(default_factory=lambda: np.empty(0, np.intp))
+    """The columns that were appended."""
 
     def widen(self, theta: Floats) -> Floats:
-        """Coefficients of the classifier's own space, as the first score's."""
+        """Coefficients of the classifier's own features, as the first score's."""
         extra = self.penalty.shape[1] - len(theta)
         return np.concatenate([theta[:-1], np.zeros(extra), theta[-1:]])
 
@@ -81,24 +81,34 @@ def joint_features(
     table: Table,
     columns: Columns,
     standardize: bool,
-    chosen: Any,
+    chosen: Positions | None,
 ) -> JointFeatures:
-    """The propensity is linear in the ``chosen`` columns, or for None in the whole space."""
+    """The propensity is linear in the ``chosen`` columns, or for None in every feature."""
     width = len(feature_map.penalty) - 1
     if chosen is None:
-        return JointFeatures(
-            feature_map.design, np.array([feature_map.penalty] * 2), None, feature_map
-        )
+        penalty = np.array([feature_map.penalty] * 2)
+        return JointFeatures(feature_map.design, penalty, None, feature_map)
     if feature_map.kernel is None or not len(chosen):
         free = np.ones((2, width + 1))
         free[1, :-1] = np.isin(np.arange(width), chosen)
         # Fewer columns need less holding down, so the penalty follows their share of the variance.
         variance = columns.variance * columns.scale**2
         share = variance[chosen].sum() / variance.sum() if variance[chosen].any() else 1.0
-        return JointFeatures(
-            feature_map.design, np.outer([1.0, share], feature_map.penalty), free, feature_map
-        )
+        penalty = np.outer([1.0, share], feature_map.penalty)
+        return JointFeatures(feature_map.design, penalty, free, feature_map)
+    return _with_columns_appended(backend, feature_map, table, columns, standardize, chosen)
 
+
+def _with_columns_appended(
+    backend: Backend,
+    feature_map: FeatureMap,
+    table: Table,
+    columns: Columns,
+    standardize: bool,
+    chosen: Positions,
+) -> JointFeatures:
+    """Kernel features for the classifier, and beside them the propensity's own columns."""
+    width = len(feature_map.penalty) - 1
     xp, features = backend.xp, feature_map.design.table
     values = table[:, backend.to_device(chosen)]
     values = values.toarray() if backend.sparse.issparse(values) else values

@@ -1,13 +1,12 @@
 """A kernel density ratio as a classifier's score."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from pufast._backend import Backend
 from pufast._models.base import Fit
 from pufast._models.expansion import KernelExpansion
 from pufast._models.functions import DecisionFunction, complete
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, Floats, Names, Table
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class RatioFunction(DecisionFunction):
     fill: Floats
     cut: float = 0.0
 
-    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+    def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
         return self.ratio.scores(backend, complete(backend, table, self.fill, names)) - self.cut
 
 

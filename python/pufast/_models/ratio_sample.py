@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pufast._backend import Backend, Matrix
+from pufast._backend import Backend
 from pufast._models.centres import draw_positions, stack_rows, take_rows
+from pufast._solvers.design import column_sums as column_sums
 from pufast._utils.typing import Array, Floats, Table
 
 
@@ -47,16 +48,3 @@ def draw_pooled(
     shares = [backend.to_host(first.share), backend.to_host(second.share)]
     order = np.argsort(np.concatenate([np.arange(len(part)) for part in shares]), kind="stable")
     return rows[order], np.concatenate(shares)[order]
-
-
-def column_sums(matrix: Matrix, weight: Array) -> Floats:
-    """The weighted sum of each column, in double precision."""
-    # Every row scores 1 on the intercept alone, so this Hessian product is the plain sum.
-    intercept = np.zeros((1, matrix.shape[1] + 1))
-    intercept[0, -1] = 1
-    return matrix.hessian_product(weight[None], intercept)[0, :-1]
-
-
-def combine_columns(matrix: Matrix, coef: Floats) -> Array:
-    """matrix @ coef, with no intercept."""
-    return matrix.scores(np.append(coef, 0.0))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -12,20 +12,23 @@ from pufast._backend.cpu import core_matrix
 from pufast._data.arrays import refuse_non_finite
 from pufast._models.functions import DecisionFunction
 from pufast._utils.links import log_sigmoid
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, Floats, Names, Table
+
+Dumped: TypeAlias = dict[str, Any]
+"""A tree or a node in the JSON of LightGBM's ``dump_model``."""
 
 
 @dataclass(frozen=True)
 class Forest:
     """The nodes of all trees in one numbering, as in ``cpp/forest.hpp``, which checks them."""
 
-    roots: Any
-    column: Any
-    children: Any
+    roots: Array
+    column: Array
+    children: Array
     value: Floats
-    missing_left: Any
-    set_starts: Any
-    sets: Any
+    missing_left: Array
+    set_starts: Array
+    sets: Array
 
     def scores(self, table: Table, threads: int) -> Floats:
         nodes = self.column, self.children, self.value, self.missing_left
@@ -47,7 +50,7 @@ class TreeFunction(DecisionFunction):
         forest, gains = read_trees([], 1.0, width)
         return cls(forest, score, gains)
 
-    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+    def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
         refuse_non_finite(backend, table, allow_nan=True, names=names)
         scores = self.forest.scores(backend.to_host(table), backend.threads)
         return backend.to_device(scores + self.intercept)
@@ -63,7 +66,7 @@ class GapFunction(DecisionFunction):
 
     coded: ClassVar[bool] = True
 
-    def __call__(self, backend: Backend, table: Table, names: Any) -> Array:
+    def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
         return self.level + self.gap * log_sigmoid(backend.xp, self.trees(backend, table, names))
 
 
@@ -72,11 +75,11 @@ def _words(categories: str) -> list[int]:
     return [bits >> shift & 0xFFFFFFFF for shift in range(0, bits.bit_length(), 32)]
 
 
-def _rows_of(node: dict[str, Any]) -> int:
-    return int(node.get("internal_count", node.get("leaf_count", 0)))
+def _rows_of(node: Dumped) -> int:
+    return int(node.get("internal_count") or node.get("leaf_count", 0))
 
 
-def read_trees(trees: Iterable[dict[str, Any]], factor: float, width: int) -> tuple[Forest, Floats]:
+def read_trees(trees: Iterable[Dumped], factor: float, width: int) -> tuple[Forest, Floats]:
     """The trees of LightGBM's ``dump_model``, their leaves scaled; and each column's gain."""
     nodes = [tree["tree_structure"] for tree in trees]
     roots, gains = np.arange(len(nodes), dtype=np.int32), np.zeros(width)

@@ -54,15 +54,13 @@ class TreeModel(Model):
 
     def boosted(self, risk: Risk, size: float) -> BoostedRisk:
         threads = self.data.backend.threads
-        return BoostedRisk(
-            risk.objective, risk.label, risk.weight, risk.prior, size, threads=threads
-        )
+        label, weight = risk.label, risk.weight
+        return BoostedRisk(risk.objective, label, weight, risk.prior, size, threads=threads)
 
     def minimize(self, risk: Risk, alpha: float, *, non_negative: bool = False) -> Fit:
         size = self.data.labels.labeled * self.data.labels.rows_per_weight / risk.prior
-        return self.booster.grow(
-            replace(self.boosted(risk, size), non_negative=non_negative), alpha
-        )
+        objective = replace(self.boosted(risk, size), non_negative=non_negative)
+        return self.booster.grow(objective, alpha)
 
     def minimize_non_negative(self, loss: str, prior: float, alpha: float) -> tuple[Fit, float]:
         risk = Risk.unbiased(self.data.labels, loss, prior)
@@ -83,9 +81,8 @@ class TreeModel(Model):
         level = fit.objective.level
         if linear is not None:
             fill = table.columns.mean
-            return fit, SumFunction(
-                (linear, LinearFunction(np.append(np.zeros_like(fill), level), fill))
-            )
+            constant = LinearFunction(np.append(np.zeros_like(fill), level), fill)
+            return fit, SumFunction((linear, constant))
         if gap:
             return fit, GapFunction(fit.function, level, gap)
         return fit, TreeFunction.constant(level, table.shape[1])

@@ -3,13 +3,12 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit
 
 from pufast._solvers.problem import Constraint, Point, Problem
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Floats, Positions
 
 T, G, A = -3, -2, -1  # where theta holds the ceiling, the slope and the level of the propensity
 
@@ -27,10 +26,16 @@ def _steepness(g: float) -> tuple[float, float, float]:
 
 @dataclass
 class TiedPoint(Point):
-    pair: Any = None
+    pair: Point = field(kw_only=True)
     """The same point of the problem with two free scores."""
     by_ceiling: Floats | None = None
     """The Hessian's row for t, once it has been needed."""
+
+
+def as_tied(point: Point) -> TiedPoint:
+    """The solver gives a problem only the points that the problem made."""
+    assert isinstance(point, TiedPoint)
+    return point
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class TiedProblem(Problem):
     sigma(t) sigma(a + g z + v · x[columns]).
     """
 
-    columns: Any = field(default_factory=lambda: np.empty(0, np.intp))
+    columns: Positions = field(default_factory=lambda: np.empty(0, np.intp))
     soft: Constraint | None = None
     """Stands in for ``constraint`` as a mere penalty, which takes the solver a single round."""
 
@@ -54,9 +59,16 @@ class TiedProblem(Problem):
         offset, slope = t, 1.0
         if self.objective.kind == "case-control-likelihood":
             offset, slope = self.objective.offset + log_expit(t), expit(-t)
-        objective, none = replace(self.objective, offset=float(offset)), np.zeros((2, self.width))
-        rows, bound = (self.label, self.weight), self.constraint or self.soft
-        return Problem(self.design, objective, *rows, none, self.share, None, bound), slope
+        problem = Problem(
+            self.design,
+            replace(self.objective, offset=float(offset)),
+            self.label,
+            self.weight,
+            penalty=np.zeros((2, self.width)),
+            share=self.share,
+            constraint=self.constraint or self.soft,
+        )
+        return problem, slope
 
     def both(self, theta: Floats) -> Floats:
         """The coefficients of the two scores."""
@@ -91,12 +103,15 @@ class TiedProblem(Problem):
         gradient[0, T] += slope * self.objective.mix[0] * pair.parts[1]
         gradient[0, G] += _steepness(theta[0, G])[1] * (force @ theta[0, : self.width]) / 2
         gradient = self._masked(gradient)
-        return TiedPoint(theta, value, gradient, pair.parts, None, pair.multiplier, pair=pair)
+        return TiedPoint(
+            theta, value, gradient, pair.parts, pair.curvature, pair.multiplier, pair=pair
+        )
 
-    def _by_ceiling(self, point: Any) -> Floats:
+    def _by_ceiling(self, point: TiedPoint) -> Floats:
         """A difference of gradients, which spares the kernels three more sums."""
         theta, pair, step = point.theta, point.pair, 1e-6
-        before, (problem, after) = self.pair(theta[0, T])[1], self.pair(theta[0, T] + step)
+        _, before = self.pair(theta[0, T])
+        problem, after = self.pair(theta[0, T] + step)
         ahead = replace(problem, constraint=None).at(pair.theta)
         change = ahead.gradient - pair.gradient
         change[:1] += pair.from_constraint
@@ -105,7 +120,7 @@ class TiedProblem(Problem):
         row[T] += step * self.penalty[0, T]
         return self._masked(row[None])[0] / step
 
-    def _lacking(self, point: Any) -> tuple[Floats, dict[int, Floats]]:
+    def _lacking(self, point: TiedPoint) -> tuple[Floats, dict[int, Floats]]:
         """What the two scores' Hessian lacks: a diagonal, and terms in the rows of g and t."""
         diagonal, force = self._strength(point.theta)
         _, slope, curvature = _steepness(point.theta[0, G])
@@ -119,8 +134,9 @@ class TiedProblem(Problem):
             diagonal[T], rows[T][T] = rows[T][T], 0.0
         return diagonal, rows
 
-    def hessian(self, point: Any, step: int = 1) -> Floats:
+    def hessian(self, point: Point, step: int = 1) -> Floats:
         """Rows and columns of parameters that may not move are left incomplete."""
+        point = as_tied(point)
         scores, theta, width = self.pair(0.0)[0], point.theta, self.width
         own = np.arange(width, theta.size)
         own = own[(self._masked(np.ones_like(theta))[0, own] > 0) & (own != theta.size + T)]
@@ -138,13 +154,13 @@ class TiedProblem(Problem):
             hessian[at] = hessian[:, at] = self.pull(theta, *product)
         return self._completed(point, hessian)
 
-    def tie(self, point: Any, hessian: Floats) -> Floats:
+    def tie(self, point: TiedPoint, hessian: Floats) -> Floats:
         """The Hessian by the parameters, from that by the two scores' coefficients."""
         for _ in range(2):
             hessian = self.pull(point.theta, hessian[: self.width], hessian[self.width :]).T
         return self._completed(point, hessian)
 
-    def _completed(self, point: Any, hessian: Floats) -> Floats:
+    def _completed(self, point: TiedPoint, hessian: Floats) -> Floats:
         diagonal, rows = self._lacking(point)
         for at, row in rows.items():
             hessian[at] += row
@@ -152,7 +168,8 @@ class TiedProblem(Problem):
         hessian[np.diag_indices_from(hessian)] += diagonal
         return hessian
 
-    def hessian_product(self, point: Any, vector: Floats) -> Floats:
+    def hessian_product(self, point: Point, vector: Floats) -> Floats:
+        point = as_tied(point)
         pushed = self._push(point.theta, vector, vector[0, G])
         product = self.pull(point.theta, *self.pair(0.0)[0].hessian_product(point.pair, pushed))
         diagonal, rows = self._lacking(point)
@@ -161,7 +178,8 @@ class TiedProblem(Problem):
             product[at] += vector[0] @ row
         return self._masked(product + diagonal * vector)
 
-    def hessian_diagonal(self, point: Any) -> Floats:
+    def hessian_diagonal(self, point: Point) -> Floats:
+        point = as_tied(point)
         z, u = self.pair(0.0)[0].hessian_diagonal(point.pair)
         w, g = point.theta[0, : self.width], point.theta[0, G]
         rows = np.concatenate([z + g**2 * u, u[self.columns], [0.0, w**2 @ u, u[-1]]])

@@ -23,14 +23,15 @@ def coarse_start(problem: Problem, theta: Floats) -> Floats:
     step = min(max(sampling_step(problem), rough), 63)
     if step < 4 or problem.objective.traits.quadratic:
         return theta
-    xp = problem.design.backend.xp
+    backend = problem.design.backend
+    xp = backend.xp
     size = min(len(problem.label) // step, max(_MOST_ROWS, 100 * problem.penalty.size))
     rows, weights = [], []
     for side in (problem.label > 0.5, problem.label <= 0.5):
         among = xp.flatnonzero(side if problem.weight is None else side & (problem.weight > 0))
         if not len(among):
             continue
-        drawn = problem.design.backend.collect(among[:: max(1, len(among) // size)])
+        drawn = backend.collect(among[:: max(1, len(among) // size)])
         weight = xp.ones(len(drawn)) if problem.weight is None else problem.weight[drawn]
         total = len(among) if problem.weight is None else float(problem.weight[among].sum())
         rows.append(drawn)

@@ -28,6 +28,10 @@ class Design:
     variance: Floats
     """Of each column, once it is scaled."""
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.table.shape
+
     @cached_property
     def matrix(self) -> Matrix:
         return self.backend.matrix(self.table, self.centre)
@@ -76,3 +80,16 @@ class Design:
 
     def gram(self, weight: Array) -> Floats:
         return self._standardize(self._standardize(self.matrix.gram(weight)).T)
+
+
+def column_sums(matrix: Matrix | Design, weight: Array) -> Floats:
+    """The weighted sum of each column, in double precision."""
+    # Every row scores 1 on the intercept alone, so this Hessian product is the plain sum.
+    intercept = np.zeros((1, matrix.shape[1] + 1))
+    intercept[0, -1] = 1
+    return matrix.hessian_product(weight[None], intercept)[0, :-1]
+
+
+def combine_columns(matrix: Matrix, coef: Floats) -> Array:
+    """matrix @ coef, with no intercept."""
+    return matrix.scores(np.append(coef, 0.0))

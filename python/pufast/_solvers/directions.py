@@ -1,10 +1,12 @@
 """Two ways to find Newton's direction: a factorised Hessian, or conjugate gradients."""
 
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
+from pufast._solvers.conjugate_gradients import conjugate_gradients
 from pufast._solvers.problem import Point, Problem
 from pufast._utils.typing import Floats
 
@@ -98,25 +100,10 @@ class ConjugateGradients:
     """Truncated and diagonally preconditioned. It only ever multiplies by the Hessian."""
 
     def propose(self, problem: Problem, point: Point, tolerance: float) -> Floats:
-        inverse = 1 / problem.hessian_diagonal(point)
-        residual, norm = -point.gradient, point.norm
-        enough = max(norm * min(0.3, np.sqrt(norm / problem.share)), tolerance / 2)
-        direction, search = np.zeros_like(residual), residual * inverse
-        fit = np.vdot(residual, search)
-        for count in range(250):
-            product = problem.hessian_product(point, search)
-            curvature = np.vdot(search, product)
-            if not curvature > 0:
-                return direction if count else search
-            direction += fit / curvature * search
-            residual -= fit / curvature * product
-            if np.linalg.norm(residual) <= enough:
-                break
-            scaled = residual * inverse
-            fit, previous = np.vdot(residual, scaled), fit
-            search *= fit / previous
-            search += scaled
-        return direction
+        enough = max(point.norm * min(0.3, np.sqrt(point.norm / problem.share)), tolerance / 2)
+        multiply = partial(problem.hessian_product, point)
+        diagonal = problem.hessian_diagonal(point)
+        return conjugate_gradients(multiply, -point.gradient, diagonal, enough, 250)[0]
 
     def observe(self, before: Point, after: Point, step: float) -> None:
         """Each direction starts afresh, so there is nothing to keep."""

@@ -68,8 +68,7 @@ def maximize_likelihood(
     points = []
     for frequency in _MEAN_PROPENSITIES:
         objective = labels.likelihood(1 / labels.total, prior, frequency)
+        at_frequency = replace(problem, objective=objective)
         theta[1, -1] = _logit(frequency)
-        points.append(
-            minimize(replace(problem, objective=objective), theta.copy(), options, report)
-        )
+        points.append(minimize(at_frequency, theta.copy(), options, report))
     return min(points, key=lambda point: point.value)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from pufast._backend.objectives import RowObjective
 from pufast._data.pu_labels import PULabels
 from pufast._solvers.design import Design
 from pufast._solvers.options import SolverOptions, SolverReport
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, ArrayModule, Floats, Positions
 
 _HALVINGS = 8
 _LEAST_STEPS = 50
@@ -29,7 +28,7 @@ class Schedule:
     learning_rate: float
 
 
-def _draws(rows: Any, size: int, rng: np.random.Generator) -> Iterator[Any]:
+def _draws(rows: Positions, size: int, rng: np.random.Generator) -> Iterator[Positions]:
     """Endless batches of ``size`` rows, shuffled anew each time that they run out."""
     while True:
         order = rng.permutation(rows)
@@ -60,11 +59,9 @@ class Batches:
     def __init__(
         self, design: Design, labels: PULabels, size: int, rng: np.random.Generator
     ) -> None:
-        self._design, self._labels, backend = design, labels, design.backend
-        labeled, unlabeled = (
-            np.flatnonzero(backend.to_host(labels.weighted(side) > 0))
-            for side in (labels.label, 1 - labels.label)
-        )
+        self._design, self._labels = design, labels
+        backend = design.backend
+        labeled, unlabeled = (np.flatnonzero(backend.to_host(side)) for side in labels.present())
         share = max(0.25, len(labeled) / (len(labeled) + len(unlabeled)))
         self._first = first = min(len(labeled), max(1, min(round(share * size), size - 1)))
         second = min(len(unlabeled), size - first)
@@ -91,7 +88,7 @@ class Adam:
 
     def __init__(
         self,
-        xp: Any,
+        xp: ArrayModule,
         labels: PULabels,
         loss: str,
         prior: float,
@@ -165,15 +162,14 @@ def descend(
     adam = Adam(design.backend.xp, labels, loss, prior, penalty, schedule)
     batches = Batches(design, labels, schedule.batch_size, rng)
     steps = max(_LEAST_STEPS, -(-len(labels.label) // schedule.batch_size))
+    unmixed = RowObjective(loss, (0, 0, 0))
     best, halvings = np.inf, 0
     for epoch in range(options.max_iter):
         rate = schedule.learning_rate / 2**halvings
         for gathered in batches.gather(steps):
             adam.take_steps(*gathered, rate)
         theta = design.backend.to_host(adam.moments[0])
-        parts, _ = design.evaluate(
-            RowObjective(loss, (0, 0, 0)), theta, labels.label, labels.weight
-        )
+        parts, _ = design.evaluate(unmixed, theta, labels.label, labels.weight)
         positive, negative = labels.risks(parts, prior)
         value = positive + max(negative, 0.0) + float(np.vdot(penalty * theta, theta)) / 2
         report.n_iter += 1

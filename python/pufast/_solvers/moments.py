@@ -6,19 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from pufast._solvers.design import Design
+from pufast._solvers.conjugate_gradients import conjugate_gradients
+from pufast._solvers.design import Design, column_sums
 from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._utils.typing import Array, Floats
 
 NARROW = 600  # columns; beyond them no square matrix is formed
 _PRODUCTS = 25  # for each step that max_iter allows
 
-
-def feature_sums(design: Design, weight: Array) -> Floats:
-    """The weighted sum of the design's rows, without the intercept."""
-    intercept = np.zeros((1, len(design.scale) + 1))
-    intercept[0, -1] = 1
-    return design.hessian_product(weight[None], intercept)[0, :-1]
+feature_sums = column_sums
 
 
 @dataclass(frozen=True)
@@ -53,24 +49,19 @@ class Quadratic:
         if len(right) <= NARROW:
             factor, failed = dpotrf(self.dense + np.diag(penalty), lower=1)
             return None if failed else np.asarray(dpotrs(factor, right, lower=1)[0])
-        inverse, enough = 1 / (self._diagonal + penalty), options.tol * np.linalg.norm(right)
-        solution, residual, search = np.zeros_like(right), right.copy(), right * inverse
-        fit = residual @ search
-        for _ in range(_PRODUCTS * options.max_iter):
-            if np.linalg.norm(residual) <= enough:
-                return solution
-            product = self._product(search) + penalty * search
-            if not (curvature := search @ product) > 0:
-                return None
-            solution += fit / curvature * search
-            residual -= fit / curvature * product
-            fit, previous = residual @ (residual * inverse), fit
-            search = residual * inverse + fit / previous * search
-        report.failure = (
-            f"its linear system is unsolved after max_iter={options.max_iter} rounds. Raise "
-            "max_iter or alpha."
+        solution, outcome = conjugate_gradients(
+            lambda vector: self._product(vector) + penalty * vector,
+            right,
+            self._diagonal + penalty,
+            enough=options.tol * float(np.linalg.norm(right)),
+            max_steps=_PRODUCTS * options.max_iter,
         )
-        return solution
+        if outcome == "unfinished":
+            report.failure = (
+                f"its linear system is unsolved after max_iter={options.max_iter} rounds. Raise "
+                "max_iter or alpha."
+            )
+        return None if outcome == "indefinite" else solution
 
     def is_definite(self, penalty: Floats) -> bool:
         """Conjugate gradients cannot solve for a random vector and miss a negative direction."""

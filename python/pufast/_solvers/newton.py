@@ -58,7 +58,8 @@ class _Newton:
     def _descend(
         self, problem: Problem, theta: Floats, tolerance: float, last_step: int, precision: float
     ) -> tuple[Point, str | None]:
-        options, report, point, retried = self.options, self.report, problem.at(theta), False
+        options, report = self.options, self.report
+        point, retried = problem.at(theta), False
         while report.n_iter < last_step and not point.residual <= tolerance:
             report.n_iter += 1
             direction = self.directions.propose(problem, point, tolerance)
@@ -120,7 +121,7 @@ def minimize(
             problem = replace(problem, constraint=bound)
         if last:
             break
-        point.curvature = None  # or it would outlive the whole next round
+        point.curvature = np.empty(0)  # or it would outlive the whole next round
     else:
         failure = f"its constraint is still unmet after {_MAX_ROUNDS} rounds. Raise alpha or tol."
     report.failure = report.failure or failure

@@ -132,5 +132,7 @@ class Problem:
         """A positive estimate that takes no pass, as if every row had the mean curvature."""
         totals = [float(abs(weight).sum()) for weight in point.curvature[::2]]
         rows = np.outer(totals, np.append(self.design.variance, 1.0))
-        tied = 0.0 if point.propensity_penalty is None else point.propensity_penalty.diagonal()
-        return np.maximum(rows + self.penalty + tied, 1e-12)
+        diagonal = rows + self.penalty
+        if point.propensity_penalty is not None:
+            diagonal += point.propensity_penalty.diagonal()
+        return np.maximum(diagonal, 1e-12)

@@ -1,25 +1,20 @@
 """The checks and the interface that the density-ratio estimators share."""
 
 import math
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pufast._backend import (
-    HOST,
-    Backend,
-    deliver,
-    prediction_device,
-    use_backend,
-    use_device,
-)
+from pufast._backend import HOST, Backend, deliver, prediction_device, use_backend, use_device
 from pufast._data.arrays import as_finite_pair, as_finite_table
 from pufast._data.frames import match_columns
 from pufast._models.expansion import KernelExpansion
 from pufast._models.ratio_sample import RatioSample
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.rollback import restored_on_failure
+from pufast._utils.typing import Array, Floats, Given, Table
 from pufast._utils.warn import warn
 
 Self = TypeVar("Self", bound="RatioEstimator")
@@ -31,7 +26,7 @@ class RatioEstimator(BaseEstimator):
     _model: KernelExpansion | None
     _upper = math.inf
 
-    def fit(self: Self, X_source: Any, X_target: Any) -> Self:
+    def fit(self: Self, X_source: Given, X_target: Given) -> Self:
         """Estimate the target's density over the source's, and set ``weights_``.
 
         Parameters
@@ -41,15 +36,11 @@ class RatioEstimator(BaseEstimator):
         X_target : array, data frame or sparse matrix of shape (n_target, n_features)
             The rows that the weighted source should resemble.
         """
-        before = dict(vars(self))
-        try:
+        with restored_on_failure(self):
             self._fit(X_source, X_target)
-        except BaseException:  # a fit that fails or is interrupted leaves the last one whole
-            self.__dict__ = before
-            raise
         return self
 
-    def _fit(self, X_source: Any, X_target: Any) -> None:
+    def _fit(self, X_source: Given, X_target: Given) -> None:
         with use_backend(self.device, self.n_jobs, X_source, X_target) as backend:
             source, target = as_finite_pair(backend, X_source, X_target, ("X_source", "X_target"))
             check_columns(self, X_source, source, reset=True)
@@ -57,15 +48,14 @@ class RatioEstimator(BaseEstimator):
                 check_columns(self, X_target, target, reset=False)
             self.weights_ = deliver(backend, fit_tables(self, backend, source, target), X_source)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Given) -> Array:
         """The ratio at each row of ``X``, of shape (n_rows,)."""
         check_is_fitted(self, "gamma_")
         with use_device(prediction_device(self.device), self.n_jobs, X) as backend:
             table = as_finite_table(backend, X)
             check_columns(self, X, table, reset=False)
-            return deliver(
-                backend, expansion_of(self).scores(backend, table).clip(0, self._upper), X
-            )
+            ratio = expansion_of(self).scores(backend, table)
+            return deliver(backend, ratio.clip(0, self._upper), X)
 
     def _solve(
         self, backend: Backend, source: RatioSample, target: RatioSample, scale: Floats | None
@@ -77,19 +67,19 @@ class RatioEstimator(BaseEstimator):
         message = f"{type(self).__name__} did not converge in {n_iter} iterations. {cure}"
         warn(message, ConvergenceWarning)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         state = dict(super().__getstate__())
         if "weights_" in state:
             state["weights_"] = HOST.to_host(state["weights_"])
         return state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
 
-def check_columns(ratio: RatioEstimator, X: Any, table: Table, *, reset: bool) -> None:
+def check_columns(ratio: RatioEstimator, X: Given, table: Table, *, reset: bool) -> None:
     match_columns(ratio, X if hasattr(X, "columns") else table, reset=reset)
 
 

@@ -1,7 +1,5 @@
 """The Kullback-Leibler importance estimation procedure."""
 
-from typing import Any
-
 from pufast._backend import Backend
 from pufast._data.params import check_auto, check_count, check_number, check_rng
 from pufast._models.ratio_sample import RatioSample
@@ -58,7 +56,7 @@ class KLIEP(RatioEstimator):
         max_iter: int = 200,
         device: str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: object = None,
     ) -> None:
         self.gamma = gamma
         self.n_components = n_components

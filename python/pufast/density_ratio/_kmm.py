@@ -1,13 +1,13 @@
 """Kernel mean matching."""
 
 import math
-from typing import Any
 
 from pufast._backend import Backend
 from pufast._data.params import check_auto, check_choice, check_count, check_number, check_rng
 from pufast._models.centres import MEDIAN_ROWS, distances_among, median_gamma
 from pufast._models.nystrom import Nystrom
 from pufast._models.ratio_sample import RatioSample, draw_pooled
+from pufast._solvers.options import SolverOptions
 from pufast._utils.typing import Array, Floats
 from pufast._utils.warn import warn
 from pufast.density_ratio._base import RatioEstimator
@@ -84,7 +84,7 @@ class KMM(RatioEstimator):
         max_iter: int = 10_000,
         device: str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: object = None,
     ) -> None:
         self.solver = solver
         self.gamma = gamma
@@ -111,6 +111,7 @@ class KMM(RatioEstimator):
             1 - 1 / math.sqrt(source.size) if eps is None else eps,
         )
         tol, max_iter = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
+        limits = SolverOptions(tol, max_iter)
         rng = check_rng(self.random_state)
         if exact and n_components != 256:
             warn("n_components has no effect with solver='exact'. Leave it at its default.")
@@ -124,17 +125,12 @@ class KMM(RatioEstimator):
         rows, shares = draw_pooled(backend, source, target, count, rng)
         distances = distances_among(backend, rows, scale)
         gamma = gamma or median_gamma(distances, shares)
-        options: dict[str, Any] = {"bounds": bounds, "tol": tol, "max_iter": max_iter}
         if exact:
-            found = solve_exact(
-                backend, source, target, gamma=gamma, scale=scale, alpha=alpha or 0.0, **options
-            )
+            found = solve_exact(backend, source, target, gamma, scale, alpha or 0.0, bounds, limits)
         else:
             first = slice(n_components)
             nystrom = Nystrom.on_centres(rows[first], distances[first, first], gamma, scale)
-            found = solve_low_rank(
-                backend, source, target, nystrom, alpha=alpha, rng=rng, **options
-            )
+            found = solve_low_rank(backend, source, target, nystrom, alpha, bounds, limits, rng)
         self._model, self._upper = found.model, bounds.upper
         self.gamma_, self.alpha_, self.n_iter_ = gamma, found.alpha, found.n_iter
         if not found.converged:

@@ -1,7 +1,5 @@
 """Unconstrained least-squares importance fitting."""
 
-from typing import Any
-
 from pufast._backend import Backend
 from pufast._data.params import check_auto, check_count, check_number, check_rng
 from pufast._models.ratio_sample import RatioSample
@@ -59,7 +57,7 @@ class ULSIF(RatioEstimator):
         n_components: int = 128,
         device: str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: object = None,
     ) -> None:
         self.gamma = gamma
         self.alpha = alpha

@@ -1,32 +1,51 @@
 """The fast kernels, for other libraries: no scaling, no penalty, and results where the input is."""
 
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
-from pufast._backend import deliver, use_backend
+from pufast._backend import Backend, deliver, use_backend
 from pufast._backend.objectives import LOSSES
 from pufast._data.arrays import as_table, as_vector, as_weights, refuse_non_finite
 from pufast._data.labels import encode_labels
 from pufast._data.params import check_choice, check_flag, check_number
 from pufast._data.pu_labels import SCENARIOS, PULabels
+from pufast._utils.typing import Array, Floats, Given
 from pufast.ops._kernels import rbf_kernel, rbf_matvec
 
 __all__ = ["rbf_kernel", "rbf_matvec", "risk_and_gradient"]
 
 
+def _has_shape(value: Given, *shapes: tuple[int, ...]) -> TypeGuard[Array]:
+    """True only of an array, from whichever library."""
+    return getattr(value, "shape", None) in shapes
+
+
+def _as_theta(backend: Backend, coef: Given, intercept: Given, n_columns: int) -> Floats:
+    """One row on the host. They may be shaped as a classifier's ``coef_`` and ``intercept_``."""
+    if _has_shape(coef, (1, n_columns)):
+        coef = coef[0]
+    if _has_shape(intercept, (), (1,)):
+        intercept = intercept.item()
+    slopes = backend.to_host(as_vector(backend, coef, n_columns, "coef", each="column"))
+    theta = np.append(slopes, check_number("intercept", intercept, -np.inf))[None]
+    if not np.isfinite(slopes).all():
+        raise ValueError("coef contains NaN or infinity. Give finite coefficients.")
+    return theta
+
+
 def risk_and_gradient(
-    X: Any,
-    y: Any,
-    coef: Any,
-    intercept: Any,
+    X: Given,
+    y: Given,
+    coef: Given,
+    intercept: Given,
     *,
     prior: float,
     loss: str = "logistic",
     non_negative: bool = False,
     scenario: str = "censoring",
-    sample_weight: Any = None,
-) -> tuple[float, Any, float]:
+    sample_weight: Given = None,
+) -> tuple[float, Array, float]:
     """The PU risk of the scores ``X @ coef + intercept`` and its gradient, in one read of X.
 
     Parameters
@@ -62,29 +81,19 @@ def risk_and_gradient(
         table = as_table(backend, X)
         n_rows, n_columns = table.shape
         _, label = encode_labels(backend, y, n_rows, pos_label=1)
-        labels = PULabels(
-            label, as_weights(backend, sample_weight, n_rows), scenario == "censoring"
-        )
+        weight = as_weights(backend, sample_weight, n_rows)
+        labels = PULabels(label, weight, scenario == "censoring")
         labels.check_prior(prior)
-        coef = coef[0] if tuple(getattr(coef, "shape", ())) == (1, n_columns) else coef
-        slopes = backend.to_host(as_vector(backend, coef, n_columns, "coef", each="column"))
-        intercept = (
-            intercept.item() if getattr(intercept, "shape", None) in ((), (1,)) else intercept
-        )
-        theta = np.append(slopes, check_number("intercept", intercept, -np.inf))[None]
-        if not np.isfinite(slopes).all():
-            raise ValueError("coef contains NaN or infinity. Give finite coefficients.")
+        theta = _as_theta(backend, coef, intercept, n_columns)
 
-        matrix, rows = backend.matrix(table), (theta, labels.label, labels.weight)
-        parts, gradient = matrix.evaluate(
-            labels.unbiased_risk(loss, prior), *rows, native_precision=True
-        )
+        matrix, objective = backend.matrix(table), labels.unbiased_risk(loss, prior)
+        parts, gradient = matrix.evaluate(objective, theta, label, weight, native_precision=True)
         if not (np.isfinite(gradient).all() and np.isfinite(parts).all()):
             refuse_non_finite(backend, table, names=getattr(X, "columns", None))
             raise ValueError(f"The scores overflow {table.dtype}. Scale X or coef down.")
         positive, negative = labels.risks(parts, prior)
         if non_negative and negative < 0:
             objective, negative = labels.positive_risk(loss, prior), 0.0
-            _, gradient = matrix.evaluate(objective, *rows, native_precision=True)
+            _, gradient = matrix.evaluate(objective, theta, label, weight, native_precision=True)
         slopes = deliver(backend, backend.to_device(gradient[0, :-1]), X)
         return positive + negative, slopes, float(gradient[0, -1])

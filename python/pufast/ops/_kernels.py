@@ -1,17 +1,15 @@
 """The public RBF operations."""
 
-from typing import Any
-
 import numpy as np
 
 from pufast._backend import Backend, deliver, use_device
 from pufast._data.arrays import as_finite_pair, as_vector
 from pufast._data.params import check_number
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 
 
-def _weights(backend: Backend, weights: Any, rows: int) -> Array:
-    shape = tuple(weights.shape) if hasattr(weights, "shape") else np.shape(weights)
+def _weights(backend: Backend, weights: Given, rows: int) -> Array:
+    shape = tuple(weights.shape) if hasattr(weights, "shape") else np.asarray(weights).shape
     if shape != (rows,):
         raise ValueError(f"weights has shape {shape}, but Y has {rows} rows. Give one for each.")
     vector = as_vector(backend, weights, rows, "weights")
@@ -22,7 +20,7 @@ def _weights(backend: Backend, weights: Any, rows: int) -> Array:
     return vector
 
 
-def rbf_kernel(X: Any, Y: Any, *, gamma: float) -> Array:
+def rbf_kernel(X: Given, Y: Given, *, gamma: float) -> Array:
     """The matrix of exp(-gamma * |X[i] - Y[j]|²).
 
     Parameters
@@ -49,7 +47,7 @@ def rbf_kernel(X: Any, Y: Any, *, gamma: float) -> Array:
         return deliver(backend, kernel, X)
 
 
-def rbf_matvec(X: Any, Y: Any, weights: Any, *, gamma: float) -> Array:
+def rbf_matvec(X: Given, Y: Given, weights: Given, *, gamma: float) -> Array:
     """``rbf_kernel(X, Y, gamma=gamma) @ weights``, without storing the matrix.
 
     Parameters

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pufast._backend import Backend
 from pufast._models.centres import MEDIAN_ROWS, distances_among, median_gamma, take_rows
 from pufast._models.ratio_sample import RatioSample, draw_pooled
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Positions
 
 _LEAST_KERNEL = 1e-18  # squares of smaller values are subnormal in float32, and slow
 _WIDEST, _NARROWEST = 2**-6, 2**10  # times the median rule's gamma
@@ -28,17 +29,17 @@ class Effort:
     folds: int
     held_out: int
     """Folds are tried until this many rows of each sample have been held out."""
-    dtype: Any
+    dtype: DTypeLike
 
 
 class Fold(NamedTuple):
     source: slice
     target: slice
-    centres: Array
+    centres: Positions
     """Those outside the fold: with its own row held out, a narrow kernel would seem to predict."""
 
 
-def decay(backend: Backend, distances: Array, gamma: float, dtype: Any) -> Array:
+def decay(backend: Backend, distances: Array, gamma: float, dtype: DTypeLike) -> Array:
     """exp(-gamma * distances), kept away from 0. Overwrites the distances."""
     backend.xp.minimum(distances, -math.log(_LEAST_KERNEL) / gamma, out=distances)
     distances *= -gamma
@@ -86,9 +87,8 @@ class BandwidthSearch:
         self.folds = []
         for source_rows, target_rows in cuts:
             inside = (order[distinct] >= target_rows.start) & (order[distinct] < target_rows.stop)
-            self.folds.append(
-                Fold(source_rows, target_rows, np.flatnonzero(~inside | inside.all()))
-            )
+            outside = np.flatnonzero(~inside | inside.all())
+            self.folds.append(Fold(source_rows, target_rows, outside))
 
     def median_gamma(self) -> float:
         rows, shares = draw_pooled(self.backend, self.source, self.target, MEDIAN_ROWS, self._rng)

@@ -13,7 +13,8 @@ import scipy.optimize
 from pufast._backend import Backend, Matrix
 from pufast._models.centres import working_type
 from pufast._models.expansion import KernelExpansion
-from pufast._models.ratio_sample import RatioSample, column_sums, combine_columns
+from pufast._models.ratio_sample import RatioSample
+from pufast._solvers.design import column_sums, combine_columns
 from pufast._utils.typing import Array, Floats, Table
 from pufast.density_ratio._solvers.bandwidths import BandwidthSearch, Effort, cautious_loss, decay
 
@@ -34,9 +35,9 @@ class Ascent:
 def _newton_target(hessian: Floats, gradient: Floats, coef: Floats) -> Floats:
     """The minimiser, without negative entries, of the quadratic model about ``coef``."""
     unit = np.sqrt(np.maximum(np.diag(hessian), 1e-12 * np.diag(hessian).max()))
-    energy = hessian / np.outer(unit, unit)
+    scaled = hessian / np.outer(unit, unit)
     for ridge in np.logspace(-10, 2, 7):  # the least that outweighs the rounding
-        factor, failed = scipy.linalg.lapack.dpotrf(energy + ridge * np.eye(len(coef)))
+        factor, failed = scipy.linalg.lapack.dpotrf(scaled + ridge * np.eye(len(coef)))
         if not failed:
             break
     pull = scipy.linalg.solve_triangular(factor, gradient / unit, trans="T", check_finite=False)
@@ -47,7 +48,7 @@ def _newton_target(hessian: Floats, gradient: Floats, coef: Floats) -> Floats:
         return np.maximum(coef - gradient / unit**2, 0)
 
 
-def maximise_likelihood(
+def _maximize_likelihood(
     backend: Backend,
     kernel: Matrix,
     share: Array,
@@ -110,19 +111,19 @@ def _choose_gamma(search: BandwidthSearch) -> float:
             cost = np.maximum(cost, _LEAST_ROWS / len(source))
             kernel, share = trained(target, target_share, fold.target)
             mass[fold.centres] += 0.01 / len(fold.centres)
-            coef = maximise_likelihood(
+            coef = _maximize_likelihood(
                 backend, kernel, share, cost, mass / cost, _SEARCH_TOL, _SEARCH_STEPS
             ).coef
             mass[:] = coef * cost
             at_source.append(combine_columns(backend.matrix(source[fold.source]), coef))
             at_target.append(combine_columns(backend.matrix(target[fold.target]), coef))
         n_source, n_target = folds[-1].source.stop, folds[-1].target.stop
-        surprise = gamma * nearest[:n_target] - xp.log(xp.concatenate(at_target))
+        log_loss = gamma * nearest[:n_target] - xp.log(xp.concatenate(at_target))
         loss = cautious_loss(
             backend,
             _CAUTION,
             (xp.concatenate(at_source), source_share[:n_source]),
-            (surprise, target_share[:n_target]),
+            (log_loss, target_share[:n_target]),
         )
         return float(loss), None
 
@@ -139,9 +140,8 @@ def _target_kernel(
     xp, dtype = backend.xp, working_type(table.shape[0], centres.shape[0])
     kernel = backend.kernels.rbf(table, centres, gamma, dtype, scale)
     far = xp.flatnonzero(kernel.max(axis=1) < 1e-4)
-    for _, rows in backend.row_blocks(
-        far, max(centres.shape[0], backend.block_entries // centres.shape[0])
-    ):
+    block_rows = max(centres.shape[0], backend.block_entries // centres.shape[0])
+    for _, rows in backend.row_blocks(far, block_rows):
         if len(rows):
             distances = backend.kernels.distances(table[rows], centres, scale)
             distances -= distances.min(axis=1)[:, None]
@@ -171,7 +171,7 @@ def solve_kliep(
         backend.kernels.matvec(centres, source.table, source.share, gamma, np.float64, scale)
     )
     cost = np.maximum(means, _LEAST_ROWS / source.size)
-    ascent = maximise_likelihood(
+    ascent = _maximize_likelihood(
         backend, backend.matrix(kernel), target.share, cost, 1 / cost, tol, max_iter
     )
     mean = means @ ascent.coef

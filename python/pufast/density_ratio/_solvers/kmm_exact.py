@@ -7,6 +7,7 @@ import numpy as np
 from pufast._backend import Backend
 from pufast._models.centres import working_type
 from pufast._models.ratio_sample import RatioSample
+from pufast._solvers.options import SolverOptions
 from pufast._utils.typing import Array, Floats, Table
 from pufast.density_ratio._solvers.kmm import Bounds, Matching
 
@@ -79,13 +80,11 @@ def solve_exact(
     backend: Backend,
     source: RatioSample,
     target: RatioSample,
-    *,
     gamma: float,
     scale: Floats | None,
     alpha: float,
     bounds: Bounds,
-    tol: float,
-    max_iter: int,
+    limits: SolverOptions,
 ) -> Matching:
     """Minimise (MMD² + alpha * mean (weights - 1)²) / 2, starting from uniform weights.
 
@@ -103,7 +102,7 @@ def solve_exact(
     move, change, age = xp.zeros(len(share)), xp.zeros(len(share)), xp.zeros(())
     gains, rounding = [0.0], 1e-15 * float(share @ density)
 
-    for iteration in range(1, max_iter + 1):
+    for iteration in range(1, limits.max_iter + 1):
         momentum = age / (age + 3)
         slope = gradient + momentum * change
         moved = descend(weights + momentum * move, slope)
@@ -115,6 +114,6 @@ def solve_exact(
         age = (age + 1) * (slope @ weighted_move <= 0)  # restart after going uphill
         if iteration % _CHECK_EVERY == 0:
             gains.append(float((share * (1 - weights)) @ (gradient + start)) / 2)
-            if gains[-1] - gains[(len(gains) - 1) // 2] <= tol * gains[-1] + rounding:
+            if gains[-1] - gains[(len(gains) - 1) // 2] <= limits.tol * gains[-1] + rounding:
                 return Matching(weights, alpha, iteration, converged=True)
-    return Matching(weights, alpha, max_iter, converged=False)
+    return Matching(weights, alpha, limits.max_iter, converged=False)

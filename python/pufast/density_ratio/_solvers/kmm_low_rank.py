@@ -13,7 +13,9 @@ from pufast._backend import Backend
 from pufast._models.centres import working_type
 from pufast._models.expansion import KernelExpansion
 from pufast._models.nystrom import Nystrom
-from pufast._models.ratio_sample import RatioSample, column_sums, combine_columns
+from pufast._models.ratio_sample import RatioSample
+from pufast._solvers.design import column_sums, combine_columns
+from pufast._solvers.options import SolverOptions
 from pufast._utils.typing import Array, Floats
 from pufast.density_ratio._solvers.kmm import Bounds, Matching
 
@@ -28,14 +30,14 @@ def _choose_alpha(
     A penalty is a normal prior on the coefficients. Along each principal axis the gap is then
     normal too, and its variance is the prior's plus that of sampling.
     """
-    energy, axes = np.linalg.eigh(source_moments)
-    energy = np.maximum(energy, 1e-12)
+    eigenvalues, axes = np.linalg.eigh(source_moments)
+    eigenvalues = np.maximum(eigenvalues, 1e-12)
     unit = 1 / n_source + 1 / n_target
-    noise = unit * np.maximum(energy, ((target_moments @ axes) * axes).sum(axis=0))
+    noise = unit * np.maximum(eigenvalues, ((target_moments @ axes) * axes).sum(axis=0))
     alphas = unit * np.geomspace(1e4, 0.1, 41)
-    variance = noise + unit * energy**2 / alphas[:, None]
-    surprise = (np.log(variance) + (gap @ axes) ** 2 / variance).sum(axis=1)
-    return float(alphas[surprise.argmin()])
+    variance = noise + unit * eigenvalues**2 / alphas[:, None]
+    deviance = (np.log(variance) + (gap @ axes) ** 2 / variance).sum(axis=1)
+    return float(alphas[deviance.argmin()])
 
 
 def _mean_kernel(backend: Backend, sample: RatioSample, nystrom: Nystrom) -> Floats:
@@ -53,11 +55,9 @@ def solve_low_rank(
     source: RatioSample,
     target: RatioSample,
     nystrom: Nystrom,
-    *,
     alpha: float | None,
     bounds: Bounds,
-    tol: float,
-    max_iter: int,
+    limits: SolverOptions,
     rng: np.random.Generator,
 ) -> Matching:
     """Stops when a step would change the weights by less than ``tol``, in root mean square."""
@@ -92,8 +92,8 @@ def solve_low_rank(
     while True:
         direction = -_solve_ridge(moments, alpha, gradient)
         decrease = -gradient @ direction
-        converged = decrease <= tol**2
-        if converged or n_iter == max_iter:
+        converged = decrease <= limits.tol**2
+        if converged or n_iter == limits.max_iter:
             break
         along = combine_columns(features, direction)
         for length in 0.5 ** np.arange(40):
@@ -114,9 +114,8 @@ def solve_low_rank(
         if shift != 0 and gram[-1, -1] > 1e-9:  # the mean is held, so the features are centred
             moments = moments - np.outer(gram[-1, :-1], gram[-1, :-1]) / gram[-1, -1]
 
-    model = KernelExpansion(
-        nystrom.centres, whitening @ coef, nystrom.gamma, nystrom.scale, 1 + shift
-    )
+    by_centre = whitening @ coef
+    model = KernelExpansion(nystrom.centres, by_centre, nystrom.gamma, nystrom.scale, 1 + shift)
     return Matching(weights, alpha, n_iter, bool(converged), model)
 
 
@@ -126,5 +125,5 @@ def _solve_ridge(moments: Floats, alpha: float, vector: Floats) -> Floats:
         factor = scipy.linalg.cho_factor(moments + alpha * np.eye(len(vector)), check_finite=False)
         return scipy.linalg.cho_solve(factor, vector, check_finite=False)
     except np.linalg.LinAlgError:
-        energy, axes = np.linalg.eigh(moments)
-        return axes @ (vector @ axes / (np.maximum(energy, -energy[0]) + alpha))
+        eigenvalues, axes = np.linalg.eigh(moments)
+        return axes @ (vector @ axes / (np.maximum(eigenvalues, -eigenvalues[0]) + alpha))

@@ -19,9 +19,9 @@ _EFFORT = Effort(rows=10_000, folds=5, held_out=10_000, dtype=np.float64)
 def _coefficients(source: Floats, target: Floats, relative: float, alphas: Floats) -> Floats:
     """A column for each alpha, from each sample's weighted Gram matrix of [kernels, 1]."""
     source, target = source / source[-1, -1], target / target[-1, -1]
-    energy, axes = np.linalg.eigh(((1 - relative) * source + relative * target)[:-1, :-1])
-    energy = np.maximum(energy, 1e-15 * energy[-1])
-    return axes @ ((target[-1, :-1] @ axes)[:, None] / (energy[:, None] + alphas))
+    eigenvalues, axes = np.linalg.eigh(((1 - relative) * source + relative * target)[:-1, :-1])
+    eigenvalues = np.maximum(eigenvalues, 1e-15 * eigenvalues[-1])
+    return axes @ ((target[-1, :-1] @ axes)[:, None] / (eigenvalues[:, None] + alphas))
 
 
 def _cross_validate(
@@ -31,15 +31,11 @@ def _cross_validate(
     backend, folds = search.backend, search.folds
     xp, kernels = backend.xp, (source, target)
     shares = search.source.share, search.target.share
-    grams = np.array(
-        [
-            [
-                backend.matrix(kernels[k][rows]).gram(shares[k][rows])
-                for k, rows in enumerate(fold[:2])
-            ]
-            for fold in folds
-        ]
-    )
+
+    def gram(sample: int, rows: slice) -> Floats:
+        return backend.matrix(kernels[sample][rows]).gram(shares[sample][rows])
+
+    grams = np.array([[gram(0, fold.source), gram(1, fold.target)] for fold in folds])
     ratios = [xp.empty((len(kernel), len(alphas))) for kernel in kernels]
     for index, (*rows, centres) in enumerate(folds):
         kept = np.append(centres, -1)
@@ -97,10 +93,9 @@ def solve_ulsif(
     centres = backend.to_device(search.centres)
     side = centres.shape[0] + 1
     grams = np.zeros((2, side, side))
+    block_rows = max(4 * side, backend.block_entries // side)
     for gram, sample in zip(grams, (source, target), strict=True):
-        for rows, block in backend.row_blocks(
-            sample.table, max(4 * side, backend.block_entries // side)
-        ):
+        for rows, block in backend.row_blocks(sample.table, block_rows):
             kernel = backend.kernels.rbf(block, centres, gamma, np.float64, scale)
             gram += backend.matrix(kernel).gram(sample.share[rows])
     coef = _coefficients(grams[0], grams[1], relative, np.array([alpha])).ravel()
