@@ -1,6 +1,7 @@
 """A fitted classifier's scores, classes and probabilities for the rows of a table."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,19 @@ from pufast._data.ranking import roc_auc
 from pufast._models.functions import DecisionFunction
 from pufast._utils.links import agree_with_sign, sigmoid
 from pufast._utils.typing import Array, ArrayModule, Given, Names, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _frame_or_array(backend: Backend, X: Given) -> "pd.DataFrame | Array":
+    """X with its values as they are: a frame untouched, and anything else dense, on the host."""
+    if getattr(X, "columns", None) is not None:
+        return X
+    if (mixed := as_mixed(X)) is not None:
+        return mixed
+    table = backend.to_host(as_table(backend, X))
+    return table if isinstance(table, np.ndarray) else table.toarray()
 
 
 class TablePredictor(Answers[DecisionFunction]):
@@ -38,8 +52,7 @@ class TablePredictor(Answers[DecisionFunction]):
     ) -> tuple[Table, Names | None]:
         """The rows in the form that the function asks for, and that form's column names."""
         names, encoder = getattr(X, "columns", None), self._encoder
-        as_given = decision.as_given
-        if encoder is None and not as_given:
+        if encoder is None and not decision.as_given:
             try:
                 table = as_table(backend, X)
             except (TypeError, ValueError):
@@ -48,12 +61,9 @@ class TablePredictor(Answers[DecisionFunction]):
             else:
                 self._check_columns(X, table)
                 return table, names
-        given = X if names is not None else as_mixed(X)
-        if given is None:
-            given = backend.to_host(as_table(backend, X))
-            given = given.toarray() if hasattr(given, "toarray") else given
+        given = _frame_or_array(backend, X)
         self._check_columns(X, given)
-        if as_given:
+        if decision.as_given:
             return given, names
         encoder = encoder or Encoder.of_numbers(self.n_features_in_, names)
         if decision.coded:

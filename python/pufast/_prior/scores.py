@@ -53,14 +53,22 @@ def _kernel(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted
     backend, columns = context.backend, context.table.columns
     table, sides = take_rows(backend, context.table.values, few.at), few.sides
     balanced = backend.to_device((sides / sides.sum(axis=1, keepdims=True)).sum(axis=0))
-    scale = np.where(columns.variance > 0, columns.scale, 0.0)
-    centres = {"gamma": None, "n_components": _CENTRES, "rng": context.rng, "scale": scale}
-    evidence = backend.to_device(few.weight)
-    feature_map = kernel_features(backend, table, columns.mean, evidence, balanced, **centres)
+    feature_map = kernel_features(
+        backend,
+        table,
+        columns.mean,
+        backend.to_device(few.weight),
+        drawn_by=balanced,
+        gamma=None,
+        n_components=_CENTRES,
+        rng=context.rng,
+        scale=np.where(columns.variance > 0, columns.scale, 0.0),
+    )
     alpha = feature_map.spread / (_KERNEL_VARIANCE * float(few.weight.sum()))
     learner = LogisticLearner(feature_map, alpha, _loose(few))
 
     def score(coef: Floats, at: Array) -> Floats:
+        assert feature_map.kernel is not None
         rows = take_rows(backend, context.table.values, at)
         return backend.to_host(feature_map.kernel.scores(backend, rows, coef[:-1])) + coef[-1]
 

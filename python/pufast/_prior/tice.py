@@ -3,7 +3,7 @@
 import heapq
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csr_matrix
 
 from pufast._fit.context import FitContext
 from pufast._models.centres import take_rows, values_at
@@ -19,11 +19,12 @@ def _codes(context: FitContext, rows: DrawnRows) -> Array:
     """Which of its column's equal ranges each value is in. A wide table keeps its fullest ones."""
     table = context.backend.to_host(take_rows(context.backend, context.table.values, rows.at))
     if table.shape[1] > _MOST_COLUMNS:
-        filled = np.ravel((table != 0).T @ rows.weight) * (context.table.columns.variance > 0)
+        nonzero: Array | csr_matrix = table != 0
+        filled = np.ravel(nonzero.T @ rows.weight) * (context.table.columns.variance > 0)
         table = table[:, np.sort(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS])]
-    table = table.toarray() if scipy.sparse.issparse(table) else table
-    low, span = table.min(axis=0), np.ptp(table, axis=0)
-    ranges = (table - low) / np.where(span > 0, span, 1) * _RANGES
+    values = table if isinstance(table, np.ndarray) else table.toarray()
+    low, span = values.min(axis=0), np.ptp(values, axis=0)
+    ranges = (values - low) / np.where(span > 0, span, 1) * _RANGES
     return np.minimum(ranges, _RANGES - 1).astype(np.uint8)
 
 

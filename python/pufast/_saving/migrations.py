@@ -1,7 +1,6 @@
 """Brings the records of an older format version up to date."""
 
 from collections.abc import Callable
-from typing import Any
 
 from pufast._data.stored import Invalid, Record
 
@@ -22,7 +21,7 @@ def _apply(step: Callable[[Record], Record], value: object) -> object:
     return value
 
 
-def migrate(model: Any, version: int) -> Any:
+def migrate(model: object, version: int) -> object:
     try:
         for step in STEPS[version - 1 :]:
             model = _apply(step, model)

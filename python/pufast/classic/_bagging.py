@@ -111,11 +111,11 @@ def _mean_of_probabilities(context: FitContext, drawn: Iterable[Bag]) -> tuple[F
     members, out_of_bag = [], _OutOfBag(len(label))
     for weight, out in drawn:
         fit = context.model.learner().fit(label, backend.to_device(weight))
-        assert isinstance(fit, OutsideFit)
-        members.append(fit.model.estimator)
+        members.append(fit.decision().attributes(1.0)["estimator_"])
         out_of_bag.add(expit(backend.to_host(fit.scores())), out)
     assert isinstance(fit, OutsideFit)
-    mean = replace(fit, model=replace(fit.model, estimator=MeanClassifier(tuple(members))))
+    function = replace(fit.model, estimator=MeanClassifier(tuple(members)))
+    mean = replace(fit, model=function)
     return mean, logit(out_of_bag.mean().clip(1e-15, 1 - 1e-15)), out_of_bag.count > 0
 
 

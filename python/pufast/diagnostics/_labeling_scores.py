@@ -10,7 +10,6 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from threadpoolctl import threadpool_limits
 
-from pufast._backend import HOST
 from pufast._data.folds import group_numbers
 from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
@@ -91,9 +90,9 @@ def telling_columns(context: FitContext, rows: Array, most: int) -> Array:
 
 
 def dense_part(table: Table, rows: Array, columns: Array) -> Floats:
-    if HOST.sparse.issparse(table):
-        return np.asarray(table[rows][:, columns].toarray(), float)
-    return np.asarray(table[np.ix_(rows, columns)], float)
+    if isinstance(table, np.ndarray):
+        return np.asarray(table[np.ix_(rows, columns)], float)
+    return np.asarray(table[rows][:, columns].toarray(), float)
 
 
 def _binned(train: Floats, test: Floats) -> tuple[Floats, Floats]:

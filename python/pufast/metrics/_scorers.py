@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from pufast._backend import HOST, receive
+from pufast._backend import HOST
 from pufast._data.params import check_choice, check_flag
 from pufast._data.pu_labels import SCENARIOS
 from pufast._fit.checks import warn_unused
@@ -56,8 +56,8 @@ def positive_scores(model: BaseEstimator, X: Given, pos_label: object) -> Floats
         )
     column = classes.index(pos_label)
     if hasattr(model, "decision_function"):
-        return (2 * column - 1) * receive(HOST, model.decision_function(X))
-    return receive(HOST, model.predict_proba(X))[:, column]
+        return (2 * column - 1) * HOST.to_host(model.decision_function(X))
+    return HOST.to_host(model.predict_proba(X))[:, column]
 
 
 @dataclass(frozen=True)

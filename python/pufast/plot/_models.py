@@ -163,7 +163,7 @@ def decision_boundary(
             f"X has {given.shape[1]} columns, but a boundary is drawn over 2. Fit a model on two "
             "columns, or on two principal components."
         )
-    table = given.toarray() if HOST.sparse.issparse(given) else given
+    table = given if isinstance(given, np.ndarray) else given.toarray()
     pos_label = fitted_pos_label(model) if pos_label is None else pos_label
     rows = LabeledRows(y, "censoring", pos_label, None, None)
     complete = np.isfinite(table).all(axis=1)

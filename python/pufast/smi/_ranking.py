@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import coo_matrix, csr_matrix
 
-from pufast._backend import HOST
 from pufast._utils.typing import Array, Floats, Given, Table
 from pufast.smi._validation import PRIOR, SHARED, as_smi, check_sizes, opened
 
@@ -103,7 +102,7 @@ def rank_features(
     count = int(np.clip(round(sides[0].sum() ** (1 / 3)), 3, 32))
     width = context.table.shape[1]
     categorical = np.isin(np.arange(width), context.table.categorical)
-    table = table.tocsc() if HOST.sparse.issparse(table) else table
+    table = table if isinstance(table, np.ndarray) else table.tocsc()
     step = max(1, _BLOCK_ENTRIES * width // max(table.size, 1))
     objectives = []
     for start in range(0, width, step):

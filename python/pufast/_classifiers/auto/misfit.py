@@ -20,9 +20,16 @@ def _by_kernels(context: FitContext, search: Search) -> Array:
     design, labels = search.likelihood.design, search.scored.labels
     backend, label, table = design.backend, labels.label, design.table
     balanced = labels.weighted(label / labels.labeled + (1 - label) / labels.unlabeled)
-    centres = {"gamma": None, "n_components": _CENTRES, "rng": context.rng, "scale": design.scale}
     feature_map = kernel_features(
-        backend, table, context.table.columns.mean, labels.weight, balanced, **centres
+        backend,
+        table,
+        context.table.columns.mean,
+        labels.weight,
+        drawn_by=balanced,
+        gamma=None,
+        n_components=_CENTRES,
+        rng=context.rng,
+        scale=design.scale,
     )
     alpha = feature_map.spread / (KernelModel.score_variance * search.likelihood.rows)
     learner = LogisticLearner(feature_map, alpha, search.likelihood.solver)

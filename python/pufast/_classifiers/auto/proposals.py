@@ -9,7 +9,6 @@ from pufast._classifiers.auto.likelihood import Likelihood
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import cut_at_share
 from pufast._solvers.adaptive import TiedPoint, TiedProblem
-from pufast._solvers.problem import Point
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Floats
 
@@ -55,14 +54,14 @@ def boundary_starts(likelihood: Likelihood, usual: Floats) -> list[Floats]:
     return starts
 
 
-def column_gains(problem: TiedProblem, point: Point, rows: float) -> Floats:
+def column_gains(problem: TiedProblem, point: TiedPoint, rows: float) -> Floats:
     """About how much the log-likelihood would rise if the propensity also saw each column."""
-    assert isinstance(point, TiedPoint)
     width, slope, scores = problem.width, point.pair.gradient[1, :-1], problem.pair(0.0)[0]
     if width > _WIDEST:
         information = scores.hessian_diagonal(point.pair)[1, :-1]
     else:  # allow for what the other parameters can take over
-        pair, moving = scores.hessian(point.pair), problem.free[0] > 0  # type: ignore[index]
+        assert problem.free is not None
+        pair, moving = scores.hessian(point.pair), problem.free[0] > 0
         cross = problem.pull(point.theta, pair[:width, width:-1], pair[width:, width:-1])[moving]
         own = problem.tie(point, pair)[np.ix_(moving, moving)]
         own[np.diag_indices_from(own)] += 1e-3 / rows

@@ -7,7 +7,7 @@ import numpy as np
 from pufast._classifiers.auto.evidence import Trial, can_compare
 from pufast._classifiers.auto.likelihood import Calibration, Likelihood, Shape, calibrate
 from pufast._classifiers.auto.proposals import boundary_starts, coarse, column_gains
-from pufast._solvers.adaptive import G, T
+from pufast._solvers.adaptive import G, T, as_tied
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.newton import minimize
 from pufast._solvers.options import SolverOptions
@@ -146,7 +146,7 @@ class Search:
         The propensity never gets more than half of them, or it could pass for the classifier.
         """
         shape, rows = base.shape, self.likelihood.rows
-        point: Point = self.likelihood.problem(shape, base.alpha).at(base.theta)
+        point = self.likelihood.problem(shape, base.alpha).at(base.theta)
         for _ in range(min(_MOST_COLUMNS, int(self.eligible.sum()) // 2)):
             problem = self.likelihood.problem(shape, base.alpha)
             gains = column_gains(problem, point, rows) * self.eligible
@@ -156,7 +156,7 @@ class Search:
             trial = self._fit(wider, base.alpha, np.insert(point.theta, T, 0.0, axis=1))
             if (point.value - trial.value) * rows < self.column_price:
                 break
-            shape, point = wider, trial
+            shape, point = wider, as_tied(trial)
         if not shape.columns:
             return []
         near = np.insert(base.by_fold, [T] * len(shape.columns), 0.0, axis=2)
