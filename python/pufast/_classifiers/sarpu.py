@@ -9,7 +9,7 @@ from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.free_fit import explains_labels
 from pufast._classifiers.risk import effective_rows
 from pufast._data import stored
-from pufast._data.arrays import as_vector_or_constant, check_propensity
+from pufast._data.arrays import as_vector_or_constant
 from pufast._data.params import check_number
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Risk
@@ -152,7 +152,13 @@ class SARPUClassifier(PUClassifier):
         """1/e at the labeled rows, and 1 elsewhere."""
         xp, labeled = context.backend.xp, context.labels.label > 0
         e = as_vector_or_constant(context.backend, given, len(labeled), "propensity")
-        check_propensity(e, needed=labeled | ~xp.isnan(e))
+        valid = ((e > 0) & (e <= 1)) | (xp.isnan(e) & ~labeled)
+        if not bool(valid.all()):
+            row = int(valid.argmin())
+            raise ValueError(
+                f"propensity is {float(e[row])} at row {row}, outside (0, 1]. Give the chance that "
+                "the row is labeled if it is positive; an unlabeled row's may be NaN."
+            )
         e = xp.where(labeled, e, 1.0)
         if raised := int((e < self.min_propensity).sum()):
             warn(
