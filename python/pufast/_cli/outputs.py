@@ -11,7 +11,8 @@ from pufast._cli.problem import Problem, input_paths
 from pufast._cli.tables.conventions import NUMBER
 from pufast._cli.tables.features import FeatureReader
 from pufast._cli.tables.messages import UsageError
-from pufast._cli.tables.writing import Origin, output_format
+from pufast._cli.tables.origin import Origin
+from pufast._cli.tables.writing import output_format
 from pufast._review.out_of_fold import OutOfFold, out_of_fold
 from pufast._utils.atomic import atomic_write, check_outputs, descriptor
 

@@ -11,8 +11,9 @@ import pytest
 
 from pufast._cli.tables import writing
 from pufast._cli.tables.messages import Notice, UsageError
+from pufast._cli.tables.origin import Origin
 from pufast._cli.tables.reading import open_table
-from pufast._cli.tables.writing import Origin, added_names, write_table
+from pufast._cli.tables.writing import added_names, write_table
 
 ROWS = [
     ["size", "day", "flag", "known"],

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
@@ -18,9 +18,7 @@ from openpyxl.writer.excel import ExcelWriter
 from pufast._cli.tables.cells import as_text
 from pufast._cli.tables.kinds import is_number
 from pufast._cli.tables.messages import UsageError
-
-if TYPE_CHECKING:
-    from pufast._cli.tables.writing import Origin
+from pufast._cli.tables.origin import Origin
 
 _LONGEST = 32_767
 _NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]")
@@ -63,7 +61,7 @@ def _values(column: pa.ChunkedArray) -> list[Any]:
     return (column if native else as_text(column)).to_pylist()
 
 
-def _columns(origin: "Origin", chunk: pa.Table) -> list[list[Any]]:
+def _columns(origin: Origin, chunk: pa.Table) -> list[list[Any]]:
     columns = list(map(_values, chunk.columns))
     for at in origin.may_be_numbers():
         text = pc.utf8_trim(as_text(chunk.column(at)), " ")
@@ -73,7 +71,7 @@ def _columns(origin: "Origin", chunk: pa.Table) -> list[list[Any]]:
 
 
 def write_sheet(
-    file: BinaryIO, origin: "Origin", header: Sequence[str], chunks: Iterable[pa.Table]
+    file: BinaryIO, origin: Origin, header: Sequence[str], chunks: Iterable[pa.Table]
 ) -> None:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("pufast")

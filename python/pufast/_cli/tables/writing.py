@@ -2,8 +2,7 @@
 
 import gzip
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from pufast._cli.tables.cells import as_text, flags, search, substitute
 from pufast._cli.tables.messages import UsageError, notify, quoted
 from pufast._cli.tables.numbers import CURRENCY
+from pufast._cli.tables.origin import Origin
 from pufast._cli.tables.source import SHEET_ROWS, Source, key
 from pufast._utils.atomic import atomic_write, is_stream
 
@@ -22,27 +22,6 @@ _FORMULA = r"^\s*[-+=@＝＋－＠]"
 _HARMLESS = (
     rf"^\s*(-+|[-+] ?{CURRENCY}?[\d.,' \xa0\x{{202f}}]+([eE][-+]?\d+)? ?(%|{CURRENCY})?)\s*$"
 )
-
-
-@dataclass(frozen=True)
-class Origin:
-    """What a writer needs to know of the rows' own columns."""
-
-    source: Source
-    decimal: str
-    identifiers: Collection[str]
-    quantities: Collection[str]
-
-    def may_be_numbers(self) -> list[int]:
-        return [at for at in self.source.untyped if self.source.names[at] not in self.identifiers]
-
-    def numbers(self, text: pa.Array, name: str) -> pa.Array:
-        """The cells that are plain numbers and lose nothing as one, with null for the others."""
-        decimals = rf"(\{self.decimal}\d*[1-9])?"
-        if name in self.quantities:  # elsewhere 1.10 may differ from 1.1, and 3e5 be a code
-            decimals = rf"(\{self.decimal}\d+)?([eE][-+]?\d\d?)?"
-        plain = search(text, rf"^-?(0|[1-9]\d{{0,14}}){decimals}$")
-        return pc.replace_substring(pc.if_else(plain, text, None), ",", ".").cast(pa.float64())
 
 
 def output_format(path: str) -> str:
