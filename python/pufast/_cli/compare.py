@@ -9,7 +9,7 @@ from pufast._cli.arguments import METHODS
 from pufast._cli.console import Console, Result
 from pufast._cli.outputs import hold_out
 from pufast._cli.prior import estimated
-from pufast._cli.problem import Problem, read_problem
+from pufast._cli.problem import TableProblem, read_problem
 from pufast._cli.tables.messages import notify
 from pufast._cli.wording import reword
 from pufast._review.out_of_fold import OutOfFold
@@ -28,7 +28,7 @@ _CAVEAT = (
 )
 
 
-def _figures(problem: Problem, scored: OutOfFold, prior: float) -> dict[str, float]:
+def _figures(problem: TableProblem, scored: OutOfFold, prior: float) -> dict[str, float]:
     y, called = problem.y, scored.predicted.astype(problem.y.dtype)
     shared: dict[str, Any] = {"prior": prior, "scenario": problem.scenario}
     precision = metrics.precision_score(y, called, **shared)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pufast._cli.console import Console
-from pufast._cli.problem import Problem, input_paths
+from pufast._cli.problem import TableProblem, input_paths
 from pufast._cli.tables.conventions import NUMBER
 from pufast._cli.tables.features import FeatureReader
 from pufast._cli.tables.messages import UsageError
@@ -55,7 +55,7 @@ def origin_of(reader: FeatureReader) -> Origin:
     return Origin(source, reader.conventions.usual(NUMBER) or ".", [identifier or ""], quantities)
 
 
-def hold_out(problem: Problem, model: Any, console: Console, context: str) -> OutOfFold:
+def hold_out(problem: TableProblem, model: Any, console: Console, context: str) -> OutOfFold:
     def progress(done: int, total: int) -> None:
         console.progress(f"{context}: {done} of {total} folds done")
 
@@ -65,7 +65,7 @@ def hold_out(problem: Problem, model: Any, console: Console, context: str) -> Ou
 
 @contextmanager
 def reporting(
-    problem: Problem, model: Any, console: Console, held_out: OutOfFold | None = None
+    problem: TableProblem, model: Any, console: Console, held_out: OutOfFold | None = None
 ) -> Iterator[None]:
     """Writes the report if one was asked for, and puts it in place if the block succeeds."""
     if problem.options.report is None:

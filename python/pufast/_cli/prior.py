@@ -4,11 +4,11 @@ from argparse import Namespace
 
 from pufast._cli import summary
 from pufast._cli.console import Console, Result
-from pufast._cli.problem import Problem, read_problem
+from pufast._cli.problem import TableProblem, read_problem
 from pufast._prior import PriorEstimate, estimate_prior
 
 
-def estimated(problem: Problem, console: Console) -> PriorEstimate:
+def estimated(problem: TableProblem, console: Console) -> PriorEstimate:
     console.progress("Estimating the prior")
     return estimate_prior(problem.X, problem.y, groups=problem.groups, **problem.shared)
 

@@ -22,12 +22,12 @@ from pufast._cli.tables.kinds import CATEGORY
 from pufast._cli.tables.labels import read_groups, read_labels, warn_of_leaks
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted
 from pufast._cli.tables.reading import open_table
-from pufast._cli.tables.source import Source
+from pufast._cli.tables.source import TableSource
 from pufast._data.pu_labels import PULabels
 
 
 @dataclass(frozen=True)
-class Problem:
+class TableProblem:
     """The rows of ``reader``'s source come first, and then those of ``positives``."""
 
     options: Namespace
@@ -36,7 +36,7 @@ class Problem:
     groups: np.ndarray | None
     schema: Schema
     reader: FeatureReader
-    positives: Source | None
+    positives: TableSource | None
 
     @property
     def scenario(self) -> str:
@@ -87,7 +87,7 @@ def _check_flags(options: Namespace) -> None:
         raise UsageError("--positive needs --label. With --unlabeled, all of FILE is positive.")
 
 
-def _named(sources: list[Source], given: list[str], flag: str) -> list[str]:
+def _named(sources: list[TableSource], given: list[str], flag: str) -> list[str]:
     """The columns in a list, whose items may be joined by commas, from whichever file has them."""
     found = []
     for item in given:
@@ -99,7 +99,7 @@ def _named(sources: list[Source], given: list[str], flag: str) -> list[str]:
 
 
 def _shared_columns(
-    main: Source, positives: Source, names: list[str], unused: set[str]
+    main: TableSource, positives: TableSource, names: list[str], unused: set[str]
 ) -> list[str]:
     shared = [name for name in names if positives.match(name)]
     if not shared:
@@ -113,7 +113,7 @@ def _shared_columns(
     return shared
 
 
-def _warn_of_overlap(main: Source, positives: Source, identifier: str) -> None:
+def _warn_of_overlap(main: TableSource, positives: TableSource, identifier: str) -> None:
     if (own := positives.match(identifier)) is not None:
         known, others = as_text(positives.load()[own]), as_text(main.load()[identifier])
         if count := pc.sum(pc.and_(pc.is_in(others, known), pc.not_equal(others, ""))).as_py():
@@ -138,7 +138,7 @@ def _stacked(upper: pd.DataFrame, lower: pd.DataFrame, schema: Schema) -> pd.Dat
     return pd.concat([upper, lower], ignore_index=True)
 
 
-def _build(options: Namespace, main: Source, positives: Source | None) -> Problem:
+def _build(options: Namespace, main: TableSource, positives: TableSource | None) -> TableProblem:
     sources = [main, positives] if positives else [main]
     flags = {"--label": options.label, "--id": options.id, "--group": options.group}
     label, identifier, group = (
@@ -182,11 +182,11 @@ def _build(options: Namespace, main: Source, positives: Source | None) -> Proble
                 "out of one table, and it is the rest, give --scenario censoring."
             )
     warn_of_leaks(X, y)
-    return Problem(options, X, y, groups, reader.completed(), reader, positives)
+    return TableProblem(options, X, y, groups, reader.completed(), reader, positives)
 
 
 @contextmanager
-def read_problem(options: Namespace, console: Console) -> Iterator[Problem]:
+def read_problem(options: Namespace, console: Console) -> Iterator[TableProblem]:
     _check_flags(options)
     wanted = [name for name in (options.label, options.id, options.group) if name is not None]
     wanted += options.drop + options.categorical

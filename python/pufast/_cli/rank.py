@@ -11,12 +11,12 @@ from pufast._cli.console import Console, Result
 from pufast._cli.outputs import hold_out, origin_of, reporting, settle_outputs, shown
 from pufast._cli.problem import read_problem
 from pufast._cli.tables.messages import notify
-from pufast._cli.tables.source import Source, chunk_rows
+from pufast._cli.tables.source import TableSource, chunk_rows
 from pufast._cli.tables.writing import added_names, check_rows, write_table
 from pufast._review.out_of_fold import OutOfFold
 
 
-def _ranked(source: Source, scored: OutOfFold, console: Console) -> Iterator[pa.Table]:
+def _ranked(source: TableSource, scored: OutOfFold, console: Console) -> Iterator[pa.Table]:
     order = scored.order()
     added = {"pu_rank": np.arange(1, len(order) + 1), "pu_score": scored.score[order]}
     if scored.hidden is not None:

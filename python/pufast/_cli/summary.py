@@ -3,7 +3,7 @@
 from typing import Any
 
 from pufast._cli.console import Result
-from pufast._cli.problem import Problem
+from pufast._cli.problem import TableProblem
 from pufast._cli.tables.messages import counted
 from pufast._cli.wording import reword
 from pufast._prior import PriorEstimate
@@ -24,7 +24,7 @@ def joined(*parts: Result, aside: bool = False) -> Result:
     return Result(facts, [line for part in parts for line in part.lines], aside)
 
 
-def of_table(problem: Problem) -> Result:
+def of_table(problem: TableProblem) -> Result:
     size, labeled, kinds = len(problem.y), int(problem.y.sum()), problem.schema.kinds
     facts = {"n_rows": size, "n_labeled": labeled, "n_unlabeled": size - labeled}
     known = counted(labeled, "known positive")
@@ -38,7 +38,7 @@ def of_table(problem: Problem) -> Result:
     )
 
 
-def of_prior(problem: Problem, prior: float, estimate: PriorEstimate | None) -> Result:
+def of_prior(problem: TableProblem, prior: float, estimate: PriorEstimate | None) -> Result:
     sample = problem.sample
     labeled, hidden = sample.labeled, sample.n_hidden
     share, count = _percent(prior), f"about {hidden(prior):,.0f}"
@@ -60,7 +60,7 @@ def of_prior(problem: Problem, prior: float, estimate: PriorEstimate | None) -> 
     return Result(facts, lines + ([_line("Assumed", estimate.assumption)] if estimate else []))
 
 
-def of_model(problem: Problem, model: Any) -> Result:
+def of_model(problem: TableProblem, model: Any) -> Result:
     importances = model.named_importances_.sort_values(ascending=False, kind="stable")
     explanation = reword(model.explanation_) if hasattr(model, "explanation_") else None
     facts = {

@@ -1,1 +1,1 @@
-"""Tables as people save them: a `Source` of raw cells, the columns read from it, and writers."""
+"""Tables as people save them: their raw cells, the columns read from those, and writers."""

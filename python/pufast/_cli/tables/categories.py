@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pufast._cli.tables.cells import Cells, as_text
+from pufast._cli.tables.cells import TextCells, as_text
 from pufast._cli.tables.messages import notify, quoted
 
 _FEW = 200
@@ -20,7 +20,7 @@ def _gist(text: str) -> str:
 
 def list_categories(name: str, columns: Sequence[Any], *, exact: bool) -> list[str] | None:
     """Each category in its commonest spelling, or None if there are many."""
-    cells = Cells(pa.concat_arrays([as_text(column) for column in columns]))
+    cells = TextCells(pa.concat_arrays([as_text(column) for column in columns]))
     levels = cells.categories()
     if len(levels.dictionary) > _FEW:
         return None

@@ -65,7 +65,7 @@ def _tidied(text: pa.Array) -> pa.Array:
     return pc.utf8_trim(text, " \t\r\n\0\u3000")
 
 
-class Cells:
+class TextCells:
     """Row ``i`` holds ``values[codes[i]]``. Every other array has one entry for each value."""
 
     def __init__(self, column: Any) -> None:

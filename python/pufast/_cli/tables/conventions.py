@@ -6,16 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pufast._cli.tables.cells import MISSING, NO_NUMBER, Cells, as_text, is_text, search
+from pufast._cli.tables.cells import MISSING, NO_NUMBER, TextCells, as_text, is_text, search
 from pufast._cli.tables.dates import read_dates
 from pufast._cli.tables.messages import UsageError, notify, quoted
 from pufast._cli.tables.numbers import Readings, read_numbers
-from pufast._cli.tables.source import Source
+from pufast._cli.tables.source import TableSource
 
 NUMBER, DATE = "number", "date"
 
 
-def readings_of(cells: Cells, kind: str) -> Readings:
+def readings_of(cells: TextCells, kind: str) -> Readings:
     if kind == DATE:
         return read_dates(cells.lower)
     return read_numbers(cells.values, cells.among(MISSING + NO_NUMBER))
@@ -34,7 +34,7 @@ class Conventions:
 
     def __init__(
         self,
-        source: Source,
+        source: TableSource,
         kinds: Mapping[str, str],
         given: Mapping[str, str | None],
         at_fit: Mapping[str, str] | None = None,
@@ -51,7 +51,7 @@ class Conventions:
         for name, shown in self._shown.items():
             column, kind = chunk[name], self.kinds[name]
             if not shown and is_text(column.type) and _may_tell(as_text(column), kind):
-                shown |= readings_of(Cells(column), kind).shown
+                shown |= readings_of(TextCells(column), kind).shown
         return True
 
     def _in_file(self, kind: str) -> set[str]:
@@ -95,7 +95,7 @@ class Conventions:
             "Give --decimal point or --decimal comma."
         )
 
-    def values(self, name: str, cells: Cells) -> np.ndarray:
+    def values(self, name: str, cells: TextCells) -> np.ndarray:
         """What each of a column's distinct cells means."""
         kind = self.kinds[name]
         readings = readings_of(cells, kind)

@@ -17,7 +17,7 @@ import pyarrow.csv
 from pufast._cli.tables.encoding import find_encoding, open_text
 from pufast._cli.tables.layout import HEAD_ROWS, data_rows, find_layout, matches
 from pufast._cli.tables.messages import UsageError, counted, notify, quoted
-from pufast._cli.tables.source import Source
+from pufast._cli.tables.source import TableSource
 
 BLOCK_CHARACTERS = 1 << 21
 _SEPARATORS = "\t;|,"  # on a tie the first wins, since commas also occur inside numbers
@@ -158,7 +158,7 @@ class _Blocks:
         return pa.table([cells.take(place).fill_null("") for place in places], self.names)
 
 
-def open_delimited(path: str, location: str, wanted: Collection[str]) -> Source:
+def open_delimited(path: str, location: str, wanted: Collection[str]) -> TableSource:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     encoding = find_encoding(path, location)
     try:
@@ -186,4 +186,4 @@ def open_delimited(path: str, location: str, wanted: Collection[str]) -> Source:
             yield from data_rows(path, iter(blocks), layout.header)
 
     columns = range(len(layout.header))
-    return Source(path, layout.header, read, dialect.separator, encoding != "utf-8", columns)
+    return TableSource(path, layout.header, read, dialect.separator, encoding != "utf-8", columns)

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from pufast._cli.tables import kinds
 from pufast._cli.tables.categories import respelled
-from pufast._cli.tables.cells import MISSING, NO, NO_NUMBER, YES, Cells, flags
+from pufast._cli.tables.cells import MISSING, NO, NO_NUMBER, YES, TextCells, flags
 from pufast._cli.tables.conventions import DATE, NUMBER, Conventions, readings_of
 from pufast._cli.tables.dates import doubtful_centuries
 from pufast._cli.tables.kinds import CATEGORY, MARK
 from pufast._cli.tables.messages import UsageError, counted, listed, notify, quoted
-from pufast._cli.tables.source import Source
+from pufast._cli.tables.source import TableSource
 
 _LEFT_OUT = {
     kinds.IDENTIFIER: (
@@ -65,7 +65,7 @@ class Schema:
 
 
 def infer_kinds(
-    source: Source, names: Sequence[str], categorical: Collection[str]
+    source: TableSource, names: Sequence[str], categorical: Collection[str]
 ) -> dict[str, str]:
     """The kind of each of these columns that a model can use."""
     table, found = source.load(), {}
@@ -94,7 +94,9 @@ class _Strays:
 class FeatureReader:
     """Reads the rows of one source in order, and then reports what it could not read."""
 
-    def __init__(self, source: Source, schema: Schema, given: Mapping[str, str | None]) -> None:
+    def __init__(
+        self, source: TableSource, schema: Schema, given: Mapping[str, str | None]
+    ) -> None:
         self.source, self.schema, self.given, self.rows = source, schema, given, 0
         self.columns = {name: source.match(name) or "" for name in schema.kinds}
         self._check_columns()
@@ -125,7 +127,7 @@ class FeatureReader:
                 f"{listed(absent)}.{source.hint(absent[0])}"
             )
 
-    def _note(self, name: str, cells: Cells, read: np.ndarray, blank: np.ndarray) -> None:
+    def _note(self, name: str, cells: TextCells, read: np.ndarray, blank: np.ndarray) -> None:
         strays, wrong = self._strays[name], ~read & ~blank
         strays.read += cells.rows(read)
         if wrong.any():
@@ -134,7 +136,7 @@ class FeatureReader:
             if len(strays.examples) < 3:
                 strays.examples |= dict.fromkeys(cells.values.filter(wrong)[:3].to_pylist())
 
-    def _categories(self, name: str, cells: Cells) -> Any:
+    def _categories(self, name: str, cells: TextCells) -> Any:
         levels = cells.categories().to_pandas().array
         if (known := self.schema.categories.get(name)) is not None:
             levels = respelled(levels, known)
@@ -149,7 +151,7 @@ class FeatureReader:
             return column.to_numpy() / np.timedelta64(1, "s")
         if kind == DATE and kinds.is_date(column.type):
             return column.to_numpy().astype("datetime64[us]")
-        cells = Cells(column)
+        cells = TextCells(column)
         if kind == CATEGORY:
             return self._categories(name, cells)
         blank = cells.among(MISSING + NO_NUMBER)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pufast._cli.tables.cells import MISSING, NO, NO_NUMBER, YES, Cells, search
+from pufast._cli.tables.cells import MISSING, NO, NO_NUMBER, YES, TextCells, search
 from pufast._cli.tables.conventions import DATE, NUMBER, readings_of
 from pufast._cli.tables.messages import notify, quoted
 
@@ -50,27 +50,27 @@ def _kind_of_numbers(name: str, distinct: np.ndarray, filled: int, size: int) ->
     return NUMBER
 
 
-def _read(cells: Cells, kind: str) -> np.ndarray:
+def _read(cells: TextCells, kind: str) -> np.ndarray:
     """The values as numbers or dates, under any convention. A sample rules out most text."""
     if len(cells.values) > _SAMPLE:
         sample = cells.values.take(cells.codes[:: len(cells.codes) // _SAMPLE])
         sample = pa.concat_arrays([sample, cells.values[:: len(cells.values) // _SAMPLE]])
-        if np.isnan(_read_all(Cells(sample), kind)).all():
+        if np.isnan(_read_all(TextCells(sample), kind)).all():
             return np.full(len(cells.values), np.nan)
     return _read_all(cells, kind)
 
 
-def _read_all(cells: Cells, kind: str) -> np.ndarray:
+def _read_all(cells: TextCells, kind: str) -> np.ndarray:
     return readings_of(cells, kind).settled("." if kind == NUMBER else "dmy")
 
 
-def _is_mostly(cells: Cells, valid: np.ndarray, filled: np.ndarray) -> bool:
+def _is_mostly(cells: TextCells, valid: np.ndarray, filled: np.ndarray) -> bool:
     """Whether the cells that are not valid are a few strays, or a few words that recur."""
     share, words = cells.rows(valid) / cells.rows(filled), int((filled & ~valid).sum())
     return share >= 0.9 or valid.sum() > max(_MANY, 4 * words)
 
 
-def _kind_of_text(name: str, cells: Cells, size: int) -> str:
+def _kind_of_text(name: str, cells: TextCells, size: int) -> str:
     filled = ~cells.among(MISSING + NO_NUMBER)
     if not filled.any():
         return CATEGORY if cells.rows(cells.among(MISSING)) < size else EMPTY
@@ -116,4 +116,4 @@ def infer_kind(name: str, column: pa.ChunkedArray) -> str:
         return _kind_of_numbers(name, distinct, len(values), len(column)) if len(values) else EMPTY
     if pa.types.is_dictionary(kind):
         return CATEGORY
-    return _kind_of_text(name, Cells(column), len(column))
+    return _kind_of_text(name, TextCells(column), len(column))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pufast._cli.tables.cells import MISSING, NO_NUMBER, Cells, as_text
+from pufast._cli.tables.cells import MISSING, NO_NUMBER, TextCells, as_text
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted, suggestion
 
 _TRUE = ("1", "true", "yes", "y", "t")
@@ -16,7 +16,7 @@ _UNKNOWN = (*MISSING, *NO_NUMBER, "unlabeled", "unlabelled", "unknown")
 _LEAK_ROWS = 20_000
 
 
-def _meanings(cells: Cells) -> np.ndarray:
+def _meanings(cells: TextCells) -> np.ndarray:
     """The values, with every way to say yes as "1", no as "0", and unknown as ""."""
     text = pd.Series(cells.lower.to_pylist(), dtype=object)
     text = text.str.replace(r"^\+?(-?\d+)(?:[.,]0+(?:e\+?0+)?)?$", r"\1", regex=True)
@@ -27,7 +27,7 @@ def _meanings(cells: Cells) -> np.ndarray:
 
 def read_labels(name: str, column: Any, positive: Sequence[str]) -> np.ndarray:
     """1 for each known positive and 0 for every other row."""
-    cells, where = Cells(column), f"The label column {quoted(name)}"
+    cells, where = TextCells(column), f"The label column {quoted(name)}"
     meanings = _meanings(cells)
 
     def values(chosen: np.ndarray) -> list[str]:
@@ -36,7 +36,7 @@ def read_labels(name: str, column: Any, positive: Sequence[str]) -> np.ndarray:
 
     filled, marked = meanings != "", np.zeros(len(meanings), bool)
     for value in positive:
-        asked = Cells(pa.array([value]))
+        asked = TextCells(pa.array([value]))
         found = cells.among((asked.lower[0].as_py(),))
         if (meaning := _meanings(asked)[0]) not in ("", "0") or not found.any():
             found |= (meanings == meaning) & filled
@@ -78,7 +78,7 @@ def read_labels(name: str, column: Any, positive: Sequence[str]) -> np.ndarray:
 
 def read_groups(name: str, columns: Sequence[Any]) -> np.ndarray:
     """A number for each row's group. A row with none is a group of its own."""
-    cells = Cells(pa.concat_arrays([as_text(column) for column in columns]))
+    cells = TextCells(pa.concat_arrays([as_text(column) for column in columns]))
     groups = np.array(cells.categories().indices.fill_null(-1), np.int64)[cells.codes]
     if (alone := np.flatnonzero(groups < 0)).size:
         notify(f"--group: each row with no {quoted(name)} counts as a group of its own.")

@@ -21,7 +21,7 @@ _Row = Sequence[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     header: list[str]
     """All blank if there is none."""
     start: int
@@ -76,7 +76,7 @@ def matches(row: _Row, wanted: Collection[str]) -> int:
     return len(set(map(key, row)).intersection(map(key, wanted))) if wanted else 0
 
 
-def find_layout(path: str, head: Sequence[_Row], wanted: Collection[str]) -> Layout:
+def find_layout(path: str, head: Sequence[_Row], wanted: Collection[str]) -> TableLayout:
     """The layout that the first rows show. ``wanted`` are names that the header should have."""
     numbers = [number for number, row in enumerate(head) if _filled(row)]
     if not numbers:
@@ -118,7 +118,7 @@ def find_layout(path: str, head: Sequence[_Row], wanted: Collection[str]) -> Lay
         start = numbers[first]
         longest = median_high(len(head[n]) for n in numbers[first:])
         header = [""] * min(longest, max(map(_reach, rows[first:])))
-    return Layout(header, start, [_filled(rows[i])[0] for i in range(first) if i != at])
+    return TableLayout(header, start, [_filled(rows[i])[0] for i in range(first) if i != at])
 
 
 def _equal_rows(table: pa.Table, row: _Row) -> np.ndarray:

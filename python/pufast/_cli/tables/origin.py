@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pufast._cli.tables.cells import search
-from pufast._cli.tables.source import Source
+from pufast._cli.tables.source import TableSource
 
 
 @dataclass(frozen=True)
 class Origin:
     """What a writer needs to know of the rows' own columns."""
 
-    source: Source
+    source: TableSource
     decimal: str
     identifiers: Collection[str]
     quantities: Collection[str]

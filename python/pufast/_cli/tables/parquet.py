@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from pufast._cli.tables.kinds import is_date
 from pufast._cli.tables.messages import UsageError, quoted
-from pufast._cli.tables.source import Source, chunk_rows
+from pufast._cli.tables.source import TableSource, chunk_rows
 
 _FIRST_DAY, _END_DAY = -719_162, 2_932_897  # of the years 1 to 9999, counted from 1970
 _A_DAY = {unit: 86_400 * 1000**power for power, unit in enumerate(("s", "ms", "us", "ns"))}
@@ -47,7 +47,7 @@ def _usable(where: str, column: pa.Array) -> pa.Array:
     return column if plain is None else column.cast(plain)
 
 
-def open_parquet(path: str, location: str) -> Source:
+def open_parquet(path: str, location: str) -> TableSource:
     @contextmanager
     def opened() -> Iterator[Any]:
         try:
@@ -68,4 +68,4 @@ def open_parquet(path: str, location: str) -> Source:
                 for batch in file.iter_batches(chunk_rows(len(header)), [group], use_threads=False):
                     yield pa.table(list(map(_usable, places, batch.columns)), header)
 
-    return Source(path, header, read)
+    return TableSource(path, header, read)

@@ -11,7 +11,7 @@ from typing import Any
 from pufast._cli.tables.delimited import open_delimited
 from pufast._cli.tables.encoding import open_bytes
 from pufast._cli.tables.messages import UsageError, notify, suggestion
-from pufast._cli.tables.source import Source
+from pufast._cli.tables.source import TableSource
 
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 _REFUSED = {
@@ -35,7 +35,7 @@ def _check_exists(path: str) -> None:
 @contextmanager
 def open_table(
     path: str, wanted: Collection[str] = (), sheet: str | None = None
-) -> Iterator[Source]:
+) -> Iterator[TableSource]:
     """The table at ``path``, or on standard input for "-".
 
     ``wanted`` are names that its header should have; they help to find it, and its sheet.

@@ -50,7 +50,7 @@ def chunk_rows(width: int) -> int:
 
 
 @dataclass
-class Source:
+class TableSource:
     """Raw cells, which can be read any number of times. Text files give every cell as text."""
 
     path: str

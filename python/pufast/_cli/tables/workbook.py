@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from pufast._cli.tables.layout import HEAD_ROWS, count_footers, find_layout, matches
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted
-from pufast._cli.tables.source import SHEET_ROWS, Source, chunk_rows, key
+from pufast._cli.tables.source import SHEET_ROWS, TableSource, chunk_rows, key
 
 _FORMULA = object()
 _ESCAPE = re.compile("_x(00[01][0-9A-F])_")
@@ -109,7 +109,9 @@ def _column(values: tuple[Any, ...]) -> tuple[pa.Array, bool]:
     return pa.array(map(_text, values), pa.string()), True
 
 
-def open_workbook(path: str, location: str, wanted: Collection[str], name: str | None) -> Source:
+def open_workbook(
+    path: str, location: str, wanted: Collection[str], name: str | None
+) -> TableSource:
     with _opened(path, location, results=False) as book:
         sheet = _choose(path, book, name, wanted)
         rows = [list(map(_value, cells)) for cells in _cells(sheet)]
@@ -134,4 +136,4 @@ def open_workbook(path: str, location: str, wanted: Collection[str], name: str |
         return (table.slice(start, step) for start in range(0, len(table), step))
 
     mixed = [place for place, (_, mixes) in enumerate(typed) if mixes]
-    return Source(path, header, read, marked=True, untyped=mixed)
+    return TableSource(path, header, read, marked=True, untyped=mixed)

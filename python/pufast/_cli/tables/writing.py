@@ -13,7 +13,7 @@ from pufast._cli.tables.cells import as_text, flags, search, substitute
 from pufast._cli.tables.messages import UsageError, notify, quoted
 from pufast._cli.tables.numbers import CURRENCY
 from pufast._cli.tables.origin import Origin
-from pufast._cli.tables.source import SHEET_ROWS, Source, key
+from pufast._cli.tables.source import SHEET_ROWS, TableSource, key
 from pufast._utils.atomic import atomic_write, is_stream
 
 _FORMATS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".parquet": "parquet", ".xlsx": "xlsx"}
@@ -48,7 +48,7 @@ def _within_limit(path: str, chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield chunk
 
 
-def added_names(source: Source, wanted: Iterable[str]) -> list[str]:
+def added_names(source: TableSource, wanted: Iterable[str]) -> list[str]:
     """Names for our columns that none of the file's has."""
     taken, names = set(map(key, source.names)), []
     for base in wanted:
