@@ -148,3 +148,19 @@ def test_rank_warns_of_a_list_that_is_no_better_than_luck(pufast, claims):
     shuffled = np.random.default_rng(0).permutation(claims["fraud"])
     claims.assign(fraud=shuffled).to_csv("claims.csv", index=False)
     assert warned()
+
+
+def test_every_command_takes_an_encoding(pufast, claims):
+    table = claims[["amount", "fraud"]].rename(columns={"amount": "wartość"})
+    table.to_csv("all.csv", index=False, encoding="cp1250")
+    table[table["fraud"] == "yes"].to_csv("known.csv", index=False, encoding="cp1250")
+    fast = "--method upu --prior 0.15"
+    for line in (
+        f"fit all.csv --label fraud {fast} --out model.pufast",
+        f"rank known.csv --unlabeled all.csv --drop fraud {fast} --out ranked.csv",
+        f"compare all.csv --label fraud {fast}",
+        "prior all.csv --label fraud",
+    ):
+        assert list(pufast(f"{line} --encoding cp1250 --json").json["columns"]) == ["wartość"]
+    assert pufast("predict model.pufast all.csv --encoding cp1250").out.startswith("wartość,")
+    assert pufast("predict model.pufast all.csv").status == 2

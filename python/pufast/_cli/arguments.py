@@ -1,6 +1,7 @@
 """The commands, their flags and their help."""
 
 import argparse
+import codecs
 import os
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -85,6 +86,16 @@ def _seed(text: str) -> int:
     return int(text)
 
 
+def _encoding(name: str) -> str:
+    try:
+        b"text".decode(name, "ignore")  # Python also has codecs that give no text, such as hex
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(
+            f"{quoted(name)} is no known encoding. Give a name such as utf-8, cp1250 or shift-jis"
+        ) from None
+    return codecs.lookup(name).name
+
+
 def _add_training(parser: _Parser, command: str) -> None:
     add, several = parser.section("columns"), {"action": "extend", "nargs": "+", "default": []}
     add("--label", "COLUMN", "the column that marks the known positives")
@@ -143,6 +154,7 @@ def _add_command(parser: _Parser, command: str) -> None:
 
     add = parser.section("if the file is ambiguous")
     add("--sheet", "NAME", "the workbook's sheet")
+    add("--encoding", "NAME", "of a text file, such as cp1250 (default: detected)", type=_encoding)
     add("--decimal", None, "the decimal mark", choices=("point", "comma"), type=_mark)
     add("--date-order", None, "of dates like 01/02/2024", choices=("dmy", "mdy"))
 

@@ -192,10 +192,13 @@ def read_problem(options: Namespace, console: Console) -> Iterator[TableProblem]
     wanted += options.drop + options.categorical
     console.progress("Reading the table")
     with ExitStack() as stack:
-        first = stack.enter_context(open_table(options.file, wanted, options.sheet))
+
+        def opened(path: str) -> TableSource:
+            return stack.enter_context(open_table(path, wanted, options.sheet, options.encoding))
+
+        first = opened(options.file)
         if options.unlabeled is None:
             yield _build(options, first, None)
         else:
             wanted += first.names if first.has_header else []
-            second = stack.enter_context(open_table(options.unlabeled, wanted, options.sheet))
-            yield _build(options, second, first)
+            yield _build(options, opened(options.unlabeled), first)

@@ -65,7 +65,6 @@ QUIET = {
 }
 NOTED = {
     "Windows-1252": (text().encode("cp1252"), "Windows-1252"),
-    "two encodings": (text().encode().replace("ö".encode(), b"\xf6"), "not all UTF-8"),
     "title": (inserted(0, ["Cases; 2024, final"], []), "'Cases; 2024, final'"),
     "padded title": (inserted(0, ["Exported", "2024-05-01", "", "", ""]), "1 row above"),
     "group names": (inserted(0, ["Who", "Who", "What", "What", "What"]), "'Who'"),
@@ -127,6 +126,12 @@ def test_a_variant_reads_as_the_clean_file_with_a_notice(read, name):
 def test_a_bad_file_is_refused_with_its_cause(read, content, message):
     with pytest.raises(UsageError, match=message):
         read(content)
+
+
+def test_a_file_in_two_encodings_draws_a_notice(read):
+    result = read(text().encode().replace("ö".encode(), b"\xf6"))
+    assert result.cells | {"city": CLEAN["city"]} == CLEAN
+    assert "not all UTF-8" in result.notices
 
 
 def test_a_late_windows_byte_decides_the_encoding(read):

@@ -158,9 +158,11 @@ class _Blocks:
         return pa.table([cells.take(place).fill_null("") for place in places], self.names)
 
 
-def open_delimited(path: str, location: str, wanted: Collection[str]) -> TableSource:
+def open_delimited(
+    path: str, location: str, wanted: Collection[str], given: str | None
+) -> TableSource:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    encoding = find_encoding(path, location)
+    encoding = find_encoding(path, location, given)
     try:
         with open_text(path, location, encoding) as text:
             lines = list(islice(text, HEAD_ROWS))

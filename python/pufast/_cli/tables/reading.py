@@ -34,11 +34,12 @@ def _check_exists(path: str) -> None:
 
 @contextmanager
 def open_table(
-    path: str, wanted: Collection[str] = (), sheet: str | None = None
+    path: str, wanted: Collection[str] = (), sheet: str | None = None, encoding: str | None = None
 ) -> Iterator[TableSource]:
     """The table at ``path``, or on standard input for "-".
 
-    ``wanted`` are names that its header should have; they help to find it, and its sheet.
+    ``wanted`` are names that its header should have; they help to find it, and its sheet. A text
+    file's encoding is detected unless it is given.
     """
     with ExitStack() as stack:
 
@@ -62,6 +63,8 @@ def open_table(
                 location = copy(file)
         if start in _REFUSED:
             raise UsageError(f"{path} {_REFUSED[start]}.")
+        if encoding is not None and start in (_PARQUET, _ZIP):
+            notify(f"--encoding has no effect on {path}, which is not a text file.")
         if start == _ZIP:
             from pufast._cli.tables.workbook import open_workbook
 
@@ -74,4 +77,4 @@ def open_table(
 
             yield open_parquet(path, location)
         else:
-            yield open_delimited(path, location, wanted)
+            yield open_delimited(path, location, wanted, encoding)
