@@ -1,13 +1,14 @@
 """Reads one file of the UCI Adult census data into a numeric table."""
 
-import codecs
 import csv
 import io
+import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from pufast._utils.typing import Floats
@@ -39,6 +40,7 @@ _FIELDS = {
     "Outlying-US(Guam-USVI-etc) Peru Philippines Poland Portugal Puerto-Rico Scotland South "
     "Taiwan Thailand Trinadad&Tobago United-States Vietnam Yugoslavia",
 }
+_ENCODINGS = ["utf-8", "utf-16", "latin-1"]
 _LABELS = {"<=50k": 0, "<=50k.": 0, ">50k": 1, ">50k.": 1}
 _MISSING = ("", "na", "n/a", "nan", "null")
 # "77.000" is refused: it is 77 or 77,000, depending on who saved the file.
@@ -90,9 +92,9 @@ def _whole_number(text: str) -> int | None:
 
 def _records(path: Path) -> tuple[list[int], list[list[str]]]:
     """The line number and the fields of each line that holds data."""
-    raw = path.read_bytes()
-    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = raw.decode("utf-16" if utf16 else "utf-8-sig", errors="replace").rstrip("\x1a")
+    # Any bytes are Latin-1, so one always matches. Damage is reported below, with its line.
+    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf)
+    text = str(matches.best()).rstrip("\x1a")
     delimiter = max(",;\t", key=text.count)
     reader = csv.reader(io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True)
     lines: list[int] = []
