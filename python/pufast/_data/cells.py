@@ -1,14 +1,22 @@
 """Reads one column of a data frame, or of an array of objects, whatever its cells hold."""
 
+from __future__ import annotations
+
 import datetime as dt
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Complex, Real
-from typing import Any
+from typing import TYPE_CHECKING, SupportsFloat, cast
 
 import numpy as np
+from narwhals.stable.v2.dependencies import is_polars_series
+from numpy.typing import NDArray
 
+from pufast._data.frames import Column
 from pufast._utils.typing import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 NUMBERS, CATEGORIES, NOTHING = "numbers", "categories", "nothing"
 DATES, ZONED_DATES = "dates without a time zone", "dates with a time zone"
@@ -16,7 +24,7 @@ DURATIONS, TIMES = "durations", "times of day"
 _EPOCH = dt.date(1970, 1, 1).toordinal()
 
 
-def kind_of(value: Any) -> str:
+def kind_of(value: object) -> str:
     """What a cell holds. Text is a category even if it looks like a number."""
     if isinstance(value, str):
         return CATEGORIES
@@ -31,10 +39,10 @@ def kind_of(value: Any) -> str:
     return TIMES if isinstance(value, dt.time) else CATEGORIES
 
 
-def _quantity(value: Any) -> float:
+def _quantity(value: object) -> float:
     """A date in days since 1970 UTC; a duration or a time of day in seconds."""
     if isinstance(value, np.datetime64 | np.timedelta64):
-        return float(_from_clock(value))
+        return float(_from_clock(np.asarray(value)))
     if isinstance(value, dt.timedelta):
         return value.total_seconds()
     value = getattr(value, "start_time", value)
@@ -43,10 +51,12 @@ def _quantity(value: Any) -> float:
     if isinstance(value, dt.datetime):
         seconds = _quantity(value.time()) - (value.utcoffset() or dt.timedelta()).total_seconds()
         return value.toordinal() - _EPOCH + seconds / 86400
-    return value.toordinal() - _EPOCH if isinstance(value, dt.date) else float(value)
+    if isinstance(value, dt.date):
+        return value.toordinal() - _EPOCH
+    return float(cast(SupportsFloat, value))  # what `kind_of` calls a number
 
 
-def _from_clock(values: Any) -> Floats:
+def _from_clock(values: np.ndarray) -> Floats:
     if values.dtype.kind == "m":
         return values / np.timedelta64(1, "s")
     return (values - np.datetime64(0, "s")) / np.timedelta64(1, "D")
@@ -58,9 +68,9 @@ class Cells:
 
     kind: str | None
     """None where the column's type does not say, and only its values can."""
-    values: Any
+    values: np.ndarray
     """Floats, NaN where missing; or with ``distinct``, positions in it, -1 where missing."""
-    distinct: list[Any] | None = None
+    distinct: list[object] | None = None
 
     def kinds(self) -> set[str]:
         """What the cells hold; empty if all are missing."""
@@ -75,7 +85,7 @@ class Cells:
             return self.values
         return np.array([*map(_quantity, self.distinct), np.nan])[self.values]
 
-    def only(self, rows: Any) -> "Cells":
+    def only(self, rows: NDArray[np.bool_]) -> Cells:
         """The column with every cell outside this mask of rows made missing."""
         if self.distinct is None:
             return replace(self, values=np.where(rows, self.values, np.nan))
@@ -86,13 +96,13 @@ class Cells:
         return Cells(self.kind, values, [self.distinct[at] for at in used])
 
 
-def _to_pandas(column: Any) -> Any:
+def _to_pandas(column: Column) -> pd.Series:
     """A Polars or Arrow-backed column, or one of an array, in one of pandas' own types."""
     import pandas as pd
 
     if isinstance(column, np.ndarray):
         return pd.Series(column, dtype=object if column.dtype.kind in "OSUT" else None)
-    if not hasattr(column, "iloc"):
+    if is_polars_series(column):
         return column.to_pandas()
     if isinstance(column.dtype, pd.ArrowDtype):
         import pyarrow
@@ -101,25 +111,25 @@ def _to_pandas(column: Any) -> Any:
     return column
 
 
-def read_cells(column: Any, as_categories: bool = False) -> Cells:
+def read_cells(column: Column, as_categories: bool = False) -> Cells:
     """Raises TypeError for cells that are neither a quantity nor a category, such as lists."""
     if not as_categories and isinstance(column, np.ndarray) and column.dtype.kind in "SUT":
         try:  # an array of strings has turned its numbers into text too
             return Cells(NUMBERS, column.astype(float))
         except ValueError:
             pass
-    if not as_categories and not hasattr(column.dtype, "kind") and column.dtype.is_numeric():
-        return Cells(NUMBERS, column.cast(float).to_numpy())  # Polars
-    column = _to_pandas(column)
-    kind = column.dtype.kind
+    if not as_categories and is_polars_series(column) and column.dtype.is_numeric():
+        return Cells(NUMBERS, column.cast(float).to_numpy())
+    series = _to_pandas(column)
+    kind = series.dtype.kind
     if kind == "c":
         raise TypeError("complex numbers")
     if as_categories or kind not in "biufmM":
-        positions, distinct = column.array.factorize()
-        declared = column.dtype.name == "category"
+        positions, distinct = series.array.factorize()
+        declared = series.dtype.name == "category"
         return Cells(CATEGORIES if declared else None, positions, list(distinct.astype(object)))
     if kind in "biuf":
-        return Cells(NUMBERS, column.to_numpy(float, na_value=np.nan))
-    if getattr(column.dtype, "tz", None) is not None:
-        return Cells(ZONED_DATES, _from_clock(column.dt.tz_convert(None).to_numpy()))
-    return Cells(DURATIONS if kind == "m" else DATES, _from_clock(column.to_numpy()))
+        return Cells(NUMBERS, series.to_numpy(float, na_value=np.nan))
+    if getattr(series.dtype, "tz", None) is not None:
+        return Cells(ZONED_DATES, _from_clock(series.dt.tz_convert(None).to_numpy()))
+    return Cells(DURATIONS if kind == "m" else DATES, _from_clock(series.to_numpy()))

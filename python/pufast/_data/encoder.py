@@ -1,17 +1,19 @@
 """Turns a table with text, categories or dates into numbers, the same way at fit and later."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import NDArray
 
 from pufast._data import cells as kinds
 from pufast._data.cells import CATEGORIES, NOTHING, NUMBERS, Cells, kind_of, read_cells
-from pufast._data.frames import columns_of
+from pufast._data.frames import Column, Frame, columns_of
 from pufast._data.levels import Levels
 from pufast._utils.typing import Floats, Table
 
@@ -65,7 +67,7 @@ class Feature:
     kind: str
     levels: Levels | None = None
 
-    def read(self, column: Any) -> Cells:
+    def read(self, column: Column) -> Cells:
         if self.kind == NOTHING:
             return Cells(NUMBERS, np.zeros(len(column)))
         with reading(self.label):
@@ -93,11 +95,11 @@ class Encoder:
     features: tuple[Feature, ...]
 
     @classmethod
-    def of_numbers(cls, width: int, names: Any) -> "Encoder":
+    def of_numbers(cls, width: int, names: Sequence[Hashable] | None) -> Encoder:
         return cls(tuple(Feature(*naming(names, at), NUMBERS) for at in range(width)))
 
     @classmethod
-    def learn(cls, X: Any, repeats: Floats | None) -> tuple["Encoder", list[Cells]]:
+    def learn(cls, X: Frame | np.ndarray, repeats: Floats | None) -> tuple[Encoder, list[Cells]]:
         """The encoder, and X as it reads it. A row that is repeated 0 times is all missing."""
         features, table, names = [], [], getattr(X, "columns", None)
         present = None if repeats is None or repeats.all() else repeats > 0
@@ -113,7 +115,7 @@ class Encoder:
         return cls.of(features), table
 
     @classmethod
-    def of(cls, features: Sequence[Feature]) -> "Encoder":
+    def of(cls, features: Sequence[Feature]) -> Encoder:
         """The encoder of these features, unless they have too many categories."""
         encoder = cls(tuple(features))
         widths = np.diff(encoder._starts)
@@ -121,18 +123,18 @@ class Encoder:
             raise ValueError(
                 f"The columns of X have {total:,} categories in all, over the limit of "
                 f"{MOST_INDICATORS:,}. Drop some columns or merge their categories: column "
-                f"{features[widths.argmax()].label} has the most, {widths.max():,}."
+                f"{features[int(widths.argmax())].label} has the most, {widths.max():,}."
             )
         return encoder
 
     @cached_property
-    def _starts(self) -> Any:
+    def _starts(self) -> NDArray[np.intp]:
         """Where each feature's one-hot columns start, and the last one's end."""
         widths = [len(each.levels.indicators) if each.levels else 1 for each in self.features]
         return np.cumsum([0, *widths])
 
     @property
-    def origin(self) -> Any:
+    def origin(self) -> NDArray[np.intp]:
         """For each one-hot column, the position of the user's column."""
         return np.repeat(np.arange(len(self.features)), np.diff(self._starts))
 
@@ -149,7 +151,7 @@ class Encoder:
             names += [each.name + end for end in ends]
         return tuple(names)
 
-    def read(self, X: Any) -> list[Cells]:
+    def read(self, X: Frame | np.ndarray) -> list[Cells]:
         pairs = zip(self.features, columns_of(X), strict=True)
         return [feature.read(column) for feature, column in pairs]
 
@@ -180,7 +182,7 @@ class Encoder:
         return packed
 
 
-def naming(names: Any, position: int) -> tuple[str, str]:
+def naming(names: Sequence[Hashable] | None, position: int) -> tuple[str, str]:
     if names is None:
         return f"x{position}", str(position)
     name = names[position]

@@ -1,31 +1,67 @@
-"""Data frames, and arrays, whose columns are not all plain numbers."""
+"""Data frames, and arrays, whose columns are not all plain numbers.
+
+Narwhals tells which library a frame is from, and that library reads it. A Narwhals frame would
+refuse repeated names, has no type for sparse or complex columns, and is slower for each column.
+"""
+
+from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
+from narwhals.stable.v2 import dependencies as nw
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from pufast._data.lazy import refuse_lazy
+from pufast._utils.typing import Array, Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    from typing_extensions import Self, TypeIs
+
+Frame: TypeAlias = "pd.DataFrame | pl.DataFrame"
+Column: TypeAlias = "pd.Series | pl.Series | np.ndarray"
 
 
-def is_mixed_frame(X: Any) -> bool:
+class _Indexable(Protocol):
+    def __getitem__(self, rows: Array, /) -> Self: ...
+
+
+_Rows = TypeVar("_Rows", bound=_Indexable)
+
+
+def _is_native(X: object) -> bool:
+    """Narwhals objects to being asked which library its own frames are from."""
+    return not (nw.is_narwhals_dataframe(X) or nw.is_narwhals_series(X))
+
+
+def is_pandas(X: object) -> TypeGuard[pd.DataFrame | pd.Series]:
+    """True for a frame or a series of pandas, Modin or cuDF, and false for one of Dask."""
+    return _is_native(X) and (nw.is_pandas_like_dataframe(X) or nw.is_pandas_like_series(X))
+
+
+def _is_polars_frame(X: object) -> TypeIs[pl.DataFrame]:
+    return _is_native(X) and nw.is_polars_dataframe(X)
+
+
+def is_mixed_frame(X: object) -> TypeGuard[Frame]:
     """True for a pandas frame with a column of another type, and for any Polars frame."""
-    if not hasattr(X, "columns"):
-        return False
-    if hasattr(X, "iloc"):
+    if is_pandas(X) and X.ndim == 2:
         return any(getattr(dtype, "kind", "O") not in "biufc" for dtype in X.dtypes)
-    return type(X).__module__.startswith("polars")
+    return _is_polars_frame(X)
 
 
-def rows_of(X: Any, rows: Any) -> Any:
+def rows_of(X: _Rows, rows: Array) -> _Rows:
     """By position, in the form that the user gave."""
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+    return X.iloc[rows] if is_pandas(X) else X[rows]
 
 
-def as_mixed(X: Any) -> Any:
+def as_mixed(X: object) -> Frame | np.ndarray | None:
     """X as a frame or an array if it holds more than plain numbers, and otherwise None."""
     refuse_lazy(X, "X")
     if isinstance(X, list | tuple):
@@ -38,9 +74,10 @@ def as_mixed(X: Any) -> Any:
             X = np.where(np.ma.getmaskarray(X), np.array(None), X.astype(object))
         X = np.asarray(X)
         mixed = X.dtype.kind != "O" or any(map(_is_no_number, set(map(type, X.flat))))
-    elif (mixed := is_mixed_frame(X)) and not hasattr(X, "iloc"):
-        mixed = not all(map(_is_polars_number, X.dtypes))
-    return X if mixed else None
+        return X if mixed else None
+    if _is_polars_frame(X):
+        return None if all(map(_is_polars_number, X.dtypes)) else X
+    return X if is_mixed_frame(X) else None
 
 
 def _is_no_number(cell: type) -> bool:
@@ -48,27 +85,27 @@ def _is_no_number(cell: type) -> bool:
     return issubclass(cell, known) or cell.__module__.startswith("pandas")
 
 
-def _is_polars_number(dtype: Any) -> bool:
-    return bool(dtype.is_numeric() or str(dtype) == "Boolean")
+def _is_polars_number(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or str(dtype) == "Boolean"
 
 
-def columns_of(X: Any) -> Iterable[Any]:
+def columns_of(X: Frame | np.ndarray) -> Iterable[Column]:
     if 0 in X.shape:
         raise ValueError(f"X has shape {X.shape}. Give at least one row and one column.")
     if isinstance(X, np.ndarray):
         return X.T
-    return (column for _, column in X.items()) if hasattr(X, "iloc") else X.get_columns()
+    return X.get_columns() if _is_polars_frame(X) else (column for _, column in X.items())
 
 
-def refuse_repeated_names(names: Any) -> None:
-    if not getattr(names, "is_unique", True):
+def refuse_repeated_names(names: pd.Index | None) -> None:
+    if names is not None and not getattr(names, "is_unique", True):
         raise ValueError(
             f"X has more than one column named {names[names.duplicated()][0]!r}, so results could "
             "not be told apart by name. Rename or drop all but one."
         )
 
 
-def _not_numbers(label: Any, dtype: Any, name: str) -> ValueError:
+def _not_numbers(label: Hashable, dtype: object, name: str) -> ValueError:
     return ValueError(
         f"Column {label!r} of {name} holds {dtype} values, not numbers. Encode it, with "
         "pandas.get_dummies or scikit-learn's OneHotEncoder for instance; or cast it to float if "
@@ -76,16 +113,18 @@ def _not_numbers(label: Any, dtype: Any, name: str) -> ValueError:
     )
 
 
-def numeric_frame(frame: Any, name: str) -> Any:
+def numeric_frame(frame: Frame, name: str) -> Floats:
     """The values, or an error that names the first column of text, categories or dates.
 
     Those are refused even if they look like numbers: a postcode has no slope.
     """
-    if not hasattr(frame, "iloc"):
+    if _is_polars_frame(frame):
+        import polars as pl
+
         for label, dtype in frame.schema.items():
             if not _is_polars_number(dtype):
                 raise _not_numbers(label, dtype, name)
-        return frame.cast(float).to_numpy()
+        return frame.cast(pl.Float64).to_numpy()
     values = np.empty(frame.shape, order="F")
     for position in range(frame.shape[1]):
         column = frame.iloc[:, position]
@@ -100,9 +139,9 @@ def numeric_frame(frame: Any, name: str) -> Any:
     return values
 
 
-def match_columns(estimator: Any, X: Any, *, reset: bool = True) -> None:
+def match_columns(estimator: BaseEstimator, X: object, *, reset: bool = True) -> None:
     """Records the number and the names of X's columns, or checks them against those recorded."""
-    if type(X).__module__.startswith("polars") and hasattr(X, "columns"):
+    if _is_polars_frame(X):
         import pandas as pd
 
         X = pd.DataFrame(columns=X.columns)  # scikit-learn 1.6 sees no names in a Polars 2 frame

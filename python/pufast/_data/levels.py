@@ -3,9 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pufast._data.cells import NUMBERS, Cells, kind_of
 from pufast._utils.typing import Floats
@@ -16,13 +17,14 @@ _MANY = 20  # with no more distinct values than this, a column is surely meant a
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     """A level's name, which is the same for 1, 1.0 and "1"."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, bool | np.bool_) or kind_of(value) != NUMBERS:
         return str(value)
-    return str(int(value)) if abs(value) < np.inf and value == int(value) else str(value)
+    number = cast(float, value)  # or another kind of number, which must not be rounded to one
+    return str(int(number)) if abs(number) < np.inf and number == int(number) else str(number)
 
 
 def _number(text: str) -> float | None:
@@ -48,8 +50,8 @@ class Levels:
         counts = np.bincount(cells.values + 1, repeats, len(cells.distinct) + 1)
         least = min(max(counts.sum() / 100, 2), 5)
         missing, counts = bool(counts[0]), counts[1:]
-        names: Any = cells.distinct
-        if set(map(type, names)) != {str}:
+        names = np.fromiter(cells.distinct, object, len(cells.distinct))
+        if set(map(type, cells.distinct)) != {str}:
             names, merged = np.unique(np.array([*map(_text, names)], object), return_inverse=True)
             counts = np.bincount(merged, counts)
         common = counts >= least * (1 - 1e-9)
@@ -61,7 +63,7 @@ class Levels:
             )
         if len(names) > _MANY:
             _warn_if_misread(cells, label, counts[~common].sum() / counts.sum())
-        kept = sorted(names[at] for at in np.flatnonzero(common))
+        kept = sorted(names[common])
         return cls(tuple(kept), not common.all(), missing)
 
     @property
@@ -82,7 +84,7 @@ class Levels:
             codes[number] = code if exact and number not in codes else len(self.names)
         return codes
 
-    def _code(self, value: Any) -> int:
+    def _code(self, value: object) -> int:
         text, other = value if type(value) is str else _text(value), len(self.names)
         code = self._by_text.get(text)
         if code is None and kind_of(value) == NUMBERS:
@@ -93,7 +95,7 @@ class Levels:
         """Each cell's code, or NaN."""
         return np.array([*map(self._code, cells.distinct or ()), np.nan])[cells.values]
 
-    def positions(self, cells: Cells) -> Any:
+    def positions(self, cells: Cells) -> NDArray[np.int32]:
         """Each cell's one-hot column, or -1 if the fit saw nothing like it."""
         codes = np.array([*map(self._code, cells.distinct or ()), -1], np.int32)
         if not self.pooled:
