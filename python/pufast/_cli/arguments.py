@@ -3,7 +3,7 @@
 import argparse
 import codecs
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from pufast import __version__
@@ -57,7 +57,7 @@ class _Parser(argparse.ArgumentParser):
         message = message.removeprefix("argument ")
         raise UsageError(f"{message[:1].upper()}{message[1:]}. See {self.prog} --help.")
 
-    def section(self, title: str) -> Any:
+    def section(self, title: str) -> Callable[..., None]:
         group = self.add_argument_group(title)
 
         def add(flag: str, metavar: str | None, help: str, **options: Any) -> None:
@@ -68,7 +68,7 @@ class _Parser(argparse.ArgumentParser):
         return add
 
 
-def _prior(text: str) -> Any:
+def _prior(text: str) -> float | str:
     if text == "auto":
         return text
     try:
@@ -94,6 +94,10 @@ def _encoding(name: str) -> str:
             f"{quoted(name)} is no known encoding. Give a name such as utf-8, cp1250 or shift-jis"
         ) from None
     return codecs.lookup(name).name
+
+
+def _add_device(add: Callable[..., None]) -> None:
+    add("--device", None, "default: cpu", choices=("auto", "cpu", "cuda"), default="auto")
 
 
 def _add_training(parser: _Parser, command: str) -> None:
@@ -128,7 +132,7 @@ def _add_training(parser: _Parser, command: str) -> None:
         "one file); case-control: they were collected apart (default for two)"
     )
     add("--scenario", None, drawn, choices=("censoring", "case-control"))
-    add("--device", None, "default: cpu", choices=("auto", "cpu", "cuda"), default="auto")
+    _add_device(add)
     add("--seed", "N", "of the folds and other random choices (default: 0)", type=_seed, default=0)
 
 
@@ -138,8 +142,7 @@ def _add_command(parser: _Parser, command: str) -> None:
     table = 'the table, or "-" for standard input'
     parser.add_argument("file", metavar="FILE", help=table).required = command == "predict"
     if command == "predict":
-        add = parser.section("model")
-        add("--device", None, "default: cpu", choices=("auto", "cpu", "cuda"), default="auto")
+        _add_device(parser.section("model"))
     else:
         _add_training(parser, command)
 

@@ -1,7 +1,7 @@
 """pufast compare"""
 
 from argparse import Namespace
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from pufast import metrics
 from pufast._cli import summary
@@ -29,13 +29,14 @@ _CAVEAT = (
 
 
 def _figures(problem: TableProblem, scored: OutOfFold, prior: float) -> dict[str, float]:
-    y, called = problem.y, scored.predicted.astype(problem.y.dtype)
-    shared: dict[str, Any] = {"prior": prior, "scenario": problem.scenario}
-    precision = metrics.precision_score(y, called, **shared)
-    recall = metrics.recall_score(y, called, scenario=problem.scenario)
+    y, called, scenario = problem.y, scored.predicted.astype(problem.y.dtype), problem.scenario
+    precision = metrics.precision_score(y, called, prior=prior, scenario=scenario)
+    recall = metrics.recall_score(y, called, scenario=scenario)
     return {
-        "roc_auc": metrics.roc_auc_score(y, scored.score, **shared),
-        "average_precision": metrics.average_precision_score(y, scored.score, **shared),
+        "roc_auc": metrics.roc_auc_score(y, scored.score, prior=prior, scenario=scenario),
+        "average_precision": metrics.average_precision_score(
+            y, scored.score, prior=prior, scenario=scenario
+        ),
         "precision": precision,
         "recall": recall,
         # From the two beside it, or a precision that was clipped to 1 would still inflate it.
@@ -43,10 +44,10 @@ def _figures(problem: TableProblem, scored: OutOfFold, prior: float) -> dict[str
     }
 
 
-def _lines(rows: list[dict[str, Any]]) -> list[str]:
+def _lines(rows: Sequence[Mapping[str, object]]) -> list[str]:
     table = [["Method", *_HEADINGS.values()]]
     for row in rows:
-        table.append([row["method"], *(f"{row[name]:.3f}" for name in _HEADINGS)])
+        table.append([str(row["method"]), *(f"{row[name]:.3f}" for name in _HEADINGS)])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return [
         "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])

@@ -5,8 +5,9 @@ import math
 import re
 import shutil
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TextIO
+from typing import TextIO
 
 from pufast._cli.tables.messages import Notice
 from pufast._cli.wording import describe_warning
@@ -14,14 +15,14 @@ from pufast._cli.wording import describe_warning
 
 @dataclass(frozen=True)
 class Result:
-    facts: dict[str, Any]
+    facts: Mapping[str, object]
     """What --json prints."""
     lines: list[str]
     aside: bool = False
     """Whether standard output is taken by the rows themselves."""
 
 
-def _strict(value: Any) -> Any:
+def _strict(value: object) -> object:
     if isinstance(value, dict):
         return {name: _strict(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
@@ -64,7 +65,7 @@ class Console:
         self.progress("")
         _print(f"pufast: {message}", sys.stderr)
 
-    def collect(self, message: Warning | str, *where: Any, **more: Any) -> None:
+    def collect(self, message: Warning | str, *where: object, **more: object) -> None:
         text = gist = describe_warning(message)
         if not isinstance(message, Notice):  # each fold repeats it, with other figures
             gist = re.sub(r"('[^']*')|\d[-+\d.,e]*", r"\1", text)
@@ -79,7 +80,7 @@ class Console:
         for text in () if self.terminal else self.warnings:
             self.say(f"warning: {text}")
         if as_json:
-            facts = _strict(result.facts | {"warnings": self.warnings})
+            facts = _strict({**result.facts, "warnings": self.warnings})
             print(json.dumps(facts, indent=2, allow_nan=False))
             return
         for line in result.lines:

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from pufast._cli import summary
 from pufast._cli.console import Console, Result
-from pufast._cli.outputs import reporting, settle_outputs, shown
+from pufast._cli.outputs import fitted, reporting, settle_outputs, shown
 from pufast._cli.problem import read_problem
 from pufast._cli.saved import save_with_schema
 from pufast._cli.tables.messages import UsageError
@@ -15,9 +15,7 @@ def run(options: Namespace, console: Console) -> Result:
         raise UsageError("Give --out for the model, --report for a report, or both.")
     aside = settle_outputs(options, table=False)
     with read_problem(options, console) as problem:
-        console.progress("Fitting")
-        model = problem.classifier(options.method, options.prior)
-        model.fit(problem.X, problem.y, groups=problem.groups)
+        model = fitted(problem, console)
         found = summary.of_model(problem, model)
         with reporting(problem, model, console):
             if options.out is not None:

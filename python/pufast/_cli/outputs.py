@@ -4,8 +4,8 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
+from pufast._classifiers.base import PUClassifier
 from pufast._cli.console import Console
 from pufast._cli.problem import TableProblem, input_paths
 from pufast._cli.tables.conventions import NUMBER
@@ -55,7 +55,15 @@ def origin_of(reader: FeatureReader) -> Origin:
     return Origin(source, reader.conventions.usual(NUMBER) or ".", [identifier or ""], quantities)
 
 
-def hold_out(problem: TableProblem, model: Any, console: Console, context: str) -> OutOfFold:
+def fitted(problem: TableProblem, console: Console) -> PUClassifier:
+    console.progress("Fitting")
+    model = problem.classifier(problem.options.method, problem.options.prior)
+    return model.fit(problem.X, problem.y, groups=problem.groups)
+
+
+def hold_out(
+    problem: TableProblem, model: PUClassifier, console: Console, context: str
+) -> OutOfFold:
     def progress(done: int, total: int) -> None:
         console.progress(f"{context}: {done} of {total} folds done")
 
@@ -65,7 +73,7 @@ def hold_out(problem: TableProblem, model: Any, console: Console, context: str) 
 
 @contextmanager
 def reporting(
-    problem: TableProblem, model: Any, console: Console, held_out: OutOfFold | None = None
+    problem: TableProblem, model: PUClassifier, console: Console, held_out: OutOfFold | None = None
 ) -> Iterator[None]:
     """Writes the report if one was asked for, and puts it in place if the block succeeds."""
     if problem.options.report is None:

@@ -2,11 +2,12 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from pufast._classifiers.base import PUClassifier
 from pufast._cli import summary
 from pufast._cli.console import Console, Result
 from pufast._cli.outputs import origin_of, settle_outputs, shown
@@ -18,14 +19,13 @@ from pufast._cli.tables.writing import added_names, write_table
 from pufast.metrics._scorers import positive_scores
 
 
-def _scores(model: Any, frame: Any) -> dict[str, np.ndarray]:
+def _scores(model: PUClassifier, frame: pd.DataFrame) -> dict[str, np.ndarray]:
     X = as_fitted(model, frame)
     score = positive_scores(model, X, model.pos_label_)
     added = {"pu_score": score}
     if model.calibrated_:
-        added["pu_probability"] = model.predict_proba(X)[
-            :, list(model.classes_).index(model.pos_label_)
-        ]
+        positive = list(model.classes_).index(model.pos_label_)
+        added["pu_probability"] = model.predict_proba(X)[:, positive]
     return added | {"pu_predicted": (score > 0).astype(np.int8)}
 
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,13 @@ from pufast._cli.tables.messages import UsageError, listed, notify, quoted
 from pufast._cli.tables.reading import open_table
 from pufast._cli.tables.source import TableSource
 from pufast._data.pu_labels import PULabels
+
+
+class _SharedArguments(TypedDict):
+    scenario: str
+    model: str
+    device: str
+    random_state: int
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class TableProblem:
         return PULabels(self.y.astype(float), None, self.scenario == "censoring")
 
     @property
-    def shared(self) -> dict[str, Any]:
+    def shared(self) -> _SharedArguments:
         """The arguments of both the classifiers and `estimate_prior`."""
         model, device, seed = self.options.model, self.options.device, self.options.seed
         return {"scenario": self.scenario, "model": model, "device": device, "random_state": seed}

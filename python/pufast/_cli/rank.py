@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pufast._cli import summary
 from pufast._cli.console import Console, Result
-from pufast._cli.outputs import hold_out, origin_of, reporting, settle_outputs, shown
+from pufast._cli.outputs import fitted, hold_out, origin_of, reporting, settle_outputs, shown
 from pufast._cli.problem import read_problem
 from pufast._cli.tables.messages import notify
 from pufast._cli.tables.source import TableSource, chunk_rows
@@ -34,9 +34,7 @@ def run(options: Namespace, console: Console) -> Result:
     aside = settle_outputs(options, table=True)
     with read_problem(options, console) as problem:
         check_rows(options.out, int((problem.y == 0).sum()))
-        console.progress("Fitting")
-        model = problem.classifier(options.method, options.prior)
-        model.fit(problem.X, problem.y, groups=problem.groups)
+        model = fitted(problem, console)
         scored = hold_out(problem, model, console, "Scoring")
         if not scored.beats_luck(problem.sample):
             notify(

@@ -1,6 +1,6 @@
 """A model's file, which also says how its columns are read."""
 
-from typing import Any
+import pandas as pd
 
 from pufast._classifiers.base import PUClassifier
 from pufast._cli.tables.conventions import DATE, NUMBER
@@ -19,11 +19,11 @@ _KINDS = {
 }
 
 
-def save_with_schema(model: Any, schema: Schema, path: str) -> None:
+def save_with_schema(model: PUClassifier, schema: Schema, path: str) -> None:
     write(model, path, {"columns": schema.as_json()})
 
 
-def _schema_of(model: Any) -> Schema:
+def _schema_of(model: PUClassifier) -> Schema:
     """For a model that was fitted in Python."""
     width, named = model.n_features_in_, hasattr(model, "feature_names_in_")
     names = model.feature_names_in_ if named else [f"column{at + 1}" for at in range(width)]
@@ -41,7 +41,7 @@ def _schema_of(model: Any) -> Schema:
     return schema
 
 
-def load_with_schema(path: str) -> tuple[Any, Schema]:
+def load_with_schema(path: str) -> tuple[PUClassifier, Schema]:
     try:
         model, extra = read(path)
     except ValueError as error:  # its words are fit for anyone, and hold the file's name
@@ -52,7 +52,7 @@ def load_with_schema(path: str) -> tuple[Any, Schema]:
     return model, _schema_of(model) if stored is None else Schema.from_json(stored)
 
 
-def as_fitted(model: Any, frame: Any) -> Any:
+def as_fitted(model: PUClassifier, frame: pd.DataFrame) -> pd.DataFrame:
     """The frame, with the time zones and the lack of names that a fit in Python may have had."""
     features = model._encoder.features if model._encoder else ()
     for name, feature in zip(frame.columns, features, strict=False):

@@ -1,7 +1,6 @@
 """What a command found, as facts for --json and as lines for people."""
 
-from typing import Any
-
+from pufast._classifiers.base import PUClassifier
 from pufast._cli.console import Result
 from pufast._cli.problem import TableProblem
 from pufast._cli.tables.messages import counted
@@ -60,7 +59,7 @@ def of_prior(problem: TableProblem, prior: float, estimate: PriorEstimate | None
     return Result(facts, lines + ([_line("Assumed", estimate.assumption)] if estimate else []))
 
 
-def of_model(problem: TableProblem, model: Any) -> Result:
+def of_model(problem: TableProblem, model: PUClassifier) -> Result:
     importances = model.named_importances_.sort_values(ascending=False, kind="stable")
     explanation = reword(model.explanation_) if hasattr(model, "explanation_") else None
     facts = {

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +16,8 @@ from pufast._utils.typing import Floats
 from pufast.datasets._adult import FEATURE_NAMES, read_adult_file
 
 __all__ = ["label_positives", "load_adult", "make_two_gaussians"]
+
+_Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 _TINY = np.finfo(np.float64).tiny
 _MECHANISM_ARGUMENTS = {
@@ -33,8 +35,8 @@ def make_two_gaussians(
     prior: float = 0.5,
     separation: float = 2.0,
     return_posterior: bool = False,
-    random_state: Any = None,
-) -> tuple[Any, ...]:
+    random_state: _Seed = None,
+) -> tuple[np.ndarray, ...]:
     """Draw two Gaussian classes of unit variance, whose means differ in the first column.
 
     Parameters
@@ -116,7 +118,7 @@ def label_positives(
     columns: ArrayLike | None = None,
     power: float = 1.0,
     return_propensity: bool = False,
-    random_state: Any = None,
+    random_state: _Seed = None,
 ) -> Any:
     """Label a share of the positives and leave every other row unlabeled.
 
@@ -192,7 +194,9 @@ def _positive_rows(y: ArrayLike) -> NDArray[np.bool_]:
     return np.asarray(classes == 1, bool)
 
 
-def _log_weights(mechanism: str, n_rows: int, posterior: Any, columns: Any) -> Floats:
+def _log_weights(
+    mechanism: str, n_rows: int, posterior: ArrayLike | None, columns: ArrayLike | None
+) -> Floats:
     needed = _MECHANISM_ARGUMENTS[check_choice("mechanism", mechanism, list(_MECHANISM_ARGUMENTS))]
     given = {"posterior": posterior, "columns": columns}
     for name, value in given.items():
@@ -238,7 +242,9 @@ def _scale_to_count(log_weight: Floats, positive: NDArray[np.bool_], count: int)
     return np.maximum(np.exp(np.minimum(log_weight + log_k, 0)), _TINY)
 
 
-def _draw(rows: NDArray[np.intp], chance: Floats, count: int, rng: np.random.Generator) -> Any:
+def _draw(
+    rows: NDArray[np.intp], chance: Floats, count: int, rng: np.random.Generator
+) -> NDArray[np.intp]:
     """Exactly ``count`` of the rows, each with its own chance: systematic sampling.
 
     Drawing one row at a time without replacement would flatten the chances.

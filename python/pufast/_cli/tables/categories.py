@@ -2,13 +2,11 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from pufast._cli.tables.cells import TextCells, as_text
+from pufast._cli.tables.cells import ArrowColumn, TextCells
 from pufast._cli.tables.messages import notify, quoted
 
 _FEW = 200
@@ -18,9 +16,9 @@ def _gist(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
-def list_categories(name: str, columns: Sequence[Any], *, exact: bool) -> list[str] | None:
+def list_categories(name: str, columns: Sequence[ArrowColumn], *, exact: bool) -> list[str] | None:
     """Each category in its commonest spelling, or None if there are many."""
-    cells = TextCells(pa.concat_arrays([as_text(column) for column in columns]))
+    cells = TextCells.stacked(columns)
     levels = cells.categories()
     if len(levels.dictionary) > _FEW:
         return None

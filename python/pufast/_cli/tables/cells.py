@@ -1,13 +1,16 @@
 """A column's cells as tidy text. Each distinct cell is looked at once."""
 
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+ArrowColumn: TypeAlias = "pa.Array | pa.ChunkedArray"
 
 _SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 MISSING = ("", "?", "na", "n/a", "nan", "nat", "null", "<na>", "\\n", *_SHEET_ERRORS)
@@ -19,7 +22,7 @@ _PLAIN = {0x2212: "-", 0xA0: " ", 0x2009: " ", 0x202F: " ", 0xFEFF: "", 0x200B: 
 _PLAIN |= {0xFEE0 + ord(mark): mark for mark in "0123456789.,+-%"}
 
 
-def flags(array: Any) -> np.ndarray:
+def flags(array: ArrowColumn) -> np.ndarray:
     return np.array(array.fill_null(False) if array.null_count else array, bool)
 
 
@@ -42,7 +45,7 @@ def _spelled(cell: pa.Scalar) -> str | None:
         return " ".join(pa.array([cell], cell.type).to_string(window=2**30).split())
 
 
-def as_text(column: Any) -> pa.Array:
+def as_text(column: ArrowColumn) -> pa.Array:
     """Any column as text, with "" for a null."""
     if pa.types.is_timestamp(column.type):
         text = substitute(column.cast(pa.string()), r"\.0+(Z|[-+]\d+)?$", r"\1")
@@ -68,10 +71,15 @@ def _tidied(text: pa.Array) -> pa.Array:
 class TextCells:
     """Row ``i`` holds ``values[codes[i]]``. Every other array has one entry for each value."""
 
-    def __init__(self, column: Any) -> None:
+    def __init__(self, column: ArrowColumn) -> None:
         encoded = as_text(column).dictionary_encode()
         self.values = _tidied(encoded.dictionary)
         self.codes = encoded.indices.to_numpy()
+
+    @classmethod
+    def stacked(cls, columns: Iterable[ArrowColumn]) -> "TextCells":
+        """One column of several files, whose types may differ."""
+        return cls(pa.concat_arrays([as_text(column) for column in columns]))
 
     @cached_property
     def counts(self) -> np.ndarray:

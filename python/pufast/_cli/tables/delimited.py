@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, dropwhile, islice
-from typing import Any, TextIO
+from typing import Protocol, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,11 @@ _SEPARATORS = "\t;|,"  # on a tie the first wins, since commas also occur inside
 _LONGEST_CELL = 1 << 24
 
 
+class _Reader(Iterable[list[str]], Protocol):
+    @property
+    def line_num(self) -> int: ...
+
+
 @dataclass(frozen=True)
 class _Dialect:
     separator: str
@@ -31,7 +36,7 @@ class _Dialect:
     """Whether spaces after a separator belong to it."""
     quotes: bool = True
 
-    def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
+    def reader(self, lines: Iterable[str], strict: bool = False) -> _Reader:
         return csv.reader(
             lines,
             delimiter=self.separator,

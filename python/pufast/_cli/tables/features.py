@@ -44,7 +44,7 @@ class Schema:
     """If the file had no header, the numbers of columns under which positions mean the same."""
     identifier: str | None = None
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         return asdict(self) | {"kinds": [list(pair) for pair in self.kinds.items()]}
 
     @classmethod
@@ -136,14 +136,14 @@ class FeatureReader:
             if len(strays.examples) < 3:
                 strays.examples |= dict.fromkeys(cells.values.filter(wrong)[:3].to_pylist())
 
-    def _categories(self, name: str, cells: TextCells) -> Any:
+    def _categories(self, name: str, cells: TextCells) -> pd.Categorical:
         levels = cells.categories().to_pandas().array
         if (known := self.schema.categories.get(name)) is not None:
             levels = respelled(levels, known)
             self._note(name, cells, np.array(levels.isin(known)), cells.among(MISSING))
         return levels.take(cells.codes)
 
-    def _column(self, name: str, column: pa.ChunkedArray) -> Any:
+    def _column(self, name: str, column: pa.ChunkedArray) -> np.ndarray | pd.Categorical:
         kind = self.schema.kinds[name]
         if kind == NUMBER and kinds.is_number(column.type):
             return kinds.floats(column)

@@ -1,12 +1,11 @@
 """What a column holds, judged once from all its cells when a model is fitted."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from pufast._cli.tables.cells import MISSING, NO, NO_NUMBER, YES, TextCells, search
+from pufast._cli.tables.cells import MISSING, NO, NO_NUMBER, YES, ArrowColumn, TextCells, search
 from pufast._cli.tables.conventions import DATE, NUMBER, readings_of
 from pufast._cli.tables.messages import notify, quoted
 
@@ -28,7 +27,7 @@ def is_date(kind: pa.DataType) -> bool:
     return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
 
 
-def floats(column: Any) -> np.ndarray:
+def floats(column: ArrowColumn) -> np.ndarray:
     if pa.types.is_decimal(column.type):  # a direct cast does not round to the nearest
         column = column.cast(pa.string())
     return column.cast(pa.float64(), safe=False).to_numpy()

@@ -1,13 +1,12 @@
 """Which rows a label column marks as known positives, and which columns give that away."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pufast._cli.tables.cells import MISSING, NO_NUMBER, TextCells, as_text
+from pufast._cli.tables.cells import MISSING, NO_NUMBER, ArrowColumn, TextCells
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted, suggestion
 
 _TRUE = ("1", "true", "yes", "y", "t")
@@ -25,7 +24,7 @@ def _meanings(cells: TextCells) -> np.ndarray:
     return text.to_numpy(object)
 
 
-def read_labels(name: str, column: Any, positive: Sequence[str]) -> np.ndarray:
+def read_labels(name: str, column: ArrowColumn, positive: Sequence[str]) -> np.ndarray:
     """1 for each known positive and 0 for every other row."""
     cells, where = TextCells(column), f"The label column {quoted(name)}"
     meanings = _meanings(cells)
@@ -76,9 +75,9 @@ def read_labels(name: str, column: Any, positive: Sequence[str]) -> np.ndarray:
     return marked[cells.codes].astype(np.int8)
 
 
-def read_groups(name: str, columns: Sequence[Any]) -> np.ndarray:
+def read_groups(name: str, columns: Sequence[ArrowColumn]) -> np.ndarray:
     """A number for each row's group. A row with none is a group of its own."""
-    cells = TextCells(pa.concat_arrays([as_text(column) for column in columns]))
+    cells = TextCells.stacked(columns)
     groups = np.array(cells.categories().indices.fill_null(-1), np.int64)[cells.codes]
     if (alone := np.flatnonzero(groups < 0)).size:
         notify(f"--group: each row with no {quoted(name)} counts as a group of its own.")

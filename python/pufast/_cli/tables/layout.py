@@ -143,7 +143,7 @@ def is_footer(row: _Row, body: Sequence[_Row]) -> bool:
     return lone and median_high(len(_filled(other)) for other in body) > 2
 
 
-def count_footers(path: str, tail: list[_Row]) -> int:
+def count_footers(path: str, tail: Sequence[_Row]) -> int:
     count = 0
     while count < min(5, len(tail) - 1) and is_footer(tail[-1 - count], tail[: -1 - count]):
         count += 1

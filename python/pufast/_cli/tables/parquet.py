@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,7 +48,7 @@ def _usable(where: str, column: pa.Array) -> pa.Array:
 
 def open_parquet(path: str, location: str) -> TableSource:
     @contextmanager
-    def opened() -> Iterator[Any]:
+    def opened() -> Iterator[pyarrow.parquet.ParquetFile]:
         try:
             with pa.OSFile(os.fsencode(location)) as file:
                 yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)

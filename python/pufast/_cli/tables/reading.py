@@ -1,12 +1,13 @@
 """Opens a table by what its bytes are, whatever its name."""
 
+import gzip
 import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import BinaryIO
 
 from pufast._cli.tables.delimited import open_delimited
 from pufast._cli.tables.encoding import open_bytes
@@ -43,7 +44,7 @@ def open_table(
     """
     with ExitStack() as stack:
 
-        def copy(file: Any) -> str:
+        def copy(file: BinaryIO | gzip.GzipFile) -> str:
             spool = stack.enter_context(tempfile.NamedTemporaryFile(prefix="pufast-"))
             shutil.copyfileobj(file, spool)
             spool.flush()
@@ -58,7 +59,7 @@ def open_table(
                 location = copy(pipe)
         with open_bytes(path, location) as file:
             start = file.read(4)
-            if start in (_PARQUET, _ZIP) and hasattr(file, "fileobj"):
+            if start in (_PARQUET, _ZIP) and isinstance(file, gzip.GzipFile):
                 file.seek(0)
                 location = copy(file)
         if start in _REFUSED:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
@@ -20,18 +20,21 @@ from pufast._cli.tables.kinds import is_number
 from pufast._cli.tables.messages import UsageError
 from pufast._cli.tables.origin import Origin
 
+if TYPE_CHECKING:
+    from openpyxl.worksheet._write_only import WriteOnlyWorksheet
+
 _LONGEST = 32_767
 _NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]")
 
 
-def _is_beyond_a_sheet(value: Any) -> bool:
+def _is_beyond_a_sheet(value: object) -> bool:
     """A spreadsheet would round so long a number, and show #### for so early a date."""
     if isinstance(value, date):
         return value.year < 1900
     return isinstance(value, int) and abs(value) >= 10**15
 
 
-def _cell(sheet: Any, value: Any) -> Any:
+def _cell(sheet: "WriteOnlyWorksheet", value: object) -> object:
     if isinstance(value, float) and not math.isfinite(value):
         value = None if math.isnan(value) else str(value)
     elif _is_beyond_a_sheet(value):
@@ -50,7 +53,7 @@ def _cell(sheet: Any, value: Any) -> Any:
     return cell
 
 
-def _values(column: pa.ChunkedArray) -> list[Any]:
+def _values(column: pa.ChunkedArray) -> list[object]:
     kind = column.type
     if pa.types.is_timestamp(kind) and kind.tz is None:
         column = column.cast(pa.timestamp("us"), safe=False)
@@ -61,7 +64,7 @@ def _values(column: pa.ChunkedArray) -> list[Any]:
     return (column if native else as_text(column)).to_pylist()
 
 
-def _columns(origin: Origin, chunk: pa.Table) -> list[list[Any]]:
+def _columns(origin: Origin, chunk: pa.Table) -> list[list[object]]:
     columns = list(map(_values, chunk.columns))
     for at in origin.may_be_numbers():
         text = pc.utf8_trim(as_text(chunk.column(at)), " ")

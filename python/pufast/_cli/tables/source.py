@@ -49,6 +49,11 @@ def chunk_rows(width: int) -> int:
     return CHUNK_CELLS // min(max(width, 10), 100) // (1 + width // 2000)
 
 
+def in_chunks(table: pa.Table) -> Iterator[pa.Table]:
+    step = chunk_rows(table.num_columns)
+    return (table.slice(start, step) for start in range(0, len(table), step))
+
+
 @dataclass
 class TableSource:
     """Raw cells, which can be read any number of times. Text files give every cell as text."""
@@ -116,8 +121,7 @@ class TableSource:
     def chunks(self) -> Iterator[pa.Table]:
         """The rows, some at a time and never none."""
         if self.whole is not None:
-            step = chunk_rows(len(self.names))
-            yield from (self.whole.slice(start, step) for start in range(0, len(self.whole), step))
+            yield from in_chunks(self.whole)
             return
         empty = True
         for chunk in filter(len, self.read()):

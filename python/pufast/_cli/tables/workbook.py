@@ -1,26 +1,32 @@
 """A sheet of an xlsx file. It is read whole, because its text lies in one shared list."""
 
+from __future__ import annotations
+
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime, time
 from itertools import islice, zip_longest
-from typing import Any
+from typing import TYPE_CHECKING
 
 import openpyxl
 import pyarrow as pa
 
 from pufast._cli.tables.layout import HEAD_ROWS, count_footers, find_layout, matches
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted
-from pufast._cli.tables.source import SHEET_ROWS, TableSource, chunk_rows, key
+from pufast._cli.tables.source import SHEET_ROWS, TableSource, in_chunks, key
+
+if TYPE_CHECKING:
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 _FORMULA = object()
 _ESCAPE = re.compile("_x(00[01][0-9A-F])_")
 
 
 @contextmanager
-def _opened(path: str, location: str, *, results: bool) -> Iterator[Any]:
+def _opened(path: str, location: str, *, results: bool) -> Iterator[openpyxl.Workbook]:
     try:
         with open(location, "rb") as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it skips
@@ -36,7 +42,7 @@ def _opened(path: str, location: str, *, results: bool) -> Iterator[Any]:
         ) from None
 
 
-def _value(cell: Any) -> Any:
+def _value(cell: ReadOnlyCell) -> object:
     value = cell.value
     if cell.data_type == "f":
         return _FORMULA
@@ -47,7 +53,7 @@ def _value(cell: Any) -> Any:
     return value
 
 
-def _cells(sheet: Any) -> Iterator[Any]:
+def _cells(sheet: ReadOnlyWorksheet) -> Iterator[Sequence[ReadOnlyCell]]:
     sheet.reset_dimensions()  # the size that a file states may be wrong
     for number, row in enumerate(sheet.iter_rows(), 1):
         if number > SHEET_ROWS:  # it makes up the rows before any number that a file names
@@ -55,7 +61,7 @@ def _cells(sheet: Any) -> Iterator[Any]:
         yield row
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     if isinstance(value, float):  # a fourth decimal shows that its point parts no thousands
@@ -63,7 +69,9 @@ def _text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _choose(path: str, book: Any, name: str | None, wanted: Collection[str]) -> Any:
+def _choose(
+    path: str, book: openpyxl.Workbook, name: str | None, wanted: Collection[str]
+) -> ReadOnlyWorksheet:
     if name is not None:
         for sheet in book.worksheets:
             if key(sheet.title) == key(name):
@@ -86,7 +94,7 @@ def _choose(path: str, book: Any, name: str | None, wanted: Collection[str]) -> 
     return best[0]
 
 
-def _fill_formulas(path: str, sheet: Any, rows: list[list[Any]]) -> None:
+def _fill_formulas(path: str, sheet: ReadOnlyWorksheet, rows: list[list[object]]) -> None:
     for row, cells in zip(rows, _cells(sheet), strict=True):
         for place, cell in enumerate(cells):
             if row[place] is _FORMULA:
@@ -98,7 +106,7 @@ def _fill_formulas(path: str, sheet: Any, rows: list[list[Any]]) -> None:
                 row[place] = _value(cell)
 
 
-def _column(values: tuple[Any, ...]) -> tuple[pa.Array, bool]:
+def _column(values: tuple[object, ...]) -> tuple[pa.Array, bool]:
     """The cells in their own type if they share one, or else as text; and whether they mix."""
     types = set(map(type, values)) - {type(None)}
     if types and (len(types) == 1 or types == {int, float}):
@@ -121,7 +129,7 @@ def open_workbook(
     rows = [row for row in rows if any(_text(value).strip() for value in row)]
     columns = [c for c in zip_longest(*rows) if any(value not in (None, "") for value in c)]
 
-    def texts(part: slice) -> list[Any]:
+    def texts(part: slice) -> list[tuple[str, ...]]:
         return list(zip(*(map(_text, column[part]) for column in columns), strict=True))
 
     layout = find_layout(path, texts(slice(HEAD_ROWS)), wanted)
@@ -131,9 +139,5 @@ def open_workbook(
     typed = [_column(column[layout.start : end]) for column in columns]
     table = pa.table([array for array, _ in typed], [str(i) for i in range(len(typed))])
 
-    def read() -> Iterator[pa.Table]:
-        step = chunk_rows(len(header))
-        return (table.slice(start, step) for start in range(0, len(table), step))
-
     mixed = [place for place, (_, mixes) in enumerate(typed) if mixes]
-    return TableSource(path, header, read, marked=True, untyped=mixed)
+    return TableSource(path, header, lambda: in_chunks(table), marked=True, untyped=mixed)

@@ -4,12 +4,12 @@ import gzip
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pufast._cli.tables.cells import as_text, flags, search, substitute
+from pufast._cli.tables.cells import ArrowColumn, as_text, flags, search, substitute
 from pufast._cli.tables.messages import UsageError, notify, quoted
 from pufast._cli.tables.numbers import CURRENCY
 from pufast._cli.tables.origin import Origin
@@ -62,7 +62,7 @@ def added_names(source: TableSource, wanted: Iterable[str]) -> list[str]:
     return names
 
 
-def _fields(column: Any, separator: str) -> pa.Array:
+def _fields(column: ArrowColumn, separator: str) -> pa.Array:
     text = as_text(column)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return text
@@ -79,13 +79,16 @@ def _fields(column: Any, separator: str) -> pa.Array:
     return pc.if_else(special, enclosed, cells).take(encoded.indices)
 
 
-def _lines(columns: Iterable[Any], separator: str) -> pa.Buffer:
+def _lines(columns: Iterable[ArrowColumn], separator: str) -> pa.Buffer:
     lines = pc.binary_join_element_wise(*(_fields(c, separator) for c in columns), separator)
     return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
 
 
 def _write_text(
-    file: Any, header: Sequence[str], chunks: Iterable[pa.Table], separator: str
+    file: BinaryIO | gzip.GzipFile,
+    header: Sequence[str],
+    chunks: Iterable[pa.Table],
+    separator: str,
 ) -> None:
     file.write(_lines([pa.array([name]) for name in header], separator))
     for chunk in chunks:
