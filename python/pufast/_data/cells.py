@@ -96,14 +96,12 @@ class Cells:
         return Cells(self.kind, values, [self.distinct[at] for at in used])
 
 
-def _to_pandas(column: Column) -> pd.Series:
-    """A Polars or Arrow-backed column, or one of an array, in one of pandas' own types."""
+def _to_pandas(column: pd.Series | np.ndarray) -> pd.Series:
+    """An Arrow-backed column, or one of an array, in one of pandas' own types."""
     import pandas as pd
 
     if isinstance(column, np.ndarray):
         return pd.Series(column, dtype=object if column.dtype.kind in "OSUT" else None)
-    if is_polars_series(column):
-        return column.to_pandas()
     if isinstance(column.dtype, pd.ArrowDtype):
         import pyarrow
 
@@ -118,9 +116,12 @@ def read_cells(column: Column, as_categories: bool = False) -> Cells:
             return Cells(NUMBERS, column.astype(float))
         except ValueError:
             pass
-    if not as_categories and is_polars_series(column) and column.dtype.is_numeric():
+    if not is_polars_series(column):
+        series = _to_pandas(column)
+    elif column.dtype.is_numeric() and not as_categories:
         return Cells(NUMBERS, column.cast(float).to_numpy())
-    series = _to_pandas(column)
+    else:
+        series = column.to_pandas()
     kind = series.dtype.kind
     if kind == "c":
         raise TypeError("complex numbers")
