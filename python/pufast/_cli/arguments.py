@@ -1,8 +1,9 @@
 """The commands, their flags and their help."""
 
 import argparse
+import codecs
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from pufast import __version__, _methods
@@ -48,7 +49,7 @@ class _Parser(argparse.ArgumentParser):
         message = message.removeprefix("argument ")
         raise UsageError(f"{message[:1].upper()}{message[1:]}. See {self.prog} --help.")
 
-    def section(self, title: str) -> Any:
+    def section(self, title: str) -> Callable[..., None]:
         group = self.add_argument_group(title)
 
         def add(flag: str, metavar: str | None, help: str, **options: Any) -> None:
@@ -59,7 +60,7 @@ class _Parser(argparse.ArgumentParser):
         return add
 
 
-def _prior(text: str) -> Any:
+def _prior(text: str) -> float | str:
     if text == "auto":
         return text
     try:
@@ -75,6 +76,20 @@ def _seed(text: str) -> int:
     if not (text.isdecimal() and int(text) < 2**32):
         raise argparse.ArgumentTypeError(f"{quoted(text)} is no whole number from 0 to 4294967295")
     return int(text)
+
+
+def _encoding(name: str) -> str:
+    try:
+        b"text".decode(name, "ignore")  # Python also has codecs that give no text, such as hex
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(
+            f"{quoted(name)} is no known encoding. Give a name such as utf-8, cp1250 or shift-jis"
+        ) from None
+    return codecs.lookup(name).name
+
+
+def _add_device(add: Callable[..., None]) -> None:
+    add("--device", None, "default: cpu", choices=("auto", "cpu", "cuda"), default="auto")
 
 
 def _add_training(parser: _Parser, command: str) -> None:
@@ -109,7 +124,7 @@ def _add_training(parser: _Parser, command: str) -> None:
         "one file); case-control: they were collected apart (default for two)"
     )
     add("--scenario", None, drawn, choices=("censoring", "case-control"))
-    add("--device", None, "default: cpu", choices=("auto", "cpu", "cuda"), default="auto")
+    _add_device(add)
     add("--seed", "N", "of the folds and other random choices (default: 0)", type=_seed, default=0)
 
 
@@ -119,8 +134,7 @@ def _add_command(parser: _Parser, command: str) -> None:
     table = 'the table, or "-" for standard input'
     parser.add_argument("file", metavar="FILE", help=table).required = command == "predict"
     if command == "predict":
-        add = parser.section("model")
-        add("--device", None, "default: cpu", choices=("auto", "cpu", "cuda"), default="auto")
+        _add_device(parser.section("model"))
     else:
         _add_training(parser, command)
 
@@ -135,6 +149,7 @@ def _add_command(parser: _Parser, command: str) -> None:
 
     add = parser.section("if the file is ambiguous")
     add("--sheet", "NAME", "the workbook's sheet")
+    add("--encoding", "NAME", "of a text file, such as cp1250 (default: detected)", type=_encoding)
     add("--decimal", None, "the decimal mark", choices=("point", "comma"), type=_mark)
     add("--date-order", None, "of dates like 01/02/2024", choices=("dmy", "mdy"))
 

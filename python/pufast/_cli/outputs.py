@@ -4,14 +4,15 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
+from pufast._classifiers.base import PUClassifier
 from pufast._cli.console import Console
-from pufast._cli.problem import Problem, input_paths
+from pufast._cli.problem import TableProblem, input_paths
 from pufast._cli.tables.conventions import NUMBER
 from pufast._cli.tables.features import FeatureReader
 from pufast._cli.tables.messages import UsageError
-from pufast._cli.tables.writing import Origin, output_format
+from pufast._cli.tables.origin import Origin
+from pufast._cli.tables.writing import output_format
 from pufast._review.out_of_fold import OutOfFold, out_of_fold
 from pufast._utils.atomic import atomic_write, check_outputs, descriptor
 
@@ -54,7 +55,15 @@ def origin_of(reader: FeatureReader) -> Origin:
     return Origin(source, reader.conventions.usual(NUMBER) or ".", [identifier or ""], quantities)
 
 
-def hold_out(problem: Problem, model: Any, console: Console, context: str) -> OutOfFold:
+def fitted(problem: TableProblem, console: Console) -> PUClassifier:
+    console.progress("Fitting")
+    model = problem.classifier(problem.options.method, problem.options.prior)
+    return model.fit(problem.X, problem.y, groups=problem.groups)
+
+
+def hold_out(
+    problem: TableProblem, model: PUClassifier, console: Console, context: str
+) -> OutOfFold:
     def progress(done: int, total: int) -> None:
         console.progress(f"{context}: {done} of {total} folds done")
 
@@ -64,7 +73,7 @@ def hold_out(problem: Problem, model: Any, console: Console, context: str) -> Ou
 
 @contextmanager
 def reporting(
-    problem: Problem, model: Any, console: Console, held_out: OutOfFold | None = None
+    problem: TableProblem, model: PUClassifier, console: Console, held_out: OutOfFold | None = None
 ) -> Iterator[None]:
     """Writes the report if one was asked for, and puts it in place if the block succeeds."""
     if problem.options.report is None:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, dropwhile, islice
-from typing import Any, TextIO
+from typing import Protocol, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +17,16 @@ import pyarrow.csv
 from pufast._cli.tables.encoding import find_encoding, open_text
 from pufast._cli.tables.layout import HEAD_ROWS, data_rows, find_layout, matches
 from pufast._cli.tables.messages import UsageError, counted, notify, quoted
-from pufast._cli.tables.source import Source
+from pufast._cli.tables.source import TableSource
 
 BLOCK_CHARACTERS = 1 << 21
 _SEPARATORS = "\t;|,"  # on a tie the first wins, since commas also occur inside numbers
 _LONGEST_CELL = 1 << 24
+
+
+class _Reader(Iterable[list[str]], Protocol):
+    @property
+    def line_num(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class _Dialect:
     """Whether spaces after a separator belong to it."""
     quotes: bool = True
 
-    def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
+    def reader(self, lines: Iterable[str], strict: bool = False) -> _Reader:
         return csv.reader(
             lines,
             delimiter=self.separator,
@@ -158,9 +163,11 @@ class _Blocks:
         return pa.table([cells.take(place).fill_null("") for place in places], self.names)
 
 
-def open_delimited(path: str, location: str, wanted: Collection[str]) -> Source:
+def open_delimited(
+    path: str, location: str, wanted: Collection[str], given: str | None
+) -> TableSource:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    encoding = find_encoding(path, location)
+    encoding = find_encoding(path, location, given)
     try:
         with open_text(path, location, encoding) as text:
             lines = list(islice(text, HEAD_ROWS))
@@ -186,4 +193,4 @@ def open_delimited(path: str, location: str, wanted: Collection[str]) -> Source:
             yield from data_rows(path, iter(blocks), layout.header)
 
     columns = range(len(layout.header))
-    return Source(path, layout.header, read, dialect.separator, encoding != "utf-8", columns)
+    return TableSource(path, layout.header, read, dialect.separator, encoding != "utf-8", columns)
