@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from pufast._backend import Backend
+from pufast._data.frames import is_pandas
 from pufast._data.lazy import refuse_lazy
 from pufast._data.params import check_count
 from pufast._data.pu_labels import PULabels
@@ -108,7 +109,7 @@ def split(
             yield fold != number, fold == number
         return
     labeled, unlabeled = map(backend.to_host, sides)
-    X = X if hasattr(X, "iloc") else np.empty((len(labeled), 0))
+    X = X if is_pandas(X) else np.empty((len(labeled), 0))
     for number, rows in enumerate(check_cv(cv).split(X, labeled.astype(int), groups)):
         train, test = np.zeros((2, len(labeled)), bool)
         train[rows[0]] = test[rows[1]] = True

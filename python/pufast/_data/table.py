@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +10,9 @@ from pufast._backend import Backend
 from pufast._data.arrays import as_table, refuse_non_finite
 from pufast._data.columns import Columns, column_statistics
 from pufast._data.encoder import Encoder
-from pufast._data.frames import as_mixed
+from pufast._data.frames import Frame, as_mixed
 from pufast._data.pu_labels import PULabels
 from pufast._utils.typing import Array, Given, Names, Table
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ class RawTable:
     given: Given
     shape: tuple[int, int]
     encode: Callable[[PULabels], Encoded]
-    mixed: "pd.DataFrame | Array | None" = None
+    mixed: "Frame | Array | None" = None
     """X as a frame or an array, if it holds more than plain numbers."""
 
     @classmethod
@@ -47,7 +43,7 @@ class RawTable:
         return cls(X, numbers.shape, lambda _: Encoded(None, lambda: numbers, lambda: numbers))
 
 
-def _encode(backend: Backend, mixed: "pd.DataFrame | Array", labels: PULabels) -> Encoded:
+def _encode(backend: Backend, mixed: "Frame | Array", labels: PULabels) -> Encoded:
     weight = labels.weight
     repeats = None if weight is None else backend.to_host(weight) * labels.rows_per_weight
     encoder, cells = Encoder.learn(mixed, repeats)

@@ -18,7 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 from pufast._backend import Backend
 from pufast._data.arrays import refuse_non_finite
 from pufast._data.folds import deal, group_numbers
-from pufast._data.frames import is_mixed_frame, rows_of
+from pufast._data.frames import Frame, is_mixed_frame, is_pandas, rows_of
 from pufast._models.base import Fit, Learner, Model, Risk
 from pufast._models.functions import DecisionFunction, complete
 from pufast._utils.typing import Array, Floats, Given, Names, Positions, Table
@@ -26,7 +26,7 @@ from pufast._utils.typing import Array, Floats, Given, Names, Positions, Table
 if TYPE_CHECKING:
     import pandas as pd
 
-EstimatorInput: TypeAlias = "pd.DataFrame | Table"
+EstimatorInput: TypeAlias = "Frame | Table"
 
 # The log-odds beyond which 1 - p has too few digits left to tell rows apart.
 _EDGE, _EDGE_FLOAT32 = 20.0, 10.0
@@ -213,7 +213,7 @@ class OutsideModel(Model):
             template = OutsideFunction(estimator, as_given=True)
             X: EstimatorInput = raw.given if raw.mixed is None else raw.mixed
         else:
-            frame = raw.given.iloc[:0].copy() if hasattr(raw.given, "iloc") else None
+            frame = raw.given.iloc[:0].copy() if is_pandas(raw.given) else None
             fill = data.table.columns.mean
             template = OutsideFunction(estimator, None if _allows_nan(estimator) else fill, frame)
             X = template.prepare(data.backend, data.table.one_hot, data.table.names)

@@ -6,7 +6,6 @@ import numpy as np
 
 from pufast._backend import Backend
 from pufast._models.centres import draw_positions, stack_rows, take_rows
-from pufast._solvers.design import column_sums as column_sums
 from pufast._utils.typing import Array, Floats, Table
 
 

@@ -1,7 +1,7 @@
 """The user's table and per-row arguments, in forms that rows can be taken from."""
 
 import inspect
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 import scipy.sparse
@@ -20,13 +20,14 @@ class Indexable(Protocol):
 
     @property
     def shape(self) -> tuple[int, ...]: ...
+    def __getitem__(self, rows: Array, /) -> "Indexable": ...
 
 
 def as_indexable(X: Given) -> Indexable:
     refuse_lazy(X, "X")
     if isinstance(X, scipy.sparse.spmatrix | scipy.sparse.sparray):
         return X.tocsr()
-    return X if hasattr(X, "shape") else np.asarray(X)
+    return cast(Indexable, X) if hasattr(X, "shape") else np.asarray(X)
 
 
 def spaced_rows(size: int, most: int) -> Array:

@@ -7,14 +7,12 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from pufast._solvers.conjugate_gradients import conjugate_gradients
-from pufast._solvers.design import Design, column_sums
+from pufast._solvers.design import Design
 from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._utils.typing import Array, Floats
 
 NARROW = 600  # columns; beyond them no square matrix is formed
 _PRODUCTS = 25  # for each step that max_iter allows
-
-feature_sums = column_sums
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import weights_at_or_above
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Learner
-from pufast._models.ratio_sample import column_sums
+from pufast._solvers.design import column_sums
 from pufast._utils.typing import Array, Given
 from pufast._utils.warn import warn
 from pufast.classic._base import PriorFreeClassifier

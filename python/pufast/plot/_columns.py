@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from pufast._backend import HOST
+from pufast._data.frames import is_pandas
 from pufast._review.rows import Indexable
 from pufast.plot._axes import column_name
 
@@ -39,7 +40,7 @@ def read_column(X: Any, position: int) -> tuple[str, pd.Series]:
     import pandas as pd
 
     if hasattr(X, "columns"):
-        values = X.iloc[:, position] if hasattr(X, "iloc") else X.to_series(position).to_pandas()
+        values = X.iloc[:, position] if is_pandas(X) else X.to_series(position).to_pandas()
         return column_name(X.columns[position]), values.reset_index(drop=True)
     values = HOST.to_host(X[:, [position]])
     values = values.toarray() if scipy.sparse.issparse(values) else np.asarray(values)

@@ -11,7 +11,8 @@ from pufast._data.ranking import cut_at_share, roc_auc
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
 from pufast._models.coefficients import CoefficientFit
-from pufast._solvers.moments import Quadratic, feature_sums
+from pufast._solvers.design import column_sums
+from pufast._solvers.moments import Quadratic
 from pufast._solvers.options import ROUGH, SolverOptions, SolverReport
 from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
@@ -37,7 +38,7 @@ def pair_risk(
 ) -> tuple[Quadratic, Floats]:
     """H and h, for which the mix of (z - z' - 1)² / 4 is w'Hw / 2 - h'w and a constant."""
     design, shares = context.model.feature_map.design, sides.shares()
-    means = np.array([feature_sums(design, share) for share in shares])
+    means = np.array([column_sums(design, share) for share in shares])
     squares, linear, coupling = np.zeros(3), np.zeros(3), np.zeros((3, 3))
     for (upper, lower), weight in pair_weights(prior, eta).items():
         if upper == lower:  # no row is paired with itself

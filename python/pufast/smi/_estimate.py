@@ -3,7 +3,8 @@
 import numpy as np
 
 from pufast._fit.context import FitContext
-from pufast._solvers.moments import Quadratic, feature_sums
+from pufast._solvers.design import column_sums
+from pufast._solvers.moments import Quadratic
 from pufast._utils.typing import Array, Floats, Given
 from pufast.smi._validation import MODEL, PRIOR, SHARED, as_smi, check_sizes, opened
 
@@ -13,7 +14,7 @@ _FACTORS = (0.1, 1.0, 10.0, 100.0, 1000.0)  # of the automatic alpha
 def covariance(context: FitContext, share: Array) -> Quadratic:
     """Of the features, under weights that sum to 1."""
     design = context.model.feature_map.design
-    return Quadratic(design, share, feature_sums(design, share)[None], -np.ones((1, 1)))
+    return Quadratic(design, share, column_sums(design, share)[None], -np.ones((1, 1)))
 
 
 def _held_out_objectives(context: FitContext, alphas: list[float]) -> Floats:
@@ -29,7 +30,7 @@ def _held_out_objectives(context: FitContext, alphas: list[float]) -> Floats:
             side * train / (side * train).sum() for side in (labeled, population)
         )
         quadratic = covariance(context, everyone)
-        gap = feature_sums(design, positives) - quadratic.means[0]
+        gap = column_sums(design, positives) - quadratic.means[0]
         held = labeled * test, population * test
         sizes += [float(side.sum()) for side in held]
         for at, alpha in enumerate(alphas):

@@ -8,7 +8,8 @@ import numpy as np
 from pufast._data.folds import group_numbers
 from pufast._data.params import check_count
 from pufast._fit.context import FitContext
-from pufast._solvers.moments import NARROW, feature_sums
+from pufast._solvers.design import column_sums
+from pufast._solvers.moments import NARROW
 from pufast._utils.typing import Array, Floats, Given
 from pufast.smi._estimate import covariance
 from pufast.smi._validation import MODEL, SHARED, opened
@@ -54,7 +55,7 @@ def _statistic(context: FitContext, counts: Array) -> Callable[[Array], float]:
 
     def statistic(labeled: Array) -> float:
         share = backend.to_device(labeled / labeled.sum())
-        gap = feature_sums(feature_map.design, share) - quadratic.means[0]
+        gap = column_sums(feature_map.design, share) - quadratic.means[0]
         return float(gap @ (inverse @ gap if inverse.ndim == 2 else inverse * gap)) / 2
 
     return statistic
