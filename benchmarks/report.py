@@ -23,7 +23,7 @@ SPEED = """\
 `./run bench` measures everything here and writes this page. `./run bench WORD` reruns only the
 cases whose names contain the word, and `./run bench --list` names them. Cases on real data read it
 from the folder in `PUFAST_DATA`, by default `../shared/data`. CPU against GPU has
-[its own page](benchmarks-gpu.md).
+[its own command](gpu.md#check-your-own-gpu).
 
 Unless a case says otherwise, a time is the best of several runs after a warm-up; work that takes
 seconds runs once or twice. pufast runs with its default threads. Each peer runs at its best thread
