@@ -74,5 +74,6 @@ void bind_matrix(py::module_& module);
 void bind_passes(py::module_& module);
 void bind_kernels(py::module_& module);
 void bind_trees(py::module_& module);
+void bind_bagged(py::module_& module);
 
 }  // namespace pufast::bindings

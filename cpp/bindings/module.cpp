@@ -24,4 +24,5 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_passes(module);
   bindings::bind_kernels(module);
   bindings::bind_trees(module);
+  bindings::bind_bagged(module);
 }

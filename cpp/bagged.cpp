@@ -1,0 +1,98 @@
+#include "bagged.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <stdexcept>
+
+namespace pufast {
+namespace {
+
+constexpr Index kBlock = 512;
+
+/// The bins that go right under every rule, so that a step takes no branch.
+std::vector<std::uint32_t> all_sets(const BaggedTrees& trees) {
+  std::vector<std::uint32_t> sets(kFirstSet * kSetWords);
+  for (int rule = 0; rule < kFirstSet; ++rule) {
+    const int shift = rule / kMissingRight, lowest = rule % kBins + shift + 1;
+    for (int word = lowest / 32; word < kSetWords; ++word) {
+      sets.data()[rule * kSetWords + word] = ~0u << (word == lowest / 32 ? lowest % 32 : 0);
+    }
+    sets.data()[rule * kSetWords] |= static_cast<std::uint32_t>(shift);
+  }
+  sets.insert(sets.end(), trees.sets.begin(), trees.sets.end());
+  return sets;
+}
+
+/// Takes all rows down one level at a time, so that their loads overlap.
+void add_leaves(const BaggedNode* nodes, const std::uint32_t* sets, std::int32_t root,
+                const std::uint8_t* const* rows, std::int32_t count, double* sums) {
+  std::int32_t at[kBlock], walking[kBlock];
+  std::fill_n(at, count, root);
+  std::iota(walking, walking + count, 0);
+  for (std::int32_t left = count; left > 0;) {
+    std::int32_t kept = 0;
+    for (std::int32_t k = 0; k < left; ++k) {
+      const std::int32_t r = walking[k];
+      const BaggedNode& node = nodes[at[r]];
+      const unsigned bin = rows[r][node.column];
+      const std::uint32_t word = sets[Index{node.rule} * kSetWords + bin / 32];
+      const std::int32_t next = node.child + static_cast<std::int32_t>(word >> bin % 32 & 1);
+      at[r] = next;
+      walking[kept] = r;
+      kept += nodes[next].child != next;
+    }
+    left = kept;
+  }
+  for (std::int32_t r = 0; r < count; ++r) sums[r] += nodes[at[r]].value;
+}
+
+struct Block {
+  Index part, begin, end;
+};
+
+}  // namespace
+
+void check_trees(const BaggedTrees& trees, Index cols) {
+  const auto size = static_cast<Index>(trees.nodes.size());
+  const Index rules = kFirstSet + static_cast<Index>(trees.sets.size()) / kSetWords;
+  bool sound = !trees.roots.empty() && size <= INT32_MAX;
+  for (const Index root : trees.roots) sound &= root >= 0 && root < size;
+  for (Index i = 0; i < size; ++i) {
+    const BaggedNode& node = trees.nodes.data()[i];
+    sound &= node.child == i ? node.rule == kLeafRule : node.child > i && node.child < size - 1;
+    sound &= node.column >= 0 && node.column < cols && node.rule >= 0 && node.rule < rules;
+    sound &= node.value >= 0 && node.value <= 1;
+  }
+  if (!sound) throw std::invalid_argument("The trees are corrupt. Fit the model again.");
+}
+
+void mean_of_leaves(const Context& ctx, const BaggedTrees& trees, const Binned& x,
+                    const std::int32_t* part, const Plan& plan, double* out) {
+  std::vector<std::vector<Index>> members(part ? static_cast<std::size_t>(plan.parts) : 0);
+  for (Index i = 0; part && i < x.rows; ++i) members.data()[part[i]].push_back(i);
+  std::vector<Block> blocks;
+  for (Index p = 0; p < (part ? plan.parts : 1); ++p) {
+    const Index size = part ? static_cast<Index>(members.data()[p].size()) : x.rows;
+    for (Index i = 0; i < size; i += kBlock) blocks.push_back({p, i, std::min(size, i + kBlock)});
+  }
+  const std::vector<std::uint32_t> sets = all_sets(trees);
+  parallel_for(ctx, static_cast<Index>(blocks.size()), [&](Index task) {
+    const Block block = blocks.data()[task];
+    const auto count = static_cast<std::int32_t>(block.end - block.begin);
+    const auto position = [&](Index r) {
+      return part ? members.data()[block.part].data()[block.begin + r] : block.begin + r;
+    };
+    const std::uint8_t* rows[kBlock];
+    for (Index r = 0; r < count; ++r) rows[r] = x.row(position(r));
+    double sums[kBlock] = {}, used = 0;
+    for (Index tree = 0; tree < static_cast<Index>(trees.roots.size()); ++tree) {
+      if (tree % 32 == 0) checkpoint();
+      if (part && plan.use(tree, block.part) != kHeldOut) continue;
+      add_leaves(trees.nodes.data(), sets.data(), trees.roots.data()[tree], rows, count, sums);
+      ++used;
+    }
+    for (Index r = 0; r < count; ++r) out[position(r)] = used > 0 ? sums[r] / used : NAN;
+  });
+}
+
+}  // namespace pufast
