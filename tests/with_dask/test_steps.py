@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pufast._backend import HOST
+from pufast._data.arrays import check_propensity
 from pufast._data.ranking import cut_at_share, mean_of_lowest
 from pufast._models.centres import draw_positions
 from pufast.dask._backend import ClusterBackend
@@ -81,6 +82,23 @@ def test_the_projection_is_the_kernels(case, mean):
     expected = BACKEND.kernels.project(*vectors, *bounds)[0]
     found = BACKEND.kernels.project(*spread(cuts, *vectors), *bounds)[0]
     np.testing.assert_allclose(BACKEND.collect(found)[weight > 0], expected[weight > 0], atol=1e-9)
+
+
+@quickly
+@given(cases())
+def test_the_first_least_and_the_first_greatest_are_found(case):
+    values, _, cuts = case
+    (there,) = spread(cuts, values)
+    assert (there.argmin(), there.argmax()) == (values.argmin(), values.argmax())
+
+
+@pytest.mark.parametrize("bad", [0.0, 1.5, np.nan])
+def test_the_first_bad_propensity_that_is_needed_is_named(bad):
+    values = np.array([bad, 0.5, 1.0, 0.5, bad, 0.5, bad])
+    propensity, row = spread([3, 6], values, np.arange(7))
+    check_propensity(propensity, needed=row % 2 == 1)
+    with pytest.raises(ValueError, match=f"propensity is {bad} at row 4, outside"):
+        check_propensity(propensity, needed=row > 0)
 
 
 def test_rows_refuse_to_become_an_array():

@@ -56,6 +56,13 @@ def test_a_classifier_is_the_one_of_one_machine(classifier, client, lopsided, as
     assert_same_fit(classifier(prior=prior, random_state=0), here, there, client=client)
 
 
+def test_arrays_may_be_persisted(client, lopsided, assert_same_fit):
+    here, there, prior = lopsided
+    kept = {name: client.persist(values) for name, values in there.items()}
+    model = pufast.PGPUClassifier(prior=prior, kmm=False, random_state=0)  # it has lazy attributes
+    assert_same_fit(model, here, kept, client=client)
+
+
 @pytest.mark.parametrize("ratio", [KMM, ULSIF])
 def test_a_ratio_is_the_one_of_one_machine(ratio, client, assert_same_fit):
     rng = np.random.default_rng(0)

@@ -42,6 +42,8 @@ def parts_of(collection: Any) -> list[Part]:
     parts = collection.to_delayed()
     parts = parts.ravel().tolist() if isinstance(parts, np.ndarray) else parts
     graph = dict(parts[0].dask)  # which they share
+    if any(part.key not in graph for part in parts):  # optimising drops a persisted array's futures
+        graph = dict(collection.__dask_graph__())
     return [Part(part.key, graph) for part in parts]
 
 

@@ -203,8 +203,14 @@ class ClusterRows(NDArrayOperatorsMixin):
     def all(self) -> bool:
         return not np.logical_not(self).any()
 
+    def _first_at(self, value: object) -> int:
+        return int(self.layout.positions()[self == value].min())
+
     def argmin(self) -> int:
-        return int(self.layout.positions()[self == self.min()].min())
+        return self._first_at(self.min())
+
+    def argmax(self) -> int:
+        return self._first_at(self.max())
 
     def _mask(self, key: Any) -> "ClusterRows | None":
         """The mask that means the same, if the key selects rows that are to stay where they are."""
