@@ -101,6 +101,15 @@ def test_the_first_bad_propensity_that_is_needed_is_named(bad):
         check_propensity(propensity, needed=row > 0)
 
 
+def test_a_pass_takes_a_vector_that_is_not_aligned():
+    """As one may be, once Dask has moved it from one worker to another."""
+    X, weight = np.arange(12.0).reshape(6, 2), np.frombuffer(b"?" + np.ones(6).tobytes(), offset=1)
+    assert not weight.flags.aligned
+    table = Input(Cluster(None, None), da.from_array(X, (4, 2)), "X")
+    found = BACKEND.matrix(table.numbers()).gram(table.spread(weight))
+    np.testing.assert_array_equal(found, HOST.matrix(X).gram(np.ones(6)))
+
+
 def test_rows_refuse_to_become_an_array():
     (rows,) = spread([1], np.arange(3.0))
     for convert in (np.asarray, np.sort, list, bool):

@@ -24,6 +24,11 @@ def opened(part: Any) -> Any:
     return part
 
 
+def aligned(block: Any) -> Any:
+    """An array that came from another worker lies anywhere in a buffer, which the core refuses."""
+    return np.require(block, requirements="A") if isinstance(block, np.ndarray) else block
+
+
 def stack(pieces: Sequence[Any]) -> Any:
     if len(pieces) == 1:
         return pieces[0]

@@ -13,7 +13,7 @@ import numpy as np
 from pufast._backend.cpu import CpuBackend
 from pufast._data.frames import rows_of
 from pufast._utils.threads import resolve_threads
-from pufast.dask._blocks import stack
+from pufast.dask._blocks import aligned, stack
 from pufast.dask._graphs import Part
 
 # A partition is worked through in blocks, so that kernel features and other temporaries stay small.
@@ -133,7 +133,7 @@ def run(partition: int, start: int, size: int, pickled: bytes, *inputs: Any) -> 
         rows = slice(first, first + here.size)
         blocks = [part if here.size == size else rows_of(part, rows) for part in inputs]
         with np.errstate(all="ignore"):
-            pieces.append(_follow(plan, here, blocks))
+            pieces.append(_follow(plan, here, [*map(aligned, blocks)]))
         if plan.merge is not None:
             pieces = [merged(plan.merge, *pieces)]
     return stack(pieces)
