@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 import dask.array
@@ -12,7 +12,10 @@ from dask.base import get_scheduler
 
 from pufast._utils.memory import spare_bytes
 from pufast.dask._graphs import Part, graph_of, literal, new_key, task
-from pufast.dask._recipes import Merge, Node, Source, merged, plan_for, run
+from pufast.dask._recipes import Merge, Node, Result, Source, merged, plan_for, run
+
+if TYPE_CHECKING:
+    from distributed import Client, Worker
 
 _FAN_IN = 16
 _INLINE_BYTES = 2**15  # a larger plan goes to each worker once, and not with each task
@@ -20,7 +23,7 @@ _INLINE_BYTES = 2**15  # a larger plan goes to each worker once, and not with ea
 _HELD_SHARE = 0.5
 
 
-def _room_on_worker(dask_worker: Any) -> int:
+def _room_on_worker(dask_worker: "Worker") -> int:
     limit = dask_worker.memory_manager.memory_limit
     if not limit:
         return spare_bytes() // 8
@@ -30,14 +33,14 @@ def _room_on_worker(dask_worker: Any) -> int:
 class Cluster:
     """The scheduler of one fit: a client's, or else the one that Dask is set to use."""
 
-    def __init__(self, client: Any, n_jobs: Any) -> None:
+    def __init__(self, client: "Client | None", n_jobs: int | None) -> None:
         self._get = get_scheduler(scheduler=client) or dask.threaded.get
         self.n_jobs = 1 if n_jobs is None else n_jobs  # Dask already runs a task on each core
         self._holding: WeakSet[Node] = WeakSet()
         owner = getattr(self._get, "__self__", None)
-        self.client: Any = owner if hasattr(owner, "scheduler_info") else None
+        self.client: Client | None = owner if hasattr(owner, "scheduler_info") else None
 
-    def combine(self, results: Sequence[Part], merge: Merge) -> Any:
+    def combine(self, results: Sequence[Part], merge: Merge[Result]) -> Result:
         """The results, merged by the workers. Only the last merge's comes here."""
         while len(results) > 1:
             groups = (results[at : at + _FAN_IN] for at in range(0, len(results), _FAN_IN))
@@ -74,7 +77,7 @@ class Partitions:
         self.cluster, self.sizes = cluster, np.array(sizes, np.int64)
         self.starts = np.cumsum(self.sizes) - self.sizes
 
-    def _tasks(self, goal: Node, merge: Merge | None, numbers: Iterable[int]) -> list[Part]:
+    def _tasks(self, goal: Node, merge: Merge[Result] | None, numbers: Iterable[int]) -> list[Part]:
         tasks, stop = [], -1
         for number in map(int, numbers):
             if number >= stop:  # a plan serves until one of its held inputs runs out
@@ -88,10 +91,12 @@ class Partitions:
             tasks.append(task(call, "rows" if merge is None else "pass", *shared, *parts))
         return tasks
 
-    def _plan(self, goal: Node, merge: Merge | None, number: int) -> tuple[bytes, list[Node]]:
+    def _plan(
+        self, goal: Node, merge: Merge[Result] | None, number: int
+    ) -> tuple[bytes, list[Node]]:
         return plan_for(goal, lambda n: number < len(n.held), merge, self.cluster.n_jobs)
 
-    def reduce(self, goal: Node, merge: Merge, only: Iterable[int] | None = None) -> Any:
+    def reduce(self, goal: Node, merge: Merge[Result], only: Iterable[int] | None = None) -> Result:
         """One pass: the node's values on all blocks, merged. ``only`` rises."""
         numbers = range(len(self.sizes)) if only is None else only
         return self.cluster.combine(self._tasks(goal, merge, numbers), merge)
@@ -107,7 +112,7 @@ class Partitions:
         if count:
             self.cluster.hold(node, self._tasks(node, None, range(count)), int(needed[count - 1]))
 
-    def as_array(self, node: Node) -> Any:
+    def as_array(self, node: Node) -> dask.array.Array:
         """A vector as a lazy Dask array."""
         parts, name = self._tasks(node, None, range(len(self.sizes))), new_key("array")
         graph = graph_of(parts) | {(name, at): part.key for at, part in enumerate(parts)}

@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from pufast._backend import Backend
 from pufast._data.arrays import as_weights
 from pufast._data.params import check_rng
 from pufast._data.pu_labels import PULabels
@@ -15,7 +13,8 @@ from pufast._data.training import TrainingData
 from pufast._fit.context import FitContext
 from pufast._fit.options import FitOptions
 from pufast._models.centres import draw_positions
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
+from pufast.dask._backend import ClusterBackend
 from pufast.dask._encoding import learn_encoder, one_hot
 from pufast.dask._labels import read_labels
 from pufast.dask._reading import Input
@@ -35,7 +34,12 @@ def _encode(table: Input, labels: PULabels) -> Encoded:
 
 
 def read_context(
-    backend: Backend, options: FitOptions, table: Input, y: Any, sample_weight: Any, most_here: int
+    backend: ClusterBackend,
+    options: FitOptions,
+    table: Input,
+    y: Given,
+    sample_weight: Given,
+    most_here: int,
 ) -> FitContext:
     """A table of up to ``most_here`` rows is brought to the client."""
     rng = check_rng(options.random_state)
@@ -59,7 +63,8 @@ class ClusterContext(FitContext):
     def local_sample(self) -> FitContext:
         labels, size = self.labels, self.table.shape[0]
         if size <= _WHOLE_ROWS:
-            return self._at(np.arange(size), self.backend.collect(labels.weight))
+            weight = None if labels.weight is None else self.backend.collect(labels.weight)
+            return self._at(np.arange(size), weight)
         sides = labels.weighted(labels.label), labels.weighted(1 - labels.label)
         sizes = [int((side > 0).sum()) for side in sides]
         more = min(_ENOUGH_LABELED * size // sizes[0], _MOST_UNLABELED_ROWS)

@@ -1,24 +1,24 @@
 """The encoder of a frame with text, categories or dates, learned from counts."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-import scipy.sparse
+import pandas as pd
 
 from pufast._data.cells import CATEGORIES, NOTHING, Cells, read_cells
 from pufast._data.encoder import Encoder, Feature, kinds_in, naming, reading, settle
+from pufast._data.frames import columns_of
 from pufast._data.levels import Levels
-from pufast._utils.typing import Floats, Table
+from pufast._utils.typing import Array, Floats, Table
 from pufast.dask._reading import Input
-from pufast.dask._rows import ClusterRows, apply, reduce
+from pufast.dask._rows import apply, reduce
 
 _MOST_DISTINCT = 100_000  # in one column; every one of them travels to the client
 
 
 def _cells(
-    frame: Any, repeats: Floats | None, columns: Any, as_categories: bool = False
+    frame: pd.DataFrame, repeats: Floats | None, columns: Iterable[int], as_categories: bool = False
 ) -> Iterator[Cells]:
     present = None if repeats is None or repeats.all() else repeats > 0
     for at in columns:
@@ -27,7 +27,7 @@ def _cells(
         yield cells if present is None else cells.only(present)
 
 
-def _kinds(frame: Any, repeats: Floats | None) -> list[set[str]]:
+def _kinds(frame: pd.DataFrame, repeats: Floats | None) -> list[set[str]]:
     found = []
     for at, cells in enumerate(_cells(frame, repeats, range(frame.shape[1]))):
         with reading(naming(frame.columns, at)[1]):
@@ -39,11 +39,11 @@ def _all_kinds(first: list[set[str]], second: list[set[str]]) -> list[set[str]]:
     return [ours | theirs for ours, theirs in zip(first, second, strict=True)]
 
 
-Counts = list[Counter[Any] | None]
+Counts = list[Counter[object] | None]
 """For each column, the rows that have each value, with None for missing; None if too many."""
 
 
-def _counts(frame: Any, repeats: Floats | None, columns: list[int]) -> Counts:
+def _counts(frame: pd.DataFrame, repeats: Floats | None, columns: list[int]) -> Counts:
     found: Counts = []
     for cells in _cells(frame, repeats, columns, as_categories=True):
         values = [None, *(cells.distinct or ())]
@@ -59,7 +59,7 @@ def _all_counts(first: Counts, second: Counts) -> Counts:
     return [None if each is None or len(each) > _MOST_DISTINCT else each for each in sums]
 
 
-def _levels(counts: Counter[Any] | None, label: str) -> Levels:
+def _levels(counts: Counter[object] | None, label: str) -> Levels:
     if counts is None:
         raise ValueError(
             f"Column {label} of X has over {_MOST_DISTINCT:,} distinct values, too many to count "
@@ -71,7 +71,7 @@ def _levels(counts: Counter[Any] | None, label: str) -> Levels:
     return Levels.learn(cells, np.array([counts[value] for value in (None, *values)], float), label)
 
 
-def learn_encoder(table: Input, repeats: ClusterRows | None) -> Encoder:
+def learn_encoder(table: Input, repeats: Array | None) -> Encoder:
     """As `Encoder.learn`, in a pass for the columns' kinds and one for their levels."""
     names = [naming(table.header.columns, at) for at in range(table.shape[1])]
     found = reduce(_kinds, _all_kinds, table.given, repeats)
@@ -82,22 +82,21 @@ def learn_encoder(table: Input, repeats: ClusterRows | None) -> Encoder:
     return Encoder.of([Feature(*names[at], kind, levels.get(at)) for at, kind in enumerate(kinds)])
 
 
-def _one_hot(frame: Any, repeats: Floats | None, encoder: Encoder) -> Table:
+def _one_hot(frame: pd.DataFrame, repeats: Floats | None, encoder: Encoder) -> Table:
     if repeats is None or repeats.all():
         return encoder.one_hot(encoder.read(frame))
     # A row that counts for nothing is all missing, since it may hold what the encoder refuses.
     table = [
-        read_cells(column, feature.levels is not None).only(repeats > 0)
-        for feature, (_, column) in zip(encoder.features, frame.items(), strict=True)
+        feature.read(column)
+        if feature.kind == NOTHING
+        else read_cells(column, feature.levels is not None).only(repeats > 0)
+        for feature, column in zip(encoder.features, columns_of(frame), strict=True)
     ]
-    for at, feature in enumerate(encoder.features):
-        if feature.kind == NOTHING:
-            table[at] = feature.read(frame.iloc[:, at])
     return encoder.one_hot(table)
 
 
-def one_hot(table: Input, repeats: ClusterRows | None, encoder: Encoder) -> ClusterRows:
+def one_hot(table: Input, repeats: Array | None, encoder: Encoder) -> Table:
     missing = [Cells(None, np.full(1, -1), [])] * table.shape[1]
     example = encoder.one_hot(missing)
-    row_bytes = 12 * table.shape[1] if scipy.sparse.issparse(example) else example.nbytes
-    return apply(_one_hot, table.given, repeats, encoder, meta=example[:0]).held(row_bytes)
+    row_bytes = example.nbytes if isinstance(example, np.ndarray) else 12 * table.shape[1]
+    return apply(_one_hot, table.given, repeats, encoder, meta=example[:0]).held(row_bytes).array

@@ -1,33 +1,40 @@
 """Fitting an estimator on a cluster."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+from sklearn.base import BaseEstimator
 
 import pufast
 from pufast import _methods
 from pufast._classifiers.auto.proposals import FEW_ROWS
-from pufast._classifiers.base import fit_opened
+from pufast._classifiers.base import PUClassifier, fit_opened
 from pufast._data.arrays import as_finite_table, refuse_non_finite
 from pufast._data.lazy import is_lazy
 from pufast._fit.context import FitContext
 from pufast._fit.options import FitOptions, model_named
 from pufast._utils.threads import resolve_threads, serial_blas
-from pufast._utils.typing import Table
+from pufast._utils.typing import Given, Table
 from pufast.dask._backend import ClusterBackend
 from pufast.dask._cluster import Cluster
 from pufast.dask._context import read_context
 from pufast.dask._reading import Input
-from pufast.dask._rows import ClusterRows
+from pufast.dask._rows import on_cluster
 from pufast.density_ratio import KMM, ULSIF
-from pufast.density_ratio._base import check_columns, fit_tables
+from pufast.density_ratio._base import RatioEstimator, check_columns, fit_tables
 
-Model = TypeVar("Model")
+if TYPE_CHECKING:
+    from distributed import Client
+
+Estimator = TypeVar("Estimator", bound="PUClassifier | RatioEstimator")
 
 
-def _refuse_unsupported(model: Any) -> None:
+def _refuse_unsupported(model: BaseEstimator) -> None:
     methods = [each for each in _methods.METHODS if each.on_cluster]
     if type(model) not in (*(_methods.load(each.home) for each in methods), KMM, ULSIF):
         listed = ", ".join(each.class_name for each in methods)
@@ -66,13 +73,17 @@ def _refuse_unsupported(model: Any) -> None:
 
 
 def _fit_classifier(
-    model: Any, backend: ClusterBackend, table: Input, y: Any, sample_weight: Any, propensity: Any
+    model: PUClassifier,
+    backend: ClusterBackend,
+    table: Input,
+    y: Given,
+    sample_weight: Given,
+    propensity: Given,
 ) -> None:
     @contextmanager
-    def opener(options: FitOptions) -> Iterator[tuple[FitContext, dict[str, Any]]]:
-        most_here = (
-            FEW_ROWS if isinstance(model, pufast.AutoPUClassifier) else 0
-        )  # it would draw them all
+    def opener(options: FitOptions) -> Iterator[tuple[FitContext, dict[str, Given]]]:
+        # AutoPU would draw every row of a short table.
+        most_here = FEW_ROWS if isinstance(model, pufast.AutoPUClassifier) else 0
         context = read_context(backend, options, table, y, sample_weight, most_here)
         spread = None if propensity is None else table.vector(propensity, "propensity")
         yield context, {"propensity": spread}
@@ -80,21 +91,27 @@ def _fit_classifier(
     fit_opened(model, opener)
 
 
-def _finite(backend: ClusterBackend, table: Input) -> ClusterRows:
+def _finite(backend: ClusterBackend, table: Input) -> Table:
     rows = table.numbers()
     refuse_non_finite(backend, rows, table.name, names=getattr(table.header, "columns", None))
     return rows
 
 
-def _fit_ratio(model: Any, backend: ClusterBackend, cluster: Cluster, *samples: Any) -> None:
+def _fit_ratio(
+    model: RatioEstimator, backend: ClusterBackend, cluster: Cluster, *samples: Given
+) -> None:
     """Either sample may be in memory."""
     names, headers, tables = ("X_source", "X_target"), [], []
     if samples[1] is None:
         raise ValueError("A density ratio needs two samples. Pass the target's rows as y.")
     for name, X in zip(names, samples, strict=True):
-        spread = is_lazy(X) or not any(map(is_lazy, samples))
-        table: Table = Input(cluster, X, name) if spread else as_finite_table(backend, X, name)
-        headers.append(table.header if spread else X if hasattr(X, "columns") else table)
+        table: Input | Table
+        if is_lazy(X) or not any(map(is_lazy, samples)):
+            table = Input(cluster, X, name)
+            headers.append(table.header)
+        else:
+            table = as_finite_table(backend, X, name)
+            headers.append(X if hasattr(X, "columns") else table)
         tables.append(table)
     if (widths := [header.shape[1] for header in headers])[0] != widths[1]:
         raise ValueError(
@@ -107,18 +124,18 @@ def _fit_ratio(model: Any, backend: ClusterBackend, cluster: Cluster, *samples: 
         check_columns(fitted, headers[1], headers[1], reset=False)
     source, target = (_finite(backend, t) if isinstance(t, Input) else t for t in tables)
     fitted.weights_ = fit_tables(fitted, backend, source, target)
-    model.__dict__ = vars(fitted)
+    model.__dict__ = fitted.__dict__
 
 
 def fit(
-    model: Model,
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
+    model: Estimator,
+    X: Given,
+    y: Given,
+    sample_weight: Given = None,
     *,
-    propensity: Any = None,
-    client: Any = None,
-) -> Model:
+    propensity: Given = None,
+    client: Client | None = None,
+) -> Estimator:
     """Fit an estimator on a Dask array or data frame, and return it.
 
     The workers make each pass over their own partitions, and only sums and bounded samples come to
@@ -155,18 +172,16 @@ def fit(
     >>> pufast.dask.predict(model, X).compute()
     array([0, 0, 0, 1, 1, 1])
     """
-    estimator: Any = model
-    _refuse_unsupported(estimator)
-    ratio = isinstance(model, KMM | ULSIF)
+    _refuse_unsupported(model)
     if propensity is not None and not isinstance(model, pufast.SARPUClassifier):
         raise ValueError(f"{type(model).__name__} takes no propensity. Use SARPUClassifier.")
-    if sample_weight is not None and ratio:
+    if sample_weight is not None and isinstance(model, RatioEstimator):
         raise ValueError(f"{type(model).__name__} takes no sample_weight. Leave it out.")
-    backend = ClusterBackend(resolve_threads(estimator.n_jobs))
-    cluster = Cluster(client, estimator.n_jobs)
+    backend = ClusterBackend(resolve_threads(model.n_jobs))
+    cluster = Cluster(client, model.n_jobs)
     try:
         with serial_blas():
-            if ratio:
+            if isinstance(model, RatioEstimator):
                 _fit_ratio(model, backend, cluster, X, y)
             else:
                 table = Input(cluster, X, "X")
@@ -174,8 +189,6 @@ def fit(
     finally:
         cluster.release()
         for name, value in vars(model).items():
-            if isinstance(
-                value, ClusterRows
-            ):  # made from the input alone, now that nothing is held
+            if on_cluster(value):  # made from the input alone, now that nothing is held
                 setattr(model, name, value.layout.partitions.as_array(value.node))
     return model

@@ -3,10 +3,18 @@
 import re
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 from dask.optimization import cull
+from dask.typing import Key
+
+if TYPE_CHECKING:
+    import dask.array
+    import dask.dataframe
+
+Collection: TypeAlias = "dask.array.Array | dask.dataframe.DataFrame | dask.dataframe.Series"
+Graph: TypeAlias = dict[Key, object]
 
 # In the names of a frame's shuffles: as tasks, on disk, peer to peer, and for two kinds of join.
 _SHUFFLE = re.compile(
@@ -17,8 +25,8 @@ _SHUFFLE = re.compile(
 class Part(NamedTuple):
     """A value that Dask can compute: its key, a graph that has it, and what that refers to."""
 
-    key: Any
-    graph: dict[Any, Any]
+    key: Key
+    graph: Graph
     needs: tuple["Part", ...] = ()
 
 
@@ -27,17 +35,17 @@ def new_key(name: str) -> str:
     return f"pufast_{name}-{uuid.uuid4().hex}"
 
 
-def task(function: Callable[..., Any], name: str, *needs: Part) -> Part:
+def task(function: Callable[..., object], name: str, *needs: Part) -> Part:
     key = new_key(name)
     return Part(key, {key: (function, *(part.key for part in needs))}, needs)
 
 
-def literal(value: Any, name: str) -> Part:
+def literal(value: object, name: str) -> Part:
     key = new_key(name)
     return Part(key, {key: value})
 
 
-def parts_of(collection: Any) -> list[Part]:
+def parts_of(collection: Collection) -> list[Part]:
     """The partitions of a frame, or of an array whose chunks are whole rows."""
     parts = collection.to_delayed()
     parts = parts.ravel().tolist() if isinstance(parts, np.ndarray) else parts
@@ -47,7 +55,7 @@ def parts_of(collection: Any) -> list[Part]:
     return [Part(part.key, graph) for part in parts]
 
 
-def has_shuffle(graph: dict[Any, Any]) -> bool:
+def has_shuffle(graph: Graph) -> bool:
     """Whether it deals a frame's rows to new partitions, in an order that Dask does not promise.
 
     Dask optimises each selection of a frame's columns apart, so two need not get the same order.
@@ -56,9 +64,9 @@ def has_shuffle(graph: dict[Any, Any]) -> bool:
     return any(_SHUFFLE.search(str(name)) for name in names)
 
 
-def graph_of(parts: Sequence[Part]) -> dict[Any, Any]:
+def graph_of(parts: Sequence[Part]) -> Graph:
     """What these parts take, and no more."""
-    graph: dict[Any, Any] = {}
+    graph: Graph = {}
     waiting, seen = list(parts), set()
     while waiting:
         part = waiting.pop()

@@ -1,35 +1,40 @@
 """The observed labels of a table on a cluster."""
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from pufast._backend import HOST
 from pufast._data.labels import Classes, as_column, distinct, encode_labels
 from pufast._data.lazy import is_lazy
+from pufast._utils.typing import Array, Given
+from pufast.dask._blocks import Block
 from pufast.dask._reading import Input
-from pufast.dask._rows import ClusterRows, apply
+from pufast.dask._rows import apply
 
 _MOST_VALUES = 3  # one too many
 
+_Counted: TypeAlias = tuple[Array, Array]
+"""The least few values, and how many rows have each."""
 
-def _count(part: Any) -> tuple[Any, Any]:
-    column = as_column(part, len(part))
+
+def _count(part: Block) -> _Counted:
+    column = as_column(part, part.shape[0])
     values = distinct(HOST, column)[:_MOST_VALUES]
     return values, np.array([(column == value).sum() for value in values])
 
 
-def _add(first: Any, second: Any) -> tuple[Any, Any]:
+def _add(first: _Counted, second: _Counted) -> _Counted:
     both, counts = map(np.concatenate, zip(first, second, strict=True))
     values = distinct(HOST, both)[:_MOST_VALUES]
     return values, np.array([counts[both == value].sum() for value in values])
 
 
-def _is(block: Any, value: Any) -> Any:
+def _is(block: Block, value: object) -> Array:
     return np.asarray(block) == value
 
 
-def read_labels(table: Input, y: Any, pos_label: Any) -> tuple[Classes, ClusterRows]:
+def read_labels(table: Input, y: Given, pos_label: object) -> tuple[Classes, Array]:
     """As `encode_labels`. The workers keep a byte for each row."""
     if not is_lazy(y):
         classes, label = encode_labels(HOST, y, table.shape[0], pos_label)
@@ -43,4 +48,4 @@ def read_labels(table: Input, y: Any, pos_label: Any) -> tuple[Classes, ClusterR
     like = np.repeat(values, 1 + (counts > counts.min()))  # the same value is the rarer
     classes = encode_labels(HOST, like, len(like), pos_label)[0]
     labeled = apply(_is, given, classes.values[classes.positive], meta=np.empty(0, bool))
-    return classes, labeled.held().astype(float)
+    return classes, labeled.held().array.astype(float)

@@ -4,29 +4,36 @@ import operator
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pufast._backend.cpu import CpuKernels, CpuMatrix
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Array, Floats, Table
 from pufast.dask._recipes import Here
-from pufast.dask._rows import ClusterRows, apply, reduce
+from pufast.dask._rows import ClusterRows, apply, on_cluster, reduce
 
 _VECTOR = np.empty(0)
 _ROUNDS = 200
 
 
-def _pass(table: Table, here: Here, centre: Floats | None, name: str, *arguments: Any) -> Any:
+def _pass(table: Table, here: Here, centre: Floats | None, name: str, *arguments: object) -> Any:
     return getattr(CpuMatrix(table, centre, here.threads), name)(*arguments)
 
 
-def _add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(map(operator.add, first, second))
+def _add_each(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    return first[0] + second[0], first[1] + second[1]
 
 
 def _curvature(
-    table: Table, here: Here, centre: Floats | None, objective: RowObjective, *arguments: Any
+    table: Table,
+    here: Here,
+    centre: Floats | None,
+    objective: RowObjective,
+    coef: Floats,
+    label: Array,
+    weight: Array | None,
+    native_precision: bool,
 ) -> Floats:
-    coef, label, weight, native_precision = arguments
     curvature = np.empty((objective.n_curvatures, len(label)))
     matrix = CpuMatrix(table, centre, here.threads)
     matrix.evaluate(objective, coef, label, weight, curvature, native_precision)
@@ -36,12 +43,12 @@ def _curvature(
 class ClusterMatrix:
     """Each pass is the sum of the CPU's over the blocks of every partition."""
 
-    def __init__(self, table: ClusterRows, centre: Floats | None) -> None:
+    def __init__(self, table: Table, centre: Floats | None) -> None:
         self.shape: tuple[int, int] = table.shape
         self._on = table, Here, centre
 
     def scores(self, coef: Floats) -> Array:
-        return apply(_pass, *self._on, "scores", coef, meta=_VECTOR).held()
+        return apply(_pass, *self._on, "scores", coef, meta=_VECTOR).held().array
 
     def evaluate(
         self,
@@ -53,8 +60,8 @@ class ClusterMatrix:
         native_precision: bool = False,
     ) -> tuple[Floats, Floats]:
         given = objective, coef, label, weight
-        if curvature is not None:  # not stored: a pass that needs it has the rows at hand anyway
-            meta = curvature.node.meta
+        if on_cluster(curvature):  # not stored: a pass that needs it has the rows at hand anyway
+            meta = curvature.meta
             curvature.node = apply(_curvature, *self._on, *given, native_precision, meta=meta).node
         return reduce(_pass, _add_each, *self._on, "evaluate", *given, None, native_precision)
 
@@ -71,12 +78,12 @@ class ClusterMatrix:
         return None
 
 
-def _kernel(x: Table, here: Here, name: str, *arguments: Any) -> Array:
+def _kernel(x: Table, here: Here, name: str, *arguments: object) -> Array:
     return getattr(CpuKernels(here.threads), name)(x, *arguments)
 
 
-def _sums_at(y: Table, here: Here, x: Table, *arguments: Any) -> Floats:
-    return CpuKernels(here.threads).matvec(x, y, *arguments)
+def _sums_at(y: Table, here: Here, x: Table, *arguments: object) -> Floats:
+    return _kernel(x, here, "matvec", y, *arguments)
 
 
 def _clipped_sum(moved: Floats, step: Floats, weight: Floats, upper: float) -> Floats:
@@ -86,16 +93,11 @@ def _clipped_sum(moved: Floats, step: Floats, weight: Floats, upper: float) -> F
 
 
 def _shift(
-    values: ClusterRows,
-    step: ClusterRows,
-    weight: ClusterRows,
-    upper: float,
-    low: float,
-    high: float,
+    values: Array, step: Array, weight: Array, upper: float, low: float, high: float
 ) -> float:
     """Newton's method on a piecewise linear sum, kept within a bracket. Each round is a pass."""
 
-    def at(shift: float) -> Any:
+    def at(shift: float) -> Floats:
         return reduce(_clipped_sum, operator.add, values + shift * step, step, weight, upper)
 
     shift, (total, slope) = 0.0, at(0.0)
@@ -120,12 +122,12 @@ class ClusterKernels(CpuKernels):
     """One table may be on the cluster, and the other is then a few centres."""
 
     def rbf(
-        self, x: Table, y: Table, gamma: float, dtype: Any, scale: Floats | None = None
+        self, x: Table, y: Table, gamma: float, dtype: DTypeLike, scale: Floats | None = None
     ) -> Array:
-        if not isinstance(x, ClusterRows):
+        if not on_cluster(x):
             return super().rbf(x, y, gamma, dtype, scale)
         meta = np.empty((0, y.shape[0]), dtype)
-        return apply(_kernel, x, Here, "rbf", y, gamma, dtype, scale, meta=meta)
+        return apply(_kernel, x, Here, "rbf", y, gamma, dtype, scale, meta=meta).array
 
     def matvec(
         self,
@@ -133,13 +135,13 @@ class ClusterKernels(CpuKernels):
         y: Table,
         weights: Array,
         gamma: float,
-        dtype: Any,
+        dtype: DTypeLike,
         scale: Floats | None = None,
     ) -> Array:
         given = weights, gamma, dtype, scale
-        if isinstance(x, ClusterRows):
-            return apply(_kernel, x, Here, "matvec", y, *given, meta=_VECTOR).held()
-        if isinstance(y, ClusterRows):
+        if on_cluster(x):
+            return apply(_kernel, x, Here, "matvec", y, *given, meta=_VECTOR).held().array
+        if on_cluster(y):
             return reduce(_sums_at, operator.add, y, Here, x, *given)
         return super().matvec(x, y, *given)
 

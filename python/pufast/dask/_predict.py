@@ -4,19 +4,22 @@ import pickle
 import re
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import cast
 
 import cloudpickle
 import numpy as np
 import pandas as pd
 from dask.delayed import delayed
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from pufast._classifiers.answers import FittedState
-from pufast._data.frames import match_columns
+from pufast._data.frames import is_pandas, match_columns
 from pufast._data.lazy import is_lazy
 from pufast._data.params import check_choice
-from pufast.dask._graphs import new_key
+from pufast._utils.typing import Given
+from pufast.dask._blocks import Block
+from pufast.dask._graphs import Collection, new_key
 from pufast.dask._reading import header, is_frame, whole_rows
 
 _METHODS = (
@@ -30,7 +33,7 @@ _METHODS = (
 _PER_ROW = ("weights_", "gap_", "relabeled_", "oob_decision_function_", "reliable_negative_")
 
 
-def _pickled(model: Any) -> bytes:
+def _pickled(model: BaseEstimator) -> bytes:
     light = copy(model)
     for name in _PER_ROW:
         vars(light).pop(name, None)
@@ -39,7 +42,7 @@ def _pickled(model: Any) -> bytes:
     return bytes(cloudpickle.dumps(light))
 
 
-def _answers(block: Any, pickled: bytes, *, method: str, meta: Any) -> Any:
+def _answers(block: Block, pickled: bytes, *, method: str, meta: Block) -> Block:
     if not block.shape[0]:
         return meta
     try:
@@ -48,14 +51,15 @@ def _answers(block: Any, pickled: bytes, *, method: str, meta: Any) -> Any:
         if not re.search(r"[Rr]ow \d", str(error)):
             raise
         raise ValueError(f"{error} Rows are counted from the start of their partition.") from None
-    if isinstance(meta, pd.DataFrame):
-        return pd.DataFrame(answers, block.index, meta.columns)
-    if isinstance(meta, pd.Series):
-        return pd.Series(answers, block.index, meta.dtype, meta.name)
-    return answers
+    if not is_pandas(meta):
+        return answers
+    index = cast(pd.DataFrame, block).index
+    if meta.ndim == 2:
+        return pd.DataFrame(answers, index, meta.columns)
+    return pd.Series(answers, index, meta.dtype, meta.name)
 
 
-def predict(model: Any, X: Any, *, method: str = "predict") -> Any:
+def predict(model: BaseEstimator, X: Given, *, method: str = "predict") -> Collection:
     """A fitted model's answer for each row of a Dask array or data frame, computed lazily.
 
     Parameters

@@ -1,28 +1,26 @@
 """Exact order statistics of a vector on a cluster, from summaries of a fixed size."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pufast._backend import HOST
-from pufast._utils.typing import Floats
-from pufast.dask._rows import ClusterRows, reduce
+from pufast._utils.typing import Array, Floats
+from pufast.dask._rows import reduce
 
 _BUCKETS = 2048
 
 
-def _least(count: int, *columns: Any) -> tuple[Any, ...]:
-    return HOST.least(count, *columns)
-
-
-def _least_of_both(count: int, first: Any, second: Any) -> tuple[Any, ...]:
+def _least_of_both(
+    count: int, first: tuple[Array, ...], second: tuple[Array, ...]
+) -> tuple[Array, ...]:
     return HOST.least(count, *map(np.concatenate, zip(first, second, strict=True)))
 
 
-def least(count: int, key: ClusterRows, *others: ClusterRows) -> tuple[Any, ...]:
+def least(count: int, key: Array, *others: Array) -> tuple[Array, ...]:
     """The key and the other vectors at the ``count`` rows of least key, in the table's order."""
-    return reduce(partial(_least, count), partial(_least_of_both, count), key, *others)
+    return reduce(partial(HOST.least, count), partial(_least_of_both, count), key, *others)
 
 
 class _Buckets(NamedTuple):
@@ -57,7 +55,7 @@ def _merged(first: _Buckets, second: _Buckets) -> _Buckets:
     return _bucketed(max(first.shift, second.shift), *joined)
 
 
-def around_share(values: ClusterRows, weight: ClusterRows, share: float) -> tuple[Floats, Floats]:
+def around_share(values: Array, weight: Array, share: float) -> tuple[Floats, Floats]:
     """Few values and weights that are exact where ``share`` of the weight lies above.
 
     Each pass splits the bucket at that place, until it holds one value. Every other bucket is

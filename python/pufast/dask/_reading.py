@@ -1,9 +1,11 @@
 """The user's collections as `ClusterRows`: counted, matched by row, and converted by block."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeAlias, TypeGuard, cast
 
 import numpy as np
 import pandas as pd
@@ -11,22 +13,26 @@ import scipy.sparse
 
 from pufast._backend import HOST
 from pufast._data.arrays import as_table, as_vector
-from pufast._data.frames import is_mixed_frame, refuse_repeated_names, rows_of
+from pufast._data.frames import is_mixed_frame, is_pandas, refuse_repeated_names
 from pufast._data.lazy import is_lazy
-from pufast._utils.typing import Floats, Table
+from pufast._utils.typing import Array, Csr, Floats, Given, Table
 from pufast.dask._backend import ClusterBackend
-from pufast.dask._blocks import mark, opened, reopened, stack
+from pufast.dask._blocks import Block, mark, opened, reopened, sliced, stack
 from pufast.dask._cluster import Cluster, Partitions
-from pufast.dask._graphs import Part, has_shuffle, literal, parts_of, task
-from pufast.dask._recipes import Merge, Node, Source, merged
+from pufast.dask._graphs import Collection, Part, has_shuffle, literal, parts_of, task
+from pufast.dask._recipes import Merge, Node, Result, Source, merged
 from pufast.dask._rows import ClusterRows, RowLayout, apply
 
+if TYPE_CHECKING:
+    import dask.dataframe as dd
 
-def is_frame(values: Any) -> bool:
+
+def is_frame(values: object) -> TypeGuard[dd.DataFrame | dd.Series]:
     return isinstance(getattr(values, "_meta", None), pd.DataFrame | pd.Series)
 
 
-def _check_collection(values: Any, name: str) -> None:
+def _as_collection(given: Given, name: str) -> Collection:
+    values = cast(Collection, given)
     if not is_lazy(values) or not hasattr(values, "to_delayed") or not hasattr(values, "ndim"):
         raise TypeError(
             f"{name} is a {type(values).__name__}, not a Dask array or data frame. Make it one, "
@@ -38,11 +44,12 @@ def _check_collection(values: Any, name: str) -> None:
             f"The partitions of {name} are of type {type(meta).__module__}.{type(meta).__name__}. "
             "Convert them to NumPy arrays, SciPy sparse matrices or pandas frames."
         )
+    return values
 
 
-def whole_rows(X: Any, name: str) -> Any:
+def whole_rows(given: Given, name: str) -> Collection:
     """A checked Dask table, each of whose partitions has every column."""
-    _check_collection(X, name)
+    X = _as_collection(given, name)
     if X.ndim != 2 or not X.shape[1] > 0:
         raise ValueError(
             f"{name} needs two dimensions and a known number of columns, at least one. Select a "
@@ -59,7 +66,7 @@ def whole_rows(X: Any, name: str) -> Any:
     return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
-def header(X: Any) -> Any:
+def header(X: Collection) -> pd.DataFrame | scipy.sparse.csr_matrix:
     """Something in memory that has the table's columns, for scikit-learn's checks."""
     return X._meta if is_frame(X) else scipy.sparse.csr_matrix((1, X.shape[1]))
 
@@ -78,31 +85,34 @@ class _Count(NamedTuple):
         return int(self.mark[0])
 
 
-def _look(describe: Any, part: Any) -> tuple[list[_Count], Any]:
+_Looked: TypeAlias = tuple[list[_Count], Result | None]
+
+
+def _look(describe: Callable[[Block], Result] | None, part: Block) -> _Looked[Result]:
     part, index = opened(part), None
     if not part.shape[0]:
         return [_Count(np.zeros(1), None, None)], None
-    if hasattr(part, "iloc"):
+    if is_pandas(part):
         hashes = pd.util.hash_pandas_object(part.index).to_numpy()
         index = int(hashes.sum()), int(hashes @ np.arange(len(hashes), dtype=np.uint64))
-    stored = part.nnz if scipy.sparse.issparse(part) else None
-    return [_Count(mark(part), stored, index)], describe and describe(part)
+    stored = cast(Csr, part).nnz if scipy.sparse.issparse(part) else None
+    return [_Count(mark(part), stored, index)], describe(part) if describe else None
 
 
-def _both(merge: Merge, first: Any, second: Any) -> tuple[list[_Count], Any]:
+def _both(merge: Merge[Result], first: _Looked[Result], second: _Looked[Result]) -> _Looked[Result]:
     return first[0] + second[0], merged(merge, first[1], second[1])
 
 
-class Census:
+class Census(Generic[Result]):
     """The first reading of a collection. ``found`` is ``describe`` of each partition, merged."""
 
     def __init__(
         self,
         cluster: Cluster,
-        values: Any,
+        values: Collection,
         name: str,
-        describe: Callable[[Any], Any] | None = None,
-        merge: Merge = operator.add,
+        describe: Callable[[Block], Result] | None = None,
+        merge: Merge[Result] = operator.add,
     ) -> None:
         parts = parts_of(values)
         if has_shuffle(parts[0].graph):
@@ -134,11 +144,11 @@ class Census:
         return unordered % 2**64, ordered % 2**64
 
 
-def _cut(pieces: list[slice], *parts: Any) -> Any:
-    return stack([rows_of(part, rows) for part, rows in zip(parts, pieces, strict=True)])
+def _cut(pieces: list[slice], *parts: Block) -> Block:
+    return stack([sliced(part, rows) for part, rows in zip(parts, pieces, strict=True)])
 
 
-def _recut(census: Census, partitions: Partitions) -> list[Part]:
+def _recut(census: Census[Result], partitions: Partitions) -> list[Part]:
     """The same rows, in these partitions."""
     stops = np.cumsum(census.sizes)
     starts, parts = stops - census.sizes, []
@@ -149,8 +159,8 @@ def _recut(census: Census, partitions: Partitions) -> list[Part]:
     return parts
 
 
-def _numbers(block: Any, name: str, meta: Table, plain: bool) -> Table:
-    block = block.to_numpy(meta.dtype) if plain else block
+def _numbers(block: Block, name: str, meta: Table, plain: bool) -> Table:
+    block = cast(pd.DataFrame, block).to_numpy(meta.dtype) if plain else block
     table = as_table(HOST, block, name).astype(meta.dtype, copy=False)
     if table.shape[1] != meta.shape[1]:
         raise ValueError(
@@ -160,23 +170,23 @@ def _numbers(block: Any, name: str, meta: Table, plain: bool) -> Table:
     return scipy.sparse.csr_matrix(table) if scipy.sparse.issparse(meta) else table
 
 
-def _vector(block: Any, name: str) -> Floats:
-    if hasattr(block, "iloc") and block.dtype.kind in "biuf":
+def _vector(block: Block, name: str) -> Floats:
+    if is_pandas(block) and block.dtype.kind in "biuf":
         block = block.to_numpy(float, na_value=np.nan)
-    return as_vector(HOST, block, len(block), name)
+    return as_vector(HOST, block, block.shape[0], name)
 
 
 class Input:
     """A Dask table, and the way to read what is given for each of its rows."""
 
-    def __init__(self, cluster: Cluster, X: Any, name: str) -> None:
+    def __init__(self, cluster: Cluster, X: Given, name: str) -> None:
         self.cluster, self.name, self.collection = cluster, name, whole_rows(X, name)
         self.header = header(self.collection)
         self.mixed = is_mixed_frame(self.header)
 
     @cached_property
-    def _census(self) -> Census:
-        census = Census(self.cluster, self.collection, self.name)
+    def _census(self) -> Census[None]:
+        census: Census[None] = Census(self.cluster, self.collection, self.name)
         if not census.sizes:
             raise ValueError(f"{self.name} has no rows in any partition. Give at least one.")
         return census
@@ -197,12 +207,13 @@ class Input:
         """The partitions as they are, for a function to convert."""
         return self._rows(self._census.parts)
 
-    def numbers(self) -> ClusterRows:
+    def numbers(self) -> Table:
         """The table, if it has only numbers."""
         (size, width), stored = self.shape, [count.stored for count in self._census.counts]
         X = self.collection
         example = X._meta_nonempty if is_frame(X) else np.ones((1, 1), X.dtype)
         dtype = as_table(HOST, example, self.name).dtype
+        row_bytes: float
         if all(count is None for count in stored):
             meta, row_bytes = np.empty((0, width), dtype), width * dtype.itemsize
         else:
@@ -210,23 +221,30 @@ class Input:
             row_bytes = 4 + (4 + dtype.itemsize) * sum(filter(None, stored)) / size
         # Checking a frame's types again for each block would cost more than the pass.
         plain = is_frame(X) and all(isinstance(each, np.dtype) for each in X.dtypes)
-        return apply(_numbers, self.given, self.name, meta, plain, meta=meta).held(row_bytes)
+        return apply(_numbers, self.given, self.name, meta, plain, meta=meta).held(row_bytes).array
 
-    def spread(self, values: Any) -> ClusterRows:
+    def spread(self, values: Array) -> Array:
         """A vector that is in memory, with an entry for each row."""
         pieces = np.split(values, self._partitions.starts[1:])
         source = self._rows([literal(piece, "piece") for piece in pieces])
-        return ClusterRows(source.layout, Node(np.asarray, [source.node], values[:0].copy())).held()
+        node = Node(np.asarray, [source.node], values[:0].copy())
+        return ClusterRows(source.layout, node).held().array
 
-    def beside(self, values: Any, name: str, *summary: Any) -> tuple[ClusterRows, Any]:
+    def beside(
+        self,
+        given: Given,
+        name: str,
+        describe: Callable[[Block], Result] | None = None,
+        merge: Merge[Result] = operator.add,
+    ) -> tuple[ClusterRows, Result]:
         """A Dask vector as it is, but in the table's partitions; and what its census found."""
-        _check_collection(values, name)
+        values = _as_collection(given, name)
         if values.ndim != 1:
             raise ValueError(
                 f"{name} has {values.ndim} dimensions. Give a series or a 1d array, with one value "
                 "for each row."
             )
-        census, own = Census(self.cluster, values, name, *summary), self._census
+        census, own = Census(self.cluster, values, name, describe, merge), self._census
         if sum(census.sizes) != self.shape[0]:
             raise ValueError(
                 f"{self.name} has {self.shape[0]:,} rows, but {name} has {sum(census.sizes):,}. "
@@ -242,11 +260,11 @@ class Input:
             return self._rows(_recut(census, self._partitions)), census.found
         return self._rows(census.parts), census.found
 
-    def vector(self, values: Any, name: str) -> ClusterRows:
+    def vector(self, values: Given, name: str) -> Array:
         """A number for each row: from one number, a Dask vector, or a vector in memory."""
         if np.isscalar(values):
             value = float(as_vector(HOST, [values], 1, name)[0])
-            return ClusterBackend(1).full(self.given, value)
+            return ClusterBackend(1).full(self.given.array, value)
         if not is_lazy(values):
             return self.spread(as_vector(HOST, values, self.shape[0], name))
-        return apply(_vector, self.beside(values, name)[0], name, meta=np.empty(0)).held()
+        return apply(_vector, self.beside(values, name)[0], name, meta=np.empty(0)).held().array

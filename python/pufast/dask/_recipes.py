@@ -6,26 +6,34 @@ Workers keep no state of a fit. So any of them can take any task, and Dask can r
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from pufast._backend.cpu import CpuBackend
-from pufast._data.frames import rows_of
 from pufast._utils.threads import resolve_threads
-from pufast.dask._blocks import aligned, stack
+from pufast._utils.typing import Table
+from pufast.dask._blocks import Block, aligned, sliced, stack
 from pufast.dask._graphs import Part
 
 # A partition is worked through in blocks, so that kernel features and other temporaries stay small.
 _BLOCK_ENTRIES, _FEWEST_ROWS, _MOST_ROWS = 2**21, 2**12, 2**17
 
-Merge = Callable[[Any, Any], Any]
+Result = TypeVar("Result")
+Merge: TypeAlias = Callable[[Result, Result], Result]
+Step: TypeAlias = tuple[Callable[..., object] | None, list[object]]
+"""A function and its arguments. One without a function reads the next input."""
 
 
 class Node:
     """``function(*arguments)`` on each block of rows. An argument may be a node, or `Here`."""
 
-    def __init__(self, function: Any, arguments: Sequence[Any] = (), meta: Any = None) -> None:
+    def __init__(
+        self,
+        function: Callable[..., object] | None,
+        arguments: Sequence[object] = (),
+        meta: Table | None = None,
+    ) -> None:
         self.function = function
         # A solver may go on to change its vectors in place.
         self.arguments = [each.copy() if type(each) is np.ndarray else each for each in arguments]
@@ -53,7 +61,7 @@ class Here:
     """The position of its first row in the whole table."""
     size: int = 0
     threads: int = 1
-    passed: dict[Any, int] = field(default_factory=dict)
+    passed: dict[str, int] = field(default_factory=dict)
     """For each selection of rows, how many of them the partition's earlier blocks had."""
 
     @property
@@ -67,21 +75,21 @@ class _Earlier(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """Steps in order. One without a function reads the next input; the last is the result."""
+    """Steps in order. The last one gives the result."""
 
-    steps: list[tuple[Any, list[Any]]]
-    merge: Merge | None
+    steps: list[Step]
+    merge: Merge[Any] | None
     """Joins two blocks' results. With None they are rows, and are stacked."""
     block_rows: int
     n_jobs: int
 
 
 def plan_for(
-    goal: Node, is_held: Callable[[Node], bool], merge: Merge | None, n_jobs: int
+    goal: Node, is_held: Callable[[Node], bool], merge: Merge[Result] | None, n_jobs: int
 ) -> tuple[bytes, list[Node]]:
     """The pickled plan, and the nodes whose partitions are its inputs."""
     places: dict[Node, int] = {}
-    steps: list[tuple[Any, list[Any]]] = []
+    steps: list[Step] = []
     inputs, waiting, widest = [], [goal], 1
     while waiting:
         node = waiting.pop()
@@ -103,7 +111,7 @@ def plan_for(
     return pickle.dumps(Plan(steps, merge, block_rows, n_jobs)), inputs
 
 
-def merged(merge: Merge, *results: Any) -> Any:
+def merged(merge: Merge[Result], *results: Result | None) -> Result | None:
     """The results joined in order, so that a sum repeats bit for bit. None is no result."""
     total = None
     with np.errstate(all="ignore"):  # the client finds an overflow, and explains it
@@ -113,10 +121,10 @@ def merged(merge: Merge, *results: Any) -> Any:
     return total
 
 
-def _follow(plan: Plan, here: Here, inputs: list[Any]) -> Any:
-    values: list[Any] = []
+def _follow(plan: Plan, here: Here, inputs: list[Block]) -> object:
+    values: list[object] = []
 
-    def resolve(given: Any) -> Any:
+    def resolve(given: object) -> object:
         return here if given is Here else values[given.step] if type(given) is _Earlier else given
 
     for function, arguments in plan.steps:
@@ -124,14 +132,14 @@ def _follow(plan: Plan, here: Here, inputs: list[Any]) -> Any:
     return values[-1]
 
 
-def run(partition: int, start: int, size: int, pickled: bytes, *inputs: Any) -> Any:
+def run(partition: int, start: int, size: int, pickled: bytes, *inputs: Block) -> object:
     """A worker's task: the plan's result on one partition."""
     plan: Plan = pickle.loads(pickled)
     here, pieces = Here(partition, threads=resolve_threads(plan.n_jobs)), []
     for first in range(0, size, plan.block_rows):
         here.start, here.size = start + first, min(plan.block_rows, size - first)
         rows = slice(first, first + here.size)
-        blocks = [part if here.size == size else rows_of(part, rows) for part in inputs]
+        blocks = [part if here.size == size else sliced(part, rows) for part in inputs]
         with np.errstate(all="ignore"):
             pieces.append(_follow(plan, here, [*map(aligned, blocks)]))
         if plan.merge is not None:
