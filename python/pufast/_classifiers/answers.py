@@ -1,4 +1,4 @@
-"""What users ask of a fitted classifier: which unlabeled rows are positive, and where to cut."""
+"""What users ask of a fitted classifier: its predictions, the hidden positives, and a cut."""
 
 import math
 from bisect import bisect_left
@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 from scipy.special import betainc
+from sklearn.exceptions import NotFittedError
 
 from pufast._backend import Backend, deliver
 from pufast._classifiers.importances import Importances
 from pufast._compat import OldAttributes
-from pufast._data.arrays import as_vector
+from pufast._data.arrays import as_vector, as_weights
 from pufast._data.encoder import Encoder
-from pufast._data.labels import Classes, labeled_rows
+from pufast._data.labels import Classes, labeled_rows, read_as
 from pufast._data.params import check_number
 from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import roc_auc
 from pufast._models.functions import DecisionFunction
 from pufast._prior import PriorEstimate
-from pufast._utils.links import sigmoid
+from pufast._utils.links import agree_with_sign, sigmoid
 from pufast._utils.typing import Array
 from pufast._utils.warn import warn
 
@@ -47,10 +49,17 @@ class Answers(OldAttributes):
     classes_: Any
     _sign: float
     _decision: Any
-    _check_fitted: Callable[..., None]
     _probability: Callable[..., Array]
     _score_rows: Callable[..., Any]
     _table_for: Callable[..., Any]
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "_decision"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _deliver(self, backend: Backend, result: Array, X: object) -> Array:
+        """Moves a prediction to where the user is to find it."""
+        return deliver(backend, result, X)
 
     def _keep_labeling(self, labels: PULabels, prior: float | None, propensity_given: bool) -> None:
         self._censoring, self._propensity_given = labels.censoring, propensity_given
@@ -63,6 +72,57 @@ class Answers(OldAttributes):
         return (
             None if decision is None else decision(backend, *self._table_for(backend, X, decision))
         )
+
+    def decision_function(self, X: Any) -> Any:
+        """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
+
+        def finish(backend: Backend, z: Array) -> Any:
+            return self._deliver(backend, self._sign * z, X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._decision, finish)
+
+    def predict(self, X: Any) -> Any:
+        """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
+
+        def finish(backend: Backend, z: Array) -> Any:
+            second = (self._sign * z > 0).astype(np.intp)
+            if self.classes_.dtype.kind not in "biuf":
+                return self.classes_[backend.to_host(second)]
+            return self._deliver(backend, backend.to_device(self.classes_)[second], X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._decision, finish)
+
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each true class, in the order of ``classes_``.
+
+        Where ``calibrated_`` is false, it is only a monotone score with 0.5 at the cut.
+        """
+
+        def finish(backend: Backend, z: Array) -> Any:
+            xp, column = backend.xp, int(self._sign > 0)
+            both = xp.empty((len(z), 2))
+            both[:, column] = positive = agree_with_sign(xp, self._probability(xp, z), z)
+            both[:, 1 - column] = 1 - positive
+            return self._deliver(backend, both, X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._decision, finish)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The ROC AUC of labeled against unlabeled rows.
+
+        Unlike accuracy on these labels, it does not reward calling hidden positives negative.
+        """
+
+        def finish(backend: Backend, z: Array) -> float:
+            label = read_as(backend, y, len(z), Classes(self.classes_, int(self._sign > 0)))
+            labels = PULabels(label, as_weights(backend, sample_weight, len(z)), censoring=True)
+            return roc_auc(backend.xp, z, labels.weighted(label), labels.weighted(1 - label))
+
+        self._check_fitted()
+        return float(self._score_rows(X, self._decision, finish))
 
     def hidden_positive_proba(self, X: Any, *, propensity: Any = None) -> Any:
         """The chance that each row is positive, given that it is unlabeled: P(y=1 | x, s=0).

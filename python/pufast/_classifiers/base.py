@@ -7,27 +7,23 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
 
 from pufast import _prior
-from pufast._backend import Backend, deliver, prediction_device, use_backend
+from pufast._backend import Backend, prediction_device, use_backend
 from pufast._classifiers.answers import Answers
 from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
 from pufast._classifiers.importances import importances_of
 from pufast._classifiers.named import NamedResults
-from pufast._data.arrays import as_table, as_weights
+from pufast._data.arrays import as_table
 from pufast._data.encoder import Encoder
 from pufast._data.frames import as_mixed, match_columns, refuse_repeated_names
-from pufast._data.labels import Classes, read_as
-from pufast._data.pu_labels import PULabels
-from pufast._data.ranking import roc_auc
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
 from pufast._models.base import Fit
 from pufast._models.functions import DecisionFunction
 from pufast._models.outside import OutsideFunction
 from pufast._prior import PriorChoice, PriorEstimate
-from pufast._utils.links import agree_with_sign, sigmoid
+from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Table
 from pufast._utils.warn import warn
 
@@ -210,10 +206,6 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
 
     # Predicting
 
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "_decision"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-
     def _check_columns(self, X: Any, table: Table) -> None:
         named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
         if named or table.shape[1] != self.n_features_in_:
@@ -249,53 +241,6 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
     ) -> Any:
         with use_backend(prediction_device(self.device), self.n_jobs, X) as backend:
             return finish(backend, decision(backend, *self._table_for(backend, X, decision)))
-
-    def decision_function(self, X: Any) -> Any:
-        """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
-        self._check_fitted()
-        return self._score_rows(X, self._decision, lambda on, z: deliver(on, self._sign * z, X))
-
-    def predict(self, X: Any) -> Any:
-        """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
-
-        def finish(backend: Backend, z: Array) -> Any:
-            second = (self._sign * z > 0).astype(np.intp)
-            if self.classes_.dtype.kind not in "biuf":
-                return self.classes_[backend.to_host(second)]
-            return deliver(backend, backend.to_device(self.classes_)[second], X)
-
-        self._check_fitted()
-        return self._score_rows(X, self._decision, finish)
-
-    def predict_proba(self, X: Any) -> Any:
-        """The probability of each true class, in the order of ``classes_``.
-
-        Where ``calibrated_`` is false, it is only a monotone score with 0.5 at the cut.
-        """
-
-        def finish(backend: Backend, z: Array) -> Any:
-            xp, column = backend.xp, int(self._sign > 0)
-            both = xp.empty((len(z), 2))
-            both[:, column] = positive = agree_with_sign(xp, self._probability(xp, z), z)
-            both[:, 1 - column] = 1 - positive
-            return deliver(backend, both, X)
-
-        self._check_fitted()
-        return self._score_rows(X, self._decision, finish)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The ROC AUC of labeled against unlabeled rows.
-
-        Unlike accuracy on these labels, it does not reward calling hidden positives negative.
-        """
-
-        def finish(backend: Backend, z: Array) -> float:
-            label = read_as(backend, y, len(z), Classes(self.classes_, int(self._sign > 0)))
-            labels = PULabels(label, as_weights(backend, sample_weight, len(z)), censoring=True)
-            return roc_auc(backend.xp, z, labels.weighted(label), labels.weighted(1 - label))
-
-        self._check_fitted()
-        return float(self._score_rows(X, self._decision, finish))
 
 
 # What the rest of the package may ask of a classifier, beyond its public interface.
