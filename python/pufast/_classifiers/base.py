@@ -17,6 +17,8 @@ from pufast._classifiers.named import NamedResults
 from pufast._data.arrays import as_table
 from pufast._data.encoder import Encoder
 from pufast._data.frames import as_mixed, match_columns, refuse_repeated_names
+from pufast._data.labels import Classes
+from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
 from pufast._models.base import Fit
@@ -33,8 +35,21 @@ Opener = Callable[[FitOptions], AbstractContextManager[tuple[FitContext, dict[st
 _LONG = 50_000  # rows, beyond which a few are looked at before all
 
 
-def _only_class(context: FitContext, fit: Fit, cut: float) -> str | None:
+def only_class(labels: PULabels, positive: Array) -> str | None:
     """The class that every training row is put in, if they are all put in one."""
+    share = float(labels.weighted(positive).sum()) / labels.total
+    return None if 0 < share < 1 - 1e-12 else "positive" if share else "negative"
+
+
+def warn_of_one_class(who: str, only: str, advice: str = "") -> None:
+    warn(
+        f"{who} predicts one class only: every training row is {only}. "
+        f"Check the prior, the scenario and alpha, or rank by decision_function.{advice}"
+    )
+
+
+def _only_class(context: FitContext, fit: Fit, cut: float) -> str | None:
+    """`only_class`, without scoring all of a long table where a few rows settle it."""
     labels, size = context.labels, len(context.labels.label)
     if size > _LONG:
         rows = context.backend.xp.arange(0, size, size // 500)
@@ -42,12 +57,43 @@ def _only_class(context: FitContext, fit: Fit, cut: float) -> str | None:
         scores = fit.some_scores(rows) if len(rows) else None
         if scores is not None and 0 < int((scores > cut).sum()) < len(rows):
             return None
-    share = float(labels.weighted(fit.scores() > cut).sum()) / labels.total
-    return None if 0 < share < 1 - 1e-12 else "positive" if share else "negative"
+    return only_class(labels, fit.scores() > cut)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
+class BaseClassifier(Answers, ClassifierMixin, BaseEstimator):
+    """What `PUClassifier` shares with the classifier that trains a network."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _warn_unused(self, names: tuple[str, ...], reason: str) -> None:
+        defaults = {field.name: field.default for field in fields(self)}
+        for name in names:
+            if not np.array_equal(getattr(self, name), defaults[name]):  # type: ignore[arg-type]
+                message = f"{name} has no effect {reason}. Leave it at its default."
+                warn(message)
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves the last one whole."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _keep_classes(self, classes: Classes) -> None:
+        self.classes_, self.pos_label_ = classes.values, classes.values[classes.positive]
+        self._sign = 1.0 if classes.positive else -1.0
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PUClassifier(NamedResults, BaseClassifier):
     """A method supplies `_solve`. Its scores are positive for the positive class."""
 
     prior: Any = "auto"
@@ -76,12 +122,6 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
             cls.__doc__ = cls.__doc__.replace("(shared parameters)", SHARED_PARAMETERS)
             cls.__doc__ = cls.__doc__.replace("(shared attributes)", SHARED_ATTRIBUTES)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
-
     # What a method supplies
 
     def _check_own_arguments(self) -> None:
@@ -95,13 +135,6 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
         return sigmoid(xp, z)
 
     # What a method may use
-
-    def _warn_unused(self, names: tuple[str, ...], reason: str) -> None:
-        defaults = {field.name: field.default for field in fields(self)}
-        for name in names:
-            if not np.array_equal(getattr(self, name), defaults[name]):  # type: ignore[arg-type]
-                message = f"{name} has no effect {reason}. Leave it at its default."
-                warn(message)
 
     def _require_coefficients(self, message: str) -> None:
         """Refuses a model whose score is not linear in some features. It is ``{model}`` there."""
@@ -161,9 +194,9 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
         return self._fit_opened(opener)
 
     def _fit_opened(self: Self, opener: Opener) -> Self:
-        options, before = self._checked_options(), dict(vars(self))
-        try:
-            for name in before:
+        options = self._checked_options()
+        with self._undone_on_failure():
+            for name in list(vars(self)):
                 if name.endswith("_") and not name.startswith("_"):
                     delattr(self, name)
             self._prior_estimate = self.prior if isinstance(self.prior, PriorEstimate) else None
@@ -175,9 +208,6 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
                 known = per_row.get("propensity") is not None
                 self._keep_labeling(context.labels, getattr(self, "prior_", None), known)
                 only = _only_class(context, fit, cut)
-        except BaseException:  # a fit that fails or is interrupted leaves the last one whole
-            self.__dict__ = before
-            raise
         context.report.warn_if_failed(type(self).__name__)
         if fit.ran_away and not context.report.failure:
             warn(
@@ -186,10 +216,7 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
             )
         if only:
             unscaled = "" if self.standardize else " With large columns, set standardize=True."
-            warn(
-                f"{type(self).__name__} predicts one class only: every training row is {only}. "
-                f"Check the prior, the scenario and alpha, or rank by decision_function.{unscaled}"
-            )
+            warn_of_one_class(type(self).__name__, only, unscaled)
         return self
 
     def _keep(self, context: FitContext, decision: DecisionFunction) -> None:
@@ -197,10 +224,8 @@ class PUClassifier(Answers, NamedResults, ClassifierMixin, BaseEstimator):
         outside = isinstance(decision, OutsideFunction)
         self._encoder = None if outside else context.table.encoder
         self._importances = None if outside else importances_of(context, decision)
-        self.classes_ = context.classes.values
-        self.pos_label_ = self.classes_[context.classes.positive]
+        self._keep_classes(context.classes)
         self.n_iter_ = max(1, context.report.n_iter)
-        self._sign = 1.0 if context.classes.positive else -1.0
         for name, value in decision.attributes(self._sign).items():
             setattr(self, name, value)
 
