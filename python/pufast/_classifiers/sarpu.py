@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pufast._backend import deliver
+from pufast._backend import Backend, deliver
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.free_fit import explains_labels
 from pufast._classifiers.risk import effective_rows
@@ -19,8 +19,26 @@ from pufast._models.functions import DecisionFunction
 from pufast._models.propensity import joint_features, select_columns
 from pufast._solvers.likelihood import maximize_likelihood
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
 from pufast._utils.warn import warn
+
+
+def read_propensity(
+    backend: Backend, given: Given, label: Array, *, check_unlabeled: bool
+) -> Array:
+    """e at the labeled rows, and 1 elsewhere. An unlabeled row's may always be NaN."""
+    xp, labeled = backend.xp, label > 0
+    given = np.full(len(label), given) if np.isscalar(given) else given
+    e = as_vector(backend, given, len(label), "propensity")
+    excused = xp.isnan(e) & ~labeled if check_unlabeled else ~labeled
+    valid = ((e > 0) & (e <= 1)) | excused
+    if not bool(valid.all()):
+        row = int(valid.argmin())
+        raise ValueError(
+            f"propensity is {float(e[row])} at row {row}, outside (0, 1]. Give the chance that "
+            "the row is labeled if it is positive; an unlabeled row's may be NaN."
+        )
+    return xp.where(labeled, e, 1.0)
 
 
 def _joint_fit(
@@ -152,17 +170,8 @@ class SARPUClassifier(PUClassifier):
 
     def _inverse_propensity(self, context: FitContext, given: Any) -> Array:
         """1/e at the labeled rows, and 1 elsewhere."""
-        xp, labeled = context.backend.xp, context.labels.label > 0
-        given = np.full(len(labeled), given) if np.isscalar(given) else given
-        e = as_vector(context.backend, given, len(labeled), "propensity")
-        valid = ((e > 0) & (e <= 1)) | (xp.isnan(e) & ~labeled)
-        if not bool(valid.all()):
-            row = int(valid.argmin())
-            raise ValueError(
-                f"propensity is {float(e[row])} at row {row}, outside (0, 1]. Give the chance that "
-                "the row is labeled if it is positive; an unlabeled row's may be NaN."
-            )
-        e = xp.where(labeled, e, 1.0)
+        xp, label = context.backend.xp, context.labels.label
+        e = read_propensity(context.backend, given, label, check_unlabeled=True)
         if raised := int((e < self.min_propensity).sum()):
             warn(
                 f"The propensity of {raised} labeled rows was raised to min_propensity="

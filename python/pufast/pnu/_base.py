@@ -62,7 +62,8 @@ class WithNegatives(PUClassifier):
 
     def _read_sides(self, context: FitContext, known_negative: Any) -> Sides:
         """Also settles the prior."""
-        labels, negative = context.labels, read_known_negative(context, known_negative)
+        labels = context.labels
+        negative = read_known_negative(context.backend, known_negative, labels.label)
         sides = Sides.of(context, negative)
         prior = self._prior_choice.given(labels)
         self.prior_ = self._estimated_prior(context, sides, negative) if prior is None else prior

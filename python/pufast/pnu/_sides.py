@@ -2,25 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
+from pufast._backend import Backend
 from pufast._data.arrays import as_vector
 from pufast._fit.context import FitContext
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, Given
+
+_NOT_A_MASK = (
+    "known_negative is {value:g} at row {row}, but must be a mask. Give True for each row that is "
+    "known to be negative, and False for every other."
+)
 
 
-def read_known_negative(context: FitContext, given: Any) -> Array:
+def read_known_negative(
+    backend: Backend, given: Given, label: Array, not_a_mask: str = _NOT_A_MASK
+) -> Array:
     """The mask, as 0 and 1."""
-    label = context.labels.label
     if given is None:
-        return context.backend.xp.zeros(len(label))
-    mask = as_vector(context.backend, given, len(label), "known_negative")
+        return backend.xp.zeros(len(label))
+    mask = as_vector(backend, given, len(label), "known_negative")
     if not bool((valid := (mask == 0) | (mask == 1)).all()):
         row = int(valid.argmin())
-        raise ValueError(
-            f"known_negative is {float(mask[row]):g} at row {row}, but must be a mask. Give True "
-            "for each row that is known to be negative, and False for every other."
-        )
+        raise ValueError(not_a_mask.format(value=float(mask[row]), row=row))
     if bool((both := mask * label > 0).any()):
         raise ValueError(
             f"Row {int(both.argmax())} is labeled positive in y, and is also in known_negative. "
