@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -20,12 +20,23 @@ from pufast._utils.typing import Array
 from pufast.density_ratio import KMM
 from pufast.density_ratio._base import expansion_of, fit_tables
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 _RULES = ("prior", "smallest", "cv")
 _LABELED_ABOVE = (0.98, 0.95, 0.9, 0.8, 0.7, 0.6, 0.45)  # the boundaries that "cv" tries
 _CENTRES = 64  # more give the classifier nothing, and cost time as their square
 # KMM stores features of its rows, so on a long table it sees this many kept rows and this many of
 # the population, and then weights the rest.
 _MATCHED_ROWS = 100_000
+
+_Vector = TypeVar("_Vector", Array, "Tensor")
+
+
+def relabel(label: _Vector, gap: _Vector, boundary: float) -> tuple[_Vector, _Vector]:
+    """Masks of the rows that become positive, and of those that become negative."""
+    positive = (label > 0) | (gap > 0)
+    return positive, ~positive & (gap <= boundary)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -174,8 +185,7 @@ class PGPUClassifier(PUClassifier):
         self, context: FitContext, labels: PULabels, learner: Learner, gap: Array, boundary: float
     ) -> tuple[Fit | None, Array, Array]:
         """The classifier, or None if no row is negative; the new labels; and the weights."""
-        positive = (labels.label > 0) | (gap > 0)
-        negative = ~positive & (gap <= boundary)
+        positive, negative = relabel(labels.label, gap, boundary)
         relabeled = positive.astype(float) - negative
         kept = labels.weighted(positive | negative) > 0
         weights = kept.astype(float)

@@ -14,7 +14,14 @@ from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array
+from pufast._utils.typing import Array, ArrayModule
+
+PROPER_LOSSES = ("logistic", "squared")  # their optimum gives the probability
+
+
+def linear_link(xp: ArrayModule, z: Array) -> Array:
+    """The probability that a score of the squared loss stands for."""
+    return xp.clip((z + 1) / 2, 0, 1)
 
 
 def effective_rows(labeled: float, prior: float) -> float:
@@ -57,7 +64,7 @@ class RiskClassifier(PUClassifier):
     def _calibrate(self, context: FitContext, fit: Fit, labels: PULabels, prior: float) -> None:
         """Settles the probabilities."""
         self.calibrated_, self._linear_link = True, self.loss == "squared"
-        proper = self.loss in ("logistic", "squared")
+        proper = self.loss in PROPER_LOSSES
         self._factor = 1.0
         if not proper:
             if context.model.holds_out:  # those scores behave like the scores of new rows
@@ -76,4 +83,4 @@ class RiskClassifier(PUClassifier):
         return context.labels.risks(fit.parts(context.labels, self.loss), prior)
 
     def _probability(self, xp: Any, z: Array) -> Array:
-        return xp.clip((z + 1) / 2, 0, 1) if self._linear_link else sigmoid(xp, self._factor * z)
+        return linear_link(xp, z) if self._linear_link else sigmoid(xp, self._factor * z)

@@ -17,7 +17,7 @@ from pufast._utils.typing import Array, Floats
 
 _HALVINGS = 8
 _LEAST_STEPS = 50
-_POSITIVES_SEEN = 32
+POSITIVES_SEEN = 32
 _GATHERED = 2**23  # entries of the table that are copied at a time, for the batches to come
 
 
@@ -103,7 +103,7 @@ class Adam:
         self.moments = xp.zeros((3, *penalty.shape))
         """theta, and the running means of the gradient and of its square."""
         # A batch with few hidden positives has N < 0 by chance, and correcting that costs recall.
-        self._forgetting = prior * schedule.batch_size / _POSITIVES_SEEN
+        self._forgetting = prior * schedule.batch_size / POSITIVES_SEEN
         self._negative = xp.zeros(1)
 
     def take_steps(self, design: Design, label: Array, weight: Array, rate: float) -> None:
