@@ -42,9 +42,14 @@ _NAMES = {
     "dask._backend:_kernel": "dask._passes:_kernel",
     "dask._backend:_pass": "dask._passes:_pass",
     "dask._backend:_curvature": "dask._passes:_curvature",
+    "torch._network:Model": "NetworkFunction",
 }
 # An old attribute of any class that inherits from `OldAttributes`, and its name now.
-_ATTRIBUTES = {"_scorer": "_decision"}
+_ATTRIBUTES = {
+    "_learned": "_propensity",
+    "_scorer": "_decision",
+    "sample": "labels",
+}
 
 
 def old_names(module: str) -> Callable[[str], object]:

@@ -49,17 +49,17 @@ def few_labels(seed, scenario="censoring"):
 def test_answers_add_their_supervised_loss_to_the_pu_risk(scenario):
     p, rng = logistic_problem(300, scenario=scenario), np.random.default_rng(0)
     z, weight = rng.normal(size=len(p.s)), rng.integers(1, 4, len(p.s)).astype(float)
-    sample = PULabels(p.s.astype(float), weight, scenario == "censoring")
+    labels = PULabels(p.s.astype(float), weight, scenario == "censoring")
     rows = np.flatnonzero(p.s == 0)[:40]
-    pool = Pool(p.X, sample, None, p.prior, np.ones(len(z)))
+    pool = Pool(p.X, labels, None, p.prior, np.ones(len(z)))
     at, larger, prior = pool.with_answers(rows, p.y[rows].astype(float))
 
-    c = sample.label_frequency(p.prior)
-    added = weight[rows] * (1 - c + c * p.y[rows] * sample.censoring) / c
+    c = labels.label_frequency(p.prior)
+    added = weight[rows] * (1 - c + c * p.y[rows] * labels.censoring) / c
     supervised = added @ np.logaddexp(0, (1 - 2 * p.y[rows]) * z[rows])
-    before = sample.population * sum(pu_risks("logistic", z, p.s, p.prior, scenario, weight))
+    before = labels.population * sum(pu_risks("logistic", z, p.s, p.prior, scenario, weight))
     after = sum(pu_risks("logistic", z[at], larger.label, prior, scenario, larger.weight))
-    assert after == pytest.approx((before + supervised) / (sample.population + added.sum()))
+    assert after == pytest.approx((before + supervised) / (labels.population + added.sum()))
     assert larger.label_frequency(prior) == pytest.approx(c)
 
 

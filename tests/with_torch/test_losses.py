@@ -31,8 +31,8 @@ class Case:
             self.z = rng.integers(-2, 3, n).astype(float)  # on the kinks
         self.s = np.array([1, 0, *(rng.random(n - 2) < 0.3)], float)
         self.w = rng.uniform(0.1, 3, n) if rng.random() < 0.5 else np.ones(n)
-        self.sample = PULabels(self.s, self.w, scenario == "censoring")
-        self.share = self.sample.labeled / self.sample.total
+        self.labels = PULabels(self.s, self.w, scenario == "censoring")
+        self.share = self.labels.labeled / self.labels.total
         self.prior = float(rng.uniform(self.share, 1))
 
     def core(self, objective, scores=None, label=None, weight=None):
@@ -55,8 +55,8 @@ class Case:
 
     def likelihood(self, u):
         offset = logit(self.share) - np.log(self.prior * 0.2)
-        kind = "censoring-likelihood" if self.sample.censoring else "case-control-likelihood"
-        return self.core(RowObjective(kind, (1 / self.sample.total, 0, 0), 0, offset), [self.z, u])
+        kind = "censoring-likelihood" if self.labels.censoring else "case-control-likelihood"
+        return self.core(RowObjective(kind, (1 / self.labels.total, 0, 0), 0, offset), [self.z, u])
 
     def ours(self, criterion, **keywords):
         z = torch.tensor(self.z, requires_grad=True)
@@ -74,10 +74,10 @@ def assert_same(ours, theirs):
 @given(rngs, scenarios, st.sampled_from([0, 0.1]), st.sampled_from([1, 0.001]))
 def test_the_risks_and_the_correction_step(loss, rng, scenario, beta, discount):
     case, options = Case(rng, scenario), {"loss": loss, "scenario": scenario}
-    unbiased = case.core(case.sample.unbiased_risk(loss, case.prior))
+    unbiased = case.core(case.labels.unbiased_risk(loss, case.prior))
     assert_same(case.ours(pt.UPULoss(case.prior, **options)), unbiased)
 
-    negative, slope = case.core(case.sample.negative_risk(loss, case.prior))
+    negative, slope = case.core(case.labels.negative_risk(loss, case.prior))
     value, gradient = case.ours(pt.NNPULoss(case.prior, beta=beta, discount=discount, **options))
     clipped = ops.risk_and_gradient(
         case.z[:, None], case.s, [1.0], 0.0, prior=case.prior, non_negative=True,
@@ -128,8 +128,8 @@ def test_pusb_cuts_the_population_at_the_prior(scenario, cut):
 def test_wpu(rng, scenario):
     case = Case(rng, scenario)
     odds = case.u.clip(-40, 40)
-    hidden = hidden_probability(np, odds, case.sample.label_frequency(case.prior))
-    expected = case.cross_entropy(np.maximum(case.s, hidden), case.sample.population_weight)
+    hidden = hidden_probability(np, odds, case.labels.label_frequency(case.prior))
+    expected = case.cross_entropy(np.maximum(case.s, hidden), case.labels.population_weight)
     criterion = pt.WPULoss(case.prior, scenario=scenario)
     assert_same(case.ours(criterion, labeling_scores=odds), expected)
 
@@ -158,7 +158,7 @@ def test_pgpu(rng):
 def test_sarpu_with_known_propensities(rng, scenario):
     case = Case(rng, scenario)
     e = np.where(case.s > 0, rng.uniform(0.05, 1, len(case.s)), np.nan)
-    weighted = case.sample.reweighted(np.where(case.s > 0, 1 / e, 1))
+    weighted = case.labels.reweighted(np.where(case.s > 0, 1 / e, 1))
     if scenario == "censoring":
         prior, expected = None, case.cross_entropy(np.nan_to_num(1 / e), case.w)
     else:

@@ -29,21 +29,21 @@ def _scores(model: Any, X: Any) -> Floats:
     return FittedState.of(model).sign * np.asarray(HOST.to_host(model.decision_function(X)), float)
 
 
-def _relative_propensity(model: Any, X: Any, sample: PULabels, z: Floats) -> Floats:
-    if getattr(model, "_propensity", None) is None and getattr(model, "_learned", None) is None:
+def _relative_propensity(model: Any, X: Any, labels: PULabels, z: Floats) -> Floats:
+    if FittedState.of(model).propensity is None:
         return np.ones(len(z))
     e, f = HOST.to_host(model.predict_propensity(X)), sigmoid(np, z)
-    if sample.censoring:
-        return e / sample.label_frequency(model.prior_)
-    return e * sample.population_sum(f) / sample.population_sum(f * e)
+    if labels.censoring:
+        return e / labels.label_frequency(model.prior_)
+    return e * labels.population_sum(f) / labels.population_sum(f * e)
 
 
-def _refit(last: Any, X: Any, sample: PULabels, prior: float, groups: Any) -> Any:
+def _refit(last: Any, X: Any, labels: PULabels, prior: float, groups: Any) -> Any:
     """A new model. The last one is left as it is, though a warm start goes on from it."""
     model = copy.copy(last) if getattr(last, "warm_start", False) else clone(last)
     model.set_params(prior=prior, label_frequency=None, pos_label=last.pos_label_)
-    y = last.classes_[((sample.label > 0) == (FittedState.of(last).sign > 0)).astype(np.intp)]
-    return model.fit(X, y, sample.weight, groups=groups)
+    y = last.classes_[((labels.label > 0) == (FittedState.of(last).sign > 0)).astype(np.intp)]
+    return model.fit(X, y, labels.weight, groups=groups)
 
 
 class ActiveLearner(BaseEstimator):
@@ -138,21 +138,21 @@ class ActiveLearner(BaseEstimator):
         z, size = _scores(model, X), X.shape[0]
         label = read_as(HOST, y, size, Classes(model.classes_, int(FittedState.of(model).sign > 0)))
         weight = as_weights(HOST, 1.0 if sample_weight is None else sample_weight, size)
-        sample = PULabels(label, weight.copy(), model.scenario == "censoring")
+        labels = PULabels(label, weight.copy(), model.scenario == "censoring")
         groups, prior = check_groups(HOST, groups, size), model.prior_
-        pool = Pool(X, sample, groups, prior, np.ones(size))
+        pool = Pool(X, labels, groups, prior, np.ones(size))
 
         history, units = History.empty(size), np.arange(size) if groups is None else groups
         for _ in range(fits - 1):
             if getattr(model, "warm_start", False):
-                model, earlier = _refit(model, X, sample, prior, groups), z
+                model, earlier = _refit(model, X, labels, prior, groups), z
                 z = _scores(model, X)
             else:
                 drawn = pool.resampled(group_numbers(units), rng)
                 earlier = _scores(_refit(model, X, drawn, prior, groups), X)
             history = history.after(earlier, self.window)
 
-        self._pool = Pool(X, sample, groups, prior, _relative_propensity(model, X, sample, z))
+        self._pool = Pool(X, labels, groups, prior, _relative_propensity(model, X, labels, z))
         self._history, self._order = history.after(z, self.window), rng.permutation(size)
         self._seed = seed
         self._density: Floats | None = None
@@ -171,16 +171,16 @@ class ActiveLearner(BaseEstimator):
         """
         self._check_fitted()
         n_rows, pool = check_count("n_rows", n_rows), self._pool
-        strategy, sample = check_choice("strategy", self.strategy, STRATEGIES), pool.sample
+        strategy, labels = check_choice("strategy", self.strategy, STRATEGIES), pool.labels
         if strategy in BY_VARIANCE and self._history.count < 2:
             raise ValueError(
                 f"strategy={strategy!r} needs the losses of two fits, but there has been one. Call "
                 "fit with this strategy set, or tell some answers first."
             )
         if strategy == "uncertainty-density" and self._density is None:
-            weight = sample.weighted(np.ones(len(sample.label)))
-            self._density = density(pool.X, sample.label, weight, self.estimator_, self._seed)
-        still_open = sample.weighted(1 - sample.label) > 0
+            weight = labels.weighted(np.ones(len(labels.label)))
+            self._density = density(pool.X, labels.label, weight, self.estimator_, self._seed)
+        still_open = labels.weighted(1 - labels.label) > 0
         still_open[self.rows_] = False
         rows = self._order[still_open[self._order]]
         merits = merit(strategy, self._history, self._density)[rows]
@@ -205,7 +205,7 @@ class ActiveLearner(BaseEstimator):
         self._check_fitted()
         pool, last = self._pool, self.estimator_
         window, classes = check_count("window", self.window, least=2), last.classes_.tolist()
-        rows = read_rows(rows, pool.sample.label)
+        rows = read_rows(rows, pool.labels.label)
         answers = read_answers(
             answers, len(rows), classes, classes[int(FittedState.of(last).sign > 0)]
         )
@@ -213,11 +213,11 @@ class ActiveLearner(BaseEstimator):
         known[self.rows_], known[rows] = self.answers_, answers
         told = np.append(self.rows_, rows[~np.isin(rows, self.rows_)])
 
-        positions, sample, prior = pool.with_answers(told, known[told])
+        positions, labels, prior = pool.with_answers(told, known[told])
         groups = None if pool.groups is None else pool.groups[positions]
         if groups is None and isinstance(last.cv, Integral):
             groups = positions  # a copy must not vouch for its row across folds
-        model = _refit(last, rows_of(pool.X, positions), sample, prior, groups)
+        model = _refit(last, rows_of(pool.X, positions), labels, prior, groups)
         self._history = self._history.after(_scores(model, pool.X), window)
         self.estimator_, self.rows_, self.answers_ = model, told, known[told]
         return self

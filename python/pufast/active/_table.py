@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from pufast._compat import OldAttributes
 from pufast._data.frames import as_mixed
 from pufast._data.pu_labels import PULabels
 from pufast._utils.typing import Array, Floats
@@ -27,40 +28,40 @@ def indexable(X: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Pool:
-    """The rows as they were given. The sample always has weights."""
+class Pool(OldAttributes):
+    """The rows as they were given. The labels always have weights."""
 
     X: Any
-    sample: PULabels
+    labels: PULabels
     groups: Any
     prior: float
     propensity: Floats
     """Each row's chance of being labeled if it is positive, over the mean of that chance."""
 
     def with_answers(self, rows: Array, answers: Floats) -> tuple[Array, PULabels, float]:
-        """The positions in X of the larger table's rows, its sample, and its prior.
+        """The positions in X of the larger table's rows, its labels, and its prior.
 
         Every answer has a copy, if only of weight 0, so that later tables extend earlier ones.
         """
-        sample = self.sample
-        weight = sample.weighted(np.ones(len(sample.label)))
-        c, relative = sample.label_frequency(self.prior), self.propensity[rows]
-        missed = np.maximum(1 - c * relative, 0) if sample.censoring else 1 - c
+        labels = self.labels
+        weight = labels.weighted(np.ones(len(labels.label)))
+        c, relative = labels.label_frequency(self.prior), self.propensity[rows]
+        missed = np.maximum(1 - c * relative, 0) if labels.censoring else 1 - c
         unlabeled = weight[rows] * ~np.isnan(answers) * missed / c
         labeled = weight[rows] * (answers == 1) * relative
         weight[rows] += unlabeled
         larger = PULabels(
-            np.append(sample.label, np.ones(len(rows))),
+            np.append(labels.label, np.ones(len(rows))),
             np.append(weight, labeled),
-            sample.censoring,
+            labels.censoring,
         )
-        found = unlabeled[answers == 1].sum() + sample.censoring * labeled.sum()
-        prior = float(self.prior * sample.population + found) / larger.population
+        found = unlabeled[answers == 1].sum() + labels.censoring * labeled.sum()
+        prior = float(self.prior * labels.population + found) / larger.population
         return np.append(np.arange(len(weight)), rows), larger, prior
 
     def resampled(self, numbers: Array, rng: np.random.Generator) -> PULabels:
         """A Bayesian bootstrap of the units that ``numbers`` gives, with each side's total kept."""
-        sample = self.sample
-        drawn = sample.reweighted(rng.exponential(size=numbers.max() + 1)[numbers])
-        factors = sample.labeled / drawn.labeled, sample.unlabeled / drawn.unlabeled
-        return drawn.reweighted(np.where(sample.label > 0, *factors))
+        labels = self.labels
+        drawn = labels.reweighted(rng.exponential(size=numbers.max() + 1)[numbers])
+        factors = labels.labeled / drawn.labeled, labels.unlabeled / drawn.unlabeled
+        return drawn.reweighted(np.where(labels.label > 0, *factors))

@@ -36,12 +36,12 @@ from pufast.torch._inputs import (
     on_host,
     read_known_negative,
 )
-from pufast.torch._methods import Likelihood, Ranking, Risk, Weighted
+from pufast.torch._methods import LikelihoodObjective, RankingObjective, RiskObjective, WPUObjective
 from pufast.torch._network import choose_device, seeded, shift_to_mean, threads
 from pufast.torch._predicting import Predicting
 from pufast.torch._relabeled import WPULoss
 from pufast.torch._risks import NNPULoss, UPULoss
-from pufast.torch._training import Data, Objective, Schedule, train
+from pufast.torch._training import Data, Objective, TrainingOptions, train
 
 METHODS = ("wpu", "upu", "nnpu", "pusb", "sarpu", "pgpu", "adaptive")
 _FOR_BIASED_LABELS = METHODS[3:]
@@ -137,7 +137,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.three_d_array = True
         return tags
 
-    def _schedule(self) -> Schedule:
+    def _checked_options(self) -> TrainingOptions:
         """Checks the arguments, before any work is done."""
         check_choice("method", self.method, METHODS)
         check_choice("scenario", self.scenario, SCENARIOS)
@@ -160,7 +160,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         for name in () if self.early_stopping else ("n_iter_no_change", "tol"):
             if not first_stage and getattr(self, name) != defaults[name]:
                 warn(f"{name} has no effect without early_stopping. Leave it at its default.")
-        return Schedule(
+        return TrainingOptions(
             check_count("batch_size", self.batch_size, least=4),
             check_number("learning_rate", self.learning_rate, 0, 1e6),
             check_count("max_iter", self.max_iter),
@@ -195,7 +195,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         attributes : array of shape (n_rows, n_attributes), optional
             For "sarpu" and "adaptive": what labeling may depend on. It need not be part of X.
         """
-        schedule, before = self._schedule(), dict(vars(self))
+        options, before = self._checked_options(), dict(vars(self))
         if propensity is not None and (self.method != "sarpu" or attributes is not None):
             raise ValueError("propensity is for method='sarpu' without attributes. Leave it out.")
         if attributes is not None and self.method not in ("sarpu", "adaptive"):
@@ -206,8 +206,8 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
             size = rows.shape[0]
             classes, label = encode_labels(HOST, on_host(y), size, self.pos_label)
             weight = as_weights(HOST, on_host(sample_weight), size)
-            sample = PULabels(label, weight, self.scenario == "censoring")
-            data = Data(rows, sample, read_known_negative(known_negative, label))
+            labels = PULabels(label, weight, self.scenario == "censoring")
+            data = Data(rows, labels, read_known_negative(known_negative, label))
             inverse = None if propensity is None else inverse_propensity(propensity, label)
             attributes = None if attributes is None else as_attributes(attributes, size)
             scaled = self.network is None if self.standardize == "auto" else bool(self.standardize)
@@ -215,7 +215,7 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
             device, rng = choose_device(self.device, X, self.network), check_rng(self.random_state)
             self._fits: int = self._fits + 1 if warm else 0
             rng = np.random.default_rng([int(rng.integers(2**63)), self._fits])
-            fitting = Fitting(data, self.network, scaling, schedule, self.cv, groups, device, rng)
+            fitting = Fitting(data, self.network, scaling, options, self.cv, groups, device, rng)
             with threads(self.n_jobs), seeded(rng, device):
                 self._train(fitting, warm, inverse, attributes)
             self.classes_, self.pos_label_ = classes.values, classes.values[classes.positive]
@@ -226,13 +226,13 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         return self
 
     def _settle_prior(self, fitting: Fitting, warm: bool, inverse: Floats | None) -> float:
-        sample = fitting.data.drawn
-        if (prior := PriorChoice(self.prior, self.label_frequency).given(sample)) is not None:
+        labels = fitting.data.drawn
+        if (prior := PriorChoice(self.prior, self.label_frequency).given(labels)) is not None:
             return prior
-        if inverse is not None and sample.censoring:
+        if inverse is not None and labels.censoring:
             return fitting.prior_from_propensities(inverse)
         if warm:  # the rows that were labeled since are no random sample
-            return max(self.prior_, sample.censoring * sample.labeled / sample.total)
+            return max(self.prior_, labels.censoring * labels.labeled / labels.total)
         prior = fitting.estimate_prior(self.prior, self.scenario)
         if self.method in _FOR_BIASED_LABELS:
             warn_of_assumed_randomness(f"method={self.method!r}", prior)
@@ -240,42 +240,44 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
 
     def _objective(self, fitting: Fitting, inverse: Floats | None, attributes: Any) -> Objective:
         data, prior, scenario = fitting.data, self.prior_, self.scenario
-        share = data.sample.labeled / data.sample.total
+        share = data.labels.labeled / data.labels.total
         shared: dict[str, Any] = {"scenario": scenario, "labeled_share": share}
         if self.method == "wpu":
-            return Weighted(data, WPULoss(data.diluted(prior), **shared), fitting.labeling_scores)
+            return WPUObjective(
+                data, WPULoss(data.diluted(prior), **shared), fitting.labeling_scores
+            )
         if self.method == "pgpu":
             return fitting.relabel(data.diluted(prior), scenario)
         if self.method == "upu":
-            return Risk(data, UPULoss(prior, loss=self.loss, **shared))
+            return RiskObjective(data, UPULoss(prior, loss=self.loss, **shared))
         if inverse is not None:
-            return Risk(data, NNPULoss(prior, **shared), inverse)
+            return RiskObjective(data, NNPULoss(prior, **shared), inverse)
         shared |= {"beta": self.beta, "discount": self.discount}
         if self.method == "nnpu":
-            return Risk(data, NNPULoss(prior, loss=self.loss, **shared))
+            return RiskObjective(data, NNPULoss(prior, loss=self.loss, **shared))
         if self.method == "pusb":
-            return Ranking(data, NNPULoss(prior, **shared))
-        return Likelihood(
+            return RankingObjective(data, NNPULoss(prior, **shared))
+        return LikelihoodObjective(
             data, data.diluted(prior), scenario, attributes, self.method == "adaptive"
         )
 
     def _train(self, fitting: Fitting, warm: bool, inverse: Floats | None, attributes: Any) -> None:
-        data, sample, schedule = fitting.data, fitting.data.drawn, fitting.schedule
+        data, labels, options = fitting.data, fitting.data.drawn, fitting.options
         self.prior_: float = self._settle_prior(fitting, warm, inverse)
         objective = self._objective(fitting, inverse, attributes)
-        rows = sample.total
-        if isinstance(objective, Risk):
-            rows = effective_rows(sample.labeled, self.prior_)
-        automatic = 1 / (rows * sample.rows_per_weight)
+        rows = labels.total
+        if isinstance(objective, RiskObjective):
+            rows = effective_rows(labels.labeled, self.prior_)
+        automatic = 1 / (rows * labels.rows_per_weight)
         self.alpha_ = automatic if isinstance(self.alpha, str) else float(self.alpha)
         model = fitting.resume(self._last, objective) if warm else fitting.new_model(self.prior_)
-        split: Any = np.ones(len(sample.label), bool), None
+        split: Any = np.ones(len(labels.label), bool), None
         if self.early_stopping:
             split = fitting.holdout(self._last if warm else None)
-        if not warm and isinstance(objective, Risk) and not objective.convex:
+        if not warm and isinstance(objective, RiskObjective) and not objective.convex:
             # From a constant start such a loss is flat, or slides to calling every row negative.
-            train(model, objective.logistic(), data, split, self.alpha_, schedule, fitting.rng)
-        history = train(model, objective, data, split, self.alpha_, schedule, fitting.rng)
+            train(model, objective.logistic(), data, split, self.alpha_, options, fitting.rng)
+        history = train(model, objective, data, split, self.alpha_, options, fitting.rng)
 
         self._last: Checkpoint = Checkpoint(model, objective.state_dict(), split[1], fitting.known)
         self.network_, self.n_iter_ = model.network, len(history.losses)
@@ -286,28 +288,30 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         self._decision = replace(model, offset=self.offset_)
         if self.network is None:  # in single precision a row's score depends on its batch's size
             self._decision.network = copy.deepcopy(model.network).double()
-        self._learned = objective.propensity(shift) if isinstance(objective, Likelihood) else None
-        self._keep_labeling(sample, self.prior_, inverse is not None or attributes is not None)
-        if self.early_stopping and not self.warm_start and history.best == schedule.max_iter:
+        self._propensity = (
+            objective.propensity(shift) if isinstance(objective, LikelihoodObjective) else None
+        )
+        self._keep_labeling(labels, self.prior_, inverse is not None or attributes is not None)
+        if self.early_stopping and not self.warm_start and history.best == options.max_iter:
             warn(
-                f"The held-out score was still rising after max_iter={schedule.max_iter} epochs. "
+                f"The held-out score was still rising after max_iter={options.max_iter} epochs. "
                 "Raise max_iter or learning_rate.",
                 ConvergenceWarning,
             )
 
     def _conclude(self, z: Floats, data: Data) -> float:
         """Settles the probabilities, and returns what must be added to the scores."""
-        sample = data.drawn
+        labels = data.drawn
         loss = self.loss if self.method in _USED_BY["loss"] else "logistic"
         self.calibrated_ = self.method not in ("pusb", "pgpu") and loss in ("logistic", "squared")
         self._linear_link, shift = loss == "squared", 0.0
         if self.method == "pusb":
-            shift = -cut_at_share(HOST, z, sample.population_weight, self.prior_)
+            shift = -cut_at_share(HOST, z, labels.population_weight, self.prior_)
         elif self.method == "pgpu":
             shift = float(logit(self.prior_) - logit(data.diluted(self.prior_)))
         elif self.calibrated_ and loss == "logistic":  # as at the exact optimum, which Adam misses
-            shift = shift_to_mean(z, sample.population_weight, self.prior_)
-        share = float(sample.weighted(z + shift > 0).sum()) / sample.total
+            shift = shift_to_mean(z, labels.population_weight, self.prior_)
+        share = float(labels.weighted(z + shift > 0).sum()) / labels.total
         if not 0 < share < 1 - 1e-12:
             warn(
                 "NeuralPUClassifier predicts one class only: every training row is "

@@ -14,9 +14,9 @@ from pufast._data.folds import check_groups, group_numbers, split
 from pufast._prior import estimate_prior
 from pufast._utils.typing import Array, Floats
 from pufast.torch._inputs import Scaling, on_host
-from pufast.torch._methods import Labeling, Relabeled
-from pufast.torch._network import Model, build, shift_to_mean
-from pufast.torch._training import Data, Objective, Schedule, train
+from pufast.torch._methods import LabelingObjective, PGPUObjective
+from pufast.torch._network import NetworkFunction, build, shift_to_mean
+from pufast.torch._training import Data, Objective, TrainingOptions, train
 
 _PROBED_ROWS = 1024
 
@@ -25,7 +25,7 @@ _PROBED_ROWS = 1024
 class Checkpoint:
     """What a warm start takes over."""
 
-    model: Model
+    model: NetworkFunction
     objective: dict[str, torch.Tensor]
     held: Array | None
     known: Array
@@ -37,24 +37,24 @@ class Fitting:
         data: Data,
         network: Any,
         scaling: Scaling,
-        schedule: Schedule,
+        options: TrainingOptions,
         cv: Any,
         groups: Any,
         device: torch.device,
         rng: np.random.Generator,
     ) -> None:
-        self.data, self.network, self.scaling, self.schedule = data, network, scaling, schedule
+        self.data, self.network, self.scaling, self.options = data, network, scaling, options
         self.cv, self.device, self.rng = cv, device, rng
         self.groups = check_groups(HOST, on_host(groups), len(data.negative))
 
     def seed(self) -> int:
         return int(self.rng.integers(2**31 - 1))
 
-    def new_model(self, mean: float) -> Model:
+    def new_model(self, mean: float) -> NetworkFunction:
         """The untrained network, offset so that its mean probability starts at ``mean``."""
         X = self.data.X
         network = build(self.network, X.shape[1:], self.device)
-        model = Model(network, self.scaling, self.schedule.batch_size)
+        model = NetworkFunction(network, self.scaling, self.options.batch_size)
         rows = self.rng.permutation(np.flatnonzero(self.data.weight))[:_PROBED_ROWS]
         try:
             model.offset = shift_to_mean(model.scores(X, rows), None, mean)
@@ -67,23 +67,23 @@ class Fitting:
             ) from error
         return model
 
-    def resume(self, last: Checkpoint, objective: Objective) -> Model:
+    def resume(self, last: Checkpoint, objective: Objective) -> NetworkFunction:
         """A copy of the last model. An objective of the same form takes over its parameters."""
         states = last.objective, objective.state_dict()
         before, now = ({name: v.shape for name, v in state.items()} for state in states)
         if before == now:
             objective.load_state_dict(last.objective)
         network = build(last.model.network, (), self.device)
-        return replace(last.model, network=network, batch_size=self.schedule.batch_size)
+        return replace(last.model, network=network, batch_size=self.options.batch_size)
 
     def can_score(self, rows: Array) -> bool:
         """Whether this mask holds both labeled and unlabeled rows."""
-        label = self.data.sample.label[rows & (self.data.weight > 0)]
+        label = self.data.labels.label[rows & (self.data.weight > 0)]
         return bool(label.any() and not label.all())
 
     def _splits(self) -> Iterator[tuple[Array, Array]]:
         try:
-            yield from split(HOST, self.data.sample, self.cv, None, self.groups, self.rng)
+            yield from split(HOST, self.data.labels, self.cv, None, self.groups, self.rng)
         except ValueError as error:
             raise ValueError(f"{error} A network also needs early_stopping=False.") from None
 
@@ -115,27 +115,27 @@ class Fitting:
 
     @property
     def known(self) -> Array:
-        return (self.data.sample.label - self.data.negative).astype(np.int8)
+        return (self.data.labels.label - self.data.negative).astype(np.int8)
 
     @cached_property
     def labeling_scores(self) -> Floats:
         """Each row's log-odds of being labeled, by networks that did not train on it."""
-        data, sample = self.data, self.data.sample
-        alpha = 1 / (sample.labeled * sample.rows_per_weight)
-        total, count = np.zeros((2, len(sample.label)))
+        data, labels = self.data, self.data.labels
+        alpha = 1 / (labels.labeled * labels.rows_per_weight)
+        total, count = np.zeros((2, len(labels.label)))
         for rows, held in (fold for fold in self.folds if self.can_score(fold[1])):
             model = self.new_model(0.5)
-            train(model, Labeling(data), data, (rows, held), alpha, self.schedule, self.rng)
+            train(model, LabelingObjective(data), data, (rows, held), alpha, self.options, self.rng)
             total[held] += model.scores(data.X, np.flatnonzero(held))
             count += held
         if not count.all():  # a splitter may leave some rows out
             total[count == 0] = model.scores(data.X, np.flatnonzero(count == 0))
-        return total / np.maximum(count, 1) + np.log(sample.labeled / sample.unlabeled)
+        return total / np.maximum(count, 1) + np.log(labels.labeled / labels.unlabeled)
 
     def estimate_prior(self, method: str, scenario: str) -> float:
         return estimate_prior(
             self.labeling_scores[:, None],
-            self.data.sample.label,
+            self.data.labels.label,
             method=method,
             scenario=scenario,
             sample_weight=self.data.drawn.weight,
@@ -144,18 +144,20 @@ class Fitting:
         ).prior
 
     def prior_from_propensities(self, inverse: Floats) -> float:
-        sample = self.data.sample
-        if (positives := sample.reweighted(inverse).labeled) >= sample.total:
+        labels = self.data.labels
+        if (positives := labels.reweighted(inverse).labeled) >= labels.total:
             raise ValueError(
                 f"By their propensities the labeled rows stand for {positives:.0f} positives, but "
-                f"there are only {sample.total:g} rows. Check the propensities, or give the prior."
+                f"there are only {labels.total:g} rows. Check the propensities, or give the prior."
             )
-        return positives / sample.total
+        return positives / labels.total
 
-    def relabel(self, prior: float, scenario: str) -> Relabeled:
+    def relabel(self, prior: float, scenario: str) -> PGPUObjective:
         """PGPU's classes and weights. A row is kept or dropped by its gap, so KMM matches that."""
-        sample = self.data.sample
+        labels = self.data.labels
         gaps = PGPUClassifier(prior=prior, scenario=scenario, random_state=self.seed())
-        gaps.fit(self.labeling_scores[:, None], sample.label, sample.weight)
+        gaps.fit(self.labeling_scores[:, None], labels.label, labels.weight)
         revived = self.data.negative & (gaps.relabeled_ >= 0)
-        return Relabeled((gaps.relabeled_ > 0) & ~revived, np.where(revived, 1.0, gaps.weights_))
+        return PGPUObjective(
+            (gaps.relabeled_ > 0) & ~revived, np.where(revived, 1.0, gaps.weights_)
+        )

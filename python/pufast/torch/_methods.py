@@ -33,16 +33,16 @@ def _at(values: Array, rows: Array, z: Tensor) -> Tensor:
 
 def _known_share(data: Data, prior: float) -> float:
     """The share of the population's negatives that are known."""
-    sample = data.sample
-    return min(sample.population_sum(data.negative) / ((1 - prior) * sample.population), 0.999)
+    labels = data.labels
+    return min(labels.population_sum(data.negative) / ((1 - prior) * labels.population), 0.999)
 
 
-class Labeling(Objective):
+class LabelingObjective(Objective):
     """Labeled against unlabeled rows, with the two sides weighted alike."""
 
     def __init__(self, data: Data) -> None:
         super().__init__()
-        self.label = data.sample.label
+        self.label = data.labels.label
 
     def forward(self, z: Tensor, rows: Array, weight: Tensor) -> Tensor:
         label = _at(self.label, rows, z)
@@ -50,7 +50,7 @@ class Labeling(Objective):
         return (weight * cross_entropy(z, label)).sum() / 2
 
 
-class Risk(Objective):
+class RiskObjective(Objective):
     """uPU, nnPU, and SAR-PU with the inverses of known propensities.
 
     Known negatives give a second estimate of the negatives' loss, which is mixed in as in PNU
@@ -60,21 +60,21 @@ class Risk(Objective):
     def __init__(self, data: Data, criterion: UPULoss, inverse: Floats | None = None) -> None:
         super().__init__()
         self.data, self.criterion, self.inverse = data, criterion, inverse
-        known, prior = data.sample.population_sum(data.negative), criterion.prior
-        self.mix = known / (known + data.sample.labeled * (1 - prior) / prior)
+        known, prior = data.labels.population_sum(data.negative), criterion.prior
+        self.mix = known / (known + data.labels.labeled * (1 - prior) / prior)
 
     @property
     def convex(self) -> bool:
         return self.criterion.loss in CONVEX_LOSSES
 
-    def logistic(self) -> "Risk":
+    def logistic(self) -> "RiskObjective":
         criterion = copy.deepcopy(self.criterion)
         criterion.loss = "logistic"
-        return Risk(self.data, criterion, self.inverse)
+        return RiskObjective(self.data, criterion, self.inverse)
 
     def _batch(self, z: Tensor, rows: Array, weight: Tensor) -> tuple[Batch, Tensor]:
         weight = weight * _at(~self.data.apart, rows, z)
-        batch = self.criterion._batch(z, self.data.sample.label[rows], weight)
+        batch = self.criterion._batch(z, self.data.labels.label[rows], weight)
         if self.inverse is None:
             return batch, batch.labeled
         return batch, normalized(batch.labeled * _at(self.inverse, rows, z))
@@ -97,15 +97,15 @@ class Risk(Objective):
         return -float(brier.sum())
 
 
-class Ranking(Risk):
+class RankingObjective(RiskObjective):
     """PUSB, whose cut is set afterwards."""
 
     def score(self, z: Tensor, rows: Array, weight: Tensor) -> float:
-        label, sizes = self.data.sample.label[rows], weight.cpu().numpy()
+        label, sizes = self.data.labels.label[rows], weight.cpu().numpy()
         return roc_auc(np, z.cpu().numpy(), sizes * label, sizes * (1 - label))
 
 
-class Weighted(Objective):
+class WPUObjective(Objective):
     """WPU, from each row's held-out log-odds of being labeled."""
 
     def __init__(self, data: Data, criterion: WPULoss, log_odds: Floats) -> None:
@@ -114,14 +114,14 @@ class Weighted(Objective):
         self.known = _known_share(data, criterion.prior)
 
     def forward(self, z: Tensor, rows: Array, weight: Tensor) -> Tensor:
-        batch = self.criterion._batch(z, self.data.sample.label[rows], weight)
+        batch = self.criterion._batch(z, self.data.labels.label[rows], weight)
         target = self.criterion._target(batch, self.log_odds[rows])
         if self.known:
             target = target / (1 - self.known * (1 - target)) * _at(~self.data.negative, rows, z)
         return (batch.population * cross_entropy(z, target)).sum()
 
 
-class Relabeled(Objective):
+class PGPUObjective(Objective):
     """PGPU, from the rows' new classes and their weights, which are 0 for a dropped row."""
 
     def __init__(self, positive: Array, weights: Floats) -> None:
@@ -157,7 +157,7 @@ class Propensity:
         )
 
 
-class Likelihood(Objective):
+class LikelihoodObjective(Objective):
     """The adaptive likelihood, and SAR-PU with a propensity that is learned.
 
     Without attributes SAR-PU's propensity sees the inputs themselves. Then v is kept small, or it
@@ -170,9 +170,9 @@ class Likelihood(Objective):
         super().__init__()
         self.tethered = tethered = attributes is None and not adaptive
         attributes = data.X if tethered else attributes
-        sample, self.data, self.attributes = data.sample, data, attributes
-        self.scaling = None if attributes is None else Scaling.fit(attributes, sample.weight, True)
-        size, share = sample.total * sample.rows_per_weight, sample.labeled / sample.total
+        labels, self.data, self.attributes = data.labels, data, attributes
+        self.scaling = None if attributes is None else Scaling.fit(attributes, labels.weight, True)
+        size, share = labels.total * labels.rows_per_weight, labels.labeled / labels.total
         self.criterion = AdaptiveLoss(
             prior,
             n_attributes=0 if self.scaling is None else self.scaling.mean.size,
@@ -187,7 +187,7 @@ class Likelihood(Objective):
     def forward(self, z: Tensor, rows: Array, weight: Tensor) -> Tensor:
         criterion = self.criterion
         x = self.scaling and self.scaling(self.attributes[rows]).reshape(len(rows), -1)
-        batch = criterion._batch(z, self.data.sample.label[rows], weight)
+        batch = criterion._batch(z, self.data.labels.label[rows], weight)
         u = criterion._propensity_scores(z.nan_to_num(), x)
         value = criterion._likelihood(batch, u)
         if self.known:  # the likelihood of which unlabeled rows are known to be negative

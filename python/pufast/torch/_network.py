@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from pufast._backend import gpu_of
 from pufast._backend.cuda.arrays import CudaUnavailableError
+from pufast._compat import old_names
 from pufast._data.params import check_choice
 from pufast._utils.links import sigmoid
 from pufast._utils.threads import resolve_threads
@@ -95,7 +96,7 @@ def _dtype(module: nn.Module) -> torch.dtype:
 
 
 @dataclass
-class Model:
+class NetworkFunction:
     """The score of a row is ``network(scaling(row)) + offset``."""
 
     network: nn.Module
@@ -147,3 +148,6 @@ def shift_to_mean(z: Floats, weight: Floats | None, mean: float) -> float:
         return float(np.average(sigmoid(np, z + shift), weights=weight)) - mean
 
     return float(brentq(gap, target - z.max() - 1, target - z.min() + 1, maxiter=500))
+
+
+__getattr__ = old_names(__name__)

@@ -18,14 +18,14 @@ from pufast._utils.links import agree_with_sign, sigmoid
 from pufast._utils.typing import Array, Floats
 from pufast.torch._inputs import as_attributes, as_rows, on_host
 from pufast.torch._methods import Propensity
-from pufast.torch._network import Model, threads
+from pufast.torch._network import NetworkFunction, threads
 
 
 class Predicting(Answers):
     n_jobs: int | None
-    _decision: Model
+    _decision: NetworkFunction
     _encoder: Encoder | None
-    _learned: Propensity | None
+    _propensity: Propensity | None
     _linear_link: bool
 
     def _check_fitted(self) -> None:
@@ -72,9 +72,9 @@ class Predicting(Answers):
         return xp.clip((z + 1) / 2, 0, 1) if self._linear_link else sigmoid(xp, z)
 
     def _learned_propensity(self, backend: Backend, X: Any) -> Array | None:
-        if self._learned is None or self._learned.needs_attributes:
+        if self._propensity is None or self._propensity.needs_attributes:
             return None
-        return self._learned(self._scores(X), self._read(X))
+        return self._propensity(self._scores(X), self._read(X))
 
     def decision_function(self, X: Any) -> Floats:
         """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
@@ -100,7 +100,7 @@ class Predicting(Answers):
         Give ``attributes`` if ``fit`` had them. Under case-control the result is known only up to
         a factor.
         """
-        z, learned = self._scores(X), self._learned
+        z, learned = self._scores(X), self._propensity
         if learned is None:
             raise ValueError(
                 "This model learned no propensity. Fit it with method='adaptive', or with 'sarpu' "
@@ -117,7 +117,7 @@ class Predicting(Answers):
         ``propensity`` is for a model whose ``fit`` was given ``propensity`` or ``attributes``.
         """
         self._check_fitted()
-        learned = self._learned
+        learned = self._propensity
         if propensity is None and self._censoring and learned and learned.needs_attributes:
             raise ValueError(
                 "This model's propensity depends on attributes that are not in X. Pass "
@@ -129,5 +129,5 @@ class Predicting(Answers):
         """The ROC AUC of labeled against unlabeled rows."""
         z = self._scores(X)
         label = read_as(HOST, on_host(y), len(z), Classes(self.classes_, int(self._sign > 0)))
-        sample = PULabels(label, as_weights(HOST, on_host(sample_weight), len(z)), censoring=True)
-        return roc_auc(np, z, sample.weighted(label), sample.weighted(1 - label))
+        labels = PULabels(label, as_weights(HOST, on_host(sample_weight), len(z)), censoring=True)
+        return roc_auc(np, z, labels.weighted(label), labels.weighted(1 - label))

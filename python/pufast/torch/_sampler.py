@@ -93,9 +93,9 @@ class PUBatchSampler(Sampler[list[int]]):
         self._least = check_number("min_labeled", min_labeled, 0, 1, "[)")
         y = on_host(y)
         label = encode_labels(HOST, y, len(np.atleast_1d(y)), pos_label)[1]
-        sample = PULabels(label, as_weights(HOST, on_host(sample_weight), len(label)), True)
-        self.labeled_share = sample.labeled / sample.total
-        self._sides = [sample.weighted(label), sample.weighted(1 - label)]
+        labels = PULabels(label, as_weights(HOST, on_host(sample_weight), len(label)), True)
+        self.labeled_share = labels.labeled / labels.total
+        self._sides = [labels.weighted(label), labels.weighted(1 - label)]
         self._rng = check_rng(random_state)
 
     def _strata(self) -> Strata:

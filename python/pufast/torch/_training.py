@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from pufast._data.pu_labels import PULabels
 from pufast._utils.typing import Array, Floats
-from pufast.torch._network import Model
+from pufast.torch._network import NetworkFunction
 from pufast.torch._sampler import Strata
 
 _LEAST_STEPS = 20
@@ -26,34 +26,34 @@ _PROPENSITY_RATE = 0.02
 @dataclass(frozen=True)
 class Data:
     X: Any
-    sample: PULabels
+    labels: PULabels
     negative: Array
     """A mask of the unlabeled rows that are known to be negative."""
 
     @property
     def weight(self) -> Floats:
-        return self.sample.weighted(np.ones(len(self.negative)))
+        return self.labels.weighted(np.ones(len(self.negative)))
 
     @cached_property
     def apart(self) -> Array:
         """The known negatives that are a sample of their own, as they are under case-control."""
-        return self.negative & (not self.sample.censoring)
+        return self.negative & (not self.labels.censoring)
 
     @cached_property
     def drawn(self) -> PULabels:
-        """The sample without those rows. The prior is about its population."""
+        """The labels without those rows. The prior is about their population."""
         if not self.apart.any():
-            return self.sample
-        if not (self.weight * (1 - self.sample.label - self.apart)).any():
+            return self.labels
+        if not (self.weight * (1 - self.labels.label - self.apart)).any():
             raise ValueError(
                 "Every row is a known positive or a known negative, so under case-control none "
                 "shows the population. Add unlabeled rows, or use pufast.pnu.PNUClassifier."
             )
-        return self.sample.reweighted(1.0 - self.apart)
+        return self.labels.reweighted(1.0 - self.apart)
 
     def diluted(self, prior: float) -> float:
         """The prior once those rows are counted in. That only moves the log-odds by a constant."""
-        return prior * (self.drawn.population / self.sample.population)
+        return prior * (self.drawn.population / self.labels.population)
 
 
 class Objective(nn.Module):
@@ -68,7 +68,7 @@ class Objective(nn.Module):
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingOptions:
     batch_size: int
     learning_rate: float
     max_iter: int
@@ -78,7 +78,7 @@ class Schedule:
 
 
 @dataclass
-class History:
+class TrainingHistory:
     losses: list[float] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
     best: int = 0
@@ -86,13 +86,15 @@ class History:
 
 
 def _strata(data: Data, kept: Array, size: int, rng: np.random.Generator) -> Strata:
-    weight, labeled = data.weight * kept, data.sample.label > 0
+    weight, labeled = data.weight * kept, data.labels.label > 0
     sides = [weight * side for side in (labeled, data.negative, ~labeled & ~data.negative)]
     sides = [side for side in sides if side.any()]
     return Strata(sides, size, [_LEAST_LABELED, _LEAST_NEGATIVE][: len(sides) - 1], rng)
 
 
-def _optimizer(model: Model, objective: Objective, rate: float, alpha: float) -> torch.optim.Adam:
+def _optimizer(
+    model: NetworkFunction, objective: Objective, rate: float, alpha: float
+) -> torch.optim.Adam:
     free = [weights for weights in model.network.parameters() if weights.requires_grad]
     groups: list[dict[str, Any]] = [
         {"params": [weights for weights in free if weights.ndim > 1], "weight_decay": alpha},
@@ -109,23 +111,23 @@ def _is_frozen_norm(layer: nn.Module) -> bool:
 
 
 def train(
-    model: Model,
+    model: NetworkFunction,
     objective: Objective,
     data: Data,
     split: tuple[Array, Array | None],
     alpha: float,
-    schedule: Schedule,
+    options: TrainingOptions,
     rng: np.random.Generator,
-) -> History:
+) -> TrainingHistory:
     """Adam on the first mask's rows. With a second, the epoch that scores best there is kept."""
-    strata, history = _strata(data, split[0], schedule.batch_size, rng), History()
+    strata, history = _strata(data, split[0], options.batch_size, rng), TrainingHistory()
     held = None if split[1] is None else np.flatnonzero(split[1] & (data.weight > 0))
     both = nn.ModuleList([model.network, objective.to(model.device)])
-    optimizer = _optimizer(model, objective, schedule.learning_rate, alpha)
+    optimizer = _optimizer(model, objective, options.learning_rate, alpha)
     weight = torch.tensor(strata.weight, dtype=torch.float32, device=model.device)
     steps, best, state = max(strata.steps, _LEAST_STEPS), -np.inf, None
     frozen = [layer for layer in model.network.modules() if _is_frozen_norm(layer)]
-    for epoch in range(1, schedule.max_iter + 1):
+    for epoch in range(1, options.max_iter + 1):
         both.train()
         for layer in frozen:
             layer.eval()
@@ -152,11 +154,11 @@ def train(
             with torch.no_grad():
                 history.scores.append(score := objective.score(z, held, held_weight))
             message += f", held-out score {score:.6g}"
-            if state is None or score > best + schedule.tol * abs(best):
+            if state is None or score > best + options.tol * abs(best):
                 best, state, history.best = score, copy.deepcopy(both.state_dict()), epoch
-        if schedule.verbose:
+        if options.verbose:
             print(message, file=sys.stderr)
-        if (stale := epoch - history.best) >= schedule.patience:
+        if (stale := epoch - history.best) >= options.patience:
             break
         if stale and stale % _HALVE_AFTER == 0:
             for group in optimizer.param_groups:
