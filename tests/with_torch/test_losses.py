@@ -263,6 +263,20 @@ def test_oversampling_without_labeled_share_warns():
         pt.NNPULoss(0.01)(torch.zeros(64), [1] * 16 + [0] * 48)
 
 
+def test_a_loss_of_the_core_without_a_formula_for_tensors_is_refused(monkeypatch):
+    monkeypatch.setattr("pufast.torch._batch.LOSSES", (*LOSSES, "exponential"))
+    message = "loss='exponential' has no formula for tensors"
+    for kind in (pt.UPULoss, pt.NNPULoss):
+        with pytest.raises(ValueError, match=message):
+            kind(0.5, loss="exponential")
+    with pytest.raises(ValueError, match=message):  # before X is read
+        pt.NeuralPUClassifier(loss="exponential").fit(None, None)
+    criterion = pt.UPULoss(0.5)
+    criterion.loss = "exponential"
+    with pytest.raises(ValueError, match=message):
+        criterion(torch.zeros(2), [0, 1])
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -1,5 +1,6 @@
 """What every loss starts from: one batch's scores, and each row's share of L, U and M."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from pufast._backend.objectives import LOSSES
 from pufast._data.params import check_choice, check_number
 from pufast._data.pu_labels import SCENARIOS
 from pufast._prior import PriorEstimate
@@ -16,17 +18,34 @@ from pufast._utils.warn import warn
 _LARGEST_SCORE = 1e15  # its square is finite in float32
 
 
+def _hinge(z: Tensor) -> Tensor:
+    return torch.maximum((1 - z) / 2, z.new_zeros(()))
+
+
+# l(z). At a kink the slope is the mean of the two sides, as in the compiled core.
+_MARGIN_LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
+    "logistic": lambda z: -logsigmoid(z),
+    "squared": lambda z: (z - 1) ** 2 / 4,
+    "double-hinge": lambda z: torch.maximum(_hinge(z), -z),
+    "sigmoid": lambda z: torch.sigmoid(-z),
+    "ramp": lambda z: torch.minimum(_hinge(z), z.new_ones(())),
+}
+
+
+def check_loss(loss: object) -> str:
+    """One of the core's losses that has a formula for tensors."""
+    name = check_choice("loss", loss, LOSSES)
+    if name not in _MARGIN_LOSSES:
+        listed = ", ".join(map(repr, _MARGIN_LOSSES))
+        raise ValueError(
+            f"loss={name!r} has no formula for tensors, so it cannot train a network. Choose one "
+            f"of {listed}, or add its formula to pufast/torch/_batch.py."
+        )
+    return name
+
+
 def margin_loss(name: str, z: Tensor) -> Tensor:
-    """l(z). At a kink the slope is the mean of the two sides, as in the compiled core."""
-    if name == "logistic":
-        return -logsigmoid(z)
-    if name == "squared":
-        return (z - 1) ** 2 / 4
-    if name == "sigmoid":
-        return torch.sigmoid(-z)
-    zero = z.new_zeros(())
-    hinge = torch.maximum((1 - z) / 2, zero)
-    return torch.minimum(hinge, zero + 1) if name == "ramp" else torch.maximum(hinge, -z)
+    return _MARGIN_LOSSES[check_loss(name)](z)
 
 
 def cross_entropy(z: Tensor, target: Tensor) -> Tensor:
@@ -84,6 +103,15 @@ class Batch:
     """The labeled rows' share of the whole table."""
     censoring: bool
 
+    @classmethod
+    def of(
+        cls, z: Tensor, label: Tensor, weight: Tensor, share: float | None, censoring: bool
+    ) -> "Batch":
+        """From checked vectors. Without ``share``, the batch has the table's proportions."""
+        whole = (normalized(weight) * label).sum() if share is None else z.new_tensor(share)
+        sides = normalized(weight * label), normalized(weight * (1 - label))
+        return cls(z, label, *sides, whole, censoring)
+
     @cached_property
     def table(self) -> Tensor:
         """The weights that restore the table's proportions."""
@@ -93,9 +121,9 @@ class Batch:
     def population(self) -> Tensor:
         return self.table if self.censoring else self.unlabeled
 
-    def label_frequency(self, prior: float) -> Tensor:
-        positives = prior if self.censoring else self.share + prior * (1 - self.share)
-        return (self.share / positives).clamp(1e-12, 1)
+    def population_loss(self, target: Tensor) -> Tensor:
+        """The mean cross-entropy over M."""
+        return (self.population * cross_entropy(self.z, target)).sum()
 
     def risks(
         self, loss: str, prior: float | Tensor, positives: Tensor | None = None
@@ -107,7 +135,7 @@ class Batch:
 
 
 class PULoss(nn.Module):
-    """The arguments and the door that all the losses share."""
+    """The arguments and the validation that all the losses share."""
 
     def __init__(self, prior: Any, scenario: str, labeled_share: float | None) -> None:
         super().__init__()
@@ -136,12 +164,7 @@ class PULoss(nn.Module):
             weight = per_row(weight, z, "weight")
             cure = "Give a finite number that is not negative."
             require((weight >= 0) & weight.isfinite(), weight, "weight", cure)
-        if self.labeled_share is None:
-            share = (normalized(weight) * label).sum()
-        else:
-            share = z.new_tensor(self.labeled_share)
-        sides = normalized(weight * label), normalized(weight * (1 - label))
-        return Batch(z, label, *sides, share, self.censoring)
+        return Batch.of(z, label, weight, self.labeled_share, self.censoring)
 
     def _doubt_the_share(self, label: Tensor) -> None:
         """Warns, once, of more labeled rows than a batch drawn at random could have positives."""

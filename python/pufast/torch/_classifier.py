@@ -1,20 +1,19 @@
 """A scikit-learn classifier that trains a network by any of the PU methods."""
 
 import copy
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import logit
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from pufast._backend import HOST
-from pufast._backend.objectives import LOSSES
-from pufast._classifiers.risk import effective_rows
-from pufast._data.arrays import as_weights
+from pufast._classifiers.base import only_class, warn_of_one_class
+from pufast._classifiers.risk import PROPER_LOSSES, effective_rows
 from pufast._data.folds import check_splitter
-from pufast._data.labels import encode_labels
 from pufast._data.params import (
     check_auto,
     check_choice,
@@ -23,23 +22,23 @@ from pufast._data.params import (
     check_number,
     check_rng,
 )
-from pufast._data.pu_labels import SCENARIOS, PULabels
+from pufast._data.pu_labels import SCENARIOS
 from pufast._data.ranking import cut_at_share
 from pufast._prior import PriorChoice, warn_of_assumed_randomness
 from pufast._utils.typing import Floats
 from pufast._utils.warn import warn
+from pufast.torch._batch import check_loss
 from pufast.torch._fitting import Checkpoint, Fitting
 from pufast.torch._inputs import (
     Scaling,
     as_attributes,
+    as_negative_mask,
     inverse_propensity,
-    on_host,
-    read_known_negative,
+    read_labels,
 )
 from pufast.torch._methods import LikelihoodObjective, RankingObjective, RiskObjective, WPUObjective
 from pufast.torch._network import choose_device, seeded, shift_to_mean, threads
 from pufast.torch._predicting import Predicting
-from pufast.torch._relabeled import WPULoss
 from pufast.torch._risks import NNPULoss, UPULoss
 from pufast.torch._training import Data, Objective, TrainingOptions, train
 
@@ -50,7 +49,7 @@ _USED_BY = {"loss": ("upu", "nnpu"), "beta": ("nnpu", "pusb"), "discount": ("nnp
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
+class NeuralPUClassifier(Predicting):
     """Train a PyTorch network on positive and unlabeled rows, by Adam with early stopping.
 
     Parameters
@@ -133,15 +132,14 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.input_tags.three_d_array = True
         return tags
 
     def _checked_options(self) -> TrainingOptions:
         """Checks the arguments, before any work is done."""
         check_choice("method", self.method, METHODS)
         check_choice("scenario", self.scenario, SCENARIOS)
-        check_choice("loss", self.loss, LOSSES)
+        check_loss(self.loss)
         check_number("beta", self.beta, ends="[)")
         check_number("discount", self.discount, 0, 1, "[]")
         check_auto("alpha", self.alpha, "[)")
@@ -151,15 +149,12 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         if self.standardize != "auto":
             check_flag("standardize", self.standardize)
         PriorChoice(self.prior, self.label_frequency).check()
-        defaults = {field.name: field.default for field in fields(self)}
-        for name, methods in _USED_BY.items():
-            if self.method not in methods and getattr(self, name) != defaults[name]:
-                warn(f"{name} has no effect with method={self.method!r}. Leave it at its default.")
+        unused = tuple(name for name, methods in _USED_BY.items() if self.method not in methods)
+        self._warn_unused(unused, f"with method={self.method!r}")
         estimated = isinstance(self.prior, str) and self.label_frequency is None
         first_stage = estimated or self.method in ("wpu", "pgpu")  # which always stops early
-        for name in () if self.early_stopping else ("n_iter_no_change", "tol"):
-            if not first_stage and getattr(self, name) != defaults[name]:
-                warn(f"{name} has no effect without early_stopping. Leave it at its default.")
+        if not (self.early_stopping or first_stage):
+            self._warn_unused(("n_iter_no_change", "tol"), "without early_stopping")
         return TrainingOptions(
             check_count("batch_size", self.batch_size, least=4),
             check_number("learning_rate", self.learning_rate, 0, 1e6),
@@ -195,34 +190,28 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         attributes : array of shape (n_rows, n_attributes), optional
             For "sarpu" and "adaptive": what labeling may depend on. It need not be part of X.
         """
-        options, before = self._checked_options(), dict(vars(self))
+        options = self._checked_options()
         if propensity is not None and (self.method != "sarpu" or attributes is not None):
             raise ValueError("propensity is for method='sarpu' without attributes. Leave it out.")
         if attributes is not None and self.method not in ("sarpu", "adaptive"):
             raise ValueError("attributes is for method='sarpu' or 'adaptive'. Leave it out.")
-        try:
+        with self._undone_on_failure():
             warm = self.warm_start and hasattr(self, "_decision")
             rows = self._read(X) if warm else self._read_first(X)
-            size = rows.shape[0]
-            classes, label = encode_labels(HOST, on_host(y), size, self.pos_label)
-            weight = as_weights(HOST, on_host(sample_weight), size)
-            labels = PULabels(label, weight, self.scenario == "censoring")
-            data = Data(rows, labels, read_known_negative(known_negative, label))
-            inverse = None if propensity is None else inverse_propensity(propensity, label)
+            size, censoring = rows.shape[0], self.scenario == "censoring"
+            classes, labels = read_labels(y, sample_weight, size, self.pos_label, censoring)
+            data = Data(rows, labels, as_negative_mask(known_negative, labels.label))
+            inverse = None if propensity is None else inverse_propensity(propensity, labels.label)
             attributes = None if attributes is None else as_attributes(attributes, size)
             scaled = self.network is None if self.standardize == "auto" else bool(self.standardize)
-            scaling = self._decision.scaling if warm else Scaling.fit(rows, weight, scaled)
+            scaling = self._decision.scaling if warm else Scaling.fit(rows, labels.weight, scaled)
             device, rng = choose_device(self.device, X, self.network), check_rng(self.random_state)
             self._fits: int = self._fits + 1 if warm else 0
             rng = np.random.default_rng([int(rng.integers(2**63)), self._fits])
             fitting = Fitting(data, self.network, scaling, options, self.cv, groups, device, rng)
             with threads(self.n_jobs), seeded(rng, device):
                 self._train(fitting, warm, inverse, attributes)
-            self.classes_, self.pos_label_ = classes.values, classes.values[classes.positive]
-            self._sign = 1.0 if classes.positive else -1.0
-        except BaseException:  # a fit that fails or is interrupted leaves the last one whole
-            self.__dict__ = before
-            raise
+            self._keep_classes(classes)
         return self
 
     def _settle_prior(self, fitting: Fitting, warm: bool, inverse: Floats | None) -> float:
@@ -232,34 +221,36 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         if inverse is not None and labels.censoring:
             return fitting.prior_from_propensities(inverse)
         if warm:  # the rows that were labeled since are no random sample
-            return max(self.prior_, labels.censoring * labels.labeled / labels.total)
+            return max(self.prior_, labels.prior_from_hidden(0.0))
         prior = fitting.estimate_prior(self.prior, self.scenario)
         if self.method in _FOR_BIASED_LABELS:
             warn_of_assumed_randomness(f"method={self.method!r}", prior)
         return prior
 
+    @property
+    def _loss_in_use(self) -> str:
+        return self.loss if self.method in _USED_BY["loss"] else "logistic"
+
+    def _risk(self, data: Data) -> UPULoss:
+        risk: Callable[..., UPULoss] = UPULoss if self.method == "upu" else NNPULoss
+        if self.method in _USED_BY["beta"]:
+            risk = partial(NNPULoss, beta=self.beta, discount=self.discount)
+        loss, share = self._loss_in_use, data.labeled_share
+        return risk(self.prior_, loss=loss, scenario=self.scenario, labeled_share=share)
+
     def _objective(self, fitting: Fitting, inverse: Floats | None, attributes: Any) -> Objective:
-        data, prior, scenario = fitting.data, self.prior_, self.scenario
-        share = data.labels.labeled / data.labels.total
-        shared: dict[str, Any] = {"scenario": scenario, "labeled_share": share}
-        if self.method == "wpu":
-            return WPUObjective(
-                data, WPULoss(data.diluted(prior), **shared), fitting.labeling_scores
-            )
-        if self.method == "pgpu":
-            return fitting.relabel(data.diluted(prior), scenario)
-        if self.method == "upu":
-            return RiskObjective(data, UPULoss(prior, loss=self.loss, **shared))
-        if inverse is not None:
-            return RiskObjective(data, NNPULoss(prior, **shared), inverse)
-        shared |= {"beta": self.beta, "discount": self.discount}
-        if self.method == "nnpu":
-            return RiskObjective(data, NNPULoss(prior, loss=self.loss, **shared))
+        data = fitting.data
         if self.method == "pusb":
-            return RankingObjective(data, NNPULoss(prior, **shared))
-        return LikelihoodObjective(
-            data, data.diluted(prior), scenario, attributes, self.method == "adaptive"
-        )
+            return RankingObjective(data, self._risk(data))
+        if self.method in ("upu", "nnpu") or inverse is not None:
+            return RiskObjective(data, self._risk(data), inverse)
+        prior = data.diluted(self.prior_)
+        if self.method == "wpu":
+            return WPUObjective(data, prior, fitting.labeling_scores)
+        if self.method == "pgpu":
+            return fitting.relabel(prior, self.scenario)
+        adaptive = self.method == "adaptive"
+        return LikelihoodObjective(data, prior, self.scenario, attributes, adaptive)
 
     def _train(self, fitting: Fitting, warm: bool, inverse: Floats | None, attributes: Any) -> None:
         data, labels, options = fitting.data, fitting.data.drawn, fitting.options
@@ -301,9 +292,8 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
 
     def _conclude(self, z: Floats, data: Data) -> float:
         """Settles the probabilities, and returns what must be added to the scores."""
-        labels = data.drawn
-        loss = self.loss if self.method in _USED_BY["loss"] else "logistic"
-        self.calibrated_ = self.method not in ("pusb", "pgpu") and loss in ("logistic", "squared")
+        labels, loss = data.drawn, self._loss_in_use
+        self.calibrated_ = self.method not in ("pusb", "pgpu") and loss in PROPER_LOSSES
         self._linear_link, shift = loss == "squared", 0.0
         if self.method == "pusb":
             shift = -cut_at_share(HOST, z, labels.population_weight, self.prior_)
@@ -311,11 +301,6 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
             shift = float(logit(self.prior_) - logit(data.diluted(self.prior_)))
         elif self.calibrated_ and loss == "logistic":  # as at the exact optimum, which Adam misses
             shift = shift_to_mean(z, labels.population_weight, self.prior_)
-        share = float(labels.weighted(z + shift > 0).sum()) / labels.total
-        if not 0 < share < 1 - 1e-12:
-            warn(
-                "NeuralPUClassifier predicts one class only: every training row is "
-                f"{'positive' if share else 'negative'}. Check the prior, the scenario and alpha, "
-                "or rank by decision_function."
-            )
+        if only := only_class(labels, z + shift > 0):
+            warn_of_one_class("NeuralPUClassifier", only)
         return shift

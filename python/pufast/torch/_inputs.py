@@ -11,11 +11,19 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from pufast._backend import HOST
-from pufast._data.arrays import as_table, as_vector, refuse_non_finite
+from pufast._classifiers.sarpu import read_propensity
+from pufast._data.arrays import as_table, as_weights, refuse_non_finite
+from pufast._data.labels import Classes, encode_labels
 from pufast._data.lazy import refuse_lazy
+from pufast._data.pu_labels import PULabels
 from pufast._utils.typing import Array, Floats
+from pufast.pnu._sides import read_known_negative
 
 _BLOCK = 2**21  # entries
+_NOT_A_MASK = (
+    "known_negative must be a mask: True at each row that is known to be negative, and False at "
+    "every other."
+)
 
 
 def on_host(values: Any) -> Any:
@@ -116,30 +124,18 @@ def as_attributes(given: Any, size: int) -> Any:
     return table
 
 
-def read_known_negative(given: Any, label: Array) -> Array:
-    if given is None:
-        return np.zeros(len(label), bool)
-    mask = as_vector(HOST, on_host(given), len(label), "known_negative")
-    if not np.isin(mask, (0, 1)).all():
-        raise ValueError(
-            "known_negative must be a mask: True at each row that is known to be negative, and "
-            "False at every other."
-        )
-    if (both := mask * label > 0).any():
-        raise ValueError(
-            f"Row {both.argmax()} is labeled positive in y, and is also in known_negative. Take "
-            "it out of one of them."
-        )
-    return mask > 0
+def read_labels(
+    y: Any, sample_weight: Any, size: int, pos_label: object, censoring: bool
+) -> tuple[Classes, PULabels]:
+    classes, label = encode_labels(HOST, on_host(y), size, pos_label)
+    return classes, PULabels(label, as_weights(HOST, on_host(sample_weight), size), censoring)
+
+
+def as_negative_mask(given: Any, label: Array) -> Array:
+    return read_known_negative(HOST, on_host(given), label, _NOT_A_MASK) > 0
 
 
 def inverse_propensity(given: Any, label: Array) -> Floats:
     """1/e at the labeled rows, and 1 elsewhere."""
-    given = np.full(len(label), given) if np.isscalar(given) else on_host(given)
-    e = np.where(label > 0, as_vector(HOST, given, len(label), "propensity"), 1.0)
-    if not (valid := (e > 0) & (e <= 1)).all():
-        raise ValueError(
-            f"propensity is {e[valid.argmin()]} at row {valid.argmin()}, outside (0, 1]. Give the "
-            "chance that the row is labeled if it is positive; an unlabeled row's may be NaN."
-        )
+    e = read_propensity(HOST, on_host(given), label, check_unlabeled=False)
     return 1 / np.maximum(e, 1e-12)

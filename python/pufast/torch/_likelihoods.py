@@ -19,7 +19,7 @@ from pufast.torch._batch import (
     reported,
     require,
 )
-from pufast.torch._risks import Correction
+from pufast.torch._risks import Correction, total_risk
 
 # Under case-control the labels fix the propensity only up to a factor: its mean is taken as this.
 MEAN_PROPENSITY = 0.2
@@ -39,24 +39,25 @@ class LikelihoodLoss(PULoss):
         self.register_buffer("gap", torch.zeros(()))
         self.register_buffer("drift", torch.zeros(()))
 
-    def _likelihood(self, batch: Batch, u: Tensor) -> Tensor:
-        """The mean negative log-likelihood. In training its gradient also holds the prior."""
-        z, log_f = batch.z, logsigmoid(batch.z)
-        if self.censoring:
-            unlabeled = torch.logaddexp(logsigmoid(-z), log_f + logsigmoid(-u))
-            rows = -torch.where(batch.label > 0, log_f + logsigmoid(u), unlabeled)
-        else:
-            offset = torch.logit(batch.share, 1e-7) - math.log(self.prior * MEAN_PROPENSITY)
-            rows = cross_entropy(offset + log_f + logsigmoid(u), batch.label)
-        value = (batch.table * rows).sum()
-        if self.prior is None or not (self.training and z.requires_grad):
-            return value
-        gap = (batch.population * (torch.sigmoid(z) / self.prior - 1)).sum()
-        force = batch.share * (self.drift + _STIFFNESS * self.gap).to(z)
-        seen = gap.detach().nan_to_num().to(self.gap)
-        self.gap += _SMOOTHING * (seen - self.gap)
-        self.drift += _DRIFT * self.gap.clamp(-1, 1)
-        return reported(value, value + force * gap)
+
+def likelihood(criterion: LikelihoodLoss, batch: Batch, u: Tensor) -> Tensor:
+    """The mean negative log-likelihood. In training its gradient also holds the prior."""
+    z, log_f, prior = batch.z, logsigmoid(batch.z), criterion.prior
+    if batch.censoring:
+        unlabeled = torch.logaddexp(logsigmoid(-z), log_f + logsigmoid(-u))
+        rows = -torch.where(batch.label > 0, log_f + logsigmoid(u), unlabeled)
+    else:
+        offset = torch.logit(batch.share, 1e-7) - math.log(prior * MEAN_PROPENSITY)
+        rows = cross_entropy(offset + log_f + logsigmoid(u), batch.label)
+    value = (batch.table * rows).sum()
+    if prior is None or not (criterion.training and z.requires_grad):
+        return value
+    gap = (batch.population * (torch.sigmoid(z) / prior - 1)).sum()
+    force = batch.share * (criterion.drift + _STIFFNESS * criterion.gap).to(z)
+    seen = gap.detach().nan_to_num().to(criterion.gap)
+    criterion.gap += _SMOOTHING * (seen - criterion.gap)
+    criterion.drift += _DRIFT * criterion.gap.clamp(-1, 1)
+    return reported(value, value + force * gap)
 
 
 class SARPULoss(LikelihoodLoss):
@@ -105,16 +106,14 @@ class SARPULoss(LikelihoodLoss):
         batch = self._batch(scores, labels, weight)
         if propensity_scores is not None:
             u = as_scores(propensity_scores, "propensity_scores")
-            return self._likelihood(batch, per_row(u, batch.z, "propensity_scores"))
+            return likelihood(self, batch, per_row(u, batch.z, "propensity_scores"))
         e = torch.where(batch.label > 0, per_row(propensity, batch.z, "propensity"), 1.0)
         cure = "Give the chance in (0, 1] that the row is labeled if it is positive."
         require((e > 0) & (e <= 1), e, "propensity", cure)
         inverse = batch.labeled / e.clamp(min=1e-12)
         prior = self.prior or batch.share * inverse.sum().detach()
         positive, negative = batch.risks("logistic", prior, normalized(inverse))
-        if self.correction is None:
-            return positive + negative
-        return self.correction(batch, float(prior), positive, negative)
+        return total_risk(self.correction, batch, float(prior), positive, negative)
 
 
 class AdaptiveLoss(LikelihoodLoss):
@@ -162,21 +161,23 @@ class AdaptiveLoss(LikelihoodLoss):
         self, scores: Tensor, labels: Any, weight: Any = None, *, attributes: Any = None
     ) -> Tensor:
         batch = self._batch(scores, labels, weight)
-        value = self._likelihood(batch, self._propensity_scores(batch.z, attributes))
+        value = likelihood(self, batch, propensity_log_odds(self, batch.z, attributes))
         return value + self.l1 * self.v.to(value).abs().sum()
 
     def propensity(self, scores: Tensor, attributes: Any = None) -> Tensor:
         """The chance that each row is labeled if positive; under case-control, up to a factor."""
-        return torch.sigmoid(self._propensity_scores(as_scores(scores), attributes))
+        return torch.sigmoid(propensity_log_odds(self, as_scores(scores), attributes))
 
-    def _propensity_scores(self, z: Tensor, attributes: Any) -> Tensor:
-        given = z.new_zeros(len(z), 0) if attributes is None else attributes
-        x = torch.as_tensor(given, dtype=z.dtype, device=z.device)
-        if x.shape != (len(z), len(self.v)):
-            raise ValueError(
-                f"attributes has shape {tuple(x.shape)}, but {(len(z), len(self.v))} is needed. "
-                "Give a row for each score, and set n_attributes to the number of columns."
-            )
-        pull = (x * self.v.to(z)).sum(1)  # autocast would take a matrix product to half precision
-        require(pull.isfinite(), pull, "attributes · v", "Give finite attributes.")
-        return self.a.to(z) + self.g.to(z) * z + pull
+
+def propensity_log_odds(criterion: AdaptiveLoss, z: Tensor, attributes: Any) -> Tensor:
+    """a + g z + v·x."""
+    given = z.new_zeros(len(z), 0) if attributes is None else attributes
+    x = torch.as_tensor(given, dtype=z.dtype, device=z.device)
+    if x.shape != (len(z), len(criterion.v)):
+        raise ValueError(
+            f"attributes has shape {tuple(x.shape)}, but {(len(z), len(criterion.v))} is needed. "
+            "Give a row for each score, and set n_attributes to the number of columns."
+        )
+    pull = (x * criterion.v.to(z)).sum(1)  # autocast would take a matrix product to half precision
+    require(pull.isfinite(), pull, "attributes · v", "Give finite attributes.")
+    return criterion.a.to(z) + criterion.g.to(z) * z + pull

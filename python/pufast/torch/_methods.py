@@ -13,22 +13,28 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from pufast._backend.objectives import CONVEX_LOSSES
+from pufast._classifiers.wpu import hidden_probability
 from pufast._data.ranking import roc_auc
 from pufast._utils.typing import Array, Floats
-from pufast.torch._batch import Batch, cross_entropy, margin_loss, normalized
+from pufast.torch._batch import Batch, as_scores, cross_entropy, margin_loss, normalized
 from pufast.torch._inputs import Scaling
-from pufast.torch._likelihoods import AdaptiveLoss
-from pufast.torch._relabeled import WPULoss
-from pufast.torch._risks import UPULoss
+from pufast.torch._likelihoods import AdaptiveLoss, likelihood, propensity_log_odds
+from pufast.torch._risks import UPULoss, total_risk
 from pufast.torch._training import Data, Objective
 
 # In rows' worth of log-likelihood: the penalty on g, which keeps random labeling from looking
 # biased, and that on each entry of v when the propensity sees every input.
-_SLACK, _TETHER = 30.0, 64.0
+_SLOPE_PENALTY, _INPUT_PENALTY = 30.0, 64.0
 
 
 def _at(values: Array, rows: Array, z: Tensor) -> Tensor:
     return torch.as_tensor(values[rows], dtype=z.dtype, device=z.device)
+
+
+def _batch(data: Data, z: Tensor, rows: Array, weight: Tensor) -> Batch:
+    """The labels and weights were checked for the whole table, and are not checked again."""
+    label, weight = _at(data.labels.label, rows, z), weight.to(z.dtype)
+    return Batch.of(as_scores(z), label, weight, data.labeled_share, data.labels.censoring)
 
 
 def _known_share(data: Data, prior: float) -> float:
@@ -72,18 +78,19 @@ class RiskObjective(Objective):
         criterion.loss = "logistic"
         return RiskObjective(self.data, criterion, self.inverse)
 
-    def _batch(self, z: Tensor, rows: Array, weight: Tensor) -> tuple[Batch, Tensor]:
+    def _weighted(self, z: Tensor, rows: Array, weight: Tensor) -> tuple[Batch, Tensor]:
+        """The batch, and each row's weight among the positives."""
         weight = weight * _at(~self.data.apart, rows, z)
-        batch = self.criterion._batch(z, self.data.labels.label[rows], weight)
+        batch = _batch(self.data, z, rows, weight)
         if self.inverse is None:
             return batch, batch.labeled
         return batch, normalized(batch.labeled * _at(self.inverse, rows, z))
 
     def forward(self, z: Tensor, rows: Array, weight: Tensor) -> Tensor:
         loss, prior = self.criterion.loss, self.criterion.prior
-        batch, positives = self._batch(z, rows, weight)
+        batch, positives = self._weighted(z, rows, weight)
         positive, negative = batch.risks(loss, prior, positives)
-        value = self.criterion._combine(batch, positive, negative)
+        value = total_risk(self.criterion.correction, batch, prior, positive, negative)
         if not self.mix:
             return value
         known = normalized(weight * _at(self.data.negative, rows, z)) * margin_loss(loss, -z)
@@ -91,7 +98,7 @@ class RiskObjective(Objective):
 
     def score(self, z: Tensor, rows: Array, weight: Tensor) -> float:
         """Minus the unbiased estimate of Brier's score, which unlike the risk is bounded."""
-        batch, positives = self._batch(z, rows, weight)
+        batch, positives = self._weighted(z, rows, weight)
         p = ((z + 1) / 2).clamp(0, 1) if self.criterion.loss == "squared" else torch.sigmoid(z)
         brier = batch.population * p**2 + self.criterion.prior * positives * (1 - 2 * p)
         return -float(brier.sum())
@@ -108,17 +115,14 @@ class RankingObjective(RiskObjective):
 class WPUObjective(Objective):
     """WPU, from each row's held-out log-odds of being labeled."""
 
-    def __init__(self, data: Data, criterion: WPULoss, log_odds: Floats) -> None:
+    def __init__(self, data: Data, prior: float, log_odds: Floats) -> None:
         super().__init__()
-        self.data, self.criterion, self.log_odds = data, criterion, log_odds
-        self.known = _known_share(data, criterion.prior)
+        hidden = hidden_probability(np, log_odds, data.labels.label_frequency(prior))
+        target, known = np.maximum(data.labels.label, hidden), _known_share(data, prior)
+        self.data, self.target = data, target / (1 - known * (1 - target)) * ~data.negative
 
     def forward(self, z: Tensor, rows: Array, weight: Tensor) -> Tensor:
-        batch = self.criterion._batch(z, self.data.labels.label[rows], weight)
-        target = self.criterion._target(batch, self.log_odds[rows])
-        if self.known:
-            target = target / (1 - self.known * (1 - target)) * _at(~self.data.negative, rows, z)
-        return (batch.population * cross_entropy(z, target)).sum()
+        return _batch(self.data, z, rows, weight).population_loss(_at(self.target, rows, z))
 
 
 class PGPUObjective(Objective):
@@ -168,28 +172,29 @@ class LikelihoodObjective(Objective):
         self, data: Data, prior: float, scenario: str, attributes: Any, adaptive: bool
     ) -> None:
         super().__init__()
-        self.tethered = tethered = attributes is None and not adaptive
-        attributes = data.X if tethered else attributes
+        self.sees_inputs = sees_inputs = attributes is None and not adaptive
+        attributes = data.X if sees_inputs else attributes
         labels, self.data, self.attributes = data.labels, data, attributes
         self.scaling = None if attributes is None else Scaling.fit(attributes, labels.weight, True)
-        size, share = labels.total * labels.rows_per_weight, labels.labeled / labels.total
+        size, share = labels.total * labels.rows_per_weight, data.labeled_share
         self.criterion = AdaptiveLoss(
             prior,
             n_attributes=0 if self.scaling is None else self.scaling.mean.size,
             scenario=scenario,
             labeled_share=share,
         )
-        self.criterion.g.requires_grad_(adaptive or tethered)
-        self.slack, self.ridge = _SLACK / size, _TETHER * tethered * len(self.criterion.v) / size
+        self.criterion.g.requires_grad_(adaptive or sees_inputs)
+        self.slope_ridge = _SLOPE_PENALTY / size
+        self.ridge = _INPUT_PENALTY * sees_inputs * len(self.criterion.v) / size
         self.l1 = adaptive * (share / size) ** 0.5  # about the noise in the gradient of v
         self.known = _known_share(data, prior)
 
     def forward(self, z: Tensor, rows: Array, weight: Tensor) -> Tensor:
         criterion = self.criterion
         x = self.scaling and self.scaling(self.attributes[rows]).reshape(len(rows), -1)
-        batch = criterion._batch(z, self.data.labels.label[rows], weight)
-        u = criterion._propensity_scores(z.nan_to_num(), x)
-        value = criterion._likelihood(batch, u)
+        batch = _batch(self.data, z, rows, weight)
+        u = propensity_log_odds(criterion, z.nan_to_num(), x)
+        value = likelihood(criterion, batch, u)
         if self.known:  # the likelihood of which unlabeled rows are known to be negative
             clear = logsigmoid(-z - logsigmoid(-u) if batch.censoring else -z)
             rest = torch.log1p(-self.known * clear.exp())
@@ -197,11 +202,11 @@ class LikelihoodObjective(Objective):
             value = value - (batch.table * (1 - batch.label) * terms).sum()
         if not self.training:
             return value
-        squares = self.slack * criterion.g**2 + self.ridge * (criterion.v**2).sum()
+        squares = self.slope_ridge * criterion.g**2 + self.ridge * (criterion.v**2).sum()
         return value + squares / 2 + self.l1 * criterion.v.abs().sum()
 
     def propensity(self, shift: float) -> Propensity:
         """As a function of the scores once ``shift`` is added to them."""
         a, g, v = (part.detach().cpu().double().numpy() for part in self.criterion.parameters())
-        given = self.attributes is not None and not self.tethered
+        given = self.attributes is not None and not self.sees_inputs
         return Propensity(float(a - g * shift), float(g), v, self.scaling, given)

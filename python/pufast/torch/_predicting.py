@@ -4,33 +4,25 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
 from pufast._backend import HOST, Backend
-from pufast._classifiers.answers import Answers
-from pufast._data.arrays import as_weights
+from pufast._classifiers.base import BaseClassifier
+from pufast._classifiers.risk import linear_link
 from pufast._data.encoder import Encoder
 from pufast._data.frames import as_mixed, match_columns, refuse_repeated_names
-from pufast._data.labels import Classes, read_as
-from pufast._data.pu_labels import PULabels
-from pufast._data.ranking import roc_auc
-from pufast._utils.links import agree_with_sign, sigmoid
+from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Floats
 from pufast.torch._inputs import as_attributes, as_rows, on_host
 from pufast.torch._methods import Propensity
 from pufast.torch._network import NetworkFunction, threads
 
 
-class Predicting(Answers):
+class Predicting(BaseClassifier):
     n_jobs: int | None
     _decision: NetworkFunction
     _encoder: Encoder | None
     _propensity: Propensity | None
     _linear_link: bool
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "_decision"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _read_first(self, X: Any) -> Any:
         """The training rows, with text and categories as indicator columns."""
@@ -68,31 +60,17 @@ class Predicting(Answers):
     def _score_rows(self, X: Any, decision: Any, finish: Callable[[Backend, Array], Any]) -> Any:
         return finish(HOST, self._scores(X))
 
+    def _deliver(self, backend: Backend, result: Array, X: object) -> Array:
+        """Predictions stay on the host, wherever X is."""
+        return result
+
     def _probability(self, xp: Any, z: Array) -> Array:
-        return xp.clip((z + 1) / 2, 0, 1) if self._linear_link else sigmoid(xp, z)
+        return linear_link(xp, z) if self._linear_link else sigmoid(xp, z)
 
     def _learned_propensity(self, backend: Backend, X: Any) -> Array | None:
         if self._propensity is None or self._propensity.needs_attributes:
             return None
         return self._propensity(self._scores(X), self._read(X))
-
-    def decision_function(self, X: Any) -> Floats:
-        """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
-        return self._scores(X) * self._sign
-
-    def predict(self, X: Any) -> Any:
-        """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
-        second = self.decision_function(X) > 0
-        return self.classes_[second.astype(np.intp)]
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each true class, in the order of ``classes_``.
-
-        Where ``calibrated_`` is false, it is only a monotone score with 0.5 at the cut.
-        """
-        z = self.decision_function(X)
-        second = agree_with_sign(np, self._probability(np, z), z)
-        return np.column_stack([1 - second, second])
 
     def predict_propensity(self, X: Any, *, attributes: Any = None) -> Floats:
         """The learned chance that each row is labeled if it is positive.
@@ -127,7 +105,4 @@ class Predicting(Answers):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The ROC AUC of labeled against unlabeled rows."""
-        z = self._scores(X)
-        label = read_as(HOST, on_host(y), len(z), Classes(self.classes_, int(self._sign > 0)))
-        labels = PULabels(label, as_weights(HOST, on_host(sample_weight), len(z)), censoring=True)
-        return roc_auc(np, z, labels.weighted(label), labels.weighted(1 - label))
+        return super().score(X, on_host(y), on_host(sample_weight))

@@ -5,16 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pufast._classifiers.pgpu import relabel
 from pufast._data.params import check_number
-from pufast.torch._batch import (
-    Batch,
-    PULoss,
-    checked_prior,
-    cross_entropy,
-    normalized,
-    per_row,
-    require,
-)
+from pufast.torch._batch import PULoss, checked_prior, cross_entropy, normalized, per_row, require
 
 
 class WPULoss(PULoss):
@@ -38,15 +31,13 @@ class WPULoss(PULoss):
         self, scores: Tensor, labels: Any, weight: Any = None, *, labeling_scores: Any
     ) -> Tensor:
         batch = self._batch(scores, labels, weight)
-        target = self._target(batch, labeling_scores)
-        return (batch.population * cross_entropy(batch.z, target)).sum()
-
-    def _target(self, batch: Batch, labeling_scores: Any) -> Tensor:
         log_odds = per_row(labeling_scores, batch.z, "labeling_scores").detach()
         require(~log_odds.isnan(), log_odds, "labeling_scores", "Give the row's log-odds.")
-        c = batch.label_frequency(self.prior)
+        # `hidden_probability`, on the scores' device and for a batch that may lack either side.
+        positives = self.prior if self.censoring else batch.share + self.prior * (1 - batch.share)
+        c = (batch.share / positives).clamp(1e-12, 1)
         hidden = (1 - c) / c * log_odds.clamp(max=50).exp()
-        return torch.maximum(batch.label, hidden.clamp(max=1))
+        return batch.population_loss(torch.maximum(batch.label, hidden.clamp(max=1)))
 
 
 class PGPULoss(PULoss):
@@ -72,6 +63,6 @@ class PGPULoss(PULoss):
         batch = self._batch(scores, labels, weight)
         gap = per_row(gap, batch.z, "gap")
         require(gap.abs() <= 1, gap, "gap", "Give 2 P(labeled | x) - 1, which is in [-1, 1].")
-        positive = (batch.label > 0) | (gap > 0)
-        kept = normalized(batch.table * (positive | (gap <= self.boundary)))
+        positive, negative = relabel(batch.label, gap, self.boundary)
+        kept = normalized(batch.table * (positive | negative))
         return (kept * cross_entropy(batch.z, positive.to(kept.dtype))).sum()

@@ -7,13 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from pufast._backend import HOST
-from pufast._backend.objectives import LOSSES
-from pufast._data.params import check_choice, check_flag, check_number
+from pufast._data.params import check_flag, check_number
 from pufast._data.ranking import cut_at_share
-from pufast.torch._batch import Batch, PULoss, checked_prior, reported
-
-# N is mostly noise until it has seen about this many positives in the population's rows.
-_POSITIVES_SEEN = 32
+from pufast._solvers.minibatch import POSITIVES_SEEN
+from pufast.torch._batch import Batch, PULoss, check_loss, checked_prior, reported
 
 
 class Correction(nn.Module):
@@ -38,13 +35,22 @@ class Correction(nn.Module):
         judged, momentum = negative.detach(), self.momentum
         if momentum != 0 and self.training and negative.requires_grad:
             rows = int((batch.unlabeled > 0).sum())
-            rate = min(1, prior * rows / _POSITIVES_SEEN) if momentum is None else 1 - momentum
+            rate = min(1, prior * rows / POSITIVES_SEEN) if momentum is None else 1 - momentum
             self.count += 1
             rate = max(rate, 1 / int(self.count))
             judged = rate * judged + (1 - rate) * self.average.to(judged)
             self.average.copy_(judged.nan_to_num(0, 0, 0))
         step = torch.where(judged >= -self.beta, positive + negative, -self.discount * negative)
         return reported(positive + negative.clamp(min=0), step)
+
+
+def total_risk(
+    correction: Correction | None, batch: Batch, prior: float, positive: Tensor, negative: Tensor
+) -> Tensor:
+    """The unbiased risk, or with a correction the non-negative one."""
+    if correction is None:
+        return positive + negative
+    return correction(batch, prior, positive, negative)
 
 
 class UPULoss(PULoss):
@@ -73,17 +79,12 @@ class UPULoss(PULoss):
         labeled_share: float | None = None,
     ) -> None:
         super().__init__(checked_prior(prior), scenario, labeled_share)
-        self.loss = check_choice("loss", loss, LOSSES)
+        self.loss = check_loss(loss)
         self.correction: Correction | None = None
 
     def forward(self, scores: Tensor, labels: Any, weight: Any = None) -> Tensor:
         batch = self._batch(scores, labels, weight)
-        return self._combine(batch, *batch.risks(self.loss, self.prior))
-
-    def _combine(self, batch: Batch, positive: Tensor, negative: Tensor) -> Tensor:
-        if self.correction is None:
-            return positive + negative
-        return self.correction(batch, self.prior, positive, negative)
+        return total_risk(self.correction, batch, self.prior, *batch.risks(self.loss, self.prior))
 
 
 class NNPULoss(UPULoss):

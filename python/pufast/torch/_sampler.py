@@ -7,13 +7,9 @@ from typing import Any
 import numpy as np
 from torch.utils.data import Sampler
 
-from pufast._backend import HOST
-from pufast._data.arrays import as_weights
-from pufast._data.labels import encode_labels
 from pufast._data.params import check_count, check_number, check_rng
-from pufast._data.pu_labels import PULabels
 from pufast._utils.typing import Array, Floats
-from pufast.torch._inputs import on_host
+from pufast.torch._inputs import on_host, read_labels
 
 
 def _draws(weight: Floats, size: int, rng: np.random.Generator) -> Iterator[Array]:
@@ -92,10 +88,9 @@ class PUBatchSampler(Sampler[list[int]]):
         self.batch_size = check_count("batch_size", batch_size, least=2)
         self._least = check_number("min_labeled", min_labeled, 0, 1, "[)")
         y = on_host(y)
-        label = encode_labels(HOST, y, len(np.atleast_1d(y)), pos_label)[1]
-        labels = PULabels(label, as_weights(HOST, on_host(sample_weight), len(label)), True)
+        _, labels = read_labels(y, sample_weight, len(np.atleast_1d(y)), pos_label, censoring=True)
         self.labeled_share = labels.labeled / labels.total
-        self._sides = [labels.weighted(label), labels.weighted(1 - label)]
+        self._sides = [labels.weighted(labels.label), labels.weighted(1 - labels.label)]
         self._rng = check_rng(random_state)
 
     def _strata(self) -> Strata:

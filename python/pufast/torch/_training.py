@@ -34,6 +34,10 @@ class Data:
     def weight(self) -> Floats:
         return self.labels.weighted(np.ones(len(self.negative)))
 
+    @property
+    def labeled_share(self) -> float:
+        return self.labels.labeled / self.labels.total
+
     @cached_property
     def apart(self) -> Array:
         """The known negatives that are a sample of their own, as they are under case-control."""
