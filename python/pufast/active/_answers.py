@@ -1,17 +1,16 @@
 """What `tell` is given, checked."""
 
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pufast._backend import HOST
 from pufast._data.lazy import refuse_lazy
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Given
 
 
-def read_rows(given: Any, label: Floats) -> Array:
+def read_rows(given: Given, label: Floats) -> Array:
     refuse_lazy(given, "rows")
     rows = np.atleast_1d(HOST.to_host(given))
     if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
@@ -36,7 +35,7 @@ def read_rows(given: Any, label: Floats) -> Array:
     return rows
 
 
-def read_answers(given: Any, size: int, classes: list[Any], positive: Any) -> Floats:
+def read_answers(given: Given, size: int, classes: list[object], positive: object) -> Floats:
     """1 for a positive, 0 for a negative, and NaN where nobody could tell."""
     refuse_lazy(given, "answers")
     cells = np.atleast_1d(np.array(given.tolist() if hasattr(given, "tolist") else given, object))
@@ -47,7 +46,7 @@ def read_answers(given: Any, size: int, classes: list[Any], positive: Any) -> Fl
     # Where y is made of numbers or flags, 0 and 1 might mean its values.
     plain = positive == 1 or not isinstance(positive, Real)
 
-    def read(cell: Any) -> float:
+    def read(cell: object) -> float:
         if pd.isna(cell):
             return np.nan
         if isinstance(cell, bool | np.bool_) and not isinstance(positive, bool):

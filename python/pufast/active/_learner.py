@@ -2,14 +2,14 @@
 
 import copy
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from pufast._backend import HOST
-from pufast._classifiers.answers import Answers, FittedState
+from pufast._classifiers.answers import FittedState
+from pufast._classifiers.base import BaseClassifier
 from pufast._classifiers.nnpu import NNPUClassifier
 from pufast._data.arrays import as_weights
 from pufast._data.folds import check_groups, group_numbers
@@ -18,18 +18,18 @@ from pufast._data.labels import Classes, read_as
 from pufast._data.params import check_choice, check_count, check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Given
 from pufast.active._answers import read_answers, read_rows
 from pufast.active._strategies import BY_VARIANCE, STRATEGIES, History, density, merit
 from pufast.active._table import Pool, indexable
 
 
-def _scores(model: Any, X: Any) -> Floats:
+def _scores(model: BaseClassifier, X: Given) -> Floats:
     """Positive for the positive class."""
     return FittedState.of(model).sign * np.asarray(HOST.to_host(model.decision_function(X)), float)
 
 
-def _relative_propensity(model: Any, X: Any, labels: PULabels, z: Floats) -> Floats:
+def _relative_propensity(model: BaseClassifier, X: Given, labels: PULabels, z: Floats) -> Floats:
     if FittedState.of(model).propensity is None:
         return np.ones(len(z))
     e, f = HOST.to_host(model.predict_propensity(X)), sigmoid(np, z)
@@ -38,7 +38,9 @@ def _relative_propensity(model: Any, X: Any, labels: PULabels, z: Floats) -> Flo
     return e * labels.population_sum(f) / labels.population_sum(f * e)
 
 
-def _refit(last: Any, X: Any, labels: PULabels, prior: float, groups: Any) -> Any:
+def _refit(
+    last: BaseClassifier, X: Given, labels: PULabels, prior: float, groups: Array | None
+) -> BaseClassifier:
     """A new model. The last one is left as it is, though a warm start goes on from it."""
     model = copy.copy(last) if getattr(last, "warm_start", False) else clone(last)
     model.set_params(prior=prior, label_frequency=None, pos_label=last.pos_label_)
@@ -93,11 +95,11 @@ class ActiveLearner(BaseEstimator):
     def __init__(
         self,
         *,
-        estimator: Any = None,
+        estimator: BaseClassifier | None = None,
         strategy: str = "least-confidence",
         window: int = 5,
         warm_up: int | str = "auto",
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
     ) -> None:
         self.estimator, self.strategy, self.window = estimator, strategy, window
         self.warm_up, self.random_state = warm_up, random_state
@@ -109,9 +111,9 @@ class ActiveLearner(BaseEstimator):
             return window if varies else 1
         return check_count("warm_up", self.warm_up, least=1 + varies)
 
-    def _new_model(self, seed: int) -> Any:
+    def _new_model(self, seed: int) -> BaseClassifier:
         given = NNPUClassifier() if self.estimator is None else self.estimator
-        if not isinstance(given, Answers):
+        if not isinstance(given, BaseClassifier):
             raise ValueError(
                 f"estimator={given!r} cannot be used. Give an instance of one of pufast's "
                 "classifiers. WPUClassifier(estimator=...) wraps any other classifier or pipeline."
@@ -120,7 +122,7 @@ class ActiveLearner(BaseEstimator):
         return model.set_params(random_state=seed) if model.random_state is None else model
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+        self, X: Given, y: Given, sample_weight: Given = None, *, groups: Given = None
     ) -> "ActiveLearner":
         """Warm up on known positives and unlabeled rows, and forget any earlier answers.
 
@@ -186,7 +188,7 @@ class ActiveLearner(BaseEstimator):
         merits = merit(strategy, self._history, self._density)[rows]
         return rows[np.argsort(-merits, kind="stable")[:n_rows]]
 
-    def tell(self, rows: Any, answers: Any) -> "ActiveLearner":
+    def tell(self, rows: Given, answers: Given) -> "ActiveLearner":
         """Take the true classes of some unlabeled rows, and fit again.
 
         With no rows it only fits again, which trains a warm-started network further. If it fails,
@@ -206,9 +208,8 @@ class ActiveLearner(BaseEstimator):
         pool, last = self._pool, self.estimator_
         window, classes = check_count("window", self.window, least=2), last.classes_.tolist()
         rows = read_rows(rows, pool.labels.label)
-        answers = read_answers(
-            answers, len(rows), classes, classes[int(FittedState.of(last).sign > 0)]
-        )
+        positive = classes[int(FittedState.of(last).sign > 0)]
+        answers = read_answers(answers, len(rows), classes, positive)
         known = np.full(len(self._order), np.nan)
         known[self.rows_], known[rows] = self.answers_, answers
         told = np.append(self.rows_, rows[~np.isin(rows, self.rows_)])

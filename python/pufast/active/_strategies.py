@@ -1,15 +1,16 @@
 """Which rows to ask about (Han, Chen and Xu). A row's loss is sigma(z): its loss as a negative."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from pufast._classifiers.base import BaseClassifier
 from pufast._fit.context import open_context
 from pufast._fit.options import FitOptions
 from pufast._models.centres import distances_among, draw_rows, median_gamma
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Floats
+from pufast.active._table import Indexable
 
 BY_VARIANCE = ("variance", "window-variance")
 STRATEGIES = ("least-confidence", "uncertainty-density", *BY_VARIANCE, "largest-loss", "random")
@@ -37,11 +38,14 @@ class History:
         return History(scores, (*self.recent, loss)[-window:], count, mean, squares)
 
 
-def density(X: Any, label: Floats, weight: Floats, estimator: Any, seed: int) -> Floats:
+def density(
+    X: Indexable, label: Floats, weight: Floats, estimator: BaseClassifier, seed: int
+) -> Floats:
     """Each row's mean kernel to a sample of the unlabeled rows, at the median bandwidth."""
     standardize = bool(estimator.standardize)
-    if len(X.shape) > 2:  # scaling each pixel of an image would stress those that are rarely set
-        X, standardize = X.reshape(len(X), -1), False
+    if len(X.shape) > 2 and hasattr(X, "reshape"):
+        # Scaling each pixel of an image would stress those that are rarely set.
+        X, standardize = X.reshape(X.shape[0], -1), False
     options = FitOptions.check(
         standardize=standardize, random_state=seed, device="cpu", n_jobs=estimator.n_jobs
     )

@@ -8,7 +8,7 @@ copy. That changes the distribution of x and the prior, but neither P(y | x) nor
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 import scipy.sparse
@@ -16,11 +16,18 @@ import scipy.sparse
 from pufast._compat import OldAttributes
 from pufast._data.frames import as_mixed
 from pufast._data.pu_labels import PULabels
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Given
 
 
-def indexable(X: Any) -> Any:
-    if scipy.sparse.issparse(X):
+class Indexable(Protocol):
+    """The user's array, tensor, frame or CSR matrix, whose rows can be taken by position."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+def indexable(X: Given) -> Indexable:
+    if isinstance(X, scipy.sparse.sparray | scipy.sparse.spmatrix):
         return X.tocsr()
     if hasattr(X, "shape"):
         return X
@@ -31,9 +38,9 @@ def indexable(X: Any) -> Any:
 class Pool(OldAttributes):
     """The rows as they were given. The labels always have weights."""
 
-    X: Any
+    X: Indexable
     labels: PULabels
-    groups: Any
+    groups: Array | None
     prior: float
     propensity: Floats
     """Each row's chance of being labeled if it is positive, over the mean of that chance."""

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
@@ -16,6 +17,9 @@ from pufast._prior import PriorEstimate
 from pufast._utils.warn import warn
 
 _LARGEST_SCORE = 1e15  # its square is finite in float32
+
+PerRow: TypeAlias = Tensor | ArrayLike
+"""What a loss is given for each row of a batch."""
 
 
 def _hinge(z: Tensor) -> Tensor:
@@ -75,7 +79,7 @@ def as_scores(scores: Tensor, name: str = "scores") -> Tensor:
     return scores.clamp(-_LARGEST_SCORE, _LARGEST_SCORE)
 
 
-def per_row(values: Any, z: Tensor, name: str) -> Tensor:
+def per_row(values: PerRow, z: Tensor, name: str) -> Tensor:
     vector = torch.as_tensor(values, dtype=z.dtype, device=z.device)
     if vector.shape not in ((len(z),), (len(z), 1)):
         raise ValueError(
@@ -137,10 +141,10 @@ class Batch:
 class PULoss(nn.Module):
     """The arguments and the validation that all the losses share."""
 
-    def __init__(self, prior: Any, scenario: str, labeled_share: float | None) -> None:
+    def __init__(self, prior: float | None, scenario: str, labeled_share: float | None) -> None:
         super().__init__()
         self.censoring = check_choice("scenario", scenario, SCENARIOS) == "censoring"
-        self.prior: Any = None if prior is None else checked_prior(prior)
+        self.prior = None if prior is None else checked_prior(prior)
         self.labeled_share, self._doubted = labeled_share, False
         if labeled_share is not None:
             self.labeled_share = check_number("labeled_share", labeled_share, 0, 1)
@@ -151,7 +155,7 @@ class PULoss(nn.Module):
                     "scenario='case-control' if the positives were sampled apart."
                 )
 
-    def _batch(self, scores: Tensor, labels: Any, weight: Any) -> Batch:
+    def _batch(self, scores: Tensor, labels: PerRow, weight: PerRow | None) -> Batch:
         z = as_scores(scores)
         given = per_row(labels, z, "labels")
         cure = "Give 1 for a known positive, and 0 or -1 for an unlabeled row."
@@ -181,5 +185,5 @@ class PULoss(nn.Module):
             )
 
 
-def checked_prior(prior: Any) -> float:
+def checked_prior(prior: object) -> float:
     return check_number("prior", prior.prior if isinstance(prior, PriorEstimate) else prior, 0, 1)

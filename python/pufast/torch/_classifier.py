@@ -4,11 +4,12 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import logit
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from torch import nn
 
 from pufast._backend import HOST
 from pufast._classifiers.base import only_class, warn_of_one_class
@@ -24,12 +25,13 @@ from pufast._data.params import (
 )
 from pufast._data.pu_labels import SCENARIOS
 from pufast._data.ranking import cut_at_share
-from pufast._prior import PriorChoice, warn_of_assumed_randomness
-from pufast._utils.typing import Floats
+from pufast._prior import PriorChoice, PriorEstimate, warn_of_assumed_randomness
+from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
 from pufast.torch._batch import check_loss
 from pufast.torch._fitting import Checkpoint, Fitting
 from pufast.torch._inputs import (
+    Inputs,
     Scaling,
     as_attributes,
     as_negative_mask,
@@ -106,9 +108,9 @@ class NeuralPUClassifier(Predicting):
     array([0, 1])
     """
 
-    network: Any = None
+    network: nn.Module | Callable[[], nn.Module] | None = None
     method: str = "nnpu"
-    prior: Any = "auto"
+    prior: float | str | PriorEstimate = "auto"
     label_frequency: float | None = None
     scenario: str = "censoring"
     loss: str = "logistic"
@@ -116,21 +118,21 @@ class NeuralPUClassifier(Predicting):
     discount: float = 1.0
     alpha: float | str = "auto"
     standardize: bool | str = "auto"
-    pos_label: Any = None
+    pos_label: object = None
     batch_size: int = 256
     learning_rate: float = 1e-3
     max_iter: int = 100
     early_stopping: bool = True
-    cv: Any = 5
+    cv: object = 5
     n_iter_no_change: int = 10
     tol: float = 1e-3
     warm_start: bool = False
     device: str = "auto"
     n_jobs: int | None = None
-    random_state: Any = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
     verbose: bool | int = False
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
@@ -166,14 +168,14 @@ class NeuralPUClassifier(Predicting):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: Given,
+        y: Given,
+        sample_weight: Given = None,
         *,
-        groups: Any = None,
-        known_negative: Any = None,
-        propensity: Any = None,
-        attributes: Any = None,
+        groups: Given = None,
+        known_negative: Given = None,
+        propensity: Given = None,
+        attributes: Given = None,
     ) -> "NeuralPUClassifier":
         """Learn from known positives and unlabeled rows.
 
@@ -202,7 +204,7 @@ class NeuralPUClassifier(Predicting):
             classes, labels = read_labels(y, sample_weight, size, self.pos_label, censoring)
             data = Data(rows, labels, as_negative_mask(known_negative, labels.label))
             inverse = None if propensity is None else inverse_propensity(propensity, labels.label)
-            attributes = None if attributes is None else as_attributes(attributes, size)
+            columns = None if attributes is None else as_attributes(attributes, size)
             scaled = self.network is None if self.standardize == "auto" else bool(self.standardize)
             scaling = self._decision.scaling if warm else Scaling.fit(rows, labels.weight, scaled)
             device, rng = choose_device(self.device, X, self.network), check_rng(self.random_state)
@@ -210,7 +212,7 @@ class NeuralPUClassifier(Predicting):
             rng = np.random.default_rng([int(rng.integers(2**63)), self._fits])
             fitting = Fitting(data, self.network, scaling, options, self.cv, groups, device, rng)
             with threads(self.n_jobs), seeded(rng, device):
-                self._train(fitting, warm, inverse, attributes)
+                self._train(fitting, warm, inverse, columns)
             self._keep_classes(classes)
         return self
 
@@ -222,7 +224,7 @@ class NeuralPUClassifier(Predicting):
             return fitting.prior_from_propensities(inverse)
         if warm:  # the rows that were labeled since are no random sample
             return max(self.prior_, labels.prior_from_hidden(0.0))
-        prior = fitting.estimate_prior(self.prior, self.scenario)
+        prior = fitting.estimate_prior(str(self.prior), self.scenario)
         if self.method in _FOR_BIASED_LABELS:
             warn_of_assumed_randomness(f"method={self.method!r}", prior)
         return prior
@@ -238,7 +240,9 @@ class NeuralPUClassifier(Predicting):
         loss, share = self._loss_in_use, data.labeled_share
         return risk(self.prior_, loss=loss, scenario=self.scenario, labeled_share=share)
 
-    def _objective(self, fitting: Fitting, inverse: Floats | None, attributes: Any) -> Objective:
+    def _objective(
+        self, fitting: Fitting, inverse: Floats | None, attributes: Inputs | None
+    ) -> Objective:
         data = fitting.data
         if self.method == "pusb":
             return RankingObjective(data, self._risk(data))
@@ -252,7 +256,9 @@ class NeuralPUClassifier(Predicting):
         adaptive = self.method == "adaptive"
         return LikelihoodObjective(data, prior, self.scenario, attributes, adaptive)
 
-    def _train(self, fitting: Fitting, warm: bool, inverse: Floats | None, attributes: Any) -> None:
+    def _train(
+        self, fitting: Fitting, warm: bool, inverse: Floats | None, attributes: Inputs | None
+    ) -> None:
         data, labels, options = fitting.data, fitting.data.drawn, fitting.options
         self.prior_: float = self._settle_prior(fitting, warm, inverse)
         objective = self._objective(fitting, inverse, attributes)
@@ -262,7 +268,7 @@ class NeuralPUClassifier(Predicting):
         automatic = 1 / (rows * labels.rows_per_weight)
         self.alpha_ = automatic if isinstance(self.alpha, str) else float(self.alpha)
         model = fitting.resume(self._last, objective) if warm else fitting.new_model(self.prior_)
-        split: Any = np.ones(len(labels.label), bool), None
+        split: tuple[Array, Array | None] = np.ones(len(labels.label), bool), None
         if self.early_stopping:
             split = fitting.holdout(self._last if warm else None)
         if not warm and isinstance(objective, RiskObjective) and not objective.convex:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from pufast._backend import HOST
 from pufast._classifiers.pgpu import PGPUClassifier
 from pufast._data.folds import check_groups, group_numbers, split
 from pufast._prior import estimate_prior
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Given
 from pufast.torch._inputs import Scaling, on_host
 from pufast.torch._methods import LabelingObjective, PGPUObjective
 from pufast.torch._network import NetworkFunction, build, shift_to_mean
@@ -35,11 +34,11 @@ class Fitting:
     def __init__(
         self,
         data: Data,
-        network: Any,
+        network: object,
         scaling: Scaling,
         options: TrainingOptions,
-        cv: Any,
-        groups: Any,
+        cv: object,
+        groups: Given,
         device: torch.device,
         rng: np.random.Generator,
     ) -> None:

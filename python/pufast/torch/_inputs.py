@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
-import scipy.sparse
 import torch
 from torch.utils.data import DataLoader, Dataset
 
@@ -16,7 +15,7 @@ from pufast._data.arrays import as_table, as_weights, refuse_non_finite
 from pufast._data.labels import Classes, encode_labels
 from pufast._data.lazy import refuse_lazy
 from pufast._data.pu_labels import PULabels
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Csr, Floats, Given, Names
 from pufast.pnu._sides import read_known_negative
 
 _BLOCK = 2**21  # entries
@@ -25,8 +24,11 @@ _NOT_A_MASK = (
     "every other."
 )
 
+Inputs: TypeAlias = Array | Csr
+"""What a network reads: an array of two or more dimensions and any real type, or a CSR matrix."""
 
-def on_host(values: Any) -> Any:
+
+def on_host(values: Given) -> Given:
     """A tensor as a NumPy array, and anything else as it is."""
     if not isinstance(values, torch.Tensor):
         return values
@@ -34,8 +36,8 @@ def on_host(values: Any) -> Any:
     return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
 
 
-def as_rows(X: Any, name: str = "X", names: Any = None) -> Any:
-    """An array of two or more dimensions, or a CSR matrix, with no infinity. Never write to it."""
+def as_rows(X: Given, name: str = "X", names: Names | None = None) -> Inputs:
+    """Checked, with no infinity. It may be the user's own: never write to it."""
     names, X = getattr(X, "columns", names), on_host(X)
     if isinstance(X, Dataset | DataLoader):
         raise TypeError(
@@ -44,21 +46,28 @@ def as_rows(X: Any, name: str = "X", names: Any = None) -> Any:
         )
     if isinstance(X, list | tuple):
         X = np.asarray([on_host(row) for row in X])
-    plain = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf" and X.itemsize <= 8
-    if not plain or X.ndim < 2:
-        shape = X.shape if isinstance(X, np.ndarray) and X.ndim > 2 else None
-        X = as_table(HOST, X.reshape(len(X), -1) if shape else X, name)
-        X = X.reshape(shape) if shape else X
-    elif not X.size:
-        as_table(HOST, np.empty((len(X), math.prod(X.shape[1:]))), name)  # raises
-    if X.dtype.kind == "f":
-        flat = X if X.ndim == 2 else X.reshape(len(X), -1)
+    rows = _as_numbers(X, name)
+    if rows.dtype.kind == "f":
+        flat = rows if HOST.sparse.issparse(rows) else rows.reshape(len(rows), -1)
         refuse_non_finite(HOST, flat, name, allow_nan=True, names=names)
-    return X
+    return rows
 
 
-def _dense(block: Any) -> Array:
-    return block.toarray() if scipy.sparse.issparse(block) else block
+def _as_numbers(X: Given, name: str) -> Inputs:
+    """`as_table`, but rows keep their shape, and a plain array its type."""
+    if not isinstance(X, np.ndarray) or X.ndim < 2:
+        return as_table(HOST, X, name)
+    if type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf" and X.itemsize <= 8:
+        if not X.size:
+            as_table(HOST, np.empty((len(X), math.prod(X.shape[1:]))), name)  # raises
+        return X
+    if X.ndim == 2:
+        return as_table(HOST, X, name)
+    return _dense(as_table(HOST, X.reshape(len(X), -1), name)).reshape(X.shape)
+
+
+def _dense(block: Inputs) -> Array:
+    return block.toarray() if HOST.sparse.issparse(block) else block
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,7 @@ class Scaling:
 
     @classmethod
     @np.errstate(over="ignore", invalid="ignore")
-    def fit(cls, X: Any, weight: Floats | None, standardize: bool) -> "Scaling":
+    def fit(cls, X: Inputs, weight: Floats | None, standardize: bool) -> "Scaling":
         """A table's columns are scaled each on its own, but the pixels of an image all alike."""
         step, shape = max(1, _BLOCK // math.prod(X.shape[1:])), X.shape[1:]
         weight = np.ones(X.shape[0]) if weight is None else weight
@@ -90,7 +99,7 @@ class Scaling:
         mean = total / np.where(count > 0, count, 1)
         if not standardize:
             return cls(mean.reshape(shape), None, None)
-        pool = (lambda v: v) if X.ndim == 2 else (lambda v: np.full_like(v, v.mean()))
+        pool = (lambda v: v) if len(shape) == 1 else (lambda v: np.full_like(v, v.mean()))
         centre = pool(mean)
         squares = sum(
             w @ np.where(np.isnan(block), 0, block - centre) ** 2 for block, w in blocks()
@@ -102,7 +111,7 @@ class Scaling:
         scale = np.where(pool(other) > 0, 1 / np.where(varies, deviation, 1), 1) * varies
         return cls(*(vector.reshape(shape) for vector in (mean, centre, scale)))
 
-    def __call__(self, block: Any) -> Array:
+    def __call__(self, block: Inputs) -> Array:
         block = _dense(block)
         if block.dtype.kind == "f" and (missing := np.isnan(block)).any():
             block = np.where(missing, self.mean, block)
@@ -113,7 +122,7 @@ class Scaling:
         return block
 
 
-def as_attributes(given: Any, size: int) -> Any:
+def as_attributes(given: Given, size: int) -> Inputs:
     refuse_lazy(given, "attributes")
     given = on_host(given)
     table = as_rows(np.asarray(given)[:, None] if np.ndim(given) == 1 else given, "attributes")
@@ -125,17 +134,17 @@ def as_attributes(given: Any, size: int) -> Any:
 
 
 def read_labels(
-    y: Any, sample_weight: Any, size: int, pos_label: object, censoring: bool
+    y: Given, sample_weight: Given, size: int, pos_label: object, censoring: bool
 ) -> tuple[Classes, PULabels]:
     classes, label = encode_labels(HOST, on_host(y), size, pos_label)
     return classes, PULabels(label, as_weights(HOST, on_host(sample_weight), size), censoring)
 
 
-def as_negative_mask(given: Any, label: Array) -> Array:
+def as_negative_mask(given: Given, label: Array) -> Array:
     return read_known_negative(HOST, on_host(given), label, _NOT_A_MASK) > 0
 
 
-def inverse_propensity(given: Any, label: Array) -> Floats:
+def inverse_propensity(given: Given, label: Array) -> Floats:
     """1/e at the labeled rows, and 1 elsewhere."""
     e = read_propensity(HOST, on_host(given), label, check_unlabeled=False)
     return 1 / np.maximum(e, 1e-12)

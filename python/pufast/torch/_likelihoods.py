@@ -1,7 +1,6 @@
 """Losses for labels that depend on the row: P(labeled | x) = sigma(z) sigma(u)."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +9,7 @@ from torch.nn.functional import logsigmoid
 from pufast._data.params import check_count, check_flag, check_number
 from pufast.torch._batch import (
     Batch,
+    PerRow,
     PULoss,
     as_scores,
     checked_prior,
@@ -32,7 +32,7 @@ class LikelihoodLoss(PULoss):
     gap: Tensor
     drift: Tensor
 
-    def __init__(self, prior: Any, scenario: str, labeled_share: float | None) -> None:
+    def __init__(self, prior: float | None, scenario: str, labeled_share: float | None) -> None:
         super().__init__(prior, scenario, labeled_share)
         if prior is None and not self.censoring:
             raise ValueError("Under case-control the labels do not determine the prior. Give it.")
@@ -47,6 +47,7 @@ def likelihood(criterion: LikelihoodLoss, batch: Batch, u: Tensor) -> Tensor:
         unlabeled = torch.logaddexp(logsigmoid(-z), log_f + logsigmoid(-u))
         rows = -torch.where(batch.label > 0, log_f + logsigmoid(u), unlabeled)
     else:
+        assert prior is not None
         offset = torch.logit(batch.share, 1e-7) - math.log(prior * MEAN_PROPENSITY)
         rows = cross_entropy(offset + log_f + logsigmoid(u), batch.label)
     value = (batch.table * rows).sum()
@@ -93,10 +94,10 @@ class SARPULoss(LikelihoodLoss):
     def forward(
         self,
         scores: Tensor,
-        labels: Any,
-        weight: Any = None,
+        labels: PerRow,
+        weight: PerRow | None = None,
         *,
-        propensity: Any = None,
+        propensity: PerRow | None = None,
         propensity_scores: Tensor | None = None,
     ) -> Tensor:
         if (propensity is None) == (propensity_scores is None):
@@ -107,6 +108,7 @@ class SARPULoss(LikelihoodLoss):
         if propensity_scores is not None:
             u = as_scores(propensity_scores, "propensity_scores")
             return likelihood(self, batch, per_row(u, batch.z, "propensity_scores"))
+        assert propensity is not None
         e = torch.where(batch.label > 0, per_row(propensity, batch.z, "propensity"), 1.0)
         cure = "Give the chance in (0, 1] that the row is labeled if it is positive."
         require((e > 0) & (e <= 1), e, "propensity", cure)
@@ -140,6 +142,8 @@ class AdaptiveLoss(LikelihoodLoss):
     a, g, v : parameters of shapes (), () and (n_attributes,)
     """
 
+    prior: float
+
     def __init__(
         self,
         prior: float,
@@ -151,25 +155,30 @@ class AdaptiveLoss(LikelihoodLoss):
     ) -> None:
         super().__init__(checked_prior(prior), scenario, labeled_share)
         self.l1 = check_number("l1", l1, ends="[)")
-        known = self.censoring and labeled_share is not None
-        frequency = self.labeled_share / self.prior if known else MEAN_PROPENSITY
+        share = self.labeled_share if self.censoring else None
+        frequency = MEAN_PROPENSITY if share is None else share / self.prior
         self.a = nn.Parameter(torch.logit(torch.tensor(frequency), 1e-4))
         self.g = nn.Parameter(torch.zeros(()))
         self.v = nn.Parameter(torch.zeros(check_count("n_attributes", n_attributes, least=0)))
 
     def forward(
-        self, scores: Tensor, labels: Any, weight: Any = None, *, attributes: Any = None
+        self,
+        scores: Tensor,
+        labels: PerRow,
+        weight: PerRow | None = None,
+        *,
+        attributes: PerRow | None = None,
     ) -> Tensor:
         batch = self._batch(scores, labels, weight)
         value = likelihood(self, batch, propensity_log_odds(self, batch.z, attributes))
         return value + self.l1 * self.v.to(value).abs().sum()
 
-    def propensity(self, scores: Tensor, attributes: Any = None) -> Tensor:
+    def propensity(self, scores: Tensor, attributes: PerRow | None = None) -> Tensor:
         """The chance that each row is labeled if positive; under case-control, up to a factor."""
         return torch.sigmoid(propensity_log_odds(self, as_scores(scores), attributes))
 
 
-def propensity_log_odds(criterion: AdaptiveLoss, z: Tensor, attributes: Any) -> Tensor:
+def propensity_log_odds(criterion: AdaptiveLoss, z: Tensor, attributes: PerRow | None) -> Tensor:
     """a + g z + v·x."""
     given = z.new_zeros(len(z), 0) if attributes is None else attributes
     x = torch.as_tensor(given, dtype=z.dtype, device=z.device)

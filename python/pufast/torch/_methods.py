@@ -5,7 +5,6 @@ Known negatives are taken for a random sample of the population's negatives.
 
 import copy
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from pufast._classifiers.wpu import hidden_probability
 from pufast._data.ranking import roc_auc
 from pufast._utils.typing import Array, Floats
 from pufast.torch._batch import Batch, as_scores, cross_entropy, margin_loss, normalized
-from pufast.torch._inputs import Scaling
+from pufast.torch._inputs import Inputs, Scaling
 from pufast.torch._likelihoods import AdaptiveLoss, likelihood, propensity_log_odds
 from pufast.torch._risks import UPULoss, total_risk
 from pufast.torch._training import Data, Objective
@@ -147,7 +146,7 @@ class Propensity:
     scaling: Scaling | None
     needs_attributes: bool
 
-    def __call__(self, z: Floats, x: Any) -> Floats:
+    def __call__(self, z: Floats, x: Inputs) -> Floats:
         if self.scaling is None:
             return self.a + self.g * z
         if x.shape[1:] != self.scaling.mean.shape:
@@ -169,7 +168,7 @@ class LikelihoodObjective(Objective):
     """
 
     def __init__(
-        self, data: Data, prior: float, scenario: str, attributes: Any, adaptive: bool
+        self, data: Data, prior: float, scenario: str, attributes: Inputs | None, adaptive: bool
     ) -> None:
         super().__init__()
         self.sees_inputs = sees_inputs = attributes is None and not adaptive

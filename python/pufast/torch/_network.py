@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,14 +17,14 @@ from pufast._compat import old_names
 from pufast._data.params import check_choice
 from pufast._utils.links import sigmoid
 from pufast._utils.threads import resolve_threads
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Given
 from pufast.torch._batch import as_scores
-from pufast.torch._inputs import Scaling
+from pufast.torch._inputs import Inputs, Scaling
 
 _HIDDEN = 128
 
 
-def choose_device(device: object, X: Any, network: Any) -> torch.device:
+def choose_device(device: object, X: Given, network: object) -> torch.device:
     """By default, the GPU that holds the data or the network, if one does."""
     if check_choice("device", device, ("auto", "cpu", "cuda")) == "cpu":
         return torch.device("cpu")
@@ -65,7 +64,7 @@ def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
         yield
 
 
-def build(network: Any, shape: tuple[int, ...], device: torch.device) -> nn.Module:
+def build(network: object, shape: tuple[int, ...], device: torch.device) -> nn.Module:
     """A module of our own to train: the default one, or a copy of the user's."""
     if network is None:
         layers = nn.Linear(math.prod(shape), _HIDDEN), nn.SiLU(), nn.Linear(_HIDDEN, 1)
@@ -108,7 +107,7 @@ class NetworkFunction:
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
-    def __call__(self, block: Any) -> Tensor:
+    def __call__(self, block: Inputs) -> Tensor:
         values = self.scaling(block)
         tokens = values.dtype.kind in "iu" and any(
             isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in self.network.modules()
@@ -125,7 +124,7 @@ class NetworkFunction:
             )
         return z + self.offset
 
-    def scores(self, X: Any, rows: Array | None = None) -> Floats:
+    def scores(self, X: Inputs, rows: Array | None = None) -> Floats:
         """The scores of these rows, or of all, in evaluation mode."""
         rows = np.arange(X.shape[0]) if rows is None else rows
         self.network.eval()

@@ -1,7 +1,7 @@
 """What a trained network answers."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from pufast._classifiers.risk import linear_link
 from pufast._data.encoder import Encoder
 from pufast._data.frames import as_mixed, match_columns, refuse_repeated_names
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array, Floats
-from pufast.torch._inputs import as_attributes, as_rows, on_host
+from pufast._utils.typing import Array, ArrayModule, Floats, Given
+from pufast.torch._inputs import Inputs, as_attributes, as_rows, on_host
 from pufast.torch._methods import Propensity
 from pufast.torch._network import NetworkFunction, threads
+
+Result = TypeVar("Result")
 
 
 class Predicting(BaseClassifier):
@@ -24,7 +26,7 @@ class Predicting(BaseClassifier):
     _propensity: Propensity | None
     _linear_link: bool
 
-    def _read_first(self, X: Any) -> Any:
+    def _read_first(self, X: Given) -> Inputs:
         """The training rows, with text and categories as indicator columns."""
         refuse_repeated_names(getattr(X, "columns", None))
         if (mixed := as_mixed(X)) is None:
@@ -35,7 +37,7 @@ class Predicting(BaseClassifier):
         match_columns(self, mixed)
         return as_rows(self._encoder.one_hot(cells), names=self._encoder.names)
 
-    def _read(self, X: Any) -> Any:
+    def _read(self, X: Given) -> Inputs:
         """Rows in the form that the network was trained on."""
         if self._encoder is not None:
             given = X if hasattr(X, "columns") else np.asarray(on_host(X), object)
@@ -43,7 +45,7 @@ class Predicting(BaseClassifier):
             table = self._encoder.one_hot(self._encoder.read(given))
             return as_rows(table, names=self._encoder.names)
         rows, shape = as_rows(X), self._decision.scaling.mean.shape
-        if rows.shape[1:] != shape and (rows.ndim, len(shape)) != (2, 1):
+        if rows.shape[1:] != shape and (len(rows.shape), len(shape)) != (2, 1):
             raise ValueError(
                 f"Each row of X has shape {rows.shape[1:]}, but the network was trained on rows of "
                 f"shape {shape}. Give rows of that shape."
@@ -51,28 +53,30 @@ class Predicting(BaseClassifier):
         match_columns(self, X if hasattr(X, "columns") else rows, reset=False)
         return rows
 
-    def _scores(self, X: Any) -> Floats:
+    def _scores(self, X: Given) -> Floats:
         """Positive for the positive class."""
         self._check_fitted()
         with threads(self.n_jobs):
             return self._decision.scores(self._read(X))
 
-    def _score_rows(self, X: Any, decision: Any, finish: Callable[[Backend, Array], Any]) -> Any:
+    def _score_rows(
+        self, X: Given, decision: object, finish: Callable[[Backend, Array], Result]
+    ) -> Result:
         return finish(HOST, self._scores(X))
 
     def _deliver(self, backend: Backend, result: Array, X: object) -> Array:
         """Predictions stay on the host, wherever X is."""
         return result
 
-    def _probability(self, xp: Any, z: Array) -> Array:
+    def _probability(self, xp: ArrayModule, z: Array) -> Array:
         return linear_link(xp, z) if self._linear_link else sigmoid(xp, z)
 
-    def _learned_propensity(self, backend: Backend, X: Any) -> Array | None:
+    def _learned_propensity(self, backend: Backend, X: Given) -> Array | None:
         if self._propensity is None or self._propensity.needs_attributes:
             return None
         return self._propensity(self._scores(X), self._read(X))
 
-    def predict_propensity(self, X: Any, *, attributes: Any = None) -> Floats:
+    def predict_propensity(self, X: Given, *, attributes: Given = None) -> Floats:
         """The learned chance that each row is labeled if it is positive.
 
         Give ``attributes`` if ``fit`` had them. Under case-control the result is known only up to
@@ -89,7 +93,7 @@ class Predicting(BaseClassifier):
         x = self._read(X) if attributes is None else as_attributes(attributes, len(z))
         return sigmoid(np, learned(z, x))
 
-    def hidden_positive_proba(self, X: Any, *, propensity: Any = None) -> Any:
+    def hidden_positive_proba(self, X: Given, *, propensity: Given = None) -> Array:
         """The chance that each row is positive, given that it is unlabeled: P(y=1 | x, s=0).
 
         ``propensity`` is for a model whose ``fit`` was given ``propensity`` or ``attributes``.
@@ -103,6 +107,6 @@ class Predicting(BaseClassifier):
             )
         return super().hidden_positive_proba(X, propensity=on_host(propensity))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Given, y: Given, sample_weight: Given = None) -> float:
         """The ROC AUC of labeled against unlabeled rows."""
         return super().score(X, on_host(y), on_host(sample_weight))

@@ -1,13 +1,19 @@
 """The second stages of the two methods that first learn which rows are labeled."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from pufast._classifiers.pgpu import relabel
 from pufast._data.params import check_number
-from pufast.torch._batch import PULoss, checked_prior, cross_entropy, normalized, per_row, require
+from pufast.torch._batch import (
+    PerRow,
+    PULoss,
+    checked_prior,
+    cross_entropy,
+    normalized,
+    per_row,
+    require,
+)
 
 
 class WPULoss(PULoss):
@@ -22,13 +28,20 @@ class WPULoss(PULoss):
         As in `UPULoss`.
     """
 
+    prior: float
+
     def __init__(
         self, prior: float, *, scenario: str = "censoring", labeled_share: float | None = None
     ) -> None:
         super().__init__(checked_prior(prior), scenario, labeled_share)
 
     def forward(
-        self, scores: Tensor, labels: Any, weight: Any = None, *, labeling_scores: Any
+        self,
+        scores: Tensor,
+        labels: PerRow,
+        weight: PerRow | None = None,
+        *,
+        labeling_scores: PerRow,
     ) -> Tensor:
         batch = self._batch(scores, labels, weight)
         log_odds = per_row(labeling_scores, batch.z, "labeling_scores").detach()
@@ -59,7 +72,9 @@ class PGPULoss(PULoss):
         super().__init__(None, "censoring", labeled_share)
         self.boundary = check_number("boundary", boundary, -1, 0, "[]")
 
-    def forward(self, scores: Tensor, labels: Any, weight: Any = None, *, gap: Any) -> Tensor:
+    def forward(
+        self, scores: Tensor, labels: PerRow, weight: PerRow | None = None, *, gap: PerRow
+    ) -> Tensor:
         batch = self._batch(scores, labels, weight)
         gap = per_row(gap, batch.z, "gap")
         require(gap.abs() <= 1, gap, "gap", "Give 2 P(labeled | x) - 1, which is in [-1, 1].")

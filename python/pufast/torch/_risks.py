@@ -1,7 +1,5 @@
 """The unbiased and the non-negative PU risks."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,7 +8,7 @@ from pufast._backend import HOST
 from pufast._data.params import check_flag, check_number
 from pufast._data.ranking import cut_at_share
 from pufast._solvers.minibatch import POSITIVES_SEEN
-from pufast.torch._batch import Batch, PULoss, check_loss, checked_prior, reported
+from pufast.torch._batch import Batch, PerRow, PULoss, check_loss, checked_prior, reported
 
 
 class Correction(nn.Module):
@@ -70,6 +68,8 @@ class UPULoss(PULoss):
         wherever positives are oversampled, as by `PUBatchSampler`. By default it is the batch's.
     """
 
+    prior: float
+
     def __init__(
         self,
         prior: float,
@@ -82,7 +82,7 @@ class UPULoss(PULoss):
         self.loss = check_loss(loss)
         self.correction: Correction | None = None
 
-    def forward(self, scores: Tensor, labels: Any, weight: Any = None) -> Tensor:
+    def forward(self, scores: Tensor, labels: PerRow, weight: PerRow | None = None) -> Tensor:
         batch = self._batch(scores, labels, weight)
         return total_risk(self.correction, batch, self.prior, *batch.risks(self.loss, self.prior))
 
@@ -144,7 +144,7 @@ class PUSBLoss(UPULoss):
         super().__init__(prior, scenario=scenario, labeled_share=labeled_share)
         self.correction = Correction(self) if check_flag("non_negative", non_negative) else None
 
-    def threshold(self, scores: Tensor, labels: Any, weight: Any = None) -> float:
+    def threshold(self, scores: Tensor, labels: PerRow, weight: PerRow | None = None) -> float:
         """The score that a share ``prior`` of the population exceeds. Give it all the rows."""
         batch = self._batch(scores, labels, weight)
         z, population = (v.detach().cpu().double().numpy() for v in (batch.z, batch.population))

@@ -2,13 +2,12 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from torch.utils.data import Sampler
 
 from pufast._data.params import check_count, check_number, check_rng
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Given
 from pufast.torch._inputs import on_host, read_labels
 
 
@@ -77,13 +76,13 @@ class PUBatchSampler(Sampler[list[int]]):
 
     def __init__(
         self,
-        y: Any,
+        y: Given,
         batch_size: int = 256,
         *,
         min_labeled: float = 0.25,
-        sample_weight: Any = None,
-        pos_label: Any = None,
-        random_state: Any = None,
+        sample_weight: Given = None,
+        pos_label: object = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
     ) -> None:
         self.batch_size = check_count("batch_size", batch_size, least=2)
         self._least = check_number("min_labeled", min_labeled, 0, 1, "[)")

@@ -5,7 +5,6 @@ import itertools
 import sys
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 
 from pufast._data.pu_labels import PULabels
 from pufast._utils.typing import Array, Floats
+from pufast.torch._inputs import Inputs
 from pufast.torch._network import NetworkFunction
 from pufast.torch._sampler import Strata
 
@@ -25,7 +25,7 @@ _PROPENSITY_RATE = 0.02
 
 @dataclass(frozen=True)
 class Data:
-    X: Any
+    X: Inputs
     labels: PULabels
     negative: Array
     """A mask of the unlabeled rows that are known to be negative."""
@@ -100,7 +100,7 @@ def _optimizer(
     model: NetworkFunction, objective: Objective, rate: float, alpha: float
 ) -> torch.optim.Adam:
     free = [weights for weights in model.network.parameters() if weights.requires_grad]
-    groups: list[dict[str, Any]] = [
+    groups: list[dict[str, object]] = [
         {"params": [weights for weights in free if weights.ndim > 1], "weight_decay": alpha},
         {"params": [weights for weights in free if weights.ndim <= 1]},
         {"params": list(objective.parameters()), "lr": _PROPENSITY_RATE},
