@@ -1,6 +1,6 @@
 """A model's file, which also says how its columns are read."""
 
-from typing import Any
+import pandas as pd
 
 from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier
@@ -20,11 +20,11 @@ _KINDS = {
 }
 
 
-def save_with_schema(model: Any, schema: Schema, path: str) -> None:
+def save_with_schema(model: PUClassifier, schema: Schema, path: str) -> None:
     write(model, path, {"columns": schema.as_json()})
 
 
-def _schema_of(model: Any) -> Schema:
+def _schema_of(model: PUClassifier) -> Schema:
     """For a model that was fitted in Python."""
     width, named = model.n_features_in_, hasattr(model, "feature_names_in_")
     names = model.feature_names_in_ if named else [f"column{at + 1}" for at in range(width)]
@@ -43,7 +43,7 @@ def _schema_of(model: Any) -> Schema:
     return schema
 
 
-def load_with_schema(path: str) -> tuple[Any, Schema]:
+def load_with_schema(path: str) -> tuple[PUClassifier, Schema]:
     try:
         model, extra = read(path)
     except ValueError as error:  # its words are fit for anyone, and hold the file's name
@@ -54,7 +54,7 @@ def load_with_schema(path: str) -> tuple[Any, Schema]:
     return model, _schema_of(model) if stored is None else Schema.from_json(stored)
 
 
-def as_fitted(model: Any, frame: Any) -> Any:
+def as_fitted(model: PUClassifier, frame: pd.DataFrame) -> pd.DataFrame:
     """The frame, with the time zones and the lack of names that a fit in Python may have had."""
     encoder = FittedState.of(model).encoder
     features = encoder.features if encoder else ()

@@ -1,34 +1,34 @@
 """TIcE (Bekker and Davis 2018): a tree looks for the subset in which labels are densest."""
 
 import heapq
-from typing import Any
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csr_matrix
 
 from pufast._fit.context import FitContext
 from pufast._models.centres import take_rows, values_at
 from pufast._prior.rows import DrawnRows
 from pufast._prior.share import Share, counting_variance
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Array, Floats
 
 _RANGES, _MOST_SPLITS, _LEAST_ROWS, _BEPP = 4, 500, 10, 5
 _MOST_ROWS, _MOST_COLUMNS = (15_000, 45_000), 500
 
 
-def _codes(context: FitContext, rows: DrawnRows) -> Any:
+def _codes(context: FitContext, rows: DrawnRows) -> Array:
     """Which of its column's equal ranges each value is in. A wide table keeps its fullest ones."""
     table = context.backend.to_host(take_rows(context.backend, context.table.values, rows.at))
     if table.shape[1] > _MOST_COLUMNS:
-        filled = np.ravel((table != 0).T @ rows.weight) * (context.table.columns.variance > 0)
+        nonzero: Array | csr_matrix = table != 0
+        filled = np.ravel(nonzero.T @ rows.weight) * (context.table.columns.variance > 0)
         table = table[:, np.sort(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS])]
-    table = table.toarray() if scipy.sparse.issparse(table) else table
-    low, span = table.min(axis=0), np.ptp(table, axis=0)
-    ranges = (table - low) / np.where(span > 0, span, 1) * _RANGES
+    values = table if isinstance(table, np.ndarray) else table.toarray()
+    low, span = values.min(axis=0), np.ptp(values, axis=0)
+    ranges = (values - low) / np.where(span > 0, span, 1) * _RANGES
     return np.minimum(ranges, _RANGES - 1).astype(np.uint8)
 
 
-def _lower_bound(labeled: Any, total: Any, c: float, delta: float) -> Any:
+def _lower_bound(labeled: Floats, total: Floats, c: float, delta: float) -> Floats:
     """On the label frequency, by the one-sided Chebyshev inequality."""
     size = np.maximum(total, _LEAST_ROWS)
     bound = labeled / size - np.sqrt(c * (1 - c) * (1 - delta) / (delta * size))
@@ -36,7 +36,7 @@ def _lower_bound(labeled: Any, total: Any, c: float, delta: float) -> Any:
 
 
 def _best_subset(
-    codes: Any, counts: Floats, growing: Any, judging: Any, c: float
+    codes: Array, counts: Floats, growing: Array, judging: Array, c: float
 ) -> tuple[float, float, float]:
     """The best bound among a tree's nodes, and that node's labeled and total ``judging`` rows.
 
@@ -44,7 +44,7 @@ def _best_subset(
     """
     offsets, cells = _RANGES * np.arange(codes.shape[1]), _RANGES * codes.shape[1]
 
-    def histogram(rows: Any) -> Floats:
+    def histogram(rows: Array) -> Floats:
         keys = (codes[rows] + offsets).ravel()
         sums = [np.bincount(keys, side[rows].repeat(len(offsets)), cells) for side in counts]
         return np.reshape(sums, (2, -1, _RANGES))

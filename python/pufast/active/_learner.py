@@ -17,6 +17,7 @@ from pufast._data.frames import rows_of
 from pufast._data.labels import Classes, read_as
 from pufast._data.params import check_choice, check_count, check_rng
 from pufast._data.pu_labels import PULabels
+from pufast._fit.typing import Seed
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Floats, Given
 from pufast.active._answers import read_answers, read_rows
@@ -99,7 +100,7 @@ class ActiveLearner(BaseEstimator):
         strategy: str = "least-confidence",
         window: int = 5,
         warm_up: int | str = "auto",
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator, self.strategy, self.window = estimator, strategy, window
         self.warm_up, self.random_state = warm_up, random_state

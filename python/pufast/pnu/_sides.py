@@ -48,8 +48,10 @@ class Sides:
     def of(cls, context: FitContext, negative: Array) -> "Sides":
         labels, ones = context.labels, context.backend.xp.ones(len(negative))
         population = ones if labels.censoring else ones - labels.label - negative
-        weights = map(labels.weighted, (labels.label, negative, population))
-        return cls(*weights, rows_per_weight=labels.rows_per_weight)  # type: ignore[misc]
+        weighted = labels.weighted
+        return cls(
+            weighted(labels.label), weighted(negative), weighted(population), labels.rows_per_weight
+        )
 
     @property
     def weights(self) -> tuple[Array, Array, Array]:
@@ -62,6 +64,11 @@ class Sides:
     def shares(self) -> list[Array]:
         """The three weights, each summing to 1 unless it is 0 throughout."""
         return [w / (size or 1.0) for w, size in zip(self.weights, self.sizes, strict=True)]
+
+    def mixture(self, prior: float) -> Array:
+        """The two known samples, mixed by the prior to stand in for M."""
+        positive, negative, _ = self.shares()
+        return prior * positive + (1 - prior) * negative
 
     def within(self, mask: Array) -> "Sides":
         positive, negative, population = (weight * mask for weight in self.weights)

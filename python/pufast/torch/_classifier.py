@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from torch import nn
 
 from pufast._backend import HOST
-from pufast._classifiers.base import only_class, warn_of_one_class
+from pufast._classifiers.degenerate import only_class, warn_of_one_class
 from pufast._classifiers.risk import PROPER_LOSSES, effective_rows
 from pufast._data.folds import check_splitter
 from pufast._data.params import (
@@ -25,7 +25,9 @@ from pufast._data.params import (
 )
 from pufast._data.pu_labels import SCENARIOS
 from pufast._data.ranking import cut_at_share
-from pufast._prior import PriorChoice, PriorEstimate, warn_of_assumed_randomness
+from pufast._fit.typing import Folds, Seed
+from pufast._prior import Prior, PriorChoice, warn_of_assumed_randomness
+from pufast._utils.rollback import restored_on_failure
 from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
 from pufast.torch._batch import check_loss
@@ -110,7 +112,7 @@ class NeuralPUClassifier(Predicting):
 
     network: nn.Module | Callable[[], nn.Module] | None = None
     method: str = "nnpu"
-    prior: float | str | PriorEstimate = "auto"
+    prior: Prior = "auto"
     label_frequency: float | None = None
     scenario: str = "censoring"
     loss: str = "logistic"
@@ -123,13 +125,13 @@ class NeuralPUClassifier(Predicting):
     learning_rate: float = 1e-3
     max_iter: int = 100
     early_stopping: bool = True
-    cv: object = 5
+    cv: Folds = 5
     n_iter_no_change: int = 10
     tol: float = 1e-3
     warm_start: bool = False
     device: str = "auto"
     n_jobs: int | None = None
-    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    random_state: Seed = None
     verbose: bool | int = False
 
     def __sklearn_tags__(self) -> Tags:
@@ -197,7 +199,7 @@ class NeuralPUClassifier(Predicting):
             raise ValueError("propensity is for method='sarpu' without attributes. Leave it out.")
         if attributes is not None and self.method not in ("sarpu", "adaptive"):
             raise ValueError("attributes is for method='sarpu' or 'adaptive'. Leave it out.")
-        with self._undone_on_failure():
+        with restored_on_failure(self):
             warm = self.warm_start and hasattr(self, "_decision")
             rows = self._read(X) if warm else self._read_first(X)
             size, censoring = rows.shape[0], self.scenario == "censoring"

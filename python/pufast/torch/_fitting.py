@@ -10,6 +10,7 @@ import torch
 from pufast._backend import HOST
 from pufast._classifiers.pgpu import PGPUClassifier
 from pufast._data.folds import check_groups, group_numbers, split
+from pufast._fit.typing import Folds
 from pufast._prior import estimate_prior
 from pufast._utils.typing import Array, Floats, Given
 from pufast.torch._inputs import Scaling, on_host
@@ -37,7 +38,7 @@ class Fitting:
         network: object,
         scaling: Scaling,
         options: TrainingOptions,
-        cv: object,
+        cv: Folds,
         groups: Given,
         device: torch.device,
         rng: np.random.Generator,

@@ -10,8 +10,13 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from pufast._backend import HOST
-from pufast._classifiers.sarpu import read_propensity
-from pufast._data.arrays import as_table, as_weights, refuse_non_finite
+from pufast._data.arrays import (
+    as_table,
+    as_vector_or_constant,
+    as_weights,
+    check_propensity,
+    refuse_non_finite,
+)
 from pufast._data.labels import Classes, encode_labels
 from pufast._data.lazy import refuse_lazy
 from pufast._data.pu_labels import PULabels
@@ -146,5 +151,6 @@ def as_negative_mask(given: Given, label: Array) -> Array:
 
 def inverse_propensity(given: Given, label: Array) -> Floats:
     """1/e at the labeled rows, and 1 elsewhere."""
-    e = read_propensity(HOST, on_host(given), label, check_unlabeled=False)
-    return 1 / np.maximum(e, 1e-12)
+    e = as_vector_or_constant(HOST, on_host(given), len(label), "propensity")
+    check_propensity(e, needed=label > 0)
+    return 1 / np.maximum(np.where(label > 0, e, 1.0), 1e-12)

@@ -1,11 +1,11 @@
 """What a trained network answers."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
 from pufast._backend import HOST, Backend
+from pufast._classifiers.answers import Result
 from pufast._classifiers.base import BaseClassifier
 from pufast._classifiers.risk import linear_link
 from pufast._data.encoder import Encoder
@@ -16,12 +16,9 @@ from pufast.torch._inputs import Inputs, as_attributes, as_rows, on_host
 from pufast.torch._methods import Propensity
 from pufast.torch._network import NetworkFunction, threads
 
-Result = TypeVar("Result")
 
-
-class Predicting(BaseClassifier):
+class Predicting(BaseClassifier[NetworkFunction]):
     n_jobs: int | None
-    _decision: NetworkFunction
     _encoder: Encoder | None
     _propensity: Propensity | None
     _linear_link: bool
@@ -60,11 +57,11 @@ class Predicting(BaseClassifier):
             return self._decision.scores(self._read(X))
 
     def _score_rows(
-        self, X: Given, decision: object, finish: Callable[[Backend, Array], Result]
+        self, X: Given, decision: NetworkFunction, finish: Callable[[Backend, Array], Result]
     ) -> Result:
         return finish(HOST, self._scores(X))
 
-    def _deliver(self, backend: Backend, result: Array, X: object) -> Array:
+    def _deliver(self, backend: Backend, result: Array, X: Given) -> Array:
         """Predictions stay on the host, wherever X is."""
         return result
 

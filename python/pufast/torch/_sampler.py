@@ -7,6 +7,7 @@ import numpy as np
 from torch.utils.data import Sampler
 
 from pufast._data.params import check_count, check_number, check_rng
+from pufast._fit.typing import Seed
 from pufast._utils.typing import Array, Floats, Given
 from pufast.torch._inputs import on_host, read_labels
 
@@ -82,7 +83,7 @@ class PUBatchSampler(Sampler[list[int]]):
         min_labeled: float = 0.25,
         sample_weight: Given = None,
         pos_label: object = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        random_state: Seed = None,
     ) -> None:
         self.batch_size = check_count("batch_size", batch_size, least=2)
         self._least = check_number("min_labeled", min_labeled, 0, 1, "[)")

@@ -3,17 +3,21 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, cast
 
 from pufast._backend.cuda.arrays import CudaUnavailableError, import_cupy
+from pufast._backend.cuda.protocols import Cupy, Where
+
+if TYPE_CHECKING:
+    from pufast._backend.cuda.protocols import CompiledKernels
 
 _ALLOCATION_FAILURES = ("cudaErrorMemoryAllocation", "OUT_OF_MEMORY", "STATUS_ALLOC_FAILED")
 
 
-def _import_kernels() -> Any:
+def _import_kernels() -> "CompiledKernels":
     try:
-        return importlib.import_module("pufast._cuda")
+        return cast("CompiledKernels", importlib.import_module("pufast._cuda"))
     except ImportError as error:
         missing = isinstance(error, ModuleNotFoundError)
         state = "was built without CUDA" if missing else f"cannot load its CUDA build ({error})"
@@ -24,7 +28,7 @@ def _import_kernels() -> Any:
         ) from error
 
 
-def _current_gpu(cupy: Any) -> int:
+def _current_gpu(cupy: Cupy) -> int:
     try:
         if cupy.cuda.runtime.getDeviceCount() > 0:
             return int(cupy.cuda.runtime.getDevice())
@@ -70,15 +74,14 @@ class Device:
                 raise
             raise _out_of_memory(self.number, str(error).rstrip(".")) from error
 
-    def where(self) -> tuple[int, int, Any]:
+    def where(self) -> Where:
         """The first argument of every kernel: the GPU, the current stream, and an allocator."""
         return self.number, self.cupy.cuda.get_current_stream().ptr, self.cupy.empty
 
     @cached_property
     def slow_in_double(self) -> bool:
         """Whether float64 arithmetic would hold back a pass, as on all but data-centre cards."""
-        ratio = self.cupy.cuda.Device(self.number).attributes["SingleToDoublePrecisionPerfRatio"]
-        return bool(ratio > 4)
+        return _cost_of_double(self.number) > 4
 
     def free_bytes(self) -> int:
         """What CuPy could allocate now, counting the blocks that its pool holds for reuse."""
@@ -88,6 +91,12 @@ class Device:
         return int(max(0, min(free, limit - pool.used_bytes())) if limit else free)
 
 
+@cache
+def _cost_of_double(number: int) -> int:
+    """Asked once, because the driver is slow to list a GPU's attributes."""
+    return int(import_cupy().cuda.Device(number).attributes["SingleToDoublePrecisionPerfRatio"])
+
+
 def _out_of_memory(number: int, detail: str) -> MemoryError:
     return MemoryError(
         f"GPU {number} is out of memory ({detail}). Pass float32 data or fewer rows at a time, "
@@ -95,7 +104,7 @@ def _out_of_memory(number: int, detail: str) -> MemoryError:
     )
 
 
-def _describe_build(kernels: Any) -> str:
+def _describe_build(kernels: "CompiledKernels") -> str:
     major, minor = divmod(kernels.toolkit_version // 10, 100)
     return f"CUDA {major}.{minor} for architectures {kernels.architectures}"
 

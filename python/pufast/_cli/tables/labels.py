@@ -1,13 +1,12 @@
 """Which rows a label column marks as known positives, and which columns give that away."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pufast._cli.tables.cells import MISSING, NO_NUMBER, Cells, as_text
+from pufast._cli.tables.cells import MISSING, NO_NUMBER, ArrowColumn, TextCells
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted, suggestion
 
 _TRUE = ("1", "true", "yes", "y", "t")
@@ -16,7 +15,7 @@ _UNKNOWN = (*MISSING, *NO_NUMBER, "unlabeled", "unlabelled", "unknown")
 _LEAK_ROWS = 20_000
 
 
-def _meanings(cells: Cells) -> np.ndarray:
+def _meanings(cells: TextCells) -> np.ndarray:
     """The values, with every way to say yes as "1", no as "0", and unknown as ""."""
     text = pd.Series(cells.lower.to_pylist(), dtype=object)
     text = text.str.replace(r"^\+?(-?\d+)(?:[.,]0+(?:e\+?0+)?)?$", r"\1", regex=True)
@@ -25,9 +24,9 @@ def _meanings(cells: Cells) -> np.ndarray:
     return text.to_numpy(object)
 
 
-def read_labels(name: str, column: Any, positive: Sequence[str]) -> np.ndarray:
+def read_labels(name: str, column: ArrowColumn, positive: Sequence[str]) -> np.ndarray:
     """1 for each known positive and 0 for every other row."""
-    cells, where = Cells(column), f"The label column {quoted(name)}"
+    cells, where = TextCells(column), f"The label column {quoted(name)}"
     meanings = _meanings(cells)
 
     def values(chosen: np.ndarray) -> list[str]:
@@ -36,7 +35,7 @@ def read_labels(name: str, column: Any, positive: Sequence[str]) -> np.ndarray:
 
     filled, marked = meanings != "", np.zeros(len(meanings), bool)
     for value in positive:
-        asked = Cells(pa.array([value]))
+        asked = TextCells(pa.array([value]))
         found = cells.among((asked.lower[0].as_py(),))
         if (meaning := _meanings(asked)[0]) not in ("", "0") or not found.any():
             found |= (meanings == meaning) & filled
@@ -76,9 +75,9 @@ def read_labels(name: str, column: Any, positive: Sequence[str]) -> np.ndarray:
     return marked[cells.codes].astype(np.int8)
 
 
-def read_groups(name: str, columns: Sequence[Any]) -> np.ndarray:
+def read_groups(name: str, columns: Sequence[ArrowColumn]) -> np.ndarray:
     """A number for each row's group. A row with none is a group of its own."""
-    cells = Cells(pa.concat_arrays([as_text(column) for column in columns]))
+    cells = TextCells.stacked(columns)
     groups = np.array(cells.categories().indices.fill_null(-1), np.int64)[cells.codes]
     if (alone := np.flatnonzero(groups < 0)).size:
         notify(f"--group: each row with no {quoted(name)} counts as a group of its own.")

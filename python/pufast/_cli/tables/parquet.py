@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +10,7 @@ import pyarrow.parquet
 
 from pufast._cli.tables.kinds import is_date
 from pufast._cli.tables.messages import UsageError, quoted
-from pufast._cli.tables.source import Source, chunk_rows
+from pufast._cli.tables.source import TableSource, chunk_rows
 
 _FIRST_DAY, _END_DAY = -719_162, 2_932_897  # of the years 1 to 9999, counted from 1970
 _A_DAY = {unit: 86_400 * 1000**power for power, unit in enumerate(("s", "ms", "us", "ns"))}
@@ -47,9 +46,9 @@ def _usable(where: str, column: pa.Array) -> pa.Array:
     return column if plain is None else column.cast(plain)
 
 
-def open_parquet(path: str, location: str) -> Source:
+def open_parquet(path: str, location: str) -> TableSource:
     @contextmanager
-    def opened() -> Iterator[Any]:
+    def opened() -> Iterator[pyarrow.parquet.ParquetFile]:
         try:
             with pa.OSFile(os.fsencode(location)) as file:
                 yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
@@ -68,4 +67,4 @@ def open_parquet(path: str, location: str) -> Source:
                 for batch in file.iter_batches(chunk_rows(len(header)), [group], use_threads=False):
                     yield pa.table(list(map(_usable, places, batch.columns)), header)
 
-    return Source(path, header, read)
+    return TableSource(path, header, read)

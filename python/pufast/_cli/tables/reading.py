@@ -1,17 +1,18 @@
 """Opens a table by what its bytes are, whatever its name."""
 
+import gzip
 import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import BinaryIO
 
 from pufast._cli.tables.delimited import open_delimited
 from pufast._cli.tables.encoding import open_bytes
 from pufast._cli.tables.messages import UsageError, notify, suggestion
-from pufast._cli.tables.source import Source
+from pufast._cli.tables.source import TableSource
 
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 _REFUSED = {
@@ -34,15 +35,16 @@ def _check_exists(path: str) -> None:
 
 @contextmanager
 def open_table(
-    path: str, wanted: Collection[str] = (), sheet: str | None = None
-) -> Iterator[Source]:
+    path: str, wanted: Collection[str] = (), sheet: str | None = None, encoding: str | None = None
+) -> Iterator[TableSource]:
     """The table at ``path``, or on standard input for "-".
 
-    ``wanted`` are names that its header should have; they help to find it, and its sheet.
+    ``wanted`` are names that its header should have; they help to find it, and its sheet. A text
+    file's encoding is detected unless it is given.
     """
     with ExitStack() as stack:
 
-        def copy(file: Any) -> str:
+        def copy(file: BinaryIO | gzip.GzipFile) -> str:
             spool = stack.enter_context(tempfile.NamedTemporaryFile(prefix="pufast-"))
             shutil.copyfileobj(file, spool)
             spool.flush()
@@ -57,11 +59,13 @@ def open_table(
                 location = copy(pipe)
         with open_bytes(path, location) as file:
             start = file.read(4)
-            if start in (_PARQUET, _ZIP) and hasattr(file, "fileobj"):
+            if start in (_PARQUET, _ZIP) and isinstance(file, gzip.GzipFile):
                 file.seek(0)
                 location = copy(file)
         if start in _REFUSED:
             raise UsageError(f"{path} {_REFUSED[start]}.")
+        if encoding is not None and start in (_PARQUET, _ZIP):
+            notify(f"--encoding has no effect on {path}, which is not a text file.")
         if start == _ZIP:
             from pufast._cli.tables.workbook import open_workbook
 
@@ -74,4 +78,4 @@ def open_table(
 
             yield open_parquet(path, location)
         else:
-            yield open_delimited(path, location, wanted)
+            yield open_delimited(path, location, wanted, encoding)

@@ -2,18 +2,18 @@
 
 import gzip
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pufast._cli.tables.cells import as_text, flags, search, substitute
+from pufast._cli.tables.cells import ArrowColumn, as_text, flags, search, substitute
 from pufast._cli.tables.messages import UsageError, notify, quoted
 from pufast._cli.tables.numbers import CURRENCY
-from pufast._cli.tables.source import SHEET_ROWS, Source, key
+from pufast._cli.tables.origin import Origin
+from pufast._cli.tables.source import SHEET_ROWS, TableSource, key
 from pufast._utils.atomic import atomic_write, is_stream
 
 _FORMATS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".parquet": "parquet", ".xlsx": "xlsx"}
@@ -22,27 +22,6 @@ _FORMULA = r"^\s*[-+=@＝＋－＠]"
 _HARMLESS = (
     rf"^\s*(-+|[-+] ?{CURRENCY}?[\d.,' \xa0\x{{202f}}]+([eE][-+]?\d+)? ?(%|{CURRENCY})?)\s*$"
 )
-
-
-@dataclass(frozen=True)
-class Origin:
-    """What a writer needs to know of the rows' own columns."""
-
-    source: Source
-    decimal: str
-    identifiers: Collection[str]
-    quantities: Collection[str]
-
-    def may_be_numbers(self) -> list[int]:
-        return [at for at in self.source.untyped if self.source.names[at] not in self.identifiers]
-
-    def numbers(self, text: pa.Array, name: str) -> pa.Array:
-        """The cells that are plain numbers and lose nothing as one, with null for the others."""
-        decimals = rf"(\{self.decimal}\d*[1-9])?"
-        if name in self.quantities:  # elsewhere 1.10 may differ from 1.1, and 3e5 be a code
-            decimals = rf"(\{self.decimal}\d+)?([eE][-+]?\d\d?)?"
-        plain = search(text, rf"^-?(0|[1-9]\d{{0,14}}){decimals}$")
-        return pc.replace_substring(pc.if_else(plain, text, None), ",", ".").cast(pa.float64())
 
 
 def output_format(path: str) -> str:
@@ -69,7 +48,7 @@ def _within_limit(path: str, chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield chunk
 
 
-def added_names(source: Source, wanted: Iterable[str]) -> list[str]:
+def added_names(source: TableSource, wanted: Iterable[str]) -> list[str]:
     """Names for our columns that none of the file's has."""
     taken, names = set(map(key, source.names)), []
     for base in wanted:
@@ -83,7 +62,7 @@ def added_names(source: Source, wanted: Iterable[str]) -> list[str]:
     return names
 
 
-def _fields(column: Any, separator: str) -> pa.Array:
+def _fields(column: ArrowColumn, separator: str) -> pa.Array:
     text = as_text(column)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return text
@@ -100,13 +79,16 @@ def _fields(column: Any, separator: str) -> pa.Array:
     return pc.if_else(special, enclosed, cells).take(encoded.indices)
 
 
-def _lines(columns: Iterable[Any], separator: str) -> pa.Buffer:
+def _lines(columns: Iterable[ArrowColumn], separator: str) -> pa.Buffer:
     lines = pc.binary_join_element_wise(*(_fields(c, separator) for c in columns), separator)
     return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
 
 
 def _write_text(
-    file: Any, header: Sequence[str], chunks: Iterable[pa.Table], separator: str
+    file: BinaryIO | gzip.GzipFile,
+    header: Sequence[str],
+    chunks: Iterable[pa.Table],
+    separator: str,
 ) -> None:
     file.write(_lines([pa.array([name]) for name in header], separator))
     for chunk in chunks:
