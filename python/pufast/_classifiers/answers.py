@@ -211,11 +211,13 @@ def _checked_propensity(backend: Backend, given: Given, size: int) -> Array:
 
 @dataclass(frozen=True)
 class FittedState:
-    """What a fit leaves beside the public attributes, for the rest of the package to read."""
+    """What a fit leaves beside the public attributes, for the rest of the package to read.
+
+    A network's ``decision`` and ``propensity`` are of its own types, so do not call them.
+    """
 
     decision: DecisionFunction
-    sign: float
-    """1 if the positive class is the second of ``classes_``, and otherwise -1."""
+    classes: Classes
     encoder: Encoder | None
     importances: Importances | None
     prior_estimate: PriorEstimate | None
@@ -225,12 +227,17 @@ class FittedState:
     needs_propensity: bool
     """Whether `hidden_positive_proba` must be given the rows' propensities."""
 
+    @property
+    def sign(self) -> float:
+        """1 if the positive class is the second of ``classes_``, and otherwise -1."""
+        return 1.0 if self.classes.positive else -1.0
+
     @classmethod
     def of(cls, model: object) -> "FittedState":
         found = vars(model)
         return cls(
             found["_decision"],
-            found["_sign"],
+            Classes(found["classes_"], int(found["_sign"] > 0)),
             found["_encoder"],
             found.get("_importances"),
             found.get("_prior_estimate"),

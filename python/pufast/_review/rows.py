@@ -1,7 +1,7 @@
 """The user's table and per-row arguments, in forms that rows can be taken from."""
 
 import inspect
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 import scipy.sparse
@@ -14,19 +14,23 @@ from pufast._data.pu_labels import PULabels
 from pufast._utils.typing import Array, Given
 from pufast.metrics._rows import LabeledRows
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 
 class Indexable(Protocol):
     """An array, a sparse matrix or a data frame, for `rows_of`."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
+    def __getitem__(self, rows: Array, /) -> "Self": ...
 
 
 def as_indexable(X: Given) -> Indexable:
     refuse_lazy(X, "X")
     if isinstance(X, scipy.sparse.spmatrix | scipy.sparse.sparray):
         return X.tocsr()
-    return X if hasattr(X, "shape") else np.asarray(X)
+    return cast(Indexable, X if hasattr(X, "shape") else np.asarray(X))
 
 
 def spaced_rows(size: int, most: int) -> Array:

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from pufast._backend import HOST
+from pufast._data.labels import Classes
 from pufast._data.lazy import refuse_lazy
 from pufast._utils.typing import Array, Floats, Given
 
 
 def read_rows(given: Given, label: Floats) -> Array:
     refuse_lazy(given, "rows")
-    rows = np.atleast_1d(HOST.to_host(given))
+    rows = np.atleast_1d(np.asanyarray(HOST.to_host(given)))
     if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
         raise ValueError(
             f"rows holds {rows.dtype} values in shape {rows.shape}. Give positions in X, as ask "
@@ -35,7 +36,7 @@ def read_rows(given: Given, label: Floats) -> Array:
     return rows
 
 
-def read_answers(given: Given, size: int, classes: list[object], positive: object) -> Floats:
+def read_answers(given: Given, size: int, classes: Classes) -> Floats:
     """1 for a positive, 0 for a negative, and NaN where nobody could tell."""
     refuse_lazy(given, "answers")
     cells = np.atleast_1d(np.array(given.tolist() if hasattr(given, "tolist") else given, object))
@@ -43,6 +44,7 @@ def read_answers(given: Given, size: int, classes: list[object], positive: objec
         raise ValueError(
             f"answers has shape {cells.shape}, but there are {size} rows. Give one for each."
         )
+    values, positive = classes.values.tolist(), classes.pos_label
     # Where y is made of numbers or flags, 0 and 1 might mean its values.
     plain = positive == 1 or not isinstance(positive, Real)
 
@@ -51,13 +53,13 @@ def read_answers(given: Given, size: int, classes: list[object], positive: objec
             return np.nan
         if isinstance(cell, bool | np.bool_) and not isinstance(positive, bool):
             return float(cell)
-        if cell in classes:
+        if cell in values:
             return float(cell == positive)
         if plain and cell in (0, 1):
             return float(cell)
         raise ValueError(
             f"answers holds {cell!r}. Give True for a positive and False for a negative, or one of "
-            f"y's values {classes}; or None for a row that nobody could tell."
+            f"y's values {values}; or None for a row that nobody could tell."
         )
 
     return np.array([read(cell) for cell in cells], float)

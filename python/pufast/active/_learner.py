@@ -14,7 +14,7 @@ from pufast._classifiers.nnpu import NNPUClassifier
 from pufast._data.arrays import as_weights
 from pufast._data.folds import check_groups, group_numbers
 from pufast._data.frames import rows_of
-from pufast._data.labels import Classes, read_as
+from pufast._data.labels import read_as
 from pufast._data.params import check_choice, check_count, check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._fit.typing import Seed
@@ -45,7 +45,8 @@ def _refit(
     """A new model. The last one is left as it is, though a warm start goes on from it."""
     model = copy.copy(last) if getattr(last, "warm_start", False) else clone(last)
     model.set_params(prior=prior, label_frequency=None, pos_label=last.pos_label_)
-    y = last.classes_[((labels.label > 0) == (FittedState.of(last).sign > 0)).astype(np.intp)]
+    classes = FittedState.of(last).classes
+    y = classes.values[np.where(labels.label > 0, classes.positive, 1 - classes.positive)]
     return model.fit(X, y, labels.weight, groups=groups)
 
 
@@ -139,9 +140,10 @@ class ActiveLearner(BaseEstimator):
             )
         X = indexable(X)
         z, size = _scores(model, X), X.shape[0]
-        label = read_as(HOST, y, size, Classes(model.classes_, int(FittedState.of(model).sign > 0)))
-        weight = as_weights(HOST, 1.0 if sample_weight is None else sample_weight, size)
-        labels = PULabels(label, weight.copy(), model.scenario == "censoring")
+        label = read_as(HOST, y, size, FittedState.of(model).classes)
+        given = as_weights(HOST, sample_weight, size)
+        weight = np.ones(size) if given is None else given.copy()
+        labels = PULabels(label, weight, model.scenario == "censoring")
         groups, prior = check_groups(HOST, groups, size), model.prior_
         pool = Pool(X, labels, groups, prior, np.ones(size))
 
@@ -207,10 +209,9 @@ class ActiveLearner(BaseEstimator):
         """
         self._check_fitted()
         pool, last = self._pool, self.estimator_
-        window, classes = check_count("window", self.window, least=2), last.classes_.tolist()
+        window = check_count("window", self.window, least=2)
         rows = read_rows(rows, pool.labels.label)
-        positive = classes[int(FittedState.of(last).sign > 0)]
-        answers = read_answers(answers, len(rows), classes, positive)
+        answers = read_answers(answers, len(rows), FittedState.of(last).classes)
         known = np.full(len(self._order), np.nan)
         known[self.rows_], known[rows] = self.answers_, answers
         told = np.append(self.rows_, rows[~np.isin(rows, self.rows_)])

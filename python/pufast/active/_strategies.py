@@ -8,9 +8,9 @@ from pufast._classifiers.base import BaseClassifier
 from pufast._fit.context import open_context
 from pufast._fit.options import FitOptions
 from pufast._models.centres import distances_among, draw_rows, median_gamma
+from pufast._review.rows import Indexable
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Floats
-from pufast.active._table import Indexable
 
 BY_VARIANCE = ("variance", "window-variance")
 STRATEGIES = ("least-confidence", "uncertainty-density", *BY_VARIANCE, "largest-loss", "random")

@@ -8,30 +8,20 @@ copy. That changes the distribution of x and the prior, but neither P(y | x) nor
 """
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
-import scipy.sparse
 
 from pufast._compat import OldAttributes
 from pufast._data.frames import as_mixed
 from pufast._data.pu_labels import PULabels
+from pufast._review.rows import Indexable, as_indexable
 from pufast._utils.typing import Array, Floats, Given
 
 
-class Indexable(Protocol):
-    """The user's array, tensor, frame or CSR matrix, whose rows can be taken by position."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-
 def indexable(X: Given) -> Indexable:
-    if isinstance(X, scipy.sparse.sparray | scipy.sparse.spmatrix):
-        return X.tocsr()
-    if hasattr(X, "shape"):
-        return X
-    return np.asarray(X) if (mixed := as_mixed(X)) is None else mixed
+    """`as_indexable`, but in lists that mix text and numbers each cell keeps its type."""
+    mixed = None if hasattr(X, "shape") else as_mixed(X)
+    return as_indexable(X if mixed is None else mixed)
 
 
 @dataclass(frozen=True)

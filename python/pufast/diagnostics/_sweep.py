@@ -14,7 +14,7 @@ from pufast._backend import HOST
 from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier
 from pufast._data.arrays import as_weights
-from pufast._data.labels import Classes, read_as
+from pufast._data.labels import read_as
 from pufast._data.params import check_count, check_number, check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._prior import PriorEstimate
@@ -187,7 +187,7 @@ def sweep_prior(
             "to sweep. Give it one, and arguments under which it has an effect."
         )
     reference, size = float(last.prior_), len(central[0])
-    classes = Classes(last.classes_, last.classes_.tolist().index(last.pos_label_))
+    classes = FittedState.of(last).classes
     label, weight = read_as(HOST, y, size, classes), as_weights(HOST, sample_weight, size)
     labels = PULabels(label, weight, last.scenario == "censoring")
     others = _around(labels, reference) if priors is None else [_usable(labels, p) for p in priors]

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch.utils.data import DataLoader, Dataset
 
 from pufast._backend import HOST
@@ -53,7 +54,7 @@ def as_rows(X: Given, name: str = "X", names: Names | None = None) -> Inputs:
         X = np.asarray([on_host(row) for row in X])
     rows = _as_numbers(X, name)
     if rows.dtype.kind == "f":
-        flat = rows if HOST.sparse.issparse(rows) else rows.reshape(len(rows), -1)
+        flat = rows.reshape(len(rows), -1) if isinstance(rows, np.ndarray) else rows
         refuse_non_finite(HOST, flat, name, allow_nan=True, names=names)
     return rows
 
@@ -72,7 +73,7 @@ def _as_numbers(X: Given, name: str) -> Inputs:
 
 
 def _dense(block: Inputs) -> Array:
-    return block.toarray() if HOST.sparse.issparse(block) else block
+    return block if isinstance(block, np.ndarray) else block.toarray()
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class Scaling:
 
 def as_attributes(given: Given, size: int) -> Inputs:
     refuse_lazy(given, "attributes")
-    given = on_host(given)
+    given = cast(ArrayLike, on_host(given))
     table = as_rows(np.asarray(given)[:, None] if np.ndim(given) == 1 else given, "attributes")
     if table.shape[0] != size:
         raise ValueError(

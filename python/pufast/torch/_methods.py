@@ -189,8 +189,9 @@ class LikelihoodObjective(Objective):
         self.known = _known_share(data, prior)
 
     def forward(self, z: Tensor, rows: Array, weight: Tensor) -> Tensor:
-        criterion = self.criterion
-        x = self.scaling and self.scaling(self.attributes[rows]).reshape(len(rows), -1)
+        criterion, x = self.criterion, None
+        if self.scaling is not None and self.attributes is not None:
+            x = self.scaling(self.attributes[rows]).reshape(len(rows), -1)
         batch = _batch(self.data, z, rows, weight)
         u = propensity_log_odds(criterion, z.nan_to_num(), x)
         value = likelihood(criterion, batch, u)

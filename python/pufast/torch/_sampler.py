@@ -88,7 +88,8 @@ class PUBatchSampler(Sampler[list[int]]):
         self.batch_size = check_count("batch_size", batch_size, least=2)
         self._least = check_number("min_labeled", min_labeled, 0, 1, "[)")
         y = on_host(y)
-        _, labels = read_labels(y, sample_weight, len(np.atleast_1d(y)), pos_label, censoring=True)
+        size = len(np.atleast_1d(np.asarray(y)))
+        _, labels = read_labels(y, sample_weight, size, pos_label, censoring=True)
         self.labeled_share = labels.labeled / labels.total
         self._sides = [labels.weighted(labels.label), labels.weighted(1 - labels.label)]
         self._rng = check_rng(random_state)

@@ -125,7 +125,7 @@ def important_columns(found: Findings, written: Indexable) -> Html:
         return section("columns", heading, p("None: the model gives every row the same score."))
     rows = found.checked_rows
     X, labels = rows_of(found.X, rows), found.labels
-    X = X.tocsc() if scipy.sparse.issparse(X) else X
+    X = X.tocsc() if isinstance(X, scipy.sparse.spmatrix | scipy.sparse.sparray) else X
     written = rows_of(written, rows)
     sides = labels.weighted(labels.label)[rows], labels.weighted(1 - labels.label)[rows]
     lines = []

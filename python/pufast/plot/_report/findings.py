@@ -182,7 +182,7 @@ class Findings:
             return None
         rows = _some_rows(self.held.labeled, _SHUFFLED_ROWS, 100)
         X = rows_of(self.X, rows)
-        X = X.toarray() if scipy.sparse.issparse(X) else X
+        X = X.toarray() if isinstance(X, scipy.sparse.spmatrix | scipy.sparse.sparray) else X
         X = X.to_pandas() if hasattr(X, "to_pandas") else X
 
         def steadiness(model: PUClassifier, shuffled: Given, scores: Floats) -> float:
