@@ -2,48 +2,52 @@
 
 import copy
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from pufast._backend import HOST
-from pufast._classifiers.answers import Answers, FittedState
+from pufast._classifiers.answers import FittedState
+from pufast._classifiers.base import BaseClassifier
 from pufast._classifiers.nnpu import NNPUClassifier
 from pufast._data.arrays import as_weights
 from pufast._data.folds import check_groups, group_numbers
 from pufast._data.frames import rows_of
-from pufast._data.labels import Classes, read_as
+from pufast._data.labels import read_as
 from pufast._data.params import check_choice, check_count, check_rng
 from pufast._data.pu_labels import PULabels
+from pufast._fit.typing import Seed
 from pufast._utils.links import sigmoid
-from pufast._utils.typing import Array, Floats
+from pufast._utils.typing import Array, Floats, Given
 from pufast.active._answers import read_answers, read_rows
 from pufast.active._strategies import BY_VARIANCE, STRATEGIES, History, density, merit
 from pufast.active._table import Pool, indexable
 
 
-def _scores(model: Any, X: Any) -> Floats:
+def _scores(model: BaseClassifier, X: Given) -> Floats:
     """Positive for the positive class."""
     return FittedState.of(model).sign * np.asarray(HOST.to_host(model.decision_function(X)), float)
 
 
-def _relative_propensity(model: Any, X: Any, sample: PULabels, z: Floats) -> Floats:
-    if getattr(model, "_propensity", None) is None and getattr(model, "_learned", None) is None:
+def _relative_propensity(model: BaseClassifier, X: Given, labels: PULabels, z: Floats) -> Floats:
+    if FittedState.of(model).propensity is None:
         return np.ones(len(z))
     e, f = HOST.to_host(model.predict_propensity(X)), sigmoid(np, z)
-    if sample.censoring:
-        return e / sample.label_frequency(model.prior_)
-    return e * sample.population_sum(f) / sample.population_sum(f * e)
+    if labels.censoring:
+        return e / labels.label_frequency(model.prior_)
+    return e * labels.population_sum(f) / labels.population_sum(f * e)
 
 
-def _refit(last: Any, X: Any, sample: PULabels, prior: float, groups: Any) -> Any:
+def _refit(
+    last: BaseClassifier, X: Given, labels: PULabels, prior: float, groups: Array | None
+) -> BaseClassifier:
     """A new model. The last one is left as it is, though a warm start goes on from it."""
     model = copy.copy(last) if getattr(last, "warm_start", False) else clone(last)
     model.set_params(prior=prior, label_frequency=None, pos_label=last.pos_label_)
-    y = last.classes_[((sample.label > 0) == (FittedState.of(last).sign > 0)).astype(np.intp)]
-    return model.fit(X, y, sample.weight, groups=groups)
+    classes = FittedState.of(last).classes
+    y = classes.values[np.where(labels.label > 0, classes.positive, 1 - classes.positive)]
+    return model.fit(X, y, labels.weight, groups=groups)
 
 
 class ActiveLearner(BaseEstimator):
@@ -93,11 +97,11 @@ class ActiveLearner(BaseEstimator):
     def __init__(
         self,
         *,
-        estimator: Any = None,
+        estimator: BaseClassifier | None = None,
         strategy: str = "least-confidence",
         window: int = 5,
         warm_up: int | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator, self.strategy, self.window = estimator, strategy, window
         self.warm_up, self.random_state = warm_up, random_state
@@ -109,9 +113,9 @@ class ActiveLearner(BaseEstimator):
             return window if varies else 1
         return check_count("warm_up", self.warm_up, least=1 + varies)
 
-    def _new_model(self, seed: int) -> Any:
+    def _new_model(self, seed: int) -> BaseClassifier:
         given = NNPUClassifier() if self.estimator is None else self.estimator
-        if not isinstance(given, Answers):
+        if not isinstance(given, BaseClassifier):
             raise ValueError(
                 f"estimator={given!r} cannot be used. Give an instance of one of pufast's "
                 "classifiers. WPUClassifier(estimator=...) wraps any other classifier or pipeline."
@@ -120,7 +124,7 @@ class ActiveLearner(BaseEstimator):
         return model.set_params(random_state=seed) if model.random_state is None else model
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+        self, X: Given, y: Given, sample_weight: Given = None, *, groups: Given = None
     ) -> "ActiveLearner":
         """Warm up on known positives and unlabeled rows, and forget any earlier answers.
 
@@ -136,23 +140,24 @@ class ActiveLearner(BaseEstimator):
             )
         X = indexable(X)
         z, size = _scores(model, X), X.shape[0]
-        label = read_as(HOST, y, size, Classes(model.classes_, int(FittedState.of(model).sign > 0)))
-        weight = as_weights(HOST, 1.0 if sample_weight is None else sample_weight, size)
-        sample = PULabels(label, weight.copy(), model.scenario == "censoring")
+        label = read_as(HOST, y, size, FittedState.of(model).classes)
+        given = as_weights(HOST, sample_weight, size)
+        weight = np.ones(size) if given is None else given.copy()
+        labels = PULabels(label, weight, model.scenario == "censoring")
         groups, prior = check_groups(HOST, groups, size), model.prior_
-        pool = Pool(X, sample, groups, prior, np.ones(size))
+        pool = Pool(X, labels, groups, prior, np.ones(size))
 
         history, units = History.empty(size), np.arange(size) if groups is None else groups
         for _ in range(fits - 1):
             if getattr(model, "warm_start", False):
-                model, earlier = _refit(model, X, sample, prior, groups), z
+                model, earlier = _refit(model, X, labels, prior, groups), z
                 z = _scores(model, X)
             else:
                 drawn = pool.resampled(group_numbers(units), rng)
                 earlier = _scores(_refit(model, X, drawn, prior, groups), X)
             history = history.after(earlier, self.window)
 
-        self._pool = Pool(X, sample, groups, prior, _relative_propensity(model, X, sample, z))
+        self._pool = Pool(X, labels, groups, prior, _relative_propensity(model, X, labels, z))
         self._history, self._order = history.after(z, self.window), rng.permutation(size)
         self._seed = seed
         self._density: Floats | None = None
@@ -171,22 +176,22 @@ class ActiveLearner(BaseEstimator):
         """
         self._check_fitted()
         n_rows, pool = check_count("n_rows", n_rows), self._pool
-        strategy, sample = check_choice("strategy", self.strategy, STRATEGIES), pool.sample
+        strategy, labels = check_choice("strategy", self.strategy, STRATEGIES), pool.labels
         if strategy in BY_VARIANCE and self._history.count < 2:
             raise ValueError(
                 f"strategy={strategy!r} needs the losses of two fits, but there has been one. Call "
                 "fit with this strategy set, or tell some answers first."
             )
         if strategy == "uncertainty-density" and self._density is None:
-            weight = sample.weighted(np.ones(len(sample.label)))
-            self._density = density(pool.X, sample.label, weight, self.estimator_, self._seed)
-        still_open = sample.weighted(1 - sample.label) > 0
+            weight = labels.weighted(np.ones(len(labels.label)))
+            self._density = density(pool.X, labels.label, weight, self.estimator_, self._seed)
+        still_open = labels.weighted(1 - labels.label) > 0
         still_open[self.rows_] = False
         rows = self._order[still_open[self._order]]
         merits = merit(strategy, self._history, self._density)[rows]
         return rows[np.argsort(-merits, kind="stable")[:n_rows]]
 
-    def tell(self, rows: Any, answers: Any) -> "ActiveLearner":
+    def tell(self, rows: Given, answers: Given) -> "ActiveLearner":
         """Take the true classes of some unlabeled rows, and fit again.
 
         With no rows it only fits again, which trains a warm-started network further. If it fails,
@@ -204,20 +209,18 @@ class ActiveLearner(BaseEstimator):
         """
         self._check_fitted()
         pool, last = self._pool, self.estimator_
-        window, classes = check_count("window", self.window, least=2), last.classes_.tolist()
-        rows = read_rows(rows, pool.sample.label)
-        answers = read_answers(
-            answers, len(rows), classes, classes[int(FittedState.of(last).sign > 0)]
-        )
+        window = check_count("window", self.window, least=2)
+        rows = read_rows(rows, pool.labels.label)
+        answers = read_answers(answers, len(rows), FittedState.of(last).classes)
         known = np.full(len(self._order), np.nan)
         known[self.rows_], known[rows] = self.answers_, answers
         told = np.append(self.rows_, rows[~np.isin(rows, self.rows_)])
 
-        positions, sample, prior = pool.with_answers(told, known[told])
+        positions, labels, prior = pool.with_answers(told, known[told])
         groups = None if pool.groups is None else pool.groups[positions]
         if groups is None and isinstance(last.cv, Integral):
             groups = positions  # a copy must not vouch for its row across folds
-        model = _refit(last, rows_of(pool.X, positions), sample, prior, groups)
+        model = _refit(last, rows_of(pool.X, positions), labels, prior, groups)
         self._history = self._history.after(_scores(model, pool.X), window)
         self.estimator_, self.rows_, self.answers_ = model, told, known[told]
         return self

@@ -1,20 +1,20 @@
 """A scikit-learn classifier that trains a network by any of the PU methods."""
 
 import copy
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import logit
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from torch import nn
 
 from pufast._backend import HOST
-from pufast._backend.objectives import LOSSES
-from pufast._classifiers.risk import effective_rows
-from pufast._data.arrays import as_weights
+from pufast._classifiers.degenerate import only_class, warn_of_one_class
+from pufast._classifiers.risk import PROPER_LOSSES, effective_rows
 from pufast._data.folds import check_splitter
-from pufast._data.labels import encode_labels
 from pufast._data.params import (
     check_auto,
     check_choice,
@@ -23,25 +23,28 @@ from pufast._data.params import (
     check_number,
     check_rng,
 )
-from pufast._data.pu_labels import SCENARIOS, PULabels
+from pufast._data.pu_labels import SCENARIOS
 from pufast._data.ranking import cut_at_share
-from pufast._prior import PriorChoice, warn_of_assumed_randomness
-from pufast._utils.typing import Floats
+from pufast._fit.typing import Folds, Seed
+from pufast._prior import Prior, PriorChoice, warn_of_assumed_randomness
+from pufast._utils.rollback import restored_on_failure
+from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
+from pufast.torch._batch import check_loss
 from pufast.torch._fitting import Checkpoint, Fitting
 from pufast.torch._inputs import (
+    Inputs,
     Scaling,
     as_attributes,
+    as_negative_mask,
     inverse_propensity,
-    on_host,
-    read_known_negative,
+    read_labels,
 )
-from pufast.torch._methods import Likelihood, Ranking, Risk, Weighted
+from pufast.torch._methods import LikelihoodObjective, RankingObjective, RiskObjective, WPUObjective
 from pufast.torch._network import choose_device, seeded, shift_to_mean, threads
 from pufast.torch._predicting import Predicting
-from pufast.torch._relabeled import WPULoss
 from pufast.torch._risks import NNPULoss, UPULoss
-from pufast.torch._training import Data, Objective, Schedule, train
+from pufast.torch._training import Data, Objective, TrainingOptions, train
 
 METHODS = ("wpu", "upu", "nnpu", "pusb", "sarpu", "pgpu", "adaptive")
 _FOR_BIASED_LABELS = METHODS[3:]
@@ -50,7 +53,7 @@ _USED_BY = {"loss": ("upu", "nnpu"), "beta": ("nnpu", "pusb"), "discount": ("nnp
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
+class NeuralPUClassifier(Predicting):
     """Train a PyTorch network on positive and unlabeled rows, by Adam with early stopping.
 
     Parameters
@@ -107,9 +110,9 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
     array([0, 1])
     """
 
-    network: Any = None
+    network: nn.Module | Callable[[], nn.Module] | None = None
     method: str = "nnpu"
-    prior: Any = "auto"
+    prior: Prior = "auto"
     label_frequency: float | None = None
     scenario: str = "censoring"
     loss: str = "logistic"
@@ -117,31 +120,30 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
     discount: float = 1.0
     alpha: float | str = "auto"
     standardize: bool | str = "auto"
-    pos_label: Any = None
+    pos_label: object = None
     batch_size: int = 256
     learning_rate: float = 1e-3
     max_iter: int = 100
     early_stopping: bool = True
-    cv: Any = 5
+    cv: Folds = 5
     n_iter_no_change: int = 10
     tol: float = 1e-3
     warm_start: bool = False
     device: str = "auto"
     n_jobs: int | None = None
-    random_state: Any = None
+    random_state: Seed = None
     verbose: bool | int = False
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.input_tags.three_d_array = True
         return tags
 
-    def _schedule(self) -> Schedule:
+    def _checked_options(self) -> TrainingOptions:
         """Checks the arguments, before any work is done."""
         check_choice("method", self.method, METHODS)
         check_choice("scenario", self.scenario, SCENARIOS)
-        check_choice("loss", self.loss, LOSSES)
+        check_loss(self.loss)
         check_number("beta", self.beta, ends="[)")
         check_number("discount", self.discount, 0, 1, "[]")
         check_auto("alpha", self.alpha, "[)")
@@ -151,16 +153,13 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         if self.standardize != "auto":
             check_flag("standardize", self.standardize)
         PriorChoice(self.prior, self.label_frequency).check()
-        defaults = {field.name: field.default for field in fields(self)}
-        for name, methods in _USED_BY.items():
-            if self.method not in methods and getattr(self, name) != defaults[name]:
-                warn(f"{name} has no effect with method={self.method!r}. Leave it at its default.")
+        unused = tuple(name for name, methods in _USED_BY.items() if self.method not in methods)
+        self._warn_unused(unused, f"with method={self.method!r}")
         estimated = isinstance(self.prior, str) and self.label_frequency is None
         first_stage = estimated or self.method in ("wpu", "pgpu")  # which always stops early
-        for name in () if self.early_stopping else ("n_iter_no_change", "tol"):
-            if not first_stage and getattr(self, name) != defaults[name]:
-                warn(f"{name} has no effect without early_stopping. Leave it at its default.")
-        return Schedule(
+        if not (self.early_stopping or first_stage):
+            self._warn_unused(("n_iter_no_change", "tol"), "without early_stopping")
+        return TrainingOptions(
             check_count("batch_size", self.batch_size, least=4),
             check_number("learning_rate", self.learning_rate, 0, 1e6),
             check_count("max_iter", self.max_iter),
@@ -171,14 +170,14 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: Given,
+        y: Given,
+        sample_weight: Given = None,
         *,
-        groups: Any = None,
-        known_negative: Any = None,
-        propensity: Any = None,
-        attributes: Any = None,
+        groups: Given = None,
+        known_negative: Given = None,
+        propensity: Given = None,
+        attributes: Given = None,
     ) -> "NeuralPUClassifier":
         """Learn from known positives and unlabeled rows.
 
@@ -195,87 +194,89 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         attributes : array of shape (n_rows, n_attributes), optional
             For "sarpu" and "adaptive": what labeling may depend on. It need not be part of X.
         """
-        schedule, before = self._schedule(), dict(vars(self))
+        options = self._checked_options()
         if propensity is not None and (self.method != "sarpu" or attributes is not None):
             raise ValueError("propensity is for method='sarpu' without attributes. Leave it out.")
         if attributes is not None and self.method not in ("sarpu", "adaptive"):
             raise ValueError("attributes is for method='sarpu' or 'adaptive'. Leave it out.")
-        try:
+        with restored_on_failure(self):
             warm = self.warm_start and hasattr(self, "_decision")
             rows = self._read(X) if warm else self._read_first(X)
-            size = rows.shape[0]
-            classes, label = encode_labels(HOST, on_host(y), size, self.pos_label)
-            weight = as_weights(HOST, on_host(sample_weight), size)
-            sample = PULabels(label, weight, self.scenario == "censoring")
-            data = Data(rows, sample, read_known_negative(known_negative, label))
-            inverse = None if propensity is None else inverse_propensity(propensity, label)
-            attributes = None if attributes is None else as_attributes(attributes, size)
+            size, censoring = rows.shape[0], self.scenario == "censoring"
+            classes, labels = read_labels(y, sample_weight, size, self.pos_label, censoring)
+            data = Data(rows, labels, as_negative_mask(known_negative, labels.label))
+            inverse = None if propensity is None else inverse_propensity(propensity, labels.label)
+            columns = None if attributes is None else as_attributes(attributes, size)
             scaled = self.network is None if self.standardize == "auto" else bool(self.standardize)
-            scaling = self._decision.scaling if warm else Scaling.fit(rows, weight, scaled)
+            scaling = self._decision.scaling if warm else Scaling.fit(rows, labels.weight, scaled)
             device, rng = choose_device(self.device, X, self.network), check_rng(self.random_state)
             self._fits: int = self._fits + 1 if warm else 0
             rng = np.random.default_rng([int(rng.integers(2**63)), self._fits])
-            fitting = Fitting(data, self.network, scaling, schedule, self.cv, groups, device, rng)
+            fitting = Fitting(data, self.network, scaling, options, self.cv, groups, device, rng)
             with threads(self.n_jobs), seeded(rng, device):
-                self._train(fitting, warm, inverse, attributes)
-            self.classes_, self.pos_label_ = classes.values, classes.values[classes.positive]
-            self._sign = 1.0 if classes.positive else -1.0
-        except BaseException:  # a fit that fails or is interrupted leaves the last one whole
-            self.__dict__ = before
-            raise
+                self._train(fitting, warm, inverse, columns)
+            self._keep_classes(classes)
         return self
 
     def _settle_prior(self, fitting: Fitting, warm: bool, inverse: Floats | None) -> float:
-        sample = fitting.data.drawn
-        if (prior := PriorChoice(self.prior, self.label_frequency).given(sample)) is not None:
+        labels = fitting.data.drawn
+        if (prior := PriorChoice(self.prior, self.label_frequency).given(labels)) is not None:
             return prior
-        if inverse is not None and sample.censoring:
+        if inverse is not None and labels.censoring:
             return fitting.prior_from_propensities(inverse)
         if warm:  # the rows that were labeled since are no random sample
-            return max(self.prior_, sample.censoring * sample.labeled / sample.total)
-        prior = fitting.estimate_prior(self.prior, self.scenario)
+            return max(self.prior_, labels.prior_from_hidden(0.0))
+        prior = fitting.estimate_prior(str(self.prior), self.scenario)
         if self.method in _FOR_BIASED_LABELS:
             warn_of_assumed_randomness(f"method={self.method!r}", prior)
         return prior
 
-    def _objective(self, fitting: Fitting, inverse: Floats | None, attributes: Any) -> Objective:
-        data, prior, scenario = fitting.data, self.prior_, self.scenario
-        share = data.sample.labeled / data.sample.total
-        shared: dict[str, Any] = {"scenario": scenario, "labeled_share": share}
-        if self.method == "wpu":
-            return Weighted(data, WPULoss(data.diluted(prior), **shared), fitting.labeling_scores)
-        if self.method == "pgpu":
-            return fitting.relabel(data.diluted(prior), scenario)
-        if self.method == "upu":
-            return Risk(data, UPULoss(prior, loss=self.loss, **shared))
-        if inverse is not None:
-            return Risk(data, NNPULoss(prior, **shared), inverse)
-        shared |= {"beta": self.beta, "discount": self.discount}
-        if self.method == "nnpu":
-            return Risk(data, NNPULoss(prior, loss=self.loss, **shared))
-        if self.method == "pusb":
-            return Ranking(data, NNPULoss(prior, **shared))
-        return Likelihood(
-            data, data.diluted(prior), scenario, attributes, self.method == "adaptive"
-        )
+    @property
+    def _loss_in_use(self) -> str:
+        return self.loss if self.method in _USED_BY["loss"] else "logistic"
 
-    def _train(self, fitting: Fitting, warm: bool, inverse: Floats | None, attributes: Any) -> None:
-        data, sample, schedule = fitting.data, fitting.data.drawn, fitting.schedule
+    def _risk(self, data: Data) -> UPULoss:
+        risk: Callable[..., UPULoss] = UPULoss if self.method == "upu" else NNPULoss
+        if self.method in _USED_BY["beta"]:
+            risk = partial(NNPULoss, beta=self.beta, discount=self.discount)
+        loss, share = self._loss_in_use, data.labeled_share
+        return risk(self.prior_, loss=loss, scenario=self.scenario, labeled_share=share)
+
+    def _objective(
+        self, fitting: Fitting, inverse: Floats | None, attributes: Inputs | None
+    ) -> Objective:
+        data = fitting.data
+        if self.method == "pusb":
+            return RankingObjective(data, self._risk(data))
+        if self.method in ("upu", "nnpu") or inverse is not None:
+            return RiskObjective(data, self._risk(data), inverse)
+        prior = data.diluted(self.prior_)
+        if self.method == "wpu":
+            return WPUObjective(data, prior, fitting.labeling_scores)
+        if self.method == "pgpu":
+            return fitting.relabel(prior, self.scenario)
+        adaptive = self.method == "adaptive"
+        return LikelihoodObjective(data, prior, self.scenario, attributes, adaptive)
+
+    def _train(
+        self, fitting: Fitting, warm: bool, inverse: Floats | None, attributes: Inputs | None
+    ) -> None:
+        data, labels, options = fitting.data, fitting.data.drawn, fitting.options
         self.prior_: float = self._settle_prior(fitting, warm, inverse)
         objective = self._objective(fitting, inverse, attributes)
-        rows = sample.total
-        if isinstance(objective, Risk):
-            rows = effective_rows(sample.labeled, self.prior_)
-        automatic = 1 / (rows * sample.rows_per_weight)
+        rows = labels.total
+        if isinstance(objective, RiskObjective):
+            rows = effective_rows(labels.labeled, self.prior_)
+        automatic = 1 / (rows * labels.rows_per_weight)
         self.alpha_ = automatic if isinstance(self.alpha, str) else float(self.alpha)
         model = fitting.resume(self._last, objective) if warm else fitting.new_model(self.prior_)
-        split: Any = np.ones(len(sample.label), bool), None
+        split: tuple[Array, Array | None] = np.ones(len(labels.label), bool), None
         if self.early_stopping:
             split = fitting.holdout(self._last if warm else None)
-        if not warm and isinstance(objective, Risk) and not objective.convex:
+        if not warm and isinstance(objective, RiskObjective) and not objective.convex:
             # From a constant start such a loss is flat, or slides to calling every row negative.
-            train(model, objective.logistic(), data, split, self.alpha_, schedule, fitting.rng)
-        history = train(model, objective, data, split, self.alpha_, schedule, fitting.rng)
+            train(model, objective.logistic(), data, split, self.alpha_, options, fitting.rng)
+        history = train(model, objective, data, split, self.alpha_, options, fitting.rng)
 
         self._last: Checkpoint = Checkpoint(model, objective.state_dict(), split[1], fitting.known)
         self.network_, self.n_iter_ = model.network, len(history.losses)
@@ -286,32 +287,28 @@ class NeuralPUClassifier(Predicting, ClassifierMixin, BaseEstimator):
         self._decision = replace(model, offset=self.offset_)
         if self.network is None:  # in single precision a row's score depends on its batch's size
             self._decision.network = copy.deepcopy(model.network).double()
-        self._learned = objective.propensity(shift) if isinstance(objective, Likelihood) else None
-        self._keep_labeling(sample, self.prior_, inverse is not None or attributes is not None)
-        if self.early_stopping and not self.warm_start and history.best == schedule.max_iter:
+        self._propensity = (
+            objective.propensity(shift) if isinstance(objective, LikelihoodObjective) else None
+        )
+        self._keep_labeling(labels, self.prior_, inverse is not None or attributes is not None)
+        if self.early_stopping and not self.warm_start and history.best == options.max_iter:
             warn(
-                f"The held-out score was still rising after max_iter={schedule.max_iter} epochs. "
+                f"The held-out score was still rising after max_iter={options.max_iter} epochs. "
                 "Raise max_iter or learning_rate.",
                 ConvergenceWarning,
             )
 
     def _conclude(self, z: Floats, data: Data) -> float:
         """Settles the probabilities, and returns what must be added to the scores."""
-        sample = data.drawn
-        loss = self.loss if self.method in _USED_BY["loss"] else "logistic"
-        self.calibrated_ = self.method not in ("pusb", "pgpu") and loss in ("logistic", "squared")
+        labels, loss = data.drawn, self._loss_in_use
+        self.calibrated_ = self.method not in ("pusb", "pgpu") and loss in PROPER_LOSSES
         self._linear_link, shift = loss == "squared", 0.0
         if self.method == "pusb":
-            shift = -cut_at_share(HOST, z, sample.population_weight, self.prior_)
+            shift = -cut_at_share(HOST, z, labels.population_weight, self.prior_)
         elif self.method == "pgpu":
             shift = float(logit(self.prior_) - logit(data.diluted(self.prior_)))
         elif self.calibrated_ and loss == "logistic":  # as at the exact optimum, which Adam misses
-            shift = shift_to_mean(z, sample.population_weight, self.prior_)
-        share = float(sample.weighted(z + shift > 0).sum()) / sample.total
-        if not 0 < share < 1 - 1e-12:
-            warn(
-                "NeuralPUClassifier predicts one class only: every training row is "
-                f"{'positive' if share else 'negative'}. Check the prior, the scenario and alpha, "
-                "or rank by decision_function."
-            )
+            shift = shift_to_mean(z, labels.population_weight, self.prior_)
+        if only := only_class(labels, z + shift > 0):
+            warn_of_one_class("NeuralPUClassifier", only)
         return shift

@@ -1,38 +1,29 @@
 """What a trained network answers."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
 from pufast._backend import HOST, Backend
-from pufast._classifiers.answers import Answers
-from pufast._data.arrays import as_weights
+from pufast._classifiers.answers import Result
+from pufast._classifiers.base import BaseClassifier
+from pufast._classifiers.risk import linear_link
 from pufast._data.encoder import Encoder
 from pufast._data.frames import as_mixed, match_columns, refuse_repeated_names
-from pufast._data.labels import Classes, read_as
-from pufast._data.pu_labels import PULabels
-from pufast._data.ranking import roc_auc
-from pufast._utils.links import agree_with_sign, sigmoid
-from pufast._utils.typing import Array, Floats
-from pufast.torch._inputs import as_attributes, as_rows, on_host
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Array, ArrayModule, Floats, Given
+from pufast.torch._inputs import Inputs, as_attributes, as_rows, on_host
 from pufast.torch._methods import Propensity
-from pufast.torch._network import Model, threads
+from pufast.torch._network import NetworkFunction, threads
 
 
-class Predicting(Answers):
+class Predicting(BaseClassifier[NetworkFunction]):
     n_jobs: int | None
-    _decision: Model
     _encoder: Encoder | None
-    _learned: Propensity | None
+    _propensity: Propensity | None
     _linear_link: bool
 
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "_decision"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-
-    def _read_first(self, X: Any) -> Any:
+    def _read_first(self, X: Given) -> Inputs:
         """The training rows, with text and categories as indicator columns."""
         refuse_repeated_names(getattr(X, "columns", None))
         if (mixed := as_mixed(X)) is None:
@@ -43,7 +34,7 @@ class Predicting(Answers):
         match_columns(self, mixed)
         return as_rows(self._encoder.one_hot(cells), names=self._encoder.names)
 
-    def _read(self, X: Any) -> Any:
+    def _read(self, X: Given) -> Inputs:
         """Rows in the form that the network was trained on."""
         if self._encoder is not None:
             given = X if hasattr(X, "columns") else np.asarray(on_host(X), object)
@@ -51,7 +42,7 @@ class Predicting(Answers):
             table = self._encoder.one_hot(self._encoder.read(given))
             return as_rows(table, names=self._encoder.names)
         rows, shape = as_rows(X), self._decision.scaling.mean.shape
-        if rows.shape[1:] != shape and (rows.ndim, len(shape)) != (2, 1):
+        if rows.shape[1:] != shape and (len(rows.shape), len(shape)) != (2, 1):
             raise ValueError(
                 f"Each row of X has shape {rows.shape[1:]}, but the network was trained on rows of "
                 f"shape {shape}. Give rows of that shape."
@@ -59,48 +50,36 @@ class Predicting(Answers):
         match_columns(self, X if hasattr(X, "columns") else rows, reset=False)
         return rows
 
-    def _scores(self, X: Any) -> Floats:
+    def _scores(self, X: Given) -> Floats:
         """Positive for the positive class."""
         self._check_fitted()
         with threads(self.n_jobs):
             return self._decision.scores(self._read(X))
 
-    def _score_rows(self, X: Any, decision: Any, finish: Callable[[Backend, Array], Any]) -> Any:
+    def _score_rows(
+        self, X: Given, decision: NetworkFunction, finish: Callable[[Backend, Array], Result]
+    ) -> Result:
         return finish(HOST, self._scores(X))
 
-    def _probability(self, xp: Any, z: Array) -> Array:
-        return xp.clip((z + 1) / 2, 0, 1) if self._linear_link else sigmoid(xp, z)
+    def _deliver(self, backend: Backend, result: Array, X: Given) -> Array:
+        """Predictions stay on the host, wherever X is."""
+        return result
 
-    def _learned_propensity(self, backend: Backend, X: Any) -> Array | None:
-        if self._learned is None or self._learned.needs_attributes:
+    def _probability(self, xp: ArrayModule, z: Array) -> Array:
+        return linear_link(xp, z) if self._linear_link else sigmoid(xp, z)
+
+    def _learned_propensity(self, backend: Backend, X: Given) -> Array | None:
+        if self._propensity is None or self._propensity.needs_attributes:
             return None
-        return self._learned(self._scores(X), self._read(X))
+        return self._propensity(self._scores(X), self._read(X))
 
-    def decision_function(self, X: Any) -> Floats:
-        """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
-        return self._scores(X) * self._sign
-
-    def predict(self, X: Any) -> Any:
-        """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
-        second = self.decision_function(X) > 0
-        return self.classes_[second.astype(np.intp)]
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each true class, in the order of ``classes_``.
-
-        Where ``calibrated_`` is false, it is only a monotone score with 0.5 at the cut.
-        """
-        z = self.decision_function(X)
-        second = agree_with_sign(np, self._probability(np, z), z)
-        return np.column_stack([1 - second, second])
-
-    def predict_propensity(self, X: Any, *, attributes: Any = None) -> Floats:
+    def predict_propensity(self, X: Given, *, attributes: Given = None) -> Floats:
         """The learned chance that each row is labeled if it is positive.
 
         Give ``attributes`` if ``fit`` had them. Under case-control the result is known only up to
         a factor.
         """
-        z, learned = self._scores(X), self._learned
+        z, learned = self._scores(X), self._propensity
         if learned is None:
             raise ValueError(
                 "This model learned no propensity. Fit it with method='adaptive', or with 'sarpu' "
@@ -111,13 +90,13 @@ class Predicting(Answers):
         x = self._read(X) if attributes is None else as_attributes(attributes, len(z))
         return sigmoid(np, learned(z, x))
 
-    def hidden_positive_proba(self, X: Any, *, propensity: Any = None) -> Any:
+    def hidden_positive_proba(self, X: Given, *, propensity: Given = None) -> Array:
         """The chance that each row is positive, given that it is unlabeled: P(y=1 | x, s=0).
 
         ``propensity`` is for a model whose ``fit`` was given ``propensity`` or ``attributes``.
         """
         self._check_fitted()
-        learned = self._learned
+        learned = self._propensity
         if propensity is None and self._censoring and learned and learned.needs_attributes:
             raise ValueError(
                 "This model's propensity depends on attributes that are not in X. Pass "
@@ -125,9 +104,6 @@ class Predicting(Answers):
             )
         return super().hidden_positive_proba(X, propensity=on_host(propensity))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Given, y: Given, sample_weight: Given = None) -> float:
         """The ROC AUC of labeled against unlabeled rows."""
-        z = self._scores(X)
-        label = read_as(HOST, on_host(y), len(z), Classes(self.classes_, int(self._sign > 0)))
-        sample = PULabels(label, as_weights(HOST, on_host(sample_weight), len(z)), censoring=True)
-        return roc_auc(np, z, sample.weighted(label), sample.weighted(1 - label))
+        return super().score(X, on_host(y), on_host(sample_weight))

@@ -2,18 +2,14 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from torch.utils.data import Sampler
 
-from pufast._backend import HOST
-from pufast._data.arrays import as_weights
-from pufast._data.labels import encode_labels
 from pufast._data.params import check_count, check_number, check_rng
-from pufast._data.pu_labels import PULabels
-from pufast._utils.typing import Array, Floats
-from pufast.torch._inputs import on_host
+from pufast._fit.typing import Seed
+from pufast._utils.typing import Array, Floats, Given
+from pufast.torch._inputs import on_host, read_labels
 
 
 def _draws(weight: Floats, size: int, rng: np.random.Generator) -> Iterator[Array]:
@@ -81,21 +77,21 @@ class PUBatchSampler(Sampler[list[int]]):
 
     def __init__(
         self,
-        y: Any,
+        y: Given,
         batch_size: int = 256,
         *,
         min_labeled: float = 0.25,
-        sample_weight: Any = None,
-        pos_label: Any = None,
-        random_state: Any = None,
+        sample_weight: Given = None,
+        pos_label: object = None,
+        random_state: Seed = None,
     ) -> None:
         self.batch_size = check_count("batch_size", batch_size, least=2)
         self._least = check_number("min_labeled", min_labeled, 0, 1, "[)")
         y = on_host(y)
-        label = encode_labels(HOST, y, len(np.atleast_1d(y)), pos_label)[1]
-        sample = PULabels(label, as_weights(HOST, on_host(sample_weight), len(label)), True)
-        self.labeled_share = sample.labeled / sample.total
-        self._sides = [sample.weighted(label), sample.weighted(1 - label)]
+        size = len(np.atleast_1d(np.asarray(y)))
+        _, labels = read_labels(y, sample_weight, size, pos_label, censoring=True)
+        self.labeled_share = labels.labeled / labels.total
+        self._sides = [labels.weighted(labels.label), labels.weighted(1 - labels.label)]
         self._rng = check_rng(random_state)
 
     def _strata(self) -> Strata:
