@@ -88,7 +88,7 @@ CheckedMatrix sparse(const py::array& values, const py::array& indices, const py
 }  // namespace
 
 void bind_matrix(py::module_& module) {
-  py::class_<CheckedMatrix>(module, "Matrix")
+  py::class_<CheckedMatrix>(module, "CheckedMatrix")
       .def(py::init(&dense), py::arg("values"), py::arg("centre") = py::none())
       .def(py::init(&sparse), py::arg("data"), py::arg("indices"), py::arg("indptr"),
            py::arg("n_cols"))

@@ -57,7 +57,9 @@ Doubles forest_scores(const Forest& trees, const CheckedMatrix& matrix, int thre
 
 void bind_trees(py::module_& module) {
   module.def("row_terms", &row_terms);
-  py::class_<Forest>(module, "Forest").def(py::init(&forest)).def("scores", &forest_scores);
+  py::class_<Forest>(module, "CheckedForest")
+      .def(py::init(&forest))
+      .def("scores", &forest_scores);
 }
 
 }  // namespace pufast::bindings

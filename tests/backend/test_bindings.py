@@ -6,7 +6,7 @@ import pytest
 from pufast import _core
 
 X = np.ones((3, 2))
-MATRIX = _core.Matrix(X)
+MATRIX = _core.CheckedMatrix(X)
 INDICES, INDPTR = np.array([0, 1, 1], np.int32), np.array([0, 2, 3])
 UNALIGNED = np.frombuffer(bytes(49), float, offset=1)
 READ_ONLY = np.broadcast_to(np.ones(3), (1, 3))
@@ -26,30 +26,30 @@ def evaluate(**changes):
 
 def test_the_baseline_calls_work():
     assert evaluate()[0][0] == pytest.approx(3 * np.logaddexp(0, -3))
-    assert _core.Matrix(np.ones(3), INDICES, INDPTR, 2).canonical
-    assert not _core.Matrix(np.ones(3), INDICES[::-1].copy(), INDPTR, 2).canonical
-    assert not _core.gram(_core.Matrix(X[:0]), np.ones(0), 2).any()
+    assert _core.CheckedMatrix(np.ones(3), INDICES, INDPTR, 2).canonical
+    assert not _core.CheckedMatrix(np.ones(3), INDICES[::-1].copy(), INDPTR, 2).canonical
+    assert not _core.gram(_core.CheckedMatrix(X[:0]), np.ones(0), 2).any()
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: _core.Matrix(np.ones(3)),
-        lambda: _core.Matrix(X.astype(int)),
-        lambda: _core.Matrix(X.astype(">f8")),
-        lambda: _core.Matrix(X[:, :0]),
-        lambda: _core.Matrix(np.ones((6, 6))[::2, ::2]),
-        lambda: _core.Matrix(UNALIGNED.reshape(3, 2)),
-        lambda: _core.Matrix(X, np.ones(1)),
-        lambda: _core.Matrix(np.ones(2), INDICES, INDPTR, 2),
-        lambda: _core.Matrix(np.ones(3), INDICES, INDPTR, 1),
-        lambda: _core.Matrix(np.ones(3), INDICES, INDPTR, 2**31),
-        lambda: _core.Matrix(np.ones(3), INDICES - 1, INDPTR, 2),
-        lambda: _core.Matrix(np.ones(3), INDICES.astype(np.int64), INDPTR, 2),
-        lambda: _core.Matrix(np.ones(3), INDICES, INDPTR[:0], 2),
-        lambda: _core.Matrix(np.ones(3), INDICES, np.array([0, 9, 3]), 2),
-        lambda: _core.Matrix(np.ones(3), INDICES, np.array([0, 2, 4]), 2),
-        lambda: _core.Matrix(np.ones(3), INDICES, np.array([-1, 2, 3]), 2),
+        lambda: _core.CheckedMatrix(np.ones(3)),
+        lambda: _core.CheckedMatrix(X.astype(int)),
+        lambda: _core.CheckedMatrix(X.astype(">f8")),
+        lambda: _core.CheckedMatrix(X[:, :0]),
+        lambda: _core.CheckedMatrix(np.ones((6, 6))[::2, ::2]),
+        lambda: _core.CheckedMatrix(UNALIGNED.reshape(3, 2)),
+        lambda: _core.CheckedMatrix(X, np.ones(1)),
+        lambda: _core.CheckedMatrix(np.ones(2), INDICES, INDPTR, 2),
+        lambda: _core.CheckedMatrix(np.ones(3), INDICES, INDPTR, 1),
+        lambda: _core.CheckedMatrix(np.ones(3), INDICES, INDPTR, 2**31),
+        lambda: _core.CheckedMatrix(np.ones(3), INDICES - 1, INDPTR, 2),
+        lambda: _core.CheckedMatrix(np.ones(3), INDICES.astype(np.int64), INDPTR, 2),
+        lambda: _core.CheckedMatrix(np.ones(3), INDICES, INDPTR[:0], 2),
+        lambda: _core.CheckedMatrix(np.ones(3), INDICES, np.array([0, 9, 3]), 2),
+        lambda: _core.CheckedMatrix(np.ones(3), INDICES, np.array([0, 2, 4]), 2),
+        lambda: _core.CheckedMatrix(np.ones(3), INDICES, np.array([-1, 2, 3]), 2),
         lambda: _core.scores(MATRIX, np.ones(2), 1),
         lambda: _core.scores(MATRIX, np.ones(6)[::2], 1),
         lambda: _core.scores(MATRIX, UNALIGNED[:3], 1),
@@ -63,9 +63,9 @@ def test_the_baseline_calls_work():
         lambda: evaluate(curvature=READ_ONLY),
         lambda: _core.hessian_product(MATRIX, np.ones((1, 3)), np.ones((2, 3)), 1),
         lambda: _core.gram(MATRIX, np.ones(4), 1),
-        lambda: _core.gram(_core.Matrix(np.ones(3), INDICES, INDPTR, 10**9), np.ones(2), 1),
+        lambda: _core.gram(_core.CheckedMatrix(np.ones(3), INDICES, INDPTR, 10**9), np.ones(2), 1),
         lambda: _core.column_moments(MATRIX, np.ones(2), 1),
-        lambda: _core.pack(_core.Matrix(np.ones(3), INDICES, INDPTR, 2), 9, 1),
+        lambda: _core.pack(_core.CheckedMatrix(np.ones(3), INDICES, INDPTR, 2), 9, 1),
         lambda: _core.select_isa("mmx"),
     ],
 )
@@ -77,10 +77,10 @@ def test_bad_arguments_raise(call):
 @pytest.mark.parametrize("position", [0, 1, 4096, 4097, 9999])
 def test_one_bad_index_is_found_anywhere_in_a_long_row(position):
     values, indices, indptr = np.ones(10_000), np.arange(10_000, dtype=np.int32), np.r_[0, 10_000]
-    assert _core.Matrix(values, indices, indptr, 10_000).canonical
+    assert _core.CheckedMatrix(values, indices, indptr, 10_000).canonical
     indices[position] = abs(position - 1)
-    assert not _core.Matrix(values, indices, indptr, 10_000).canonical
+    assert not _core.CheckedMatrix(values, indices, indptr, 10_000).canonical
     for outside in (-1, 10_000):
         indices[position] = outside
         with pytest.raises(ValueError, match="corrupt"):
-            _core.Matrix(values, indices, indptr, 10_000)
+            _core.CheckedMatrix(values, indices, indptr, 10_000)

@@ -133,17 +133,17 @@ def test_project(n, rng, offset, slack):
     assert_allclose(found, np.clip(values + shift * step, 0, bounds[0]), atol=1e-12)
 
 
-DENSE = _core.Matrix(np.ones((3, 2)))
-SQUARE = _core.Matrix(np.ones((2, 2)))
-UNSORTED = _core.Matrix(np.ones(2), np.array([1, 0], np.int32), np.array([0, 2]), 2)
-SPARSE = _core.Matrix(np.ones(2), np.array([0, 1], np.int32), np.array([0, 1, 2]), 2)
+DENSE = _core.CheckedMatrix(np.ones((3, 2)))
+SQUARE = _core.CheckedMatrix(np.ones((2, 2)))
+UNSORTED = _core.CheckedMatrix(np.ones(2), np.array([1, 0], np.int32), np.array([0, 2]), 2)
+SPARSE = _core.CheckedMatrix(np.ones(2), np.array([0, 1], np.int32), np.array([0, 1, 2]), 2)
 ONES = np.ones(3)
 
 
 @pytest.mark.parametrize(
     ("function", "arguments", "message"),
     [
-        (_core.distances, (DENSE, _core.Matrix(np.ones((3, 3))), None, 1), "same columns"),
+        (_core.distances, (DENSE, _core.CheckedMatrix(np.ones((3, 3))), None, 1), "same columns"),
         (_core.distances, (DENSE, UNSORTED, None, 1), "sorted"),
         (_core.distances, (DENSE, DENSE, ONES, 1), "scale"),
         (_core.distances, (DENSE, DENSE, None, 0), "threads"),

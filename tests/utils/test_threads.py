@@ -96,7 +96,7 @@ def test_a_signal_stops_a_pass_that_would_take_days(threads):
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.1)
         with pytest.raises(KeyboardInterrupt):
-            _core.column_moments(_core.Matrix(rows), None, threads)
+            _core.column_moments(_core.CheckedMatrix(rows), None, threads)
     finally:
         signal.signal(signal.SIGALRM, previous)
     assert np.isfinite(fit()).all()

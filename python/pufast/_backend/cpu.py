@@ -19,13 +19,13 @@ _PACKED_DENSITY = 0.25
 _PACKED_BYTES = 256 * 2**20  # beyond this, a packed copy may take an eighth of the input's size
 
 
-def core_matrix(table: Table, centre: Floats | None = None) -> _core.Matrix:
+def core_matrix(table: Table, centre: Floats | None = None) -> _core.CheckedMatrix:
     """The compiled core's checked view of a table."""
     if isinstance(table, np.ndarray):
         if not table.flags.aligned or table.itemsize not in table.strides:
             table = np.require(table, requirements=_PLAIN)
-        return _core.Matrix(table, centre)
-    return _core.Matrix(
+        return _core.CheckedMatrix(table, centre)
+    return _core.CheckedMatrix(
         np.require(table.data, requirements=_PLAIN),
         np.require(table.indices, np.int32, _PLAIN),
         np.require(table.indptr, np.int64, _PLAIN),

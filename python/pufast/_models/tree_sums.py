@@ -32,7 +32,7 @@ class Forest:
 
     def scores(self, table: Table, threads: int) -> Floats:
         nodes = self.column, self.children, self.value, self.missing_left
-        checked = _core.Forest(self.roots, *nodes, self.set_starts, self.sets)
+        checked = _core.CheckedForest(self.roots, *nodes, self.set_starts, self.sets)
         return checked.scores(core_matrix(table), threads)
 
 
