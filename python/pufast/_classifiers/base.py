@@ -9,12 +9,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
-from pufast._classifiers.degenerate import only_class, warn_if_degenerate
+from pufast._classifiers.answers import Function
+from pufast._classifiers.degenerate import only_class_of_fit, warn_if_degenerate
 from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
 from pufast._classifiers.importances import importances_of
 from pufast._classifiers.named import NamedResults
-from pufast._classifiers.prediction import TablePredictor
+from pufast._classifiers.prediction import Predictor, TablePredictor
 from pufast._data.frames import match_columns, refuse_repeated_names
+from pufast._data.labels import Classes
 from pufast._fit.checks import warn_unused
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
@@ -31,7 +33,29 @@ Opener = Callable[[FitOptions], AbstractContextManager[tuple[FitContext, dict[st
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class PUClassifier(TablePredictor, NamedResults, ClassifierMixin, BaseEstimator):
+class BaseClassifier(Predictor[Function], ClassifierMixin, BaseEstimator):
+    """What `PUClassifier` shares with the classifier that trains a network."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _warn_unused(self, names: tuple[str, ...], reason: str) -> None:
+        """Warns of each of these arguments that is not at its default."""
+        defaults: dict[str, Any] = {field.name: field.default for field in fields(self)}
+        for name in names:
+            if not np.array_equal(getattr(self, name), defaults[name]):
+                warn_unused(name, reason)
+
+    def _keep_classes(self, classes: Classes) -> None:
+        self.classes_, self.pos_label_ = classes.values, classes.values[classes.positive]
+        self._sign = 1.0 if classes.positive else -1.0
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction]):
     """A method supplies `_solve`, and `_probability` if its scores are not log-odds.
 
     Its scores are positive for the positive class.
@@ -63,12 +87,6 @@ class PUClassifier(TablePredictor, NamedResults, ClassifierMixin, BaseEstimator)
             cls.__doc__ = cls.__doc__.replace("(shared parameters)", SHARED_PARAMETERS)
             cls.__doc__ = cls.__doc__.replace("(shared attributes)", SHARED_ATTRIBUTES)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
-
     # What a method supplies
 
     def _check_own_arguments(self) -> None:
@@ -79,13 +97,6 @@ class PUClassifier(TablePredictor, NamedResults, ClassifierMixin, BaseEstimator)
         raise NotImplementedError
 
     # What a method may use
-
-    def _warn_unused(self, names: tuple[str, ...], reason: str) -> None:
-        """Warns of each of these arguments that is not at its default."""
-        defaults: dict[str, Any] = {field.name: field.default for field in fields(self)}
-        for name in names:
-            if not np.array_equal(getattr(self, name), defaults[name]):
-                warn_unused(name, reason)
 
     def _require_coefficients(self, message: str) -> None:
         """Refuses a model whose score is not linear in some features. It is ``{model}`` there."""
@@ -162,7 +173,7 @@ class PUClassifier(TablePredictor, NamedResults, ClassifierMixin, BaseEstimator)
                 self._keep(context, fit.decision(cut))
                 known = per_row.get("propensity") is not None
                 self._keep_labeling(context.labels, getattr(self, "prior_", None), known)
-                only = only_class(context, fit, cut)
+                only = only_class_of_fit(context, fit, cut)
         context.report.warn_if_failed(type(self).__name__)
         ran_away = fit.ran_away and not context.report.failure
         warn_if_degenerate(type(self).__name__, ran_away, only, self.standardize)
@@ -172,10 +183,8 @@ class PUClassifier(TablePredictor, NamedResults, ClassifierMixin, BaseEstimator)
         self._decision = decision
         self._encoder = None if decision.as_given else context.table.encoder
         self._importances = importances_of(context, decision)
-        self.classes_ = context.classes.values
-        self.pos_label_ = self.classes_[context.classes.positive]
+        self._keep_classes(context.classes)
         self.n_iter_ = max(1, context.report.n_iter)
-        self._sign = 1.0 if context.classes.positive else -1.0
         for name, value in decision.attributes(self._sign).items():
             setattr(self, name, value)
 

@@ -1,4 +1,4 @@
-"""A fitted classifier's scores, classes and probabilities for the rows of a table."""
+"""A fitted classifier's scores, classes and probabilities for new rows."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pufast._backend import Backend, deliver, prediction_device, use_backend
-from pufast._classifiers.answers import Answers, Result
+from pufast._classifiers.answers import Answers, Function, Result
 from pufast._data.arrays import as_table, as_weights
 from pufast._data.encoder import Encoder
 from pufast._data.frames import as_mixed, match_columns
@@ -21,6 +21,65 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+class Predictor(Answers[Function]):
+    """scikit-learn's methods of prediction, from the scores."""
+
+    def _deliver(self, backend: Backend, result: Array, X: Given) -> Array:
+        """Moves a prediction to where the user is to find it."""
+        return deliver(backend, result, X)
+
+    def decision_function(self, X: Given) -> Array:
+        """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
+
+        def finish(backend: Backend, z: Array) -> Array:
+            return self._deliver(backend, self._sign * z, X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._decision, finish)
+
+    def predict(self, X: Given) -> Array:
+        """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
+
+        def finish(backend: Backend, z: Array) -> Array:
+            second = (self._sign * z > 0).astype(np.intp)
+            if self.classes_.dtype.kind not in "biuf":
+                return self.classes_[backend.to_host(second)]
+            return self._deliver(backend, backend.to_device(self.classes_)[second], X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._decision, finish)
+
+    def predict_proba(self, X: Given) -> Array:
+        """The probability of each true class, in the order of ``classes_``.
+
+        Where ``calibrated_`` is false, it is only a monotone score with 0.5 at the cut.
+        """
+
+        def finish(backend: Backend, z: Array) -> Array:
+            xp, column = backend.xp, int(self._sign > 0)
+            both = xp.empty((len(z), 2))
+            both[:, column] = positive = agree_with_sign(xp, self._probability(xp, z), z)
+            both[:, 1 - column] = 1 - positive
+            return self._deliver(backend, both, X)
+
+        self._check_fitted()
+        return self._score_rows(X, self._decision, finish)
+
+    def score(self, X: Given, y: Given, sample_weight: Given = None) -> float:
+        """The ROC AUC of labeled against unlabeled rows.
+
+        Unlike accuracy on these labels, it does not reward calling hidden positives negative.
+        """
+
+        def finish(backend: Backend, z: Array) -> float:
+            label = read_as(backend, y, len(z), self._classes)
+            labels = PULabels(label, as_weights(backend, sample_weight, len(z)), censoring=True)
+            return roc_auc(backend.xp, z, labels.weighted(label), labels.weighted(1 - label))
+
+        self._check_fitted()
+        return float(self._score_rows(X, self._decision, finish))
+
+
 def _frame_or_array(backend: Backend, X: Given) -> "pd.DataFrame | Array":
     """X with its values as they are: a frame untouched, and anything else dense, on the host."""
     if getattr(X, "columns", None) is not None:
@@ -31,7 +90,7 @@ def _frame_or_array(backend: Backend, X: Given) -> "pd.DataFrame | Array":
     return table if isinstance(table, np.ndarray) else table.toarray()
 
 
-class TablePredictor(Answers[DecisionFunction]):
+class TablePredictor(Predictor[DecisionFunction]):
     """Mixed into `PUClassifier`. A method that learns e(x) sets ``_propensity``, its log-odds."""
 
     device: str
@@ -80,50 +139,3 @@ class TablePredictor(Answers[DecisionFunction]):
         if (decision := getattr(self, "_propensity", None)) is None:
             return None
         return decision(backend, *self._table_for(backend, X, decision))
-
-    def decision_function(self, X: Given) -> Array:
-        """Each row's unclipped score. As in scikit-learn, above 0 means ``classes_[1]``."""
-        self._check_fitted()
-        return self._score_rows(X, self._decision, lambda on, z: deliver(on, self._sign * z, X))
-
-    def predict(self, X: Given) -> Array:
-        """Each row's true class, as one of ``classes_``: the unlabeled value means negative."""
-
-        def finish(backend: Backend, z: Array) -> Array:
-            second = (self._sign * z > 0).astype(np.intp)
-            if self.classes_.dtype.kind not in "biuf":
-                return self.classes_[backend.to_host(second)]
-            return deliver(backend, backend.to_device(self.classes_)[second], X)
-
-        self._check_fitted()
-        return self._score_rows(X, self._decision, finish)
-
-    def predict_proba(self, X: Given) -> Array:
-        """The probability of each true class, in the order of ``classes_``.
-
-        Where ``calibrated_`` is false, it is only a monotone score with 0.5 at the cut.
-        """
-
-        def finish(backend: Backend, z: Array) -> Array:
-            xp, column = backend.xp, int(self._sign > 0)
-            both = xp.empty((len(z), 2))
-            both[:, column] = positive = agree_with_sign(xp, self._probability(xp, z), z)
-            both[:, 1 - column] = 1 - positive
-            return deliver(backend, both, X)
-
-        self._check_fitted()
-        return self._score_rows(X, self._decision, finish)
-
-    def score(self, X: Given, y: Given, sample_weight: Given = None) -> float:
-        """The ROC AUC of labeled against unlabeled rows.
-
-        Unlike accuracy on these labels, it does not reward calling hidden positives negative.
-        """
-
-        def finish(backend: Backend, z: Array) -> float:
-            label = read_as(backend, y, len(z), self._classes)
-            labels = PULabels(label, as_weights(backend, sample_weight, len(z)), censoring=True)
-            return roc_auc(backend.xp, z, labels.weighted(label), labels.weighted(1 - label))
-
-        self._check_fitted()
-        return float(self._score_rows(X, self._decision, finish))

@@ -1,7 +1,6 @@
 """Losses for labels that depend on the row: P(labeled | x) = sigma(z) sigma(u)."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +9,7 @@ from torch.nn.functional import logsigmoid
 from pufast._data.params import check_count, check_flag, check_number
 from pufast.torch._batch import (
     Batch,
+    PerRow,
     PULoss,
     as_scores,
     checked_prior,
@@ -19,7 +19,7 @@ from pufast.torch._batch import (
     reported,
     require,
 )
-from pufast.torch._risks import Correction
+from pufast.torch._risks import Correction, total_risk
 
 # Under case-control the labels fix the propensity only up to a factor: its mean is taken as this.
 MEAN_PROPENSITY = 0.2
@@ -32,31 +32,33 @@ class LikelihoodLoss(PULoss):
     gap: Tensor
     drift: Tensor
 
-    def __init__(self, prior: Any, scenario: str, labeled_share: float | None) -> None:
+    def __init__(self, prior: float | None, scenario: str, labeled_share: float | None) -> None:
         super().__init__(prior, scenario, labeled_share)
         if prior is None and not self.censoring:
             raise ValueError("Under case-control the labels do not determine the prior. Give it.")
         self.register_buffer("gap", torch.zeros(()))
         self.register_buffer("drift", torch.zeros(()))
 
-    def _likelihood(self, batch: Batch, u: Tensor) -> Tensor:
-        """The mean negative log-likelihood. In training its gradient also holds the prior."""
-        z, log_f = batch.z, logsigmoid(batch.z)
-        if self.censoring:
-            unlabeled = torch.logaddexp(logsigmoid(-z), log_f + logsigmoid(-u))
-            rows = -torch.where(batch.label > 0, log_f + logsigmoid(u), unlabeled)
-        else:
-            offset = torch.logit(batch.share, 1e-7) - math.log(self.prior * MEAN_PROPENSITY)
-            rows = cross_entropy(offset + log_f + logsigmoid(u), batch.label)
-        value = (batch.table * rows).sum()
-        if self.prior is None or not (self.training and z.requires_grad):
-            return value
-        gap = (batch.population * (torch.sigmoid(z) / self.prior - 1)).sum()
-        force = batch.share * (self.drift + _STIFFNESS * self.gap).to(z)
-        seen = gap.detach().nan_to_num().to(self.gap)
-        self.gap += _SMOOTHING * (seen - self.gap)
-        self.drift += _DRIFT * self.gap.clamp(-1, 1)
-        return reported(value, value + force * gap)
+
+def likelihood(criterion: LikelihoodLoss, batch: Batch, u: Tensor) -> Tensor:
+    """The mean negative log-likelihood. In training its gradient also holds the prior."""
+    z, log_f, prior = batch.z, logsigmoid(batch.z), criterion.prior
+    if batch.censoring:
+        unlabeled = torch.logaddexp(logsigmoid(-z), log_f + logsigmoid(-u))
+        rows = -torch.where(batch.label > 0, log_f + logsigmoid(u), unlabeled)
+    else:
+        assert prior is not None
+        offset = torch.logit(batch.share, 1e-7) - math.log(prior * MEAN_PROPENSITY)
+        rows = cross_entropy(offset + log_f + logsigmoid(u), batch.label)
+    value = (batch.table * rows).sum()
+    if prior is None or not (criterion.training and z.requires_grad):
+        return value
+    gap = (batch.population * (torch.sigmoid(z) / prior - 1)).sum()
+    force = batch.share * (criterion.drift + _STIFFNESS * criterion.gap).to(z)
+    seen = gap.detach().nan_to_num().to(criterion.gap)
+    criterion.gap += _SMOOTHING * (seen - criterion.gap)
+    criterion.drift += _DRIFT * criterion.gap.clamp(-1, 1)
+    return reported(value, value + force * gap)
 
 
 class SARPULoss(LikelihoodLoss):
@@ -92,10 +94,10 @@ class SARPULoss(LikelihoodLoss):
     def forward(
         self,
         scores: Tensor,
-        labels: Any,
-        weight: Any = None,
+        labels: PerRow,
+        weight: PerRow | None = None,
         *,
-        propensity: Any = None,
+        propensity: PerRow | None = None,
         propensity_scores: Tensor | None = None,
     ) -> Tensor:
         if (propensity is None) == (propensity_scores is None):
@@ -105,16 +107,15 @@ class SARPULoss(LikelihoodLoss):
         batch = self._batch(scores, labels, weight)
         if propensity_scores is not None:
             u = as_scores(propensity_scores, "propensity_scores")
-            return self._likelihood(batch, per_row(u, batch.z, "propensity_scores"))
+            return likelihood(self, batch, per_row(u, batch.z, "propensity_scores"))
+        assert propensity is not None
         e = torch.where(batch.label > 0, per_row(propensity, batch.z, "propensity"), 1.0)
         cure = "Give the chance in (0, 1] that the row is labeled if it is positive."
         require((e > 0) & (e <= 1), e, "propensity", cure)
         inverse = batch.labeled / e.clamp(min=1e-12)
         prior = self.prior or batch.share * inverse.sum().detach()
         positive, negative = batch.risks("logistic", prior, normalized(inverse))
-        if self.correction is None:
-            return positive + negative
-        return self.correction(batch, float(prior), positive, negative)
+        return total_risk(self.correction, batch, float(prior), positive, negative)
 
 
 class AdaptiveLoss(LikelihoodLoss):
@@ -141,6 +142,8 @@ class AdaptiveLoss(LikelihoodLoss):
     a, g, v : parameters of shapes (), () and (n_attributes,)
     """
 
+    prior: float
+
     def __init__(
         self,
         prior: float,
@@ -152,31 +155,38 @@ class AdaptiveLoss(LikelihoodLoss):
     ) -> None:
         super().__init__(checked_prior(prior), scenario, labeled_share)
         self.l1 = check_number("l1", l1, ends="[)")
-        known = self.censoring and labeled_share is not None
-        frequency = self.labeled_share / self.prior if known else MEAN_PROPENSITY
+        share = self.labeled_share if self.censoring else None
+        frequency = MEAN_PROPENSITY if share is None else share / self.prior
         self.a = nn.Parameter(torch.logit(torch.tensor(frequency), 1e-4))
         self.g = nn.Parameter(torch.zeros(()))
         self.v = nn.Parameter(torch.zeros(check_count("n_attributes", n_attributes, least=0)))
 
     def forward(
-        self, scores: Tensor, labels: Any, weight: Any = None, *, attributes: Any = None
+        self,
+        scores: Tensor,
+        labels: PerRow,
+        weight: PerRow | None = None,
+        *,
+        attributes: PerRow | None = None,
     ) -> Tensor:
         batch = self._batch(scores, labels, weight)
-        value = self._likelihood(batch, self._propensity_scores(batch.z, attributes))
+        value = likelihood(self, batch, propensity_log_odds(self, batch.z, attributes))
         return value + self.l1 * self.v.to(value).abs().sum()
 
-    def propensity(self, scores: Tensor, attributes: Any = None) -> Tensor:
+    def propensity(self, scores: Tensor, attributes: PerRow | None = None) -> Tensor:
         """The chance that each row is labeled if positive; under case-control, up to a factor."""
-        return torch.sigmoid(self._propensity_scores(as_scores(scores), attributes))
+        return torch.sigmoid(propensity_log_odds(self, as_scores(scores), attributes))
 
-    def _propensity_scores(self, z: Tensor, attributes: Any) -> Tensor:
-        given = z.new_zeros(len(z), 0) if attributes is None else attributes
-        x = torch.as_tensor(given, dtype=z.dtype, device=z.device)
-        if x.shape != (len(z), len(self.v)):
-            raise ValueError(
-                f"attributes has shape {tuple(x.shape)}, but {(len(z), len(self.v))} is needed. "
-                "Give a row for each score, and set n_attributes to the number of columns."
-            )
-        pull = (x * self.v.to(z)).sum(1)  # autocast would take a matrix product to half precision
-        require(pull.isfinite(), pull, "attributes · v", "Give finite attributes.")
-        return self.a.to(z) + self.g.to(z) * z + pull
+
+def propensity_log_odds(criterion: AdaptiveLoss, z: Tensor, attributes: PerRow | None) -> Tensor:
+    """a + g z + v·x."""
+    given = z.new_zeros(len(z), 0) if attributes is None else attributes
+    x = torch.as_tensor(given, dtype=z.dtype, device=z.device)
+    if x.shape != (len(z), len(criterion.v)):
+        raise ValueError(
+            f"attributes has shape {tuple(x.shape)}, but {(len(z), len(criterion.v))} is needed. "
+            "Give a row for each score, and set n_attributes to the number of columns."
+        )
+    pull = (x * criterion.v.to(z)).sum(1)  # autocast would take a matrix product to half precision
+    require(pull.isfinite(), pull, "attributes · v", "Give finite attributes.")
+    return criterion.a.to(z) + criterion.g.to(z) * z + pull

@@ -1,13 +1,12 @@
 """The second stages of the two methods that first learn which rows are labeled."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
+from pufast._classifiers.pgpu import relabel
 from pufast._data.params import check_number
 from pufast.torch._batch import (
-    Batch,
+    PerRow,
     PULoss,
     checked_prior,
     cross_entropy,
@@ -29,24 +28,29 @@ class WPULoss(PULoss):
         As in `UPULoss`.
     """
 
+    prior: float
+
     def __init__(
         self, prior: float, *, scenario: str = "censoring", labeled_share: float | None = None
     ) -> None:
         super().__init__(checked_prior(prior), scenario, labeled_share)
 
     def forward(
-        self, scores: Tensor, labels: Any, weight: Any = None, *, labeling_scores: Any
+        self,
+        scores: Tensor,
+        labels: PerRow,
+        weight: PerRow | None = None,
+        *,
+        labeling_scores: PerRow,
     ) -> Tensor:
         batch = self._batch(scores, labels, weight)
-        target = self._target(batch, labeling_scores)
-        return (batch.population * cross_entropy(batch.z, target)).sum()
-
-    def _target(self, batch: Batch, labeling_scores: Any) -> Tensor:
         log_odds = per_row(labeling_scores, batch.z, "labeling_scores").detach()
         require(~log_odds.isnan(), log_odds, "labeling_scores", "Give the row's log-odds.")
-        c = batch.label_frequency(self.prior)
+        # `hidden_probability`, on the scores' device and for a batch that may lack either side.
+        positives = self.prior if self.censoring else batch.share + self.prior * (1 - batch.share)
+        c = (batch.share / positives).clamp(1e-12, 1)
         hidden = (1 - c) / c * log_odds.clamp(max=50).exp()
-        return torch.maximum(batch.label, hidden.clamp(max=1))
+        return batch.population_loss(torch.maximum(batch.label, hidden.clamp(max=1)))
 
 
 class PGPULoss(PULoss):
@@ -68,10 +72,12 @@ class PGPULoss(PULoss):
         super().__init__(None, "censoring", labeled_share)
         self.boundary = check_number("boundary", boundary, -1, 0, "[]")
 
-    def forward(self, scores: Tensor, labels: Any, weight: Any = None, *, gap: Any) -> Tensor:
+    def forward(
+        self, scores: Tensor, labels: PerRow, weight: PerRow | None = None, *, gap: PerRow
+    ) -> Tensor:
         batch = self._batch(scores, labels, weight)
         gap = per_row(gap, batch.z, "gap")
         require(gap.abs() <= 1, gap, "gap", "Give 2 P(labeled | x) - 1, which is in [-1, 1].")
-        positive = (batch.label > 0) | (gap > 0)
-        kept = normalized(batch.table * (positive | (gap <= self.boundary)))
+        positive, negative = relabel(batch.label, gap, self.boundary)
+        kept = normalized(batch.table * (positive | negative))
         return (kept * cross_entropy(batch.z, positive.to(kept.dtype))).sum()
