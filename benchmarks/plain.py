@@ -27,10 +27,10 @@ def logistic(X, labels):
     return five_folds(LogisticRegression(max_iter=1000), numbers(X), labels, "decision_function")
 
 
-def boosted(X, labels):
+def boosted(X, labels, threads=1):
     from lightgbm import LGBMClassifier
 
-    return five_folds(LGBMClassifier(verbose=-1, random_state=0), X, labels)
+    return five_folds(LGBMClassifier(n_jobs=threads, verbose=-1, random_state=0), X, labels)
 
 
 def bagging(X, labels):

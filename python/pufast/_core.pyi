@@ -90,3 +90,33 @@ class CheckedForest:
         /,
     ) -> None: ...
     def scores(self, matrix: CheckedMatrix, threads: int, /) -> Array: ...
+
+def find_edges(columns: CheckedMatrix, threads: int, /) -> tuple[Array, Array]: ...
+def bin_rows(matrix: CheckedMatrix, starts: Array, edges: Array, threads: int, /) -> Array: ...
+def hash_rows(matrix: CheckedMatrix, threads: int, /) -> Array: ...
+def grow_trees(
+    bins: Array,
+    categorical: Array,
+    plan: Array,
+    positives: tuple[Array, Array, Array],
+    negatives: tuple[Array, Array, Array],
+    unit: float,
+    ratio: float,
+    random: bool,
+    columns: int,
+    leaf: int,
+    seed: int,
+    threads: int,
+    /,
+) -> tuple[Array, Array, Array, Array, Array]: ...
+def mean_of_leaves(
+    roots: Array,
+    splits: Array,
+    values: Array,
+    sets: Array,
+    bins: Array,
+    n_cols: int,
+    held: tuple[Array, Array] | None,
+    threads: int,
+    /,
+) -> Array: ...

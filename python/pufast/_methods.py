@@ -52,6 +52,8 @@ MODELS = {
     "linear": "_models.coefficients.LinearModel",
     "rbf": "_models.coefficients.KernelModel",
     "trees": "_models.trees.TreeModel",
+    "forest": "_models.ensemble.model.ForestModel",
+    "ensemble": "_models.ensemble.model.EnsembleModel",
 }
 
 

@@ -18,6 +18,7 @@ from pufast._utils.typing import Array, Given
 __all__ = [
     "HOST",
     "Backend",
+    "CpuBackend",
     "Kernels",
     "Matrix",
     "deliver",

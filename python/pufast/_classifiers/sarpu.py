@@ -178,7 +178,7 @@ class SARPUClassifier(PUClassifier):
         self.prior_ = prior
         self.alpha_ = context.model.chosen_alpha(effective_rows(evenness, prior))
         risk = Risk(*labels.inverse_weighted_risk(inverse, prior), prior)
-        return context.model.minimize(risk, self.alpha_)
+        return context.model.with_positives_weighted(inverse).minimize(risk, self.alpha_)
 
     def _learn_propensity(self, context: FitContext) -> Fit:
         labels, n_columns, chosen = context.labels, context.table.shape[1], None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from numbers import Integral
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.model_selection import check_cv
 
 from pufast._backend import Backend
@@ -49,6 +50,18 @@ def group_numbers(groups: Array) -> Positions:
         "groups has missing values, or mixes numbers with text. Give each row a group, and a row "
         "that belongs to none a group of its own."
     )
+
+
+def group_effect(backend: Backend, groups: Array | None, scores: Array, side: Array) -> float:
+    """How many rows hold one row's evidence, given how alike the ranks within a group are."""
+    if groups is None:
+        return 1.0
+    scores, side = backend.to_host(scores), backend.to_host(side)
+    present = side > 0
+    ranks, weight = rankdata(scores[present]), side[present]
+    apart = weight * (ranks - np.average(ranks, weights=weight))
+    together = np.bincount(group_numbers(groups)[present], apart)
+    return max(1.0, float(together @ together) / max(float(apart @ apart), 1e-9))
 
 
 def _check_enough(count: int, name: str, grouped: bool) -> None:

@@ -14,7 +14,7 @@ from pufast._backend.row_terms import row_terms
 from pufast._data.pu_labels import PULabels
 from pufast._data.training import TrainingData
 from pufast._models.feature_map import FeatureMap, linear_features
-from pufast._models.functions import DecisionFunction
+from pufast._models.functions import DecisionFunction, LinearFunction
 from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._utils.typing import Array, Floats
 
@@ -146,20 +146,18 @@ class Model(ABC):
         """The same for nnPU's risk, and the penalty, which it may raise if it is automatic."""
 
     def maximize_likelihood(
-        self,
-        prior: float,
-        alpha: float,
-        *,
-        gap: float = 0.0,
-        linear: DecisionFunction | None = None,
+        self, prior: float, alpha: float, linear: LinearFunction | None = None
     ) -> tuple[Fit, DecisionFunction]:
         """f in P(labeled | x) = f(x) e(x), and the log-odds of e. For a model that `holds_out`.
 
         Such a model can take on the shape of any propensity, so the labels cannot say how to share
-        the work between f and e. Only the level of e is therefore fitted. It is constant, or
-        follows f by ``gap``, or has the slopes of a ``linear`` model's.
+        the work between f and e. So e is constant, or has the slopes of a ``linear`` model's.
         """
         raise NotImplementedError
+
+    def with_positives_weighted(self, factor: Array) -> "Model":
+        """The model for a risk in which each labeled row stands for so many positives."""
+        return self
 
     # What follows from that
 

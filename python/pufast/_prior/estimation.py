@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from sklearn.base import BaseEstimator
 
+from pufast._data.folds import group_effect
 from pufast._data.params import check_choice, check_number
 from pufast._fit.checks import warn_unused
 from pufast._fit.context import FitContext, open_context
@@ -12,7 +13,6 @@ from pufast._fit.typing import Folds, Seed
 from pufast._prior import likelihood
 from pufast._prior.methods import BY_NAME, METHODS, resolve
 from pufast._prior.result import PriorEstimate
-from pufast._prior.rows import group_effect
 from pufast._utils.typing import Given
 from pufast._utils.warn import warn
 

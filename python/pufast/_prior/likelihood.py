@@ -4,11 +4,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from pufast._data.columns import column_statistics
+from pufast._data.folds import group_effect
 from pufast._fit.context import FitContext
 from pufast._models.feature_map import linear_features
-from pufast._prior.rows import group_effect
-from pufast._prior.scaled_logistic import likelihood_problem, log_odds_variance, unit_penalty
-from pufast._prior.scores import candidate_scores
+from pufast._models.scaled_logistic import likelihood_problem, log_odds_variance
+from pufast._prior.scores import candidate_scores, unit_penalty
 from pufast._prior.share import Share, counting_variance
 from pufast._solvers.newton import minimize
 

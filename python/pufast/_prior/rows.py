@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from pufast._backend import HOST, Backend
-from pufast._data.folds import group_numbers
+from pufast._data.folds import group_effect
 from pufast._fit.checks import check_held_out
 from pufast._fit.context import FitContext
 from pufast._models.centres import draw_positions, values_at
@@ -70,18 +69,6 @@ def _draw(
 def check_sides(sides: Iterable[Array]) -> None:
     """Of the held-out rows' weights as labeled and as unlabeled."""
     check_held_out(all(bool(side.any()) for side in sides), "the prior cannot be estimated")
-
-
-def group_effect(backend: Backend, groups: Array | None, scores: Array, side: Array) -> float:
-    """How many rows hold one row's evidence, given how alike the ranks within a group are."""
-    if groups is None:
-        return 1.0
-    scores, side = backend.to_host(scores), backend.to_host(side)
-    present = side > 0
-    ranks, weight = rankdata(scores[present]), side[present]
-    apart = weight * (ranks - np.average(ranks, weights=weight))
-    together = np.bincount(group_numbers(groups)[present], apart)
-    return max(1.0, float(together @ together) / max(float(apart @ apart), 1e-9))
 
 
 def held_out(context: FitContext) -> tuple[Array, Array, Array]:

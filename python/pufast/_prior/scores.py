@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from pufast._data.folds import group_effect
 from pufast._fit.context import FitContext
 from pufast._models.centres import take_rows, values_at
 from pufast._models.coefficients import LogisticLearner
-from pufast._models.feature_map import kernel_features
-from pufast._prior.rows import DrawnRows, check_sides, group_effect
-from pufast._prior.scaled_logistic import likelihood_problem, unit_penalty
+from pufast._models.feature_map import FeatureMap, kernel_features
+from pufast._models.scaled_logistic import likelihood_problem
+from pufast._prior.rows import DrawnRows, check_sides
 from pufast._solvers.directions import directions_for
 from pufast._solvers.newton import minimize
 from pufast._solvers.options import SolverOptions
@@ -25,6 +26,21 @@ ScoresAt = Callable[[Array], Floats]
 """From positions in the table to their scores."""
 Fitted = Iterator[tuple[Floats, ScoresAt]]
 """For each fold, the scores of the rows drawn for training, and the way to score others."""
+
+
+def unit_penalty(context: FitContext) -> tuple[FeatureMap, Floats]:
+    """The features, and the penalty under which a score's prior variance is 1."""
+    feature_map, labels = context.model.feature_map, context.labels
+    narrow = context.table.values.shape[1] <= labels.labeled * labels.rows_per_weight
+    if narrow or context.model.has_kernel or not context.options.model.standardize:
+        return feature_map, feature_map.penalty * feature_map.spread
+    # On a wide table, unit variance would let each rare word fit its own row. So a column that is
+    # mostly 0 is penalised by the size of its other values, as a 0/1 column is.
+    matrix = context.backend.matrix(context.table.values)
+    first, second, _, other = matrix.column_moments(labels.weight) / labels.total
+    filled = np.where(other > 0, np.maximum(other, first**2 / np.maximum(second, 1e-300)), 1.0)
+    spread = float(feature_map.design.variance @ filled) or 1.0
+    return feature_map, np.append(1 / filled, 0.0) * spread
 
 
 def _loose(rows: DrawnRows) -> SolverOptions:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sklearn.exceptions import ConvergenceWarning
 
+from pufast._utils.progress import progress
 from pufast._utils.warn import warn
 
 
@@ -19,6 +20,12 @@ class SolverOptions:
     def say(self, message: str) -> None:
         if self.verbose:
             print(message, file=sys.stderr, flush=True)
+
+    def announce(self, step: str) -> None:
+        """The start of a step that may take long."""
+        self.say(step)
+        if (listener := progress.get()) is not None:
+            listener(step)
 
 
 ROUGH = SolverOptions(tol=1e-3, max_iter=30)

@@ -10,8 +10,6 @@ from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import logit
 
 from pufast._data.pu_labels import PULabels
-from pufast._fit.context import FitContext
-from pufast._models.feature_map import FeatureMap
 from pufast._solvers.design import Design
 from pufast._solvers.problem import Point, Problem
 from pufast._utils.typing import Array, Floats
@@ -50,21 +48,6 @@ def likelihood_problem(
     free[0], start[:, -1] = 1, logit(min(np.sqrt(share), 0.999))
     objective = pooled.likelihood(1 / total)
     return _ConstantPropensity(design, objective, label, weight, both / total, share, free), start
-
-
-def unit_penalty(context: FitContext) -> tuple[FeatureMap, Floats]:
-    """The features, and the penalty under which a score's prior variance is 1."""
-    feature_map, labels = context.model.feature_map, context.labels
-    narrow = context.table.values.shape[1] <= labels.labeled * labels.rows_per_weight
-    if narrow or context.model.has_kernel or not context.options.model.standardize:
-        return feature_map, feature_map.penalty * feature_map.spread
-    # On a wide table, unit variance would let each rare word fit its own row. So a column that is
-    # mostly 0 is penalised by the size of its other values, as a 0/1 column is.
-    matrix = context.backend.matrix(context.table.values)
-    first, second, _, other = matrix.column_moments(labels.weight) / labels.total
-    filled = np.where(other > 0, np.maximum(other, first**2 / np.maximum(second, 1e-300)), 1.0)
-    spread = float(feature_map.design.variance @ filled) or 1.0
-    return feature_map, np.append(1 / filled, 0.0) * spread
 
 
 def log_odds_variance(problem: Problem, point: Point, rows: float) -> float:

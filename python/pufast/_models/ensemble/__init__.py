@@ -1,0 +1,1 @@
+"""The PU forest, and the ensemble that stacks forests with smooth models."""

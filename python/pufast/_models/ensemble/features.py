@@ -1,0 +1,149 @@
+"""The columns as the ensemble's smooth models see them, tamed so that no few cells dominate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse
+from sklearn.preprocessing import normalize
+
+from pufast._backend import Backend
+from pufast._utils.typing import Array, Floats, Positions, Table
+
+CENTRE, SCALE, LOW, HIGH, FACTOR, FILL = range(6)
+_LINEAR_REACH = 3.0  # median deviations; an amount's scale turns logarithmic beyond them
+_TAIL = 0.002  # the share of values at each end that may be stray
+_FEWEST_WORDS = 500  # a table of so many columns, nearly all of them mostly 0, is taken for counts
+_CURVE_ROWS = 8000
+
+
+def _dense(table: Table) -> Floats:
+    return np.asarray(table if isinstance(table, np.ndarray) else table.toarray(), float)
+
+
+def _quantiles(ordered: Floats, shares: list[float], start: Array, stop: Array) -> Floats:
+    """Of the entries from ``start`` to ``stop`` in each sorted line."""
+    at = start + np.outer(shares, np.maximum(stop - start - 1, 0)).round().astype(int)
+    return ordered[np.arange(len(ordered)), np.minimum(at, ordered.shape[1] - 1)]
+
+
+def _curves(values: Floats) -> Floats:
+    """The curve of each line of values."""
+    ordered, count = np.sort(values), (~np.isnan(values)).sum(axis=1)
+    ordered[count == 0] = 0.0
+    zeros, first = (ordered <= 0).sum(axis=1), np.zeros_like(count)
+    least, median, most = _quantiles(ordered, [0.0, 0.5, 1.0], first, count)
+    with np.errstate(all="ignore"):
+        apart = np.sort(np.abs(ordered - median[:, None]))
+        deviation = _quantiles(apart, [0.5], (apart == 0).sum(axis=1), count)[0]
+        # A column that is more symmetric in its logarithms, as amounts are, is taken in those.
+        small, middle, large = _quantiles(ordered, [0.05, 0.5, 0.95], zeros, count)
+        skew = np.log((large - middle) / (middle - small))
+        skew_of_logs = np.log(np.log(large / middle) / np.log(middle / small))
+        amount = (least >= 0) & (skew > np.maximum(np.abs(skew_of_logs), 1))
+        curves = np.zeros((6, len(values)))
+        curves[CENTRE] = np.where(amount, 0.0, median)
+        curves[SCALE] = np.where(amount, small, _LINEAR_REACH * deviation)
+        curves[SCALE, ~((curves[SCALE] > 0) & np.isfinite(curves[SCALE]))] = 1.0
+        bent = np.arcsinh((ordered - curves[CENTRE, :, None]) / curves[SCALE, :, None]).clip(
+            -50, 50
+        )
+    low, curves[FILL], high = _quantiles(bent, [_TAIL, 0.5, 1 - _TAIL], first, count)
+    room = np.where(high > low, (high - low) / 4, 1.0)
+    curves[LOW], curves[HIGH] = low - room, high + room
+    bent = np.where(np.isnan(bent), curves[FILL, :, None], bent)
+    bent = bent.clip(curves[LOW, :, None], curves[HIGH, :, None])
+    # A column of two values is an indicator, and would count for too much if it were standardised.
+    two = ((ordered == least[:, None]) | (ordered == most[:, None])).sum(axis=1) >= count
+    spread = np.where(two, np.ptp(bent, axis=1), bent.std(axis=1))
+    curves[FACTOR] = np.where(spread > 1e-9, 1 / np.maximum(spread, 1e-9), 0.0)
+    return curves
+
+
+def _word_curves(columns: Array, values: Floats, rows: int, width: int) -> Floats:
+    """Counts are damped, and weighted by how rare their column is, as in TF-IDF."""
+    count = np.bincount(columns, minlength=width)
+    logs = np.bincount(columns, np.log(np.abs(values)), width)
+    curves = np.zeros((6, width))
+    curves[SCALE] = np.exp(logs / np.maximum(count, 1))
+    curves[LOW], curves[HIGH] = -5.0, 5.0
+    curves[FACTOR] = (count > 0) * (1 + np.log((1 + rows) / (1 + count)))
+    return curves
+
+
+@dataclass(frozen=True)
+class SmoothFeatures:
+    """One feature for each column, and then indicators of categories and of gaps.
+
+    A number x becomes asinh((x - centre) / scale), held to [low, high], less the same of 0 so that
+    a sparse table stays sparse, and times a factor. A gap is filled before that shift.
+    """
+
+    curves: Floats
+    """Those six values, each as a line with an entry for each column."""
+    marked: Positions
+    """The columns that have indicators."""
+    levels: Positions
+    """For each of those, the codes that have one; 0 for a number. A gap has one more."""
+    unit_length: bool
+    """Whether each row is then scaled to length 1, as suits a table of word counts."""
+
+    @classmethod
+    def fit(cls, table: Table, categorical: tuple[int, ...]) -> "SmoothFeatures":
+        (rows, width), entries = table.shape, scipy.sparse.coo_array(table)
+        known = ~np.isnan(entries.data) & (entries.data != 0)
+        gaps = np.unique(entries.col[np.isnan(entries.data)])
+        columns, values = entries.col[known], entries.data[known].astype(float)
+        rare = np.bincount(columns, minlength=width) < rows / 2
+        if words := width >= _FEWEST_WORDS and rare.mean() >= 0.9:
+            curves = _word_curves(columns, values, rows, width)
+        else:
+            curves = _curves(np.ascontiguousarray(_dense(table[:: 1 + rows // _CURVE_ROWS]).T))
+        curves[FACTOR, list(categorical)] = 0.0
+        marked = np.union1d(gaps, categorical).astype(np.intp)
+        codes = np.nan_to_num(_dense(table[:, marked]), nan=-1).max(axis=0, initial=-1) + 1
+        levels = np.where(np.isin(marked, categorical), codes, 0).astype(np.intp)
+        return cls(curves, marked, levels, bool(words))
+
+    @property
+    def origin(self) -> Positions:
+        """For each feature, the position of its column."""
+        return np.append(np.arange(self.curves.shape[1]), np.repeat(self.marked, self.levels + 1))
+
+    def _bent(self, values: Floats, columns: Array | slice) -> Floats:
+        centre, scale, low, high, _, fill = self.curves[:, columns]
+        with np.errstate(over="ignore"):
+            bent = np.arcsinh((values - centre) / scale)
+        np.copyto(bent, fill, where=np.isnan(bent))
+        return np.clip(bent, low, high, out=bent)
+
+    @cached_property
+    def _at_zero(self) -> Floats:
+        return self._bent(np.zeros(self.curves.shape[1]), slice(None))
+
+    def _numbers(self, values: Floats, columns: Array | slice) -> Floats:
+        return (self._bent(values, columns) - self._at_zero[columns]) * self.curves[FACTOR, columns]
+
+    def _indicators(self, table: Table) -> Table:
+        codes, starts = _dense(table[:, self.marked]), np.append(0, np.cumsum(self.levels + 1))
+        gap = np.isnan(codes)
+        row, column = np.nonzero(gap | ((codes >= 0) & (codes < self.levels)))
+        places = starts[column] + np.where(gap, self.levels, codes)[row, column].astype(int)
+        return scipy.sparse.csr_array((np.ones(len(row)), (row, places)), (len(codes), starts[-1]))
+
+    def of(self, backend: Backend, table: Table) -> Table:
+        """The features of a host table's rows: sparse if they are mostly 0."""
+        if self.unit_length:
+            table = backend.pack_if_sparse(table)
+        if isinstance(table, np.ndarray):
+            features = self._numbers(table, slice(None))
+        else:
+            arrays = self._numbers(table.data, table.indices), table.indices, table.indptr
+            features = scipy.sparse.csr_array(arrays, table.shape)
+        if len(self.marked):
+            marks = self._indicators(table)
+            if isinstance(features, np.ndarray) and marks.shape[1] <= 8 * features.shape[1]:
+                features = np.hstack([features, marks.toarray()])
+            else:
+                features = scipy.sparse.hstack([scipy.sparse.csr_array(features), marks], "csr")
+        return normalize(features, copy=False) if self.unit_length else features

@@ -1,0 +1,102 @@
+"""A fitted forest or ensemble, as functions of new rows. They are computed on the host."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from pufast._backend import Backend, CpuBackend
+from pufast._data.arrays import refuse_non_finite
+from pufast._models.ensemble.bins import Bins
+from pufast._models.ensemble.features import SmoothFeatures
+from pufast._models.ensemble.forest import BaggedForest
+from pufast._models.expansion import KernelExpansion
+from pufast._models.functions import DecisionFunction, capped
+from pufast._utils.typing import Array, Floats, Names, Positions, Table
+
+_DOUBT = 0.02  # about one vote in fifty, which keeps a unanimous forest's log-odds finite
+_BLOCK_ENTRIES = 2**20
+
+
+def log_odds(shares: Floats) -> Floats:
+    return np.log((shares + _DOUBT) / (1 + _DOUBT - shares))
+
+
+def blocks(table: Table, rows: Positions) -> Iterator[Positions]:
+    """The rows in pieces whose features are small beside a long table."""
+    size = max(256, _BLOCK_ENTRIES * table.shape[0] // max(table.size, 1))
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+class HostFunction(DecisionFunction):
+    coded: ClassVar[bool] = True
+
+    @abstractmethod
+    def scores(self, host: Backend, table: Table) -> Floats:
+        """Of a host table that holds no infinity."""
+
+    def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
+        refuse_non_finite(backend, table, allow_nan=True, names=names)
+        return backend.to_device(self.scores(CpuBackend(backend.threads), backend.to_host(table)))
+
+
+@dataclass(frozen=True)
+class ForestsFunction(HostFunction):
+    """A weighted sum of the forests' log-odds."""
+
+    bins: Bins
+    forests: tuple[BaggedForest, ...]
+    weights: Floats
+
+    def scores(self, host: Backend, table: Table) -> Floats:
+        bins, width = self.bins.of(table, host.threads), len(self.bins.columns)
+        total = np.zeros(table.shape[0])
+        for forest, weight in zip(self.forests, self.weights, strict=True):
+            total += weight * log_odds(forest.shares(bins, width, host.threads))
+        return total
+
+
+@dataclass(frozen=True)
+class SmoothFunction(HostFunction):
+    """A linear function of the smooth features, and perhaps a sum of kernels of them."""
+
+    features: SmoothFeatures
+    coef: Floats
+    """With the intercept last."""
+    kernel: KernelExpansion | None = None
+
+    def scores(self, host: Backend, table: Table) -> Floats:
+        scores = np.empty(table.shape[0])
+        for rows in blocks(table, np.arange(len(scores))):
+            block = self.features.of(host, table[rows[0] : rows[-1] + 1])
+            scores[rows] = host.matrix(block).scores(self.coef)
+            if self.kernel is not None:
+                scores[rows] += self.kernel.scores(host, block)
+        return scores
+
+
+@dataclass(frozen=True)
+class BlendFunction(HostFunction):
+    """A weighted sum of functions that read categories as codes."""
+
+    parts: tuple[DecisionFunction, ...]
+    weights: Floats
+    intercept: float
+    importances: Floats
+    """How much the score rests on each column, up to a factor."""
+    ceiling: float | None = None
+    """The log-odds at which the probability levels off, if it does so below 1."""
+
+    def scores(self, host: Backend, table: Table) -> Floats:
+        total = np.full(table.shape[0], self.intercept)
+        for part, weight in zip(self.parts, self.weights, strict=True):
+            own = isinstance(part, HostFunction)
+            total += weight * (part.scores(host, table) if own else part(host, table, None))
+        return total if self.ceiling is None else capped(np, total, self.ceiling)
+
+
+def importances_of_part(function: DecisionFunction) -> Floats:
+    """Of a function that has them: a blend, or boosted trees."""
+    return np.asarray(vars(function)["importances"], float)

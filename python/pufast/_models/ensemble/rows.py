@@ -1,0 +1,107 @@
+"""The rows that an ensemble learns from, on the host."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+
+import numpy as np
+
+from pufast._backend import Backend, CpuBackend
+from pufast._data.folds import group_numbers
+from pufast._data.pu_labels import PULabels
+from pufast._data.training import TrainingData
+from pufast._models.centres import draw_positions
+from pufast._models.ensemble.features import SmoothFeatures
+from pufast._models.ensemble.holdout import Holdout, find_copies
+from pufast._utils.typing import Array, Floats, Positions, Table
+
+_MOST_LABELED, _UNLABELED_EACH, _FEWEST_UNLABELED = 20_000, 3, 2000
+
+
+@dataclass(frozen=True)
+class SmoothSample:
+    """A sample of the rows in which each side weighs the same, as smooth features."""
+
+    at: Positions
+    weight: Floats
+    evidence: int
+    """How many rows' worth it holds."""
+    features: SmoothFeatures
+    table: Table
+
+
+@dataclass(frozen=True)
+class HostRows:
+    backend: Backend
+    table: Table
+    """With a category as its code, and NaN for a missing value."""
+    categorical: tuple[int, ...]
+    labels: PULabels
+    groups: Array | None
+    cv: int | list[tuple[Array, Array]]
+    rng: np.random.Generator
+    say: Callable[[str], None]
+    """Is told of each step."""
+
+    @classmethod
+    def of(cls, data: TrainingData, say: Callable[[str], None]) -> "HostRows":
+        to_host, labels = data.backend.to_host, data.labels
+        weight = None if labels.weight is None else to_host(labels.weight)
+        cv: int | list[tuple[Array, Array]]
+        if isinstance(data.cv, Integral):
+            cv = int(data.cv)
+        else:
+            cv = [(to_host(train), to_host(test)) for train, test in data.folds()]
+        return cls(
+            CpuBackend(data.backend.threads),
+            to_host(data.table.coded),
+            data.table.categorical,
+            PULabels(to_host(labels.label), weight, labels.censoring),
+            data.groups,
+            cv,
+            data.rng,
+            say,
+        )
+
+    @cached_property
+    def units(self) -> Positions | None:
+        """A number that rows share if they must be held out together: a group's, or a row's copies."""
+        if self.groups is not None:
+            return group_numbers(self.groups)
+        return find_copies(self.table, self.labels, self.backend.threads)
+
+    @cached_property
+    def holdout(self) -> Holdout:
+        if isinstance(self.cv, int):
+            return Holdout.deal(self.labels, self.units, self.cv, self.rng)
+        return Holdout.of_splits(self.cv)
+
+    @cached_property
+    def distinct_labeled(self) -> int:
+        """How many labeled rows there are, if copies count once."""
+        labeled = self.labels.present()[0]
+        if self.units is None or self.groups is not None:
+            return int(labeled.sum())
+        return len(np.unique(self.units[labeled]))
+
+    @property
+    def sides(self) -> tuple[Floats, Floats]:
+        """Each row's weight as a labeled row, and as an unlabeled one."""
+        return self.labels.weighted(self.labels.label), self.labels.weighted(1 - self.labels.label)
+
+    @cached_property
+    def smooth_sample(self) -> SmoothSample:
+        labeled = min(self.distinct_labeled, _MOST_LABELED)
+        counts = _MOST_LABELED, max(_UNLABELED_EACH * labeled, _FEWEST_UNLABELED)
+        drawn = [
+            draw_positions(self.backend, len(side), count, self.rng, side)
+            for side, count in zip(self.sides, counts, strict=True)
+        ]
+        at = np.concatenate([rows for rows, _ in drawn])
+        order = np.argsort(at)
+        weight = np.concatenate([mass / mass.sum() for _, mass in drawn])[order]
+        table = self.table[at[order]]
+        features = SmoothFeatures.fit(table, self.categorical)
+        table = self.backend.pack_if_sparse(features.of(self.backend, table))
+        return SmoothSample(at[order], weight, 2 * labeled, features, table)

@@ -1,0 +1,96 @@
+"""The ensemble's linear and kernel models: logistic regressions on a balanced sample, by folds."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pufast._data.columns import column_statistics
+from pufast._models.coefficients import LogisticLearner
+from pufast._models.ensemble.functions import SmoothFunction, blocks
+from pufast._models.ensemble.holdout import HELD_OUT, TRAINS
+from pufast._models.ensemble.rows import HostRows
+from pufast._models.expansion import KernelExpansion
+from pufast._models.feature_map import FeatureMap, kernel_features, linear_features
+from pufast._solvers.options import SolverOptions
+from pufast._utils.typing import Floats
+
+# The variance that each model's penalty allows its scores. A weak signal needs the first linear
+# model and a sharp boundary the second, and the stack finds out which it is.
+_LINEAR_VARIANCES, _KERNEL_VARIANCE = (1.0, 32.0), 4.0
+_CENTRES = 128
+# Each fold starts from the last, which saw its rows. Its solve must be close enough to forget them.
+_SOLVER = SolverOptions(3e-5, 50)
+
+
+class SmoothMembers:
+    """The models of each fold. ``held_out`` has a line of scores for each member."""
+
+    def __init__(self, rows: HostRows) -> None:
+        self._rows, self._sample, backend = rows, (sample := rows.smooth_sample), rows.backend
+        table, columns = column_statistics(backend, sample.table, None)
+        self._spread = np.sqrt(columns.variance)
+        linear = linear_features(
+            backend, table, replace(columns, scale=0 * columns.scale + 1), True
+        )
+        kernel = kernel_features(
+            backend,
+            table,
+            columns.mean,
+            None,
+            drawn_by=sample.weight,
+            gamma=None,
+            n_components=_CENTRES,
+            rng=rows.rng,
+            scale=None,
+        )
+        assert kernel.kernel is not None
+        self._nystrom = kernel.kernel
+        self._linear = np.array([self._by_fold(linear, each) for each in _LINEAR_VARIANCES])
+        self._kernel = self._by_fold(kernel, _KERNEL_VARIANCE)
+        self.held_out = self._held_out()
+
+    def _by_fold(self, feature_map: FeatureMap, variance: float) -> Floats:
+        """Each fold's coefficients."""
+        rows, sample = self._rows, self._sample
+        alpha = feature_map.spread / (variance * sample.evidence)
+        learner, label = LogisticLearner(feature_map, alpha, _SOLVER), rows.labels.label[sample.at]
+        trains = rows.holdout.folds[:, rows.holdout.part[sample.at]] == TRAINS
+        fits = (learner.fit(label, sample.weight * train) for train in trains)
+        return np.array([feature_map.coefficients(fit.theta) for fit in fits])
+
+    def _expansion(self, coef: Floats) -> KernelExpansion:
+        kernel = self._nystrom
+        weights = kernel.whitening @ coef[:-1]
+        return KernelExpansion(kernel.centres, weights, kernel.gamma, None, float(coef[-1]))
+
+    def _held_out(self) -> Floats:
+        """A row that no fold holds out gets the mean of them all."""
+        backend, table, holdout = self._rows.backend, self._rows.table, self._rows.holdout
+        held = holdout.folds == HELD_OUT
+        held[:, ~held.any(axis=0)] = True
+        mixes, mix_of_part = np.unique(held / held.sum(axis=0), return_inverse=True, axis=1)
+        mix_of_row = mix_of_part.ravel()[holdout.part]
+        scores = np.empty((len(self._linear) + 1, table.shape[0]))
+        for number, mix in enumerate(mixes.T):
+            kernel = self._expansion(mix @ self._kernel)
+            for rows in blocks(table, np.flatnonzero(mix_of_row == number)):
+                block = self._sample.features.of(backend, table[rows])
+                matrix = backend.matrix(block)
+                scores[:-1, rows] = [matrix.scores(coef) for coef in mix @ self._linear]
+                scores[-1, rows] = kernel.scores(backend, block)
+        return scores
+
+    def combined(self, weights: Floats) -> SmoothFunction:
+        """The members' weighted sum, each as the mean of its folds."""
+        kernel = self._expansion(weights[-1] * self._kernel.mean(axis=0)) if weights[-1] else None
+        return SmoothFunction(
+            self._sample.features, weights[:-1] @ self._linear.mean(axis=1), kernel
+        )
+
+    def gains(self) -> Floats:
+        """For each member, how much each column moves its score. The kernel's are not known."""
+        terms, origin = (
+            self._linear.mean(axis=1)[:, :-1] * self._spread,
+            self._sample.features.origin,
+        )
+        return np.sqrt([np.bincount(origin, each**2) for each in (*terms, 0 * terms[0])])
