@@ -10,8 +10,7 @@ def explains_labels(context: FitContext, fit: Fit) -> bool:
     On classes that no plane separates, a linear model uses its propensity to mend its classifier.
     A flexible model that is held to such a propensity fails this.
     """
-    labels, failure = context.labels, context.report.failure
-    free = context.model.learner().fit(labels.label, labels.weight)
+    failure = context.report.failure
+    excess = fit.held_out.losses - context.flexible_model.free_losses()
     context.report.failure = failure
-    excess = fit.held_out.losses - free.held_out.losses
     return bool(excess.sum() <= 2 * context.standard_error(excess))

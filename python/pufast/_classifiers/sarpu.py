@@ -208,11 +208,11 @@ class SARPUClassifier(PUClassifier):
         def fit_with_slopes(apart: bool) -> tuple[Fit, DecisionFunction]:
             penalty = plain.model.auto_alpha(context.labels.total)
             _, linear = _joint_fit(plain, chosen, prior, True, penalty, apart)
-            return context.model.maximize_likelihood(prior, alpha, linear=linear)
+            return context.flexible_model.maximize_likelihood(prior, alpha, linear=linear)
 
         found = [fit_with_slopes(apart=False)]
         if chosen is None and not explains_labels(context, found[0][0]):
-            found = [context.model.maximize_likelihood(prior, alpha)]
+            found = [context.flexible_model.maximize_likelihood(prior, alpha)]
         elif chosen is not None and len(chosen):
             # A linear classifier that cannot follow the classes takes the propensity's slopes.
             found.append(fit_with_slopes(apart=True))

@@ -64,6 +64,17 @@ def group_effect(backend: Backend, groups: Array | None, scores: Array, side: Ar
     return max(1.0, float(together @ together) / max(float(apart @ apart), 1e-9))
 
 
+def check_held_out(
+    has_both: bool, consequence: str, cure: str = "give cv a number of folds"
+) -> None:
+    """``has_both`` is whether the held-out rows include labeled ones and unlabeled ones."""
+    if not has_both:
+        raise ValueError(
+            f"cv holds out no labeled row, or no unlabeled row, so {consequence}. Use a splitter "
+            f"that shuffles or stratifies, or {cure}."
+        )
+
+
 def _check_enough(count: int, name: str, grouped: bool) -> None:
     if count < 2:
         unit = f"group with {name} rows" if grouped else f"{name} row"

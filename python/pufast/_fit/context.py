@@ -15,6 +15,7 @@ from pufast._data.training import TrainingData
 from pufast._fit.options import FitOptions
 from pufast._models.base import Model
 from pufast._models.coefficients import CoefficientModel, LinearModel
+from pufast._models.ensemble.flexible import FlexibleModel
 from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._utils.typing import Array, Given
 
@@ -45,6 +46,12 @@ class FitContext(TrainingData):
     def coefficient_model(self) -> CoefficientModel:
         """The model, for a method that has made sure that it `has_coefficients`."""
         assert isinstance(self.model, CoefficientModel)
+        return self.model
+
+    @property
+    def flexible_model(self) -> FlexibleModel:
+        """The model, for a method that has made sure that it `holds_out`."""
+        assert isinstance(self.model, FlexibleModel)
         return self.model
 
     def linear(self) -> "FitContext":

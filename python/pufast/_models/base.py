@@ -14,7 +14,7 @@ from pufast._backend.row_terms import row_terms
 from pufast._data.pu_labels import PULabels
 from pufast._data.training import TrainingData
 from pufast._models.feature_map import FeatureMap, linear_features
-from pufast._models.functions import DecisionFunction, LinearFunction
+from pufast._models.functions import DecisionFunction
 from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._utils.typing import Array, Floats
 
@@ -55,6 +55,8 @@ class HeldOut:
     """1 for a row that has such a score, and 0 for the others."""
     losses: Floats
     """Each row's share of what the fit minimised."""
+    propensity: Floats | None = None
+    """The log-odds of e, if they were found from the scores."""
 
 
 class Fit(ABC):
@@ -117,7 +119,9 @@ class Model(ABC):
     memorizes: ClassVar[bool] = True
     """Whether its scores on the rows that it was trained on cannot be trusted."""
     holds_out: ClassVar[bool] = False
-    """Whether each fit comes with `Fit.held_out`."""
+    """Whether each fit comes with `Fit.held_out`. Such a model is a `FlexibleModel`."""
+    holds_out_all: ClassVar[bool] = False
+    """Whether that has a score for every row that ``cv`` holds out, however long the table."""
 
     def __init__(self, data: TrainingData, options: ModelOptions, report: SolverReport) -> None:
         self.data, self.options, self.report = data, options, report
@@ -144,16 +148,6 @@ class Model(ABC):
     @abstractmethod
     def minimize_non_negative(self, loss: str, prior: float, alpha: float) -> tuple[Fit, float]:
         """The same for nnPU's risk, and the penalty, which it may raise if it is automatic."""
-
-    def maximize_likelihood(
-        self, prior: float, alpha: float, linear: LinearFunction | None = None
-    ) -> tuple[Fit, DecisionFunction]:
-        """f in P(labeled | x) = f(x) e(x), and the log-odds of e. For a model that `holds_out`.
-
-        Such a model can take on the shape of any propensity, so the labels cannot say how to share
-        the work between f and e. So e is constant, or has the slopes of a ``linear`` model's.
-        """
-        raise NotImplementedError
 
     def with_positives_weighted(self, factor: Array) -> "Model":
         """The model for a risk in which each labeled row stands for so many positives."""

@@ -1,6 +1,5 @@
 """The likelihood of the labels as an objective for boosting, with Fisher's curvature."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,16 +7,13 @@ from scipy.special import logit
 
 from pufast._backend.row_terms import row_terms
 from pufast._data.pu_labels import PULabels
-from pufast._utils.links import log_sigmoid, sigmoid
+from pufast._utils.links import sigmoid
 from pufast._utils.typing import Floats
 
 
 @dataclass(frozen=True)
 class BoostedLikelihood:
-    """P(s=1|x) = f e, with f = sigma(z) and e = sigma(level + gap * log f + rest).
-
-    The gap multiplies log f, which levels off, and not z: where f is already 1, trees could
-    turn z into any propensity at all.
+    """P(s=1|x) = f e, with f = sigma(z) and e = sigma(level + rest).
 
     Each review moves the intercept of z until the population's mean of f is the prior, and takes a
     step on the level. Under case-control, where e is known only up to a factor, it sets that factor
@@ -29,23 +25,17 @@ class BoostedLikelihood:
     threads: int
     intercept: float
     level: float
-    gap: float = 0.0
     rest: Floats | None = None
     mean_labeled: float = 1.0
     """Under case-control, the population's mean of f e."""
 
     @classmethod
     def start(
-        cls,
-        labels: PULabels,
-        prior: float,
-        threads: int,
-        gap: float = 0.0,
-        rest: Floats | None = None,
+        cls, labels: PULabels, prior: float, threads: int, rest: Floats | None = None
     ) -> "BoostedLikelihood":
         c = min(labels.label_frequency(prior), 0.999) if labels.censoring else 0.1
-        level = logit(c) - gap * math.log(prior) * labels.censoring if rest is None else 0.0
-        moved = cls(labels, prior, threads, float(logit(prior)), float(level), gap, rest)
+        level = logit(c) if rest is None else 0.0
+        moved = cls(labels, prior, threads, float(logit(prior)), float(level), rest)
         everyone = np.ones(len(labels.label))
         for _ in range(3):
             moved = moved.review(everyone * moved.intercept, everyone)[0]
@@ -56,8 +46,7 @@ class BoostedLikelihood:
         return self.labels.total * self.labels.rows_per_weight
 
     def _propensity_scores(self, z: Floats) -> Floats:
-        u = self.level + self.gap * log_sigmoid(np, z) if self.gap else np.full(len(z), self.level)
-        return u if self.rest is None else u + self.rest
+        return np.full(len(z), self.level) if self.rest is None else self.level + self.rest
 
     def terms(self, z: Floats, mask: Floats) -> tuple[Floats, Floats, Floats]:
         labels, scores = self.labels, np.array([z, self._propensity_scores(z)])
@@ -87,10 +76,9 @@ class BoostedLikelihood:
         return moved, moved.terms(z, mask)[0]
 
     def derivatives(self, scores: Floats, mask: Floats) -> tuple[Floats, Floats]:
-        _, (by_z, by_u), (zz, zu, uu) = self.terms(scores, mask)
+        _, (slope, _), (curvature, _, _) = self.terms(scores, mask)
         not_f = sigmoid(np, -scores)
-        through = self.gap * not_f
-        slope, spread = by_z + through * by_u, self._population(mask) * not_f * (1 - not_f)
+        spread = self._population(mask) * not_f * (1 - not_f)
         # The prior's Lagrange multiplier is the one that leaves no pull on the intercept.
         slope -= spread * (slope.sum() / max(spread.sum(), 1e-12))
-        return slope, np.maximum(zz + through * (2 * zu + through * uu), 0.0)
+        return slope, np.maximum(curvature, 0.0)

@@ -58,7 +58,7 @@ class TreeFunction(DecisionFunction):
 
 @dataclass(frozen=True)
 class GapFunction(DecisionFunction):
-    """The log-odds of a propensity that follows the trees' probability."""
+    """The log-odds of a propensity that follows the trees' probability. Only old files have it."""
 
     trees: TreeFunction
     level: float

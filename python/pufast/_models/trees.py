@@ -6,21 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from pufast._backend import Backend
-from pufast._models.base import Fit, Learner, Model, Risk, log_loss
+from pufast._models.base import Fit, Learner, Risk, log_loss
 from pufast._models.boosted_likelihood import BoostedLikelihood
 from pufast._models.boosted_risk import BoostedRisk
+from pufast._models.ensemble.flexible import FlexibleModel
 from pufast._models.fold_booster import FoldBooster, import_lightgbm
 from pufast._models.functions import DecisionFunction, LinearFunction, SumFunction
-from pufast._models.tree_sums import GapFunction, TreeFunction
+from pufast._models.tree_sums import TreeFunction
 from pufast._utils.typing import Array
 
 _LEAF_PENALTY = 5.0  # the automatic alpha, times the number of rows
 
 
-class TreeModel(Model):
-    standardizes = False
-    holds_out = True
-
+class TreeModel(FlexibleModel):
     @classmethod
     def check_device(cls, backend: Backend) -> None:
         if backend.name != "cpu":
@@ -67,24 +65,17 @@ class TreeModel(Model):
         return self.minimize(risk, alpha, non_negative=True), alpha
 
     def maximize_likelihood(
-        self,
-        prior: float,
-        alpha: float,
-        *,
-        gap: float = 0.0,
-        linear: DecisionFunction | None = None,
+        self, prior: float, alpha: float, linear: DecisionFunction | None = None
     ) -> tuple[Fit, DecisionFunction]:
         backend, table = self.data.backend, self.data.table
         rest = None if linear is None else linear(backend, table.values, table.encoded_names)
-        start = BoostedLikelihood.start(self.data.labels, prior, backend.threads, gap, rest)
+        start = BoostedLikelihood.start(self.data.labels, prior, backend.threads, rest)
         fit = self.booster.grow(start, alpha)
         level = fit.objective.level
         if linear is not None:
             fill = table.columns.mean
             constant = LinearFunction(np.append(np.zeros_like(fill), level), fill)
             return fit, SumFunction((linear, constant))
-        if gap:
-            return fit, GapFunction(fit.function, level, gap)
         return fit, TreeFunction.constant(level, table.shape[1])
 
 

@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator
 
 from pufast._data.folds import group_effect
 from pufast._data.params import check_choice, check_number
+from pufast._data.pu_labels import PULabels
 from pufast._fit.checks import warn_unused
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
@@ -45,6 +46,23 @@ def estimate(context: FitContext, method: str, confidence: float = 0.95) -> Prio
         assumption="Positives were labeled at random, and " + BY_NAME[method].assumption,
         method=method,
         scenario=context.options.scenario,
+    )
+
+
+def revised(before: PriorEstimate, labels: PULabels, prior: float) -> PriorEstimate:
+    """Once labeling was found to depend on some columns. The interval covers both estimates."""
+    prior = min(max(prior, labels.prior_from_hidden(1e-9)), labels.prior_from_hidden(_MOST_HIDDEN))
+    low, high = (end + prior - before.prior for end in before.interval)
+    low = max(min(low, before.interval[0]), labels.prior_from_hidden(0.0))
+    return replace(
+        before,
+        prior=prior,
+        label_frequency=labels.label_frequency(prior),
+        n_hidden=labels.n_hidden(prior),
+        interval=(low, min(max(high, before.interval[1]), 1.0)),
+        assumption="A positive's chance of being labeled is logistic in the columns that were "
+        "found, and the rows that score highest are all positive. Where they are not, the "
+        "estimate is too high.",
     )
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pufast._backend import HOST, Backend
-from pufast._data.folds import group_effect
-from pufast._fit.checks import check_held_out
+from pufast._data.folds import check_held_out, group_effect
 from pufast._fit.context import FitContext
 from pufast._models.centres import draw_positions, values_at
 from pufast._utils.typing import Array, Floats

@@ -38,8 +38,9 @@ def maximize_likelihood(
     hold_prior: bool,
     options: SolverOptions,
     report: SolverReport,
+    slopes: Floats | float = 0.0,
 ) -> Point:
-    """Fit z and u, the two rows of theta, from the coefficients ``start`` and a constant e.
+    """Fit z and u, the two rows of theta, from the coefficients ``start`` and e's ``slopes``.
 
     With ``hold_prior`` the population's mean of f is held to ``prior``, which otherwise only sets
     the start. With no ``free`` mask u sees all that z sees, and is held near a multiple of it.
@@ -61,6 +62,7 @@ def maximize_likelihood(
         propensity_penalty if free is None else None,
     )
     theta = np.array([start, np.zeros_like(start)])
+    theta[1, :-1] = slopes
     if labels.censoring:
         theta[1, -1] = _logit(labels.label_frequency(prior))
         return minimize(problem, theta, options, report)

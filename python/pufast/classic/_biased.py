@@ -10,9 +10,9 @@ import numpy as np
 
 from pufast._backend.objectives import RowObjective
 from pufast._data import stored
+from pufast._data.folds import check_held_out
 from pufast._data.params import check_auto, check_number
 from pufast._data.pu_labels import PULabels
-from pufast._fit.checks import check_held_out
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
 from pufast._models.coefficients import CoefficientFit

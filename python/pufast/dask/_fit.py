@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 
 import pufast
 from pufast import _methods
-from pufast._classifiers.auto.proposals import FEW_ROWS
+from pufast._classifiers.auto.coefficients import FEW_ROWS
 from pufast._classifiers.base import PUClassifier, fit_opened
 from pufast._data.arrays import as_finite_table, refuse_non_finite
 from pufast._data.lazy import is_lazy

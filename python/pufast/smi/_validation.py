@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from pufast._data.folds import check_held_out
 from pufast._data.frames import refuse_repeated_names
-from pufast._fit.checks import check_held_out
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
 from pufast._prior import PriorChoice

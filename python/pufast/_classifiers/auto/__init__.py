@@ -11,6 +11,7 @@ from pufast._classifiers.base import PUClassifier
 from pufast._data import stored
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
+from pufast._prior.estimation import revised
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Given
 
@@ -85,9 +86,14 @@ class AutoPUClassifier(PUClassifier):
         estimated = self._prior_estimate is not None
         if context.model.has_coefficients:
             fixed_alpha = not isinstance(self.alpha, str)
-            outcome = fit_coefficients(context, prior, alpha, fixed_alpha, estimated)
+            outcome = fit_coefficients(context, prior, alpha, fixed_alpha, known=not estimated)
         else:
-            outcome = fit_flexibly(context, prior, alpha)
+            outcome = fit_flexibly(context, prior, alpha, known=not estimated)
+        if self._prior_estimate is not None and outcome.revised_prior is not None:
+            self._prior_estimate = revised(
+                self._prior_estimate, context.labels, outcome.revised_prior
+            )
+            self.prior_ = prior = self._prior_estimate.prior
         self.calibrated_, self.alpha_, self._propensity = True, outcome.alpha, outcome.propensity
         self.mechanism_, self.evidence_ = outcome.mechanism, outcome.evidence
         self.propensity_columns_ = tuple(map(context.table.name_of, outcome.columns))

@@ -1,22 +1,17 @@
 """The choice among labeling mechanisms, and the account of it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from pufast._data.pu_labels import PULabels
-from pufast._fit.context import FitContext
 from pufast._models.base import Fit
 from pufast._models.functions import DecisionFunction
 from pufast._utils.typing import Array
 
 MECHANISMS = ("random", "gap", "attributes")
-# No model is exact, so on a long table a wrong mechanism can gain many standard errors by using the
-# propensity to mend the classifier's shape. So one that swaps all the smaller class for other rows
-# must gain this much for each labeled row; for a share of that class, times the share squared.
-_SWAP_PRICE = 0.3
-_TIE = 2  # standard errors
-_FEWEST_TO_COMPARE = 30  # labeled rows
+TIE = 2  # standard errors
+_FEWEST_TO_COMPARE = 30  # labeled rows; with fewer, chance alone moves a fit more than a bias does
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,7 @@ class Trial:
     of_rows: Array
     """Each row's log-likelihood, times its weight in rows' worth of evidence."""
     total: float
-    """Their sum, less a charge for what was chosen with all the labels in view."""
+    """Their sum, less 1 for each parameter that was calibrated on these rows."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +57,11 @@ class Outcome:
     columns: tuple[int, ...] = ()
     """The positions, among the user's columns, of those that the propensity uses."""
     misfit: bool = False
-    """Whether biased labeling won, and was set aside because the model does not fit."""
+    """Whether biased labeling would suit this model better only because its shape is wrong."""
+    revised_prior: float | None = None
+    """What an estimate of the prior becomes under the labeling that was found."""
+    compared: bool = True
+    """False if there were too few labeled rows to compare ways of labeling."""
 
 
 AnyTrial = TypeVar("AnyTrial", bound=Trial)
@@ -73,48 +72,29 @@ def can_compare(labeled: float) -> bool:
     return labeled >= _FEWEST_TO_COMPARE
 
 
-def choose(
-    context: FitContext,
+def weigh(
     trials: Sequence[AnyTrial],
-    prior: float,
+    chosen: AnyTrial,
     labels: PULabels,
-    rows: Array | slice = slice(None),
-) -> tuple[AnyTrial, tuple[Evidence, ...]]:
-    """The simplest trial that no other clearly beats, and the evidence for each mechanism.
+    error: Callable[[Array], float],
+) -> tuple[Evidence, ...]:
+    """The evidence for each mechanism, beside the first trial, which is random labeling.
 
-    The first trial is random labeling, and the rest follow from simple to complex. They were judged
-    on these ``rows`` of the fit, which ``labels`` weights.
+    ``labels`` weights the rows that they were judged on, and ``error`` is that of a sum over those.
     """
-    each = context.labels.rows_per_weight
-
-    def error(first: Trial, second: Trial) -> float:
-        return context.standard_error(first.of_rows - second.of_rows, rows)
-
-    def moved(trial: Trial) -> float:
-        return labels.population_sum(trial.called != trials[0].called) / labels.population
-
-    def merit(trial: Trial) -> float:
-        swapped = moved(trial) / (2 * min(prior, 1 - prior))
-        return trial.total - _SWAP_PRICE * labels.labeled * each * min(swapped, 1.0) ** 2
-
-    best = trials[0]
-    for trial in trials[1:]:
-        margin = 0 if trial.mechanism == best.mechanism == "gap" else _TIE
-        if merit(trial) > merit(best) and trial.total > best.total + margin * error(trial, best):
-            best = trial
-
-    evidence = []
+    first, evidence = trials[0], []
     for mechanism in MECHANISMS:
         if kind := [trial for trial in trials if trial.mechanism == mechanism]:
-            top = best if best.mechanism == mechanism else max(kind, key=merit)
-            gain = top.total - trials[0].total
-            evidence.append(Evidence(mechanism, top.alpha, gain, error(top, trials[0]), moved(top)))
-    return best, tuple(evidence)
+            top = chosen if chosen.mechanism == mechanism else max(kind, key=lambda t: t.total)
+            moved = labels.population_sum(top.called != first.called) / labels.population
+            spread = error(top.of_rows - first.of_rows)
+            evidence.append(Evidence(mechanism, top.alpha, top.total - first.total, spread, moved))
+    return tuple(evidence)
 
 
 def explain(outcome: Outcome, names: Sequence[Hashable], prior: float, estimated: bool) -> str:
     """The choice and its grounds, in plain sentences."""
-    if len(outcome.evidence) < 2:
+    if not outcome.compared:
         sentences = [
             "There are too few labeled rows to compare ways of labeling, so positives are taken to "
             "have been labeled at random."
@@ -123,7 +103,7 @@ def explain(outcome: Outcome, names: Sequence[Hashable], prior: float, estimated
         sentences = [
             "Biased labeling would explain the labels better than labeling at random, but a "
             "curved boundary explains them better still. So the model takes them to be labeled at "
-            "random; model='trees' is likely to rank them better."
+            "random; model='ensemble' is likely to rank them better."
         ]
     elif outcome.mechanism == "random":
         sentences = [
@@ -145,9 +125,10 @@ def explain(outcome: Outcome, names: Sequence[Hashable], prior: float, estimated
             f"That raises the held-out log-likelihood by {own.log_likelihood:.0f} (standard error "
             f"{own.standard_error:.0f}) over labeling at random, and changes the class of "
             f"{own.reclassified:.1%} of the rows.",
-            "A class whose shape the model cannot follow can look like biased labeling too.",
         ]
-    if estimated:
+    if estimated and outcome.revised_prior is not None:
+        sentences.append(f"The prior, {prior:.3g}, was estimated under that way of labeling.")
+    elif estimated:
         sentences.append(
             f"The prior, {prior:.3g}, was estimated by assuming random labeling, so this is no "
             "evidence that labeling was random: favouring the clearest positives looks the same, "

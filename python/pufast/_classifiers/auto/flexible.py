@@ -1,57 +1,93 @@
-"""The automatic classifier on a flexible model: one fit for each way of labeling, and a choice."""
+"""The automatic classifier on a flexible model: its fit of the labels, and a second stage on top."""
 
 from dataclasses import dataclass, replace
 
-from pufast._classifiers.auto.coefficients import fit_coefficients
-from pufast._classifiers.auto.evidence import Outcome, Trial, can_compare, choose
-from pufast._classifiers.free_fit import explains_labels
-from pufast._fit.context import FitContext
-from pufast._models.base import Fit
-from pufast._models.functions import DecisionFunction
+import numpy as np
 
-# The labels say whether the propensity rises with f, but under trees hardly how fast. This is
-# halfway from random labeling to labeling in proportion to f.
-_GAP = 0.5
+from pufast._backend import Backend
+from pufast._classifiers.auto.coefficients import fit_coefficients
+from pufast._classifiers.auto.evidence import Evidence, Outcome, Trial, can_compare, weigh
+from pufast._classifiers.auto.second_stage import Labeling, SecondStage
+from pufast._data.pu_labels import PULabels
+from pufast._fit.context import FitContext
+from pufast._models.base import Fit, HeldOut
+from pufast._models.ensemble.functions import BlendFunction, importances_of_part
+from pufast._models.functions import DecisionFunction
+from pufast._utils.links import sigmoid
+from pufast._utils.typing import Array
 
 
 @dataclass(frozen=True)
-class _FlexibleTrial(Trial):
-    fit: Fit
-    propensity: DecisionFunction
-    proposal: Outcome | None
-    failure: str | None
+class _CorrectedFit(Fit):
+    backend: Backend
+    function: BlendFunction
+    held: HeldOut
+
+    def scores(self) -> Array:
+        return self.backend.to_device(self.held.scores)
+
+    def decision(self, cut: float = 0.0) -> DecisionFunction:
+        return replace(self.function, intercept=self.function.intercept - cut)
+
+    @property
+    def held_out(self) -> HeldOut:
+        return self.held
 
 
-def fit_flexibly(context: FitContext, prior: float, alpha: float) -> Outcome:
-    """The linear search proposes what the model cannot find: columns, or a falling propensity."""
+def _evidence(stage: SecondStage, alpha: float) -> tuple[Evidence, ...]:
+    def trial(labeling: Labeling) -> Trial:
+        f, of_rows = stage.judged(labeling)
+        return Trial(labeling.mechanism, alpha, f > 0, of_rows, float(of_rows.sum()))
 
-    def attempt(
-        mechanism: str, gap: float = 0.0, proposal: Outcome | None = None
-    ) -> _FlexibleTrial:
-        context.report.failure = None
-        linear = None if proposal is None else proposal.propensity
-        fit, propensity = context.model.maximize_likelihood(prior, alpha, gap=gap, linear=linear)
-        of_rows = -fit.held_out.losses
-        context.options.solver.say(f"{mechanism}: log-likelihood {of_rows.sum():.1f}")
-        trial = mechanism, alpha, fit.held_out.scores > 0, of_rows, float(of_rows.sum())
-        return _FlexibleTrial(*trial, fit, propensity, proposal, context.report.failure)
+    judges, trials = stage.judges, [*map(trial, stage.trials)]
+    labels = PULabels(judges.label, judges.weight, stage.rows.labels.censoring)
+    return weigh(trials, trials[-1], labels, judges.standard_error)
 
-    labels, trials = context.labels, [attempt("random")]
-    if not can_compare(labels.labeled * labels.rows_per_weight):
-        return Outcome(trials[0].fit, None, "random", alpha)
-    trials.append(attempt("gap", _GAP))
+
+def _corrected(context: FitContext, stage: SecondStage, first: Fit, alpha: float) -> Outcome:
+    """The first fit, with the labeling that the second stage found taken out of it."""
+    found, z, labels = stage.found, first.decision(), stage.rows.labels
+    importances, functions = importances_of_part(z), []
+    for line, by_features in zip(found.lines, stage.functions(found), strict=True):
+        parts, weights = (z, by_features), np.array([line[0], 1.0])
+        kept = slice(0 if line[0] else 1, None)  # without a gap, e does not depend on z
+        functions.append(BlendFunction(parts[kept], weights[kept], float(line[-1]), importances))
+    f, e = stage.log_odds(found)
+    held = replace(first.held_out, scores=f, propensity=e)
+    mean = labels.population_sum(sigmoid(np, f)) / labels.population
+    return Outcome(
+        _CorrectedFit(context.backend, functions[0], held),
+        replace(functions[1], ceiling=found.ceiling),
+        found.mechanism,
+        alpha,
+        _evidence(stage, alpha),
+        columns=stage.columns_of(found),
+        revised_prior=None if stage.known else mean,
+    )
+
+
+def _if_falling(context: FitContext, prior: float, alpha: float) -> Outcome | None:
+    """Only a linear model's shape, with the prior, can show that the hardest rows were labeled."""
     plain = context.linear()
-    found = fit_coefficients(plain, prior, plain.model.auto_alpha(labels.total), fixed_alpha=False)
-    if found.columns or (found.mechanism == "gap" and not found.rising):
-        trials.append(attempt(found.mechanism, proposal=found))
+    penalty = plain.model.auto_alpha(context.labels.total)
+    found = fit_coefficients(plain, prior, penalty, fixed_alpha=False, known=True)
+    if found.mechanism != "gap" or found.rising:
+        return None
+    fit, propensity = context.flexible_model.maximize_likelihood(prior, alpha, found.propensity)
+    return replace(found, fit=fit, propensity=propensity, alpha=alpha)
 
-    scored = labels.reweighted(trials[0].fit.held_out.mask)
-    best, evidence = choose(context, trials, prior, scored)
-    if best.proposal is not None and not explains_labels(context, best.fit):
-        best, evidence = choose(context, trials[:-1], prior, scored)
-    context.report.failure = best.failure
-    propensity = None if best is trials[0] else best.propensity
-    outcome = Outcome(best.fit, propensity, best.mechanism, alpha, evidence)
-    if best.proposal is None:
-        return outcome
-    return replace(outcome, rising=found.rising, columns=found.columns)
+
+def fit_flexibly(context: FitContext, prior: float, alpha: float, known: bool) -> Outcome:
+    labels, model = context.labels, context.flexible_model
+    compared = can_compare(labels.labeled * labels.rows_per_weight)
+    if compared and known and (falling := _if_falling(context, prior, alpha)):
+        return falling
+    fit = model.maximize_likelihood(prior, alpha)[0]
+    if not compared:
+        return Outcome(fit, None, "random", alpha, compared=False)
+    context.options.solver.announce("Looking for a bias in the labeling")
+    held = fit.held_out
+    stage = SecondStage(model.host_rows, model.smooth_members, held.scores, held.mask, prior, known)
+    if stage.found is stage.random:
+        return Outcome(fit, None, "random", alpha, _evidence(stage, alpha))
+    return _corrected(context, stage, fit, alpha)

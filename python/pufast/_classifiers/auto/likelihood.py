@@ -14,6 +14,7 @@ from pufast._solvers.design import Design
 from pufast._solvers.newton import minimize
 from pufast._solvers.options import SolverOptions
 from pufast._solvers.problem import Constraint
+from pufast._utils.links import log_sigmoid
 from pufast._utils.typing import Array, ArrayModule, Floats
 
 # Under case-control the labels fix the propensity only up to a factor, so its mean is set to this.
@@ -68,15 +69,17 @@ class Likelihood:
         ceiling = min(2 * self.frequency, (1 + self.frequency) / 2)
         return np.append(w, [logit(ceiling), g, logit(self.frequency / ceiling)])[None]
 
-    def problem(self, shape: Shape, alpha: float, *, exact: bool = False) -> TiedProblem:
+    def problem(
+        self, shape: Shape, alpha: float, *, exact: bool = False, tied_penalty: bool = True
+    ) -> TiedProblem:
         """Unless ``exact``, the mean is held only to within about a hundredth of the prior."""
         labels, prior, count = self.labels, self.prior, len(shape.columns)
         mean, share = labels.population_mean(), labels.labeled / labels.total
         hold = Constraint(mean, -np.inf, np.inf, prior, 0.0, 50 * share / (prior - prior**2) ** 2)
         # Weak normal priors on v, t, g and a, which also settle what the labels leave open.
         own = np.append(np.full(count, 0.25), [0.1, 0.15, 0.1]) / self.rows
-        # Any less on v, and a column would join the propensity just to escape the penalty on w.
-        own[:count] += 4 * alpha * self.penalty[list(shape.columns)]
+        if tied_penalty:  # or a column would join the propensity just to escape the penalty on w
+            own[:count] += 4 * alpha * self.penalty[list(shape.columns)]
         return TiedProblem(
             self.design,
             self.objective,
@@ -95,13 +98,18 @@ class Likelihood:
         """Limits that leave the log-likelihood far nearer its maximum than any choice turns on."""
         return SolverOptions(min(0.3 / self.rows, 1e-3), 40, least_gain=_LEAST_GAIN / self.rows)
 
-    def of_rows(self, z: Array, u: Array) -> Array:
-        """Each row's log-likelihood, from the log-odds of f and of e."""
-        xp, label = self.design.backend.xp, self.labels.label
-        both = -xp.logaddexp(0.0, -z) - xp.logaddexp(0.0, -u)
+    def labeled_log_odds(self, z: Array, u: Array) -> Array:
+        """Each row's log-odds of being labeled, from those of f and of e."""
+        xp = self.design.backend.xp
+        both = log_sigmoid(xp, z) + log_sigmoid(xp, u)
         if self.labels.censoring:
-            return xp.where(label > 0, both, xp.log(xp.maximum(-xp.expm1(both), 1e-300)))
-        return -xp.logaddexp(0.0, (1 - 2 * label) * (both + self.objective.offset))
+            return both - xp.log(xp.maximum(-xp.expm1(both), 1e-300))
+        return both + self.objective.offset
+
+    def of_rows(self, z: Array, u: Array) -> Array:
+        """Each row's log-likelihood, from the same."""
+        signs = 2 * self.labels.label - 1
+        return log_sigmoid(self.design.backend.xp, signs * self.labeled_log_odds(z, u))
 
     def weighted(self, factor: Array) -> "Likelihood":
         return replace(self, labels=self.labels.reweighted(factor.astype(float)))

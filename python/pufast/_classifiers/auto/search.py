@@ -1,13 +1,15 @@
-"""The search over labeling mechanisms and penalties."""
+"""Fits of a linear or a kernel model under each way of labeling, and the choice of their penalty."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import eigh
 
-from pufast._classifiers.auto.evidence import Trial, can_compare
+from pufast._classifiers.auto.evidence import Trial
 from pufast._classifiers.auto.likelihood import Calibration, Likelihood, Shape, calibrate
-from pufast._classifiers.auto.proposals import boundary_starts, coarse, column_gains
-from pufast._solvers.adaptive import G, T, as_tied
+from pufast._data.pu_labels import PULabels
+from pufast._data.ranking import cut_at_share
+from pufast._solvers.adaptive import G, T
 from pufast._solvers.directions import Directions, directions_for
 from pufast._solvers.newton import minimize
 from pufast._solvers.options import SolverOptions
@@ -16,7 +18,7 @@ from pufast._utils.typing import Array, Floats
 
 # The factor of each step in alpha, the gain in log-likelihood that it needs, and the most steps.
 _STEPS = ((0.25, 1.0, 4), (4.0, 0.5, 2))
-_MOST_COLUMNS = 6
+_WIDEST = 600  # beyond this many columns, no square matrix is built
 _GAP = Shape(gap=True)
 
 
@@ -28,26 +30,78 @@ class Candidate(Trial):
     """How each fold's parameters differ from theta."""
     calibration: Calibration
 
+    @property
+    def falls(self) -> bool:
+        """Whether the positives nearest to the boundary are labeled most."""
+        return self.shape.gap and self.calibration.g < 0
+
+
+def _thinnest(likelihood: Likelihood) -> Floats:
+    """The direction in which the labeled rows vary least, compared with all rows."""
+    design, labels = likelihood.design, likelihood.labels
+    seen = np.flatnonzero(likelihood.visible[:-1])
+    everything = design.gram(labels.weighted(design.backend.xp.ones(len(labels.label))))
+    everything = everything[np.ix_(seen, seen)] / labels.total
+    labeled = design.gram(labels.weighted(labels.label)) / labels.labeled
+    labeled = labeled[np.ix_(seen, seen)] - np.outer(labeled[-1, seen], labeled[-1, seen])
+    noise = 0.03 / len(seen) + 0.5 / (labels.labeled * likelihood.rows_per_weight)
+    labeled[np.diag_indices_from(labeled)] += noise * np.trace(everything) + 1e-12
+    direction = np.zeros(len(likelihood.visible))
+    direction[seen] = eigh(everything, labeled, subset_by_index=[len(seen) - 1] * 2)[1][:, 0]
+    return direction
+
+
+def _boundary_starts(likelihood: Likelihood, usual: Floats) -> list[Floats]:
+    """Classifiers to start from if the positives nearest the boundary were labeled most.
+
+    The labeled rows then lie in a slab along the boundary, and ``usual``, which points at them,
+    may well lie within it. Only the prior can tell which side of the slab is positive.
+    """
+    design, labels = likelihood.design, likelihood.labels
+    directions = [np.append(usual[:-1], 0.0)]
+    if len(usual) <= _WIDEST:
+        directions += [thinnest := _thinnest(likelihood), -thinnest]
+    starts = []
+    for direction in directions:
+        z = design.scores(direction)
+        low, high, cut = (
+            cut_at_share(design.backend, z, labels.population_weight, share)
+            for share in (0.9, 0.1, likelihood.prior)
+        )
+        spread = max((high - low) / 2.56, (labels.population_sum(z * z) / labels.total) ** 0.5 / 2)
+        if spread > 1e-9:
+            starts.append(np.append(direction[:-1], -cut) / spread)
+    return starts
+
+
+def _coarse(likelihood: Likelihood) -> Likelihood:
+    """Evenly spaced rows of each kind, enough to tell one basin of the likelihood from another."""
+    xp, labels = likelihood.design.backend.xp, likelihood.labels
+    present = labels.weighted(xp.ones(len(labels.label))) > 0
+    sides = [xp.flatnonzero(present & (labels.label == label)) for label in (1, 0)]
+    step = min(len(sides[0]) // 700, len(sides[1]) // 1500)
+    if step < 2:
+        return likelihood
+    rows = xp.concatenate([side[::step] for side in sides])
+    weight = None if labels.weight is None else labels.weight[rows]
+    kept = PULabels(labels.label[rows], weight, labels.censoring)
+    return replace(likelihood, design=likelihood.design.take(rows), labels=kept)
+
 
 class Search:
-    """``eligible`` marks the columns of the design that the propensity may use."""
-
     def __init__(
         self,
         likelihood: Likelihood,
         folds: list[tuple[Array, Array]],
-        eligible: Array,
         solver: SolverOptions,
         fixed_alpha: bool,
     ) -> None:
-        self.likelihood, self.eligible = likelihood, eligible
-        self.solver, self.fixed_alpha = solver, fixed_alpha
+        self.likelihood, self.solver, self.fixed_alpha = likelihood, solver, fixed_alpha
         self.folds = [(likelihood.weighted(train), test) for train, test in folds]
         xp = likelihood.design.backend.xp
         count = xp.asarray(sum(test.astype(float) for _, test in folds))
         self.scored = likelihood.weighted(count > 0)
         self.count = xp.maximum(count, 1.0)
-        self.column_price = float(np.log(max(eligible.sum(), 1))) + 1
 
     def _fit(
         self, shape: Shape, alpha: float, start: Floats, shared: Directions | None = None
@@ -93,12 +147,7 @@ class Search:
         z, u = calibration.scores(xp, z, by_columns)
         of_rows = self.scored.labels.weighted(self.scored.of_rows(z, u))
         of_rows *= self.likelihood.rows_per_weight
-        total = (
-            float(of_rows.sum())
-            - (shape != Shape())
-            - shape.gap
-            - self.column_price * len(shape.columns)
-        )
+        total = float(of_rows.sum()) - (shape != Shape()) - shape.gap - len(shape.columns)
         self.solver.say(f"{shape.mechanism}, alpha {alpha:.3g}: log-likelihood {total:.1f}")
         trial = shape.mechanism, alpha, z > 0, of_rows, total
         return Candidate(*trial, shape, theta, thetas - theta, calibration)
@@ -118,8 +167,8 @@ class Search:
 
     def _falling(self, alpha: float, usual: Floats) -> Floats | None:
         """The best of several rough fits in which the propensity falls as the score rises."""
-        likelihood, points = coarse(self.likelihood), []
-        for w in boundary_starts(likelihood, usual):
+        likelihood, points = _coarse(self.likelihood), []
+        for w in _boundary_starts(likelihood, usual):
             start = np.append(w, [2.0, -1.0, 0.0])[None]
             random = likelihood.problem(Shape(), alpha)
             start = minimize(random, start, SolverOptions(2e-3, 25)).theta
@@ -140,44 +189,23 @@ class Search:
             return [near]
         return [near, self._judge(_GAP, alpha, far.theta)]
 
-    def _attributes(self, base: Candidate) -> list[Candidate]:
-        """Adds columns one at a time, while each raises the likelihood more than chance would.
+    def run(self, usual: Floats, alpha: float, columns: tuple[int, ...] | None) -> list[Candidate]:
+        """The candidates, with random labeling first.
 
-        The propensity never gets more than half of them, or it could pass for the classifier.
+        ``usual`` is a classifier for random labeling. ``columns`` are those of the design that
+        labeling may depend on, or None if there are too few labels to try any other way.
         """
-        shape, rows = base.shape, self.likelihood.rows
-        point = self.likelihood.problem(shape, base.alpha).at(base.theta)
-        for _ in range(min(_MOST_COLUMNS, int(self.eligible.sum()) // 2)):
-            problem = self.likelihood.problem(shape, base.alpha)
-            gains = column_gains(problem, point, rows) * self.eligible
-            if gains.max() < self.column_price / 2:
-                break
-            wider = replace(shape, columns=(*shape.columns, int(gains.argmax())))
-            trial = self._fit(wider, base.alpha, np.insert(point.theta, T, 0.0, axis=1))
-            if (point.value - trial.value) * rows < self.column_price:
-                break
-            shape, point = wider, as_tied(trial)
-        if not shape.columns:
-            return []
-        near = np.insert(base.by_fold, [T] * len(shape.columns), 0.0, axis=2)
-        return [self._judge(shape, base.alpha, point.theta, near)]
-
-    def run(self, usual: Floats, alpha: float) -> list[Candidate]:
-        """The candidates, simplest first. ``usual`` is a classifier for random labeling."""
         first = self._judge(Shape(), alpha, self.likelihood.start(usual))
         random = self._tune(first)
-        if not can_compare(self.likelihood.labels.labeled * self.likelihood.rows_per_weight):
+        if columns is None:
             return [random]
-        # Under a strong penalty, any extra parameter gains by undoing it.
-        base = random if random.alpha < alpha else first
-        gaps = self._gaps(random, alpha, usual)
-        others = [*gaps, *self._attributes(base)]
-        gap = max(gaps, key=lambda candidate: candidate.total)
-        if gap.total > random.total + self.column_price and gap.alpha <= alpha:
-            others += self._attributes(gap)
-        top = max(other.total for other in others)
+        others = self._gaps(random, alpha, usual)
+        if columns:  # under a strong penalty, any extra parameter gains by undoing it
+            base, places = random if random.alpha < alpha else first, [T] * len(columns)
+            start = np.insert(base.theta, places, 0.0, axis=1)
+            near = np.insert(base.by_fold, places, 0.0, axis=2)
+            others.insert(0, self._judge(Shape(columns=columns), base.alpha, start, near))
         for at, other in enumerate(others):  # only those that may yet win are worth tuning
-            level = (random if other.alpha == random.alpha else first).total
-            if other.total > max(level + 4, level + 0.75 * (top - level)):
+            if other.total > (random if other.alpha == random.alpha else first).total + 4:
                 others[at] = self._tune(other)
         return [random, *others]

@@ -12,6 +12,7 @@ from pufast._utils.typing import Array, Floats, Positions, Table
 
 CENTRE, SCALE, LOW, HIGH, FACTOR, FILL = range(6)
 _LINEAR_REACH = 3.0  # median deviations; an amount's scale turns logarithmic beyond them
+_SKEW = 2.0  # the logarithm of how much longer the upper tail must be for that, as at sigma 1.2
 _TAIL = 0.002  # the share of values at each end that may be stray
 _FEWEST_WORDS = 500  # a table of so many columns, nearly all of them mostly 0, is taken for counts
 _CURVE_ROWS = 8000
@@ -40,7 +41,7 @@ def _curves(values: Floats) -> Floats:
         small, middle, large = _quantiles(ordered, [0.05, 0.5, 0.95], zeros, count)
         skew = np.log((large - middle) / (middle - small))
         skew_of_logs = np.log(np.log(large / middle) / np.log(middle / small))
-        amount = (least >= 0) & (skew > np.maximum(np.abs(skew_of_logs), 1))
+        amount = (least >= 0) & (skew > np.maximum(np.abs(skew_of_logs), _SKEW))
         curves = np.zeros((6, len(values)))
         curves[CENTRE] = np.where(amount, 0.0, median)
         curves[SCALE] = np.where(amount, small, _LINEAR_REACH * deviation)

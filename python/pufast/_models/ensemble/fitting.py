@@ -40,8 +40,8 @@ def _shares(gains: Floats) -> Floats:
     return gains / (gains.sum() or 1.0)
 
 
-def fit_stack(rows: HostRows, smooth: bool, trees: int = TREES) -> Stacked:
-    """Without the ``smooth`` members, only the forests are stacked."""
+def fit_stack(rows: HostRows, members: SmoothMembers | None, trees: int = TREES) -> Stacked:
+    """Without the smooth ``members``, only the forests are stacked."""
     grower, grown = Grower(rows), []
     for recipe in recipes(len(grower.bins.columns), trees):
         rows.say(f"Growing trees with {'random' if recipe.random else 'best'} splits")
@@ -49,10 +49,8 @@ def fit_stack(rows: HostRows, smooth: bool, trees: int = TREES) -> Stacked:
     bins, (forests, shares, gains) = grower.bins, zip(*grown, strict=True)
     scores = [*map(log_odds, shares)]
     del grower, grown, shares
-    judges = Judges.draw(rows, (scores[0] + scores[1]) / 2)
-    if smooth:
-        rows.say("Fitting linear and kernel models")
-        members = SmoothMembers(rows)
+    judges = Judges.draw(rows, (scores[0] + scores[1]) / 2, rows.holdout.scored)
+    if members is not None:
         scores += list(members.held_out)
         gains += tuple(members.gains())
 
@@ -63,7 +61,7 @@ def fit_stack(rows: HostRows, smooth: bool, trees: int = TREES) -> Stacked:
     parts: list[DecisionFunction] = [
         ForestsFunction(bins, tuple(forests[at] for at in used), mix.weights[used])
     ]
-    if mix.weights[count:].any():
+    if members is not None and mix.weights[count:].any():
         parts.append(members.combined(mix.weights[count:]))
     importances = (mix.weights * judged.std(axis=1)) @ np.array([*map(_shares, gains)])
     function = BlendFunction(tuple(parts), np.ones(len(parts)), mix.intercept, importances)

@@ -4,6 +4,7 @@ They fit labeled against unlabeled rows once. A method then works on the held-ou
 linear model whose one column they are. So it sets the scale and the cut, and keeps the order.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
@@ -13,12 +14,19 @@ import numpy as np
 from pufast._backend.row_terms import row_terms
 from pufast._data.table import InputTable, RawTable
 from pufast._data.training import TrainingData
-from pufast._models.base import Fit, HeldOut, Learner, Model, Risk, log_loss
+from pufast._models.base import Fit, HeldOut, Learner, Risk, log_loss
 from pufast._models.coefficients import LinearModel
 from pufast._models.ensemble.fitting import Stacked, fit_stack
-from pufast._models.ensemble.rows import HostRows
-from pufast._models.functions import DecisionFunction, LinearFunction, capped
+from pufast._models.ensemble.flexible import FlexibleModel
+from pufast._models.ensemble.functions import BlendFunction
+from pufast._models.functions import DecisionFunction, LinearFunction, SumFunction, capped
+from pufast._solvers.design import Design
+from pufast._utils.links import log_sigmoid, sigmoid
 from pufast._utils.typing import Array, Floats
+
+_SCORE_VARIANCE = 16.0  # the automatic penalty's, which on one slope is next to none
+_LEVEL_PENALTY = 0.01  # keeps e's level finite where every positive is labeled
+_MOST_WEIGHT = 10.0  # of a labeled row, as a multiple of the median one's
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ class _RescaledFit(Fit):
         weight = mask if risk.weight is None else mask * backend.to_host(risk.weight)
         scores = z if self.propensity is None else np.array([z, self.propensity])
         losses = row_terms(risk.objective, scores, backend.to_host(risk.label), weight)[0]
-        return HeldOut(*map(backend.to_device, (z, mask, losses)))
+        return HeldOut(z, mask, losses)
 
 
 @dataclass(frozen=True)
@@ -68,19 +76,14 @@ class _RescaledLearner:
         return _RescaledFit.of(self.model, self.inner.fit(label, weight), log_loss(label, weight))
 
 
-class ForestModel(Model):
-    standardizes = False
-    holds_out = True
+class ForestModel(FlexibleModel):
+    holds_out_all = True
     smooth: ClassVar[bool] = False
     """Whether linear and kernel models are stacked with the forests."""
 
     @cached_property
-    def host_rows(self) -> HostRows:
-        return HostRows.of(self.data, self.options.solver.announce)
-
-    @cached_property
     def stacked(self) -> Stacked:
-        return fit_stack(self.host_rows, self.smooth)
+        return fit_stack(self.host_rows, self.smooth_members if self.smooth else None)
 
     def with_positives_weighted(self, factor: Array) -> "ForestModel":
         """The members learn from the weighted rows, since a method cannot reorder their scores."""
@@ -89,26 +92,28 @@ class ForestModel(Model):
         model.host_rows = replace(self.host_rows, labels=labels)
         return model
 
-    def _linear_in(self, *columns: Floats) -> LinearModel:
+    @cached_property
+    def _inner(self) -> LinearModel:
         data = self.data
-        raw = RawTable.read(data.backend, np.column_stack(columns))
+        raw = RawTable.read(data.backend, self.stacked.scores[:, None])
         parts = data.labels, data.classes, data.groups, data.cv, data.rng
         inner = TrainingData(data.backend, InputTable(data.backend, raw, data.labels), *parts)
         return LinearModel(inner, self.options, self.report)
 
     @cached_property
-    def _inner(self) -> LinearModel:
-        return self._linear_in(self.stacked.scores)
-
-    @cached_property
     def held_out(self) -> tuple[Array, Array]:
-        scores = capped(np, self.stacked.scores, self.stacked.ceiling)
-        return self.data.backend.to_device(scores), self.data.backend.to_device(
-            self.host_rows.holdout.scored
+        scores, to_device = (
+            capped(np, self.stacked.scores, self.stacked.ceiling),
+            self.data.backend.to_device,
         )
+        return to_device(scores), to_device(self.host_rows.holdout.scored)
+
+    def free_losses(self) -> Floats:
+        rows, scores = self.host_rows, capped(np, self.stacked.scores, self.stacked.ceiling)
+        losses = -log_sigmoid(np, (2 * rows.labels.label - 1) * scores)
+        return rows.labels.weighted(losses * rows.holdout.scored) * rows.rows_per_weight
 
     def auto_alpha(self, rows: float) -> float:
-        """One slope needs next to no penalty."""
         return 1 / (_SCORE_VARIANCE * rows * self.data.labels.rows_per_weight)
 
     def learner(self, alpha: float | None = None, *, rough: bool = False) -> Learner:
@@ -123,12 +128,43 @@ class ForestModel(Model):
         return _RescaledFit.of(self, fit, Risk.unbiased(self.data.labels, loss, prior)), alpha
 
     def maximize_likelihood(
-        self, prior: float, alpha: float, linear: LinearFunction | None = None
+        self, prior: float, alpha: float, linear: DecisionFunction | None = None
     ) -> tuple[Fit, DecisionFunction]:
-        raise NotImplementedError
-
-
-_SCORE_VARIANCE = 16.0
+        """Under a ``linear`` propensity, the members learn from rows weighted by its inverse."""
+        backend, table, labels = self.data.backend, self.data.table, self.host_rows.labels
+        model, rest = self, np.zeros(len(labels.label))
+        if linear is not None:
+            rest = backend.to_host(linear(backend, table.values, table.encoded_names))
+            surprise, labeled = -log_sigmoid(np, rest), labels.label > 0
+            surprise = np.minimum(surprise - np.median(surprise[labeled]), math.log(_MOST_WEIGHT))
+            model = self.with_positives_weighted(np.exp(surprise * labeled))
+        z = model.stacked.scores
+        centre = float(rest @ labels.label / labels.label.sum())
+        columns = np.column_stack([z] if linear is None else [z, rest - centre])
+        ones, unit = np.ones(columns.shape[1]), np.eye(columns.shape[1] + 1)
+        theta = maximize_likelihood(
+            Design(self.host_rows.backend, columns, None, 0 * ones, ones, ones),
+            labels,
+            np.array([alpha * unit[0], _LEVEL_PENALTY / labels.total * unit[-1]]),
+            np.array([unit[0] + unit[-1], unit[-1]]),
+            unit[0],
+            prior,
+            True,
+            self.options.solver,
+            self.report,
+            slopes=ones - unit[0, :-1],
+        ).theta
+        slope, intercept, level = map(float, (theta[0, 0], theta[0, -1], theta[1, -1] - centre))
+        rest += level
+        labeled_share = sigmoid(np, slope * z + intercept) * sigmoid(np, rest)
+        mean = labels.population_sum(labeled_share) / labels.population
+        objective = labels.likelihood(labels.rows_per_weight, max(mean, 1e-300))
+        risk = Risk(objective, labels.label, labels.weight, prior)
+        fit = _RescaledFit(model, slope, intercept, risk, rest)
+        if linear is None:
+            return fit, BlendFunction((), np.zeros(0), level, np.zeros(table.shape[1]))
+        fill = table.columns.mean
+        return fit, SumFunction((linear, LinearFunction(np.append(0 * fill, level), fill)))
 
 
 class EnsembleModel(ForestModel):

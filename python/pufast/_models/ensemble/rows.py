@@ -38,6 +38,7 @@ class HostRows:
     """With a category as its code, and NaN for a missing value."""
     categorical: tuple[int, ...]
     labels: PULabels
+    rows_per_weight: float
     groups: Array | None
     cv: int | list[tuple[Array, Array]]
     rng: np.random.Generator
@@ -58,6 +59,7 @@ class HostRows:
             to_host(data.table.coded),
             data.table.categorical,
             PULabels(to_host(labels.label), weight, labels.censoring),
+            labels.rows_per_weight,
             data.groups,
             cv,
             data.rng,
@@ -66,7 +68,7 @@ class HostRows:
 
     @cached_property
     def units(self) -> Positions | None:
-        """A number that rows share if they must be held out together: a group's, or a row's copies."""
+        """A number that rows share if they are held out together: a group, or a row's copies."""
         if self.groups is not None:
             return group_numbers(self.groups)
         return find_copies(self.table, self.labels, self.backend.threads)

@@ -26,6 +26,7 @@ class SmoothMembers:
     """The models of each fold. ``held_out`` has a line of scores for each member."""
 
     def __init__(self, rows: HostRows) -> None:
+        rows.say("Fitting linear and kernel models")
         self._rows, self._sample, backend = rows, (sample := rows.smooth_sample), rows.backend
         table, columns = column_statistics(backend, sample.table, None)
         self._spread = np.sqrt(columns.variance)
@@ -86,6 +87,12 @@ class SmoothMembers:
         return SmoothFunction(
             self._sample.features, weights[:-1] @ self._linear.mean(axis=1), kernel
         )
+
+    @property
+    def linear(self) -> tuple[Floats, SmoothFunction]:
+        """The held-out scores of the least penalised linear member, and its function."""
+        which = len(self._linear) - 1
+        return self.held_out[which], self.combined(np.eye(len(self.held_out))[which])
 
     def gains(self) -> Floats:
         """For each member, how much each column moves its score. The kernel's are not known."""

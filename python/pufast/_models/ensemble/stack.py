@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pufast._backend import Backend
-from pufast._data.folds import group_effect
+from pufast._data.folds import check_held_out, group_effect
 from pufast._models.ensemble.rows import HostRows
 from pufast._models.scaled_logistic import likelihood_problem
 from pufast._solvers.design import Design
@@ -27,11 +27,14 @@ class Judges:
     at: Positions
     label: Floats
     weight: Floats
+    units: Positions | None
+    """A number that those share who are not independent."""
 
     @classmethod
-    def draw(cls, rows: HostRows, pilot: Floats) -> "Judges":
-        """Unlabeled rows that the ``pilot`` log-odds call surely negative say little, so few are kept."""
-        labeled, unlabeled = (side * rows.holdout.scored for side in rows.sides)
+    def draw(cls, rows: HostRows, pilot: Floats, scored: Floats) -> "Judges":
+        """From the ``scored`` rows. Few are kept that the ``pilot`` log-odds call surely negative."""
+        labeled, unlabeled = (side * scored for side in rows.sides)
+        check_held_out(bool(labeled.any() and unlabeled.any()), "the models cannot be weighed")
         count = np.count_nonzero(labeled)
         share = min(1.0, _MOST_LABELED / count)
         interest = sigmoid(np, pilot)
@@ -41,8 +44,15 @@ class Judges:
         at = np.flatnonzero(rows.rng.random(len(chance)) < chance)
         alike = group_effect(rows.backend, rows.units, pilot, labeled)
         weight = (labeled[at] + unlabeled[at]) / chance[at]
+        weight *= rows.rows_per_weight * share / alike
         return cls(
-            at, rows.labels.label[at], weight * (rows.labels.rows_per_weight * share / alike)
+            at, rows.labels.label[at], weight, None if rows.units is None else rows.units[at]
+        )
+
+    def standard_error(self, values: Floats) -> float:
+        """Of a sum of weighted values."""
+        return float(
+            np.linalg.norm(values if self.units is None else np.bincount(self.units, values))
         )
 
     def fit(self, backend: Backend, scores: Floats, penalty: Floats) -> tuple[Floats, float]:

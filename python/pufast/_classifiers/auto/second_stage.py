@@ -1,0 +1,227 @@
+"""The second stage: whether a small model of the labeling, on top of a flexible score, is needed.
+
+The score z was fitted to the labels with no theory of how they were chosen, so it can follow any
+curved class. Bias shows in two ways that such a class cannot imitate. Under random labeling no set
+of rows is labeled more often than all positives are, and that ceiling is the same everywhere.
+
+z has the bias folded into it, and cannot be taken apart again. A linear score can, by subtracting
+a column's term. So the classifier f is a blend of the two.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse
+from scipy.special import expit, rel_entr
+
+from pufast._classifiers.auto.likelihood import Likelihood, Shape
+from pufast._data.pu_labels import PULabels
+from pufast._models.ensemble.functions import SmoothFunction
+from pufast._models.ensemble.rows import HostRows
+from pufast._models.ensemble.smooth import SmoothMembers
+from pufast._models.ensemble.stack import Judges
+from pufast._models.functions import capped
+from pufast._solvers.adaptive import T
+from pufast._solvers.design import Design
+from pufast._solvers.newton import minimize
+from pufast._utils.typing import Floats
+
+# The gain in log-likelihood that a finding needs. Under random labeling, the best of a few dozen
+# columns, or of all the top sets of a ranking, reaches it in about one fit in fifty.
+_NEEDED = 5.0
+_SCORES = 2  # z, and the linear member's
+_TRIED = 3  # columns are screened, and so many are fitted; the labeling gets at most as many
+_SLOPE_PENALTY = 0.04  # on the slopes of the two scores, which are already near 1 or 0
+
+
+@dataclass(frozen=True)
+class Labeling:
+    """A fit of P(labeled | x) = f e, in which both are linear in the scores and a few features."""
+
+    features: tuple[int, ...]
+    gap: bool
+    log_likelihood: float
+    theta: Floats
+    lines: Floats
+    """For f and for e: the slopes of the two scores and of those features, and the intercept."""
+
+    @property
+    def mechanism(self) -> str:
+        return Shape(self.gap, self.features).mechanism
+
+    @property
+    def ceiling(self) -> float:
+        return float(self.theta[0, T])
+
+    def log_odds(self, table: Floats) -> tuple[Floats, Floats]:
+        """Of f and of e, from a column for each score and for each of its features."""
+        f, e = (table @ line[:-1] + line[-1] for line in self.lines)
+        return f, capped(np, e, self.ceiling)
+
+
+class SecondStage:
+    """``z`` is each row's held-out log-odds of being positive, as if labeling were random.
+
+    Only a prior that is ``known`` is held to. An estimate assumes what is in question.
+    """
+
+    def __init__(
+        self,
+        rows: HostRows,
+        members: SmoothMembers,
+        z: Floats,
+        scored: Floats,
+        prior: float,
+        known: bool,
+    ) -> None:
+        self.rows, self.z, self.prior, self.known = rows, z, prior, known
+        self.judges = judges = Judges.draw(rows, z, scored)
+        self._z, (linear, self._linear) = z[judges.at], members.linear
+        self._scores = np.column_stack([self._z, linear[judges.at]])
+        self._held_linear = linear
+        self._labels = PULabels(judges.label, judges.weight, rows.labels.censoring)
+        self._smooth = rows.smooth_sample.features
+        self._features = self._smooth.of(rows.backend, rows.table[judges.at])
+        self.random = self._fit(())
+        self.trials = [self.random]
+        """The best fit of each mechanism that was tried."""
+        self.exceeds = known and self._top_excess() > _NEEDED
+        """Whether some rows are labeled more often than the prior allows under random labeling."""
+        if self.exceeds:
+            self.trials.append(self._fit((), gap=True))
+        self.found = self._by_columns() or self.trials[-1]
+        if self.found.features:
+            self.trials.append(self.found)
+
+    def _top_excess(self) -> float:
+        """The greatest evidence, over the top sets of the ranking, for a share above the ceiling."""
+        order, ceiling = np.argsort(-self._z), self._labels.label_frequency(self.prior)
+        weight = self.judges.weight[order]
+        sizes = np.cumsum(weight)
+        share = (np.cumsum(weight * self.judges.label[order]) / sizes).clip(ceiling, 1)
+        ends = np.append(np.diff(self._z[order]) < 0, True)
+        evidence = sizes * (rel_entr(share, ceiling) + rel_entr(1 - share, 1 - ceiling))
+        return float(evidence[ends].max())
+
+    def _table(self, features: tuple[int, ...]) -> Floats:
+        values = self._features[:, list(features)]
+        return np.hstack(
+            [self._scores, values if isinstance(values, np.ndarray) else values.toarray()]
+        )
+
+    def _likelihood(self, features: tuple[int, ...] = ()) -> Likelihood:
+        """Of the judges, with the features standardised among the labeled rows."""
+        table, width = self._table(features), _SCORES + len(features)
+        labeled = table[self.judges.label > 0]
+        offset, spread = (
+            labeled.mean(axis=0),
+            np.maximum(labeled.std(axis=0), table.std(axis=0) / 3),
+        )
+        offset[:_SCORES], spread[:_SCORES] = 0.0, 1.0
+        design = Design(self.rows.backend, table, None, offset, 1 / spread, np.ones(width))
+        penalty = np.concatenate([[_SLOPE_PENALTY] * _SCORES, np.ones(len(features)), [0.0]])
+        return Likelihood(design, self._labels, self.prior, penalty, np.ones(width + 1), 1.0)
+
+    def _fit(
+        self,
+        features: tuple[int, ...],
+        gap: bool = False,
+        seen: int | None = None,
+        linear: bool = False,
+    ) -> Labeling:
+        """f sees all these features, and e the first ``seen`` of them; by default all."""
+        likelihood = self._likelihood(features)
+        likelihood.visible[0] = not linear
+        count = len(features) if seen is None else seen
+        shape = Shape(gap, tuple(range(_SCORES, _SCORES + count)))
+        start = likelihood.start(np.eye(len(likelihood.visible))[int(linear)])
+        problem = likelihood.problem(shape, 1 / likelihood.rows, tied_penalty=False)
+        problem = problem if self.known else replace(problem, soft=None)
+        point = minimize(problem, np.insert(start, [T] * count, 0.0, axis=1), likelihood.solver)
+        lines = likelihood.design.coefficients(problem.both(point.theta))
+        return Labeling(features, gap, -point.value * likelihood.rows, point.theta, lines)
+
+    def _screen(self, base: Labeling) -> Floats:
+        """For each feature, about what the likelihood would gain if the ceiling moved with it.
+
+        This is the score test of a slope in log e, allowing for one in the log-odds of f.
+        """
+        label, weight, values = self.judges.label, self.judges.weight, self._features
+        own = self._table(base.features)
+        z, u = base.log_odds(own)
+        g = expit(self._likelihood().labeled_log_odds(z, u))
+        not_f, information = expit(-z), weight * g / (1 - g + 1e-12)
+        residual = weight * (label - g) / (1 - g + 1e-12)
+        fitted = np.column_stack([own * not_f[:, None], not_f, own[:, _SCORES:], np.ones(len(g))])
+        weighted = fitted * information[:, None]
+        inverse = np.linalg.inv(fitted.T @ weighted + 0.1 * np.eye(fitted.shape[1]))
+        residual -= weighted @ (inverse @ (fitted.T @ residual))
+        by_e, by_f = values.T @ weighted, values.T @ (weighted * not_f[:, None])
+        squares = values.power(2) if scipy.sparse.issparse(values) else values**2
+        ee, ef, ff = (squares.T @ (information * not_f**power) for power in range(3))
+        mean = values.T @ label / label.sum()
+        spread = np.maximum(squares.T @ label / label.sum() - mean**2, 0)
+        ee += spread / 4 - (by_e @ inverse * by_e).sum(axis=1)
+        ef -= (by_e @ inverse * by_f).sum(axis=1)
+        ff += spread + 1e-12 - (by_f @ inverse * by_f).sum(axis=1)
+        slope = values.T @ residual - ef / ff * (values.T @ (residual * not_f))
+        gains = slope**2 / (2 * np.maximum(ee - ef**2 / ff, 1e-9)) * (spread > 1e-9)
+        gains[list(base.features)] = 0.0
+        return gains
+
+    def _by_columns(self) -> Labeling | None:
+        """Adds features to e while each gains more than the best of so many would by chance.
+
+        It never gets over half of the columns, or it could pass for the classifier.
+        """
+        found, needed = self.random, max(_NEEDED, math.log(self._features.shape[1]) + 1)
+        for count in range(min(_TRIED, self.rows.table.shape[1] // 2)):
+            gains, best = self._screen(found), (needed, found)
+            if not count:
+                gains = np.maximum(gains, self._screen(self._fit((), linear=True)))
+            for feature in np.argsort(-gains)[:_TRIED].tolist():
+                if gains[feature] < needed / 4 and not self.exceeds or not gains[feature]:
+                    break
+                trial = self._fit((*found.features, feature))
+                if trial.log_likelihood > found.log_likelihood + best[0]:
+                    rival = self._fit(trial.features, self.exceeds and not count, seen=count)
+                    gain = trial.log_likelihood - max(rival.log_likelihood, found.log_likelihood)
+                    best = max(best, (gain, trial), key=lambda pair: pair[0])
+            if best[1] is found:
+                break
+            found = best[1]
+        return found if found.features else None
+
+    # What was found, for all the rows
+
+    def columns_of(self, labeling: Labeling) -> tuple[int, ...]:
+        """The table's columns that its features come from."""
+        return tuple(dict.fromkeys(self._smooth.origin[list(labeling.features)].tolist()))
+
+    def _by_features(self, labeling: Labeling) -> Floats:
+        coef = np.zeros((2, self._features.shape[1] + 1))
+        coef[:, list(labeling.features)] = labeling.lines[:, _SCORES:-1]
+        return coef
+
+    def functions(self, labeling: Labeling) -> list[SmoothFunction]:
+        """For f and for e, the log-odds without the term of z and the intercept."""
+        coef = self._by_features(labeling) + np.outer(labeling.lines[:, 1], self._linear.coef)
+        return [SmoothFunction(self._smooth, each) for each in coef]
+
+    def log_odds(self, labeling: Labeling) -> tuple[Floats, Floats]:
+        """Each row's held-out log-odds of f and of e."""
+        f, e = (
+            line[0] * self.z + line[1] * self._held_linear + line[-1] for line in labeling.lines
+        )
+        for total, coef in zip((f, e), self._by_features(labeling), strict=True):
+            if coef.any():
+                total += SmoothFunction(self._smooth, coef).scores(
+                    self.rows.backend, self.rows.table
+                )
+        return f, capped(np, e, labeling.ceiling)
+
+    def judged(self, labeling: Labeling) -> tuple[Floats, Floats]:
+        """Each judge's log-odds of f, and its log-likelihood times its weight."""
+        f, e = labeling.log_odds(self._table(labeling.features))
+        return f, self.judges.weight * self._likelihood().of_rows(f, e)
