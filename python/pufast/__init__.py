@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from pufast._classifiers.upu import UPUClassifier as UPUClassifier
     from pufast._classifiers.wpu import WPUClassifier as WPUClassifier
     from pufast._prior import estimate_prior
+    from pufast._review.ranking import rank
     from pufast._saving import load, save
 
 __version__ = "0.1.0"
@@ -28,6 +29,7 @@ __all__ = [
     "load",
     "metrics",
     "ops",
+    "rank",
     "save",
     "show_config",
 ]
@@ -38,6 +40,7 @@ __all__ += _methods.exported_by(__name__)
 _HOMES = _methods.exported_by(__name__) | {
     "estimate_prior": "_prior.estimate_prior",
     "load": "_saving.load",
+    "rank": "_review.ranking.rank",
     "save": "_saving.save",
     "show_config": "_backend.config.show_config",
 }

@@ -10,6 +10,7 @@ from problems import SIX, logistic_problem
 from pufast import PUSBClassifier, UPUClassifier, WPUClassifier
 from pufast._review import out_of_fold as _out_of_fold
 from pufast._review.out_of_fold import out_of_fold
+from pufast._utils.progress import reported_to
 
 DATA = logistic_problem(1500)
 
@@ -19,8 +20,9 @@ def test_hidden_positives_come_first(classifier):
     y = np.where(DATA.s, "fraud", "unknown")
     model = classifier(prior=DATA.prior, pos_label="fraud", cv=3, random_state=0)
     steps = []
-    held = out_of_fold(model, pd.DataFrame(DATA.X), y, progress=lambda *step: steps.append(step))
-    assert steps == [(1, 3), (2, 3), (3, 3)]
+    with reported_to(steps.append):
+        held = out_of_fold(model, pd.DataFrame(DATA.X), y)
+    assert steps == [f"{done} of 3 folds done" for done in (1, 2, 3)]
     assert sorted(held.order()) == np.flatnonzero(DATA.s == 0).tolist()
     assert DATA.y[held.order()[:100]].mean() > 0.8
     assert (held.predicted == DATA.y).mean() > 0.8

@@ -83,6 +83,14 @@ class Answers(OldAttributes, Generic[Function]):
         frequency = 1.0 if prior is None else labels.label_frequency(prior)
         self._label_frequency = frequency if frequency < 1 - _ROUNDING else 1.0
 
+    def _hidden(self, xp: ArrayModule, z: Array, missed: Array | None) -> Array:
+        """``missed`` is each row's 1 - e, if that is not the same for all."""
+        f = self._probability(xp, z)
+        if not self._censoring:
+            return f
+        hidden = f * (1 - self._label_frequency if missed is None else missed)
+        return hidden / xp.maximum(hidden + (1 - f), 1e-300)
+
     def hidden_positive_proba(self, X: Given, *, propensity: Given = None) -> Array:
         """The chance that each row is positive, given that it is unlabeled: P(y=1 | x, s=0).
 
@@ -123,19 +131,12 @@ class Answers(OldAttributes, Generic[Function]):
             warn(f"propensity has no effect {reason}. Leave it out.")
 
         def finish(backend: Backend, z: Array) -> Array:
-            xp = backend.xp
-            f = self._probability(xp, z)
-            if not self._censoring:
-                return deliver(backend, f, X)
-            missed: Array | float
+            missed = None
             if needed:
                 missed = 1 - _checked_propensity(backend, propensity, len(z))
-            elif (u := self._learned_propensity(backend, X)) is not None:
-                missed = sigmoid(xp, -u)
-            else:
-                missed = 1 - self._label_frequency
-            hidden = f * missed
-            return deliver(backend, hidden / xp.maximum(hidden + (1 - f), 1e-300), X)
+            elif self._censoring and (u := self._learned_propensity(backend, X)) is not None:
+                missed = sigmoid(backend.xp, -u)
+            return deliver(backend, self._hidden(backend.xp, z, missed), X)
 
         return self._score_rows(X, self._decision, finish)
 

@@ -25,7 +25,7 @@ from pufast._models.base import Fit
 from pufast._models.functions import DecisionFunction
 from pufast._prior import Prior, PriorChoice, PriorEstimate, warn_of_assumed_randomness
 from pufast._utils.rollback import restored_on_failure
-from pufast._utils.typing import Given
+from pufast._utils.typing import Floats, Given
 
 Self = TypeVar("Self", bound="PUClassifier")
 Opener = Callable[[FitOptions], AbstractContextManager[tuple[FitContext, dict[str, Given]]]]
@@ -107,13 +107,13 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
     def _prior_choice(self) -> PriorChoice:
         return PriorChoice(self.prior, self.label_frequency)
 
-    def _needed_prior(self, context: FitContext) -> float:
+    def _needed_prior(self, context: FitContext, warns: bool = True) -> float:
         prior = self._prior_choice.given(context.labels)
         if prior is None:
             estimate = self._prior_choice.estimate(context)
             self._prior_estimate: PriorEstimate | None = estimate
             prior = estimate.prior
-            if self._for_biased_labels:
+            if self._for_biased_labels and warns:
                 warn_of_assumed_randomness(type(self).__name__, prior)
         return prior
 
@@ -151,15 +151,10 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
     def _fit(
         self: Self, X: Given, y: Given, sample_weight: Given, groups: Given, **per_row: Given
     ) -> Self:
-        @contextmanager
-        def opener(options: FitOptions) -> Iterator[tuple[FitContext, dict[str, Given]]]:
-            refuse_repeated_names(getattr(X, "columns", None))
-            with open_context(options, X, y, sample_weight, groups) as context:
-                yield context, per_row
+        self._fit_opened(opener_of(X, y, sample_weight, groups, per_row))
+        return self
 
-        return self._fit_opened(opener)
-
-    def _fit_opened(self: Self, opener: Opener) -> Self:
+    def _fit_opened(self, opener: Opener) -> tuple[Fit, float]:
         options = self._checked_options()
         with restored_on_failure(self):
             for name in list(vars(self)):
@@ -177,7 +172,7 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
         context.report.warn_if_failed(type(self).__name__)
         ran_away = fit.ran_away and not context.report.failure
         warn_if_degenerate(type(self).__name__, ran_away, only, self.standardize)
-        return self
+        return fit, cut
 
     def _keep(self, context: FitContext, decision: DecisionFunction) -> None:
         self._decision = decision
@@ -196,9 +191,26 @@ def check_arguments(model: PUClassifier) -> None:
     model._checked_options()  # noqa: SLF001
 
 
-def fit_opened(model: PUClassifier, opener: Opener) -> None:
-    """`fit`, on data that the caller reads in its own way."""
-    model._fit_opened(opener)  # noqa: SLF001
+def opener_of(
+    X: Given, y: Given, sample_weight: Given, groups: Given, per_row: dict[str, Given]
+) -> Opener:
+    @contextmanager
+    def opener(options: FitOptions) -> Iterator[tuple[FitContext, dict[str, Given]]]:
+        refuse_repeated_names(getattr(X, "columns", None))
+        with open_context(options, X, y, sample_weight, groups) as context:
+            yield context, per_row
+
+    return opener
+
+
+def fit_opened(model: PUClassifier, opener: Opener) -> tuple[Fit, float]:
+    """`fit`, on data that the caller reads in its own way. It gives the fit and its cut."""
+    return model._fit_opened(opener)  # noqa: SLF001
+
+
+def hidden_of_scores(model: PUClassifier, z: Floats, propensity: Floats | None) -> Floats:
+    """`hidden_positive_proba`, from the positive class's scores and e, if that is not constant."""
+    return model._hidden(np, z, None if propensity is None else 1 - propensity)  # noqa: SLF001
 
 
 def is_for_biased_labels(model: PUClassifier) -> bool:

@@ -19,7 +19,7 @@ _EXAMPLES = {
   pufast rank known.csv --unlabeled others.csv --out ranked.csv --report report.html""",
     "fit": """
   pufast fit data.csv --label fraud --out model.pufast --report report.html
-  pufast fit data.csv --label fraud --prior 0.04 --model trees --out model.pufast""",
+  pufast fit data.csv --label fraud --prior 0.04 --model ensemble --out model.pufast""",
     "predict": """
   pufast predict model.pufast new.csv --out scored.csv
   pufast predict model.pufast new.parquet | head""",
@@ -118,7 +118,9 @@ def _add_training(parser: _Parser, command: str) -> None:
             add("--method", "NAME", f"{methods} (default: auto)", default="auto", **choice)
         share = "the share of positives in the population, known and hidden (default: estimated)"
         add("--prior", "SHARE", share, type=_prior, default="auto")
-    add("--model", None, "default: linear", choices=tuple(_methods.MODELS), default="linear")
+    model = "ensemble" if command == "rank" else "linear"
+    better = "; ensemble ranks better, but has no coefficients" * (command == "fit")
+    add("--model", None, f"default: {model}{better}", choices=tuple(_methods.MODELS), default=model)
     drawn = (
         "censoring: the known positives were marked in, or taken out of, the rest (default for "
         "one file); case-control: they were collected apart (default for two)"
@@ -130,7 +132,7 @@ def _add_training(parser: _Parser, command: str) -> None:
 
 def _add_command(parser: _Parser, command: str) -> None:
     if command == "predict":
-        parser.add_argument("saved", metavar="MODEL", help="a model saved by pufast fit")
+        parser.add_argument("saved", metavar="MODEL", help="a model saved by pufast fit or rank")
     table = 'the table, or "-" for standard input'
     parser.add_argument("file", metavar="FILE", help=table).required = command == "predict"
     if command == "predict":
@@ -143,6 +145,8 @@ def _add_command(parser: _Parser, command: str) -> None:
         add("--out", "FILE", "where to save the model")
     elif command in ("rank", "predict"):
         add("--out", "FILE", "a .csv, .tsv, .parquet or .xlsx file (default: CSV on stdout)")
+    if command == "rank":
+        add("--save", "FILE", "where to save the model, for pufast predict")
     if command in ("fit", "rank"):
         add("--report", "FILE", "where to write a report, as one HTML page")
     add("--json", None, "print the summary as JSON", action="store_true")

@@ -21,4 +21,4 @@ def run(options: Namespace, console: Console) -> Result:
             if options.out is not None:
                 save_with_schema(model, problem.schema, options.out)
     written = summary.of_outputs(out=shown(options.out), report=shown(options.report))
-    return summary.joined(found, written, aside=aside)
+    return summary.joined(found, written, summary.of_better_model(problem), aside=aside)

@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from pufast._classifiers.base import PUClassifier
 from pufast._cli.console import Console
@@ -15,17 +15,18 @@ from pufast._cli.tables.origin import Origin
 from pufast._cli.tables.writing import output_format
 from pufast._review.out_of_fold import OutOfFold, out_of_fold
 from pufast._utils.atomic import atomic_write, check_outputs, descriptor
+from pufast._utils.progress import reported_to
 
 _STDOUT = "/dev/stdout"
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".gz")
 
 
 def settle_outputs(options: Namespace, *, table: bool) -> bool:
-    """Checks --out, which is a ``table`` or a model, and --report. True if stdout is taken."""
+    """Checks --out, which is a ``table`` or a model, and the others. True if stdout is taken."""
     if table and options.out is None:
         options.out = "-"
     paths = {}
-    for flag in ("out", "report"):
+    for flag in ("out", "report", "save"):
         if (path := getattr(options, flag, None)) is not None:
             paths[flag] = _STDOUT if path == "-" else path
             setattr(options, flag, paths[flag])
@@ -55,20 +56,21 @@ def origin_of(reader: FeatureReader) -> Origin:
     return Origin(source, reader.conventions.usual(NUMBER) or ".", [identifier or ""], quantities)
 
 
+def showing(console: Console, work: str) -> AbstractContextManager[None]:
+    """Shows this work, and each of its steps, on the progress line."""
+    console.progress(work)
+    return reported_to(lambda step: console.progress(f"{work}: {step[0].lower()}{step[1:]}"))
+
+
 def fitted(problem: TableProblem, console: Console) -> PUClassifier:
-    console.progress("Fitting")
     model = problem.classifier(problem.options.method, problem.options.prior)
-    return model.fit(problem.X, problem.y, groups=problem.groups)
+    with showing(console, "Fitting"):
+        return model.fit(problem.X, problem.y, groups=problem.groups)
 
 
-def hold_out(
-    problem: TableProblem, model: PUClassifier, console: Console, context: str
-) -> OutOfFold:
-    def progress(done: int, total: int) -> None:
-        console.progress(f"{context}: {done} of {total} folds done")
-
-    console.progress(context)
-    return out_of_fold(model, problem.X, problem.y, groups=problem.groups, progress=progress)
+def hold_out(problem: TableProblem, model: PUClassifier, console: Console, work: str) -> OutOfFold:
+    with showing(console, work):
+        return out_of_fold(model, problem.X, problem.y, groups=problem.groups)
 
 
 @contextmanager

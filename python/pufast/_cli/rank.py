@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from pufast._cli import summary
 from pufast._cli.console import Console, Result
-from pufast._cli.outputs import fitted, hold_out, origin_of, reporting, settle_outputs, shown
+from pufast._cli.outputs import origin_of, reporting, settle_outputs, showing, shown
 from pufast._cli.problem import read_problem
-from pufast._cli.tables.messages import notify
+from pufast._cli.saved import save_with_schema
 from pufast._cli.tables.source import TableSource, chunk_rows
 from pufast._cli.tables.writing import added_names, check_rows, write_table
-from pufast._review.out_of_fold import OutOfFold
+from pufast._review.out_of_fold import OutOfFold, fit_and_hold_out
 
 
 def _ranked(source: TableSource, scored: OutOfFold, console: Console) -> Iterator[pa.Table]:
@@ -34,17 +34,15 @@ def run(options: Namespace, console: Console) -> Result:
     aside = settle_outputs(options, table=True)
     with read_problem(options, console) as problem:
         check_rows(options.out, int((problem.y == 0).sum()))
-        model = fitted(problem, console)
-        scored = hold_out(problem, model, console, "Scoring")
-        if not scored.beats_luck(problem.sample):
-            notify(
-                "The ranking is no better than luck: known positives do not score clearly higher "
-                "than other rows. Label more positives, add columns that tell more, or try "
-                "another --model."
-            )
+        model = problem.classifier(options.method, options.prior)
+        with showing(console, "Scoring"):
+            scored = fit_and_hold_out(model, problem.X, problem.y, problem.groups)
         with reporting(problem, model, console, scored):
+            if options.save is not None:
+                save_with_schema(model, problem.schema, options.save)
             console.make_room(aside)
             rows = _ranked(problem.reader.source, scored, console)
             write_table(options.out, origin_of(problem.reader), rows)
-    written = summary.of_outputs(out=shown(options.out), report=shown(options.report))
+    paths = {flag: shown(getattr(options, flag)) for flag in ("out", "report", "save")}
+    written = summary.of_outputs(**paths)
     return summary.joined(summary.of_model(problem, model), written, aside=aside)

@@ -77,6 +77,11 @@ def of_model(problem: TableProblem, model: PUClassifier) -> Result:
     return joined(of_table(problem), prior, Result(facts, [*lines, _line("Main columns", top)]))
 
 
+def of_better_model(problem: TableProblem) -> Result:
+    advice = "--model ensemble usually ranks new rows better than this linear model."
+    return Result({}, [_line("Next", advice)] * (problem.options.model == "linear"))
+
+
 def of_outputs(**paths: str | None) -> Result:
     written = ", ".join(path for path in paths.values() if path)
     return Result(paths, [_line("Wrote", written)] if written else [])

@@ -246,4 +246,4 @@ Fields = dict[str, Rule]
 FLAG, TEXT, SCORE = Typed(bool), Typed(str), Number(-MOST_SCORE, MOST_SCORE)
 SIZE, POSITIVE, SHARE = Number(0), Number(5e-324), Number(0, 1 + 1e-6)
 OF_ONE_HOT = Is(("linear", "kernel", "sum", "capped", "ratio"))
-FUNCTION = Is((*OF_ONE_HOT.tags, "trees", "gap"))
+FUNCTION = Is((*OF_ONE_HOT.tags, "trees", "gap", "blend"))

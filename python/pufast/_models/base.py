@@ -56,7 +56,7 @@ class HeldOut:
     losses: Floats
     """Each row's share of what the fit minimised."""
     propensity: Floats | None = None
-    """The log-odds of e, if they were found from the scores."""
+    """The log-odds of e, for a fit of the likelihood by a model that `holds_out_all`."""
 
 
 class Fit(ABC):

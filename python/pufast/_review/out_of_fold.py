@@ -1,23 +1,27 @@
 """Scores of every row by a model that has not seen it, for lists and figures that are honest."""
 
+import inspect
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
+from typing import cast
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import clone
 
 from pufast._backend import HOST
 from pufast._classifiers.answers import FittedState
-from pufast._classifiers.base import PUClassifier
+from pufast._classifiers.base import PUClassifier, fit_opened, hidden_of_scores, opener_of
 from pufast._data.folds import group_numbers, split
 from pufast._data.frames import rows_of
 from pufast._data.params import check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import roc_auc
+from pufast._fit.options import model_named
 from pufast._prior import PriorChoice, PriorEstimate, estimate_prior
 from pufast._review.rows import Indexable, as_indexable, read_rows, spaced_rows
+from pufast._utils.progress import announce
 from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
 from pufast.metrics._scorers import positive_scores
@@ -80,10 +84,7 @@ def _settle_prior(
     return fitted.prior_ or estimate.prior, estimate
 
 
-def _folds(
-    model: PUClassifier, X: Indexable, labels: PULabels, groups: Array | None
-) -> list[tuple[Array, Array]]:
-    """Each fold's training rows and held-out rows. Every row is held out at least once."""
+def _check_enough(labels: PULabels, groups: Array | None) -> None:
     for present, name in zip(labels.present(), ("labeled", "unlabeled"), strict=True):
         count = present.sum() if groups is None else len(set(group_numbers(groups)[present]))
         if count < _FEWEST:
@@ -92,6 +93,13 @@ def _folds(
                 f"Scoring each row by a model that has not seen it needs at least {_FEWEST} "
                 f"{units}, and the table has {count}. Add more."
             )
+
+
+def _folds(
+    model: PUClassifier, X: Indexable, labels: PULabels, groups: Array | None
+) -> list[tuple[Array, Array]]:
+    """Each fold's training rows and held-out rows. Every row is held out at least once."""
+    _check_enough(labels, groups)
     rng = check_rng(model.random_state)
     masks = list(split(HOST, labels, model.cv, X, groups, rng))
     if not masks or not np.any([test for _, test in masks], axis=0).all():
@@ -125,6 +133,63 @@ def _hidden(fit: PUClassifier, X: Given, labels: PULabels, propensity: Floats | 
     return HOST.to_host(fit.hidden_positive_proba(X, propensity=filled))
 
 
+def _holds_out_all(model: PUClassifier) -> bool:
+    return model_named(model.model).holds_out_all and getattr(model, "estimator", None) is None
+
+
+def _in_one_fit(
+    model: PUClassifier, X: Indexable, y: Given, labels: PULabels, per_row: dict[str, Array]
+) -> OutOfFold:
+    """Fits a model whose members hold every row out by themselves."""
+    groups, known = per_row.get("groups"), per_row.get("propensity")
+    _check_enough(labels, groups)
+    cv = model.cv
+    if not isinstance(cv, Integral):
+        model.cv = _folds(model, X, labels, groups)
+    own = list(
+        inspect.signature(model.fit).parameters.keys() - {"X", "y", "sample_weight", "groups"}
+    )
+    opener = opener_of(
+        X, y, per_row.get("sample_weight"), groups, {name: per_row.get(name) for name in own}
+    )
+    try:
+        fit, cut = fit_opened(model, opener)
+        n_folds = int(cv) if isinstance(cv, Integral) else len(cast(list[object], model.cv))
+    finally:
+        model.cv = cv
+    held, state = fit.held_out, FittedState.of(model)
+    prior, estimate = _settle_prior(model, X, y, labels, per_row)
+    e = None if state.propensity is None or held.propensity is None else expit(held.propensity)
+    if known is not None:
+        e = np.where(np.isnan(known), labels.label_frequency(prior), known)
+    score = held.scores - cut
+    hidden = hidden_of_scores(model, score, e) if model.calibrated_ else None
+    if e is None and hasattr(model, "predict_propensity"):
+        e = np.full(len(score), labels.label_frequency(prior))
+    return OutOfFold(
+        labels.label > 0, score, hidden, prior, estimate, n_folds, e if known is None else known
+    )
+
+
+def fit_and_hold_out(
+    model: PUClassifier, X: Given, y: Given, groups: Given = None, sample_weight: Given = None
+) -> OutOfFold:
+    """Fits the model itself, and gives the scores of `out_of_fold`. Warns if they are no use."""
+    X = as_indexable(X)
+    labels, per_row = read_rows(model, X, y, sample_weight, groups, None)
+    if _holds_out_all(model):
+        scored = _in_one_fit(model, X, y, labels, per_row)
+    else:
+        model.fit(X, y, sample_weight, groups=groups)
+        scored = out_of_fold(model, X, y, groups=groups, sample_weight=sample_weight)
+    if not scored.beats_luck(labels):
+        warn(
+            "The ranking is no better than luck: known positives do not score clearly higher "
+            "than other rows. Label more positives, or add columns that tell more."
+        )
+    return scored
+
+
 def out_of_fold(
     model: PUClassifier,
     X: Given,
@@ -133,7 +198,6 @@ def out_of_fold(
     groups: Given = None,
     sample_weight: Given = None,
     propensity: Given = None,
-    progress: Callable[[int, int], None] | None = None,
 ) -> OutOfFold:
     """Refit clones of a pufast classifier on the folds of its ``cv``.
 
@@ -141,6 +205,8 @@ def out_of_fold(
     """
     X = as_indexable(X)
     labels, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
+    if _holds_out_all(model):
+        return _in_one_fit(clone(model), X, y, labels, per_row)
     size, known = X.shape[0], per_row.get("propensity")
     folds = _folds(model, X, labels, per_row.get("groups"))
 
@@ -163,8 +229,7 @@ def out_of_fold(
                 hidden[test] += _hidden(fit, held, labels, e)
             if learned:
                 chance[test] += HOST.to_host(fit.predict_propensity(held))
-            if progress is not None:
-                progress(len(spreads), len(folds))
+            announce(f"{len(spreads)} of {len(folds)} folds done")
     for message, category in dict.fromkeys((str(w.message), w.category) for w in caught):
         warn(message, category)
 

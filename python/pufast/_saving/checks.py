@@ -6,13 +6,18 @@ from pufast._backend import use_backend
 from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier
 from pufast._data.cells import CATEGORIES
-from pufast._data.encoder import Feature
+from pufast._data.encoder import MOST_INDICATORS, Feature
 from pufast._data.levels import Levels
 from pufast._data.stored import MOST_SCORE, Invalid
+from pufast._models.ensemble.bins import Bins
+from pufast._models.ensemble.features import LOW, SCALE, SmoothFeatures
+from pufast._models.ensemble.forest import BaggedForest
+from pufast._models.ensemble.functions import SmoothFunction
 from pufast._models.functions import DecisionFunction, KernelFunction, LinearFunction, SumFunction
 from pufast._models.tree_sums import Forest
 from pufast._saving.entries import Sizes
 from pufast._utils.threads import resolve_threads
+from pufast._utils.typing import Positions
 from pufast.density_ratio._base import RatioEstimator
 
 
@@ -52,6 +57,37 @@ def forest(found: Forest, sizes: Sizes) -> None:
     require((np.diff(starts) >= 0).all() and starts[-1] == len(found.sets), "its sets are unsound")
     require((found.column < sizes["columns"]).all(), "it splits on a column that X lacks")
     require((np.abs(found.value[found.column < 0]) <= MOST_SCORE).all(), "a leaf is absurd")
+
+
+def _rises_below(positions: Positions, width: int) -> bool:
+    return bool((np.diff(np.append(positions, width)) > 0).all())
+
+
+def bins(found: Bins, sizes: Sizes) -> None:
+    require(len(found.columns), "it has no column")
+    require(_rises_below(found.columns, sizes["columns"]), "its columns are not those of X")
+
+
+def bagged(found: BaggedForest, sizes: Sizes) -> None:
+    """The core checks each walk, when the trial row is scored. This bounds the time of one."""
+    count = len(found.values)
+    left = found.splits[found.splits[:, 1] != np.arange(count), 1].astype(np.int64)
+    reached = np.concatenate([found.roots, left, left + 1])
+    require((reached < count).all(), "a root or a child is out of range")
+    require((np.bincount(reached, minlength=count) == 1).all(), "its nodes do not form trees")
+
+
+def smooth_features(found: SmoothFeatures, sizes: Sizes) -> None:
+    require(_rises_below(found.marked, sizes["columns"]), "its columns are not those of X")
+    require(found.levels.sum() <= 2 * MOST_INDICATORS, "it has too many categories")
+    require((found.curves[SCALE] > 0).all(), "a scale is not positive")
+    require((np.abs(found.curves[LOW:]) <= 1e10).all(), "a curve is absurd")
+
+
+def smooth(found: SmoothFunction, sizes: Sizes) -> None:
+    width = len(found.features.origin)
+    require(len(found.coef) == width + 1, f"it has {len(found.coef)} coefficients, not {width + 1}")
+    require(not found.kernel or found.kernel.centres.shape[1] == width, "its centres do not fit")
 
 
 def _placement(model: PUClassifier | RatioEstimator) -> None:

@@ -14,7 +14,7 @@ from pufast._classifiers.auto.evidence import MECHANISMS, Evidence
 from pufast._classifiers.importances import Importances
 from pufast._data import cells
 from pufast._data.encoder import Encoder, Feature
-from pufast._data.levels import Levels
+from pufast._data.levels import MOST_LEVELS, Levels
 from pufast._data.stored import (
     FLAG,
     FUNCTION,
@@ -39,6 +39,15 @@ from pufast._data.stored import (
     Tuple,
 )
 from pufast._models import functions
+from pufast._models.ensemble.bins import Bins
+from pufast._models.ensemble.features import SmoothFeatures
+from pufast._models.ensemble.forest import BaggedForest
+from pufast._models.ensemble.functions import (
+    BlendFunction,
+    ForestsFunction,
+    SmoothFunction,
+    SmoothKernel,
+)
 from pufast._models.expansion import KernelExpansion
 from pufast._models.nystrom import Nystrom
 from pufast._models.ratio_fit import RatioFunction
@@ -148,6 +157,66 @@ _PARTS = {
             "sets": Array("words", "uint32"),
         },
         checks.forest,
+    ),
+    "blend": Entry(
+        BlendFunction,
+        {
+            "parts": Tuple(Is(("blend", "forests", "smooth", "trees")), "parts"),
+            "weights": _scores("parts"),
+            "intercept": SCORE,
+            "importances": Array("columns", low=0),
+            "ceiling": OrNone(SCORE),
+        },
+    ),
+    "forests": Entry(
+        ForestsFunction,
+        {
+            "bins": Is(("bins",)),
+            "forests": Tuple(Is(("bagged",)), "forests"),
+            "weights": _scores("forests"),
+        },
+    ),
+    "bins": Entry(
+        Bins,
+        {
+            "columns": Array("binned", "int64", 0),
+            "starts": Array("binned+1", "int32", 0),
+            "edges": Array("edges"),
+        },
+        checks.bins,
+    ),
+    "bagged": Entry(
+        BaggedForest,
+        {
+            "roots": Array("trees", "int32", 0),
+            "splits": Array("nodes 3", "int32", 0),
+            "values": Array("nodes", "float32", 0, 1),
+            "sets": Array("words", "uint32"),
+        },
+        checks.bagged,
+    ),
+    "smooth": Entry(
+        SmoothFunction,
+        {
+            "features": Is(("smooth-features",)),
+            "coef": _scores("features+1"),
+            "kernel": OrNone(Is(("smooth-kernel",))),
+        },
+        checks.smooth,
+    ),
+    "smooth-features": Entry(
+        SmoothFeatures,
+        {
+            "curves": Array("6 columns"),
+            "marked": Array("marked", "int64", 0),
+            "levels": Array("marked", "int64", 0, MOST_LEVELS + 1),
+            "unit_length": FLAG,
+        },
+        checks.smooth_features,
+    ),
+    "smooth-kernel": Entry(
+        SmoothKernel,
+        {"centres": Table("centres features"), "coef": _scores("centres"), "gamma": POSITIVE},
     ),
     "kmm-settings": estimator(ratios.KMM, Plain(tuple(foreign.ARGUMENTS)), {}),
     "nystrom": Entry(

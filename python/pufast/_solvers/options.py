@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sklearn.exceptions import ConvergenceWarning
 
-from pufast._utils.progress import progress
+from pufast._utils.progress import announce
 from pufast._utils.warn import warn
 
 
@@ -24,8 +24,7 @@ class SolverOptions:
     def announce(self, step: str) -> None:
         """The start of a step that may take long."""
         self.say(step)
-        if (listener := progress.get()) is not None:
-            listener(step)
+        announce(step)
 
 
 ROUGH = SolverOptions(tol=1e-3, max_iter=30)

@@ -11,6 +11,7 @@ from pufast._classifiers.base import PUClassifier
 from pufast._data import stored
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
+from pufast._prior import warn_of_assumed_randomness
 from pufast._prior.estimation import revised
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Given
@@ -81,7 +82,7 @@ class AutoPUClassifier(PUClassifier):
         return self._score_rows(X, self._propensity or self._decision, finish)
 
     def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
-        self.prior_ = prior = self._needed_prior(context)
+        self.prior_ = prior = self._needed_prior(context, warns=False)
         alpha = context.model.chosen_alpha(context.labels.total)
         estimated = self._prior_estimate is not None
         if context.model.has_coefficients:
@@ -94,6 +95,8 @@ class AutoPUClassifier(PUClassifier):
                 self._prior_estimate, context.labels, outcome.revised_prior
             )
             self.prior_ = prior = self._prior_estimate.prior
+        elif isinstance(self.prior, str) and estimated:
+            warn_of_assumed_randomness(type(self).__name__, prior)
         self.calibrated_, self.alpha_, self._propensity = True, outcome.alpha, outcome.propensity
         self.mechanism_, self.evidence_ = outcome.mechanism, outcome.evidence
         self.propensity_columns_ = tuple(map(context.table.name_of, outcome.columns))

@@ -173,10 +173,10 @@ class _Referee:
 
 
 def _choose(trials: list[Candidate], error: Callable[[Array], float]) -> Candidate:
-    """The first that no later one clearly beats. Two kinds of gap have no order between them."""
+    """The first that no later one clearly beats."""
     best = trials[0]
     for trial in trials[1:]:
-        margin = 0 if trial.mechanism == best.mechanism == "gap" else TIE
+        margin = 0 if trial.falls and best.falls else TIE
         if trial.total > best.total + margin * error(trial.of_rows - best.of_rows):
             best = trial
     return best
@@ -207,10 +207,13 @@ def fit_coefficients(
     joint = _joint(context, some.design, rows, chosen)
     search = Search(_on(joint, some), folds, context.options.solver, fixed_alpha)
     random, *others = found = search.run(joint.widen(usual), alpha, places)
+    # A falling propensity mirrors a rising one with the classes swapped, so it must beat them all.
+    winner = _choose(found, error)
+    others = [other for other in others if other is winner or not other.falls]
     allowed = [other for other in others if referee and referee.allows(other, random, error)]
     best = _choose([random, *allowed], error)
     evidence = weigh(found, best, search.scored.labels, error)
-    misfit = best is random and _choose(found, error) is not random
+    misfit = best is random and winner is not random
 
     best = search.settle(best)
     shape, theta = best.shape, best.theta

@@ -13,7 +13,6 @@ from pufast._models.ensemble.stack import Judges, stack
 from pufast._models.functions import DecisionFunction
 from pufast._utils.typing import Floats
 
-TREES = 400  # in each forest; 150 of them score each training row
 _MOST_TRIED = 128  # columns at a node, which bounds the time on a wide table
 
 
@@ -40,7 +39,7 @@ def _shares(gains: Floats) -> Floats:
     return gains / (gains.sum() or 1.0)
 
 
-def fit_stack(rows: HostRows, members: SmoothMembers | None, trees: int = TREES) -> Stacked:
+def fit_stack(rows: HostRows, members: SmoothMembers | None, trees: int) -> Stacked:
     """Without the smooth ``members``, only the forests are stacked."""
     grower, grown = Grower(rows), []
     for recipe in recipes(len(grower.bins.columns), trees):

@@ -12,7 +12,6 @@ from pufast._data.arrays import refuse_non_finite
 from pufast._models.ensemble.bins import Bins
 from pufast._models.ensemble.features import SmoothFeatures
 from pufast._models.ensemble.forest import BaggedForest
-from pufast._models.expansion import KernelExpansion
 from pufast._models.functions import DecisionFunction, capped
 from pufast._utils.typing import Array, Floats, Names, Positions, Table
 
@@ -59,13 +58,25 @@ class ForestsFunction(HostFunction):
 
 
 @dataclass(frozen=True)
+class SmoothKernel:
+    """A weighted sum of kernels of the smooth features."""
+
+    centres: Table
+    coef: Floats
+    gamma: float
+
+    def scores(self, host: Backend, features: Table) -> Floats:
+        return host.kernels.matvec(features, self.centres, self.coef, self.gamma, np.float64)
+
+
+@dataclass(frozen=True)
 class SmoothFunction(HostFunction):
     """A linear function of the smooth features, and perhaps a sum of kernels of them."""
 
     features: SmoothFeatures
     coef: Floats
     """With the intercept last."""
-    kernel: KernelExpansion | None = None
+    kernel: SmoothKernel | None = None
 
     def scores(self, host: Backend, table: Table) -> Floats:
         scores = np.empty(table.shape[0])

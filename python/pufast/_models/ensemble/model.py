@@ -21,9 +21,11 @@ from pufast._models.ensemble.flexible import FlexibleModel
 from pufast._models.ensemble.functions import BlendFunction
 from pufast._models.functions import DecisionFunction, LinearFunction, SumFunction, capped
 from pufast._solvers.design import Design
+from pufast._solvers.likelihood import maximize_likelihood
 from pufast._utils.links import log_sigmoid, sigmoid
 from pufast._utils.typing import Array, Floats
 
+TREES = 400  # in each forest; 150 of them score each training row
 _SCORE_VARIANCE = 16.0  # the automatic penalty's, which on one slope is next to none
 _LEVEL_PENALTY = 0.01  # keeps e's level finite where every positive is labeled
 _MOST_WEIGHT = 10.0  # of a labeled row, as a multiple of the median one's
@@ -64,7 +66,7 @@ class _RescaledFit(Fit):
         weight = mask if risk.weight is None else mask * backend.to_host(risk.weight)
         scores = z if self.propensity is None else np.array([z, self.propensity])
         losses = row_terms(risk.objective, scores, backend.to_host(risk.label), weight)[0]
-        return HeldOut(z, mask, losses)
+        return HeldOut(z, mask, losses, self.propensity)
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class ForestModel(FlexibleModel):
 
     @cached_property
     def stacked(self) -> Stacked:
-        return fit_stack(self.host_rows, self.smooth_members if self.smooth else None)
+        return fit_stack(self.host_rows, self.smooth_members if self.smooth else None, TREES)
 
     def with_positives_weighted(self, factor: Array) -> "ForestModel":
         """The members learn from the weighted rows, since a method cannot reorder their scores."""

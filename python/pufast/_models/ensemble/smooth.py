@@ -6,10 +6,9 @@ import numpy as np
 
 from pufast._data.columns import column_statistics
 from pufast._models.coefficients import LogisticLearner
-from pufast._models.ensemble.functions import SmoothFunction, blocks
+from pufast._models.ensemble.functions import SmoothFunction, SmoothKernel, blocks
 from pufast._models.ensemble.holdout import HELD_OUT, TRAINS
 from pufast._models.ensemble.rows import HostRows
-from pufast._models.expansion import KernelExpansion
 from pufast._models.feature_map import FeatureMap, kernel_features, linear_features
 from pufast._solvers.options import SolverOptions
 from pufast._utils.typing import Floats
@@ -59,10 +58,10 @@ class SmoothMembers:
         fits = (learner.fit(label, sample.weight * train) for train in trains)
         return np.array([feature_map.coefficients(fit.theta) for fit in fits])
 
-    def _expansion(self, coef: Floats) -> KernelExpansion:
+    def _expansion(self, coef: Floats) -> SmoothKernel:
+        """Without the intercept."""
         kernel = self._nystrom
-        weights = kernel.whitening @ coef[:-1]
-        return KernelExpansion(kernel.centres, weights, kernel.gamma, None, float(coef[-1]))
+        return SmoothKernel(kernel.centres, kernel.whitening @ coef[:-1], kernel.gamma)
 
     def _held_out(self) -> Floats:
         """A row that no fold holds out gets the mean of them all."""
@@ -73,19 +72,23 @@ class SmoothMembers:
         mix_of_row = mix_of_part.ravel()[holdout.part]
         scores = np.empty((len(self._linear) + 1, table.shape[0]))
         for number, mix in enumerate(mixes.T):
-            kernel = self._expansion(mix @ self._kernel)
+            kernel, level = self._expansion(mix @ self._kernel), mix @ self._kernel[:, -1]
             for rows in blocks(table, np.flatnonzero(mix_of_row == number)):
                 block = self._sample.features.of(backend, table[rows])
                 matrix = backend.matrix(block)
                 scores[:-1, rows] = [matrix.scores(coef) for coef in mix @ self._linear]
-                scores[-1, rows] = kernel.scores(backend, block)
+                scores[-1, rows] = kernel.scores(backend, block) + level
         return scores
 
     def combined(self, weights: Floats) -> SmoothFunction:
         """The members' weighted sum, each as the mean of its folds."""
-        kernel = self._expansion(weights[-1] * self._kernel.mean(axis=0)) if weights[-1] else None
+        linear, kernel = (
+            weights[:-1] @ self._linear.mean(axis=1),
+            weights[-1] * self._kernel.mean(axis=0),
+        )
+        linear[-1] += kernel[-1]
         return SmoothFunction(
-            self._sample.features, weights[:-1] @ self._linear.mean(axis=1), kernel
+            self._sample.features, linear, self._expansion(kernel) if weights[-1] else None
         )
 
     @property

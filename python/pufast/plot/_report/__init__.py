@@ -89,7 +89,7 @@ def render(
             model = clone(model).fit(X, y, **per_row)
         first_row = rows_of(X, np.arange(1))
         model.decision_function(first_row)  # refuses columns that the model was not fitted on
-        held = held_out or out_of_fold(model, X, y, progress=None, **per_row)
+        held = held_out or out_of_fold(model, X, y, **per_row)
         found = Findings(model, X, labels, per_row, held)
         sections = [
             answers.how_many(found),

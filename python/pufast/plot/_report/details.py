@@ -11,6 +11,8 @@ _MODELS = {
     "linear": "a linear model, in which each column adds to the score on its own",
     "rbf": "a kernel model, which scores a row by the rows that it resembles",
     "trees": "boosted decision trees",
+    "forest": "forests of decision trees",
+    "ensemble": "forests of decision trees, combined with linear and kernel models",
 }
 
 
