@@ -4,7 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from pufast._backend import deliver
+from pufast._classifiers.auto.coefficients import fit_coefficients
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.free_fit import explains_labels
 from pufast._classifiers.risk import effective_rows
@@ -21,9 +24,30 @@ from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Given
 from pufast._utils.warn import warn
 
+_DOUBTFUL = 0.06  # of the rows; noise alone reclassifies fewer
+_LOOKED_AT = 2000
+
+
+def _start(context: FitContext, prior: float, alpha: float) -> CoefficientFit:
+    """A rough classifier for random labeling."""
+    labels, model = context.labels, context.coefficient_model
+    rough = model.auto_alpha(effective_rows(labels.labeled, prior))
+    start = model.problem(Risk.unbiased(labels, "logistic", prior), max(rough, alpha))
+    return CoefficientFit(model.feature_map, sound_start(start, model.solve(start, rough=True))[0])
+
+
+def _departs(context: FitContext, fit: CoefficientFit, start: CoefficientFit, prior: float) -> bool:
+    """Whether the two put so many rows in different classes that one of them is badly wrong."""
+    size = len(context.labels.label)
+    rows = context.backend.xp.arange(0, size, 1 + size // _LOOKED_AT)
+    design, weight = fit.feature_map.design.take(rows), context.row_weights[rows]
+    differs = (design.scores(fit.theta) > 0) != (design.scores(start.theta) > 0)
+    return float((weight * differs).sum()) > min(_DOUBTFUL, prior / 2) * float(weight.sum())
+
 
 def _joint_fit(
     context: FitContext,
+    start: CoefficientFit,
     chosen: Array | None,
     prior: float,
     hold_prior: bool,
@@ -35,9 +59,7 @@ def _joint_fit(
     With ``apart``, a linear classifier does not see the ``chosen`` columns.
     """
     labels, model, table = context.labels, context.coefficient_model, context.table
-    rough = model.auto_alpha(effective_rows(labels.labeled, prior))
-    start = model.problem(Risk.unbiased(labels, "logistic", prior), max(rough, alpha))
-    theta = sound_start(start, model.solve(start, rough=True))[0]
+    theta = start.theta.copy()
     standardize = model.options.standardize
     joint = joint_features(
         context.backend, model.feature_map, table.values, table.columns, standardize, chosen
@@ -75,7 +97,8 @@ class SARPUClassifier(PUClassifier):
     ----------
     propensity_features : list of positions or names, slice or mask, optional
         The columns that labeling may depend on; e is logistic in them. By default it sees all
-        that the classifier sees. An empty list is random labeling.
+        that the classifier sees, unless that moves many rows to the other class and the check of
+        `AutoPUClassifier` finds no cause for it. An empty list is random labeling.
     min_propensity : float, default=0.001
         Known propensities are raised to at least this, with a warning.
     (shared parameters)
@@ -192,7 +215,16 @@ class SARPUClassifier(PUClassifier):
         guess = (1 + 2 * labels.labeled / labels.total) / 3
         prior = guess if unknown else self._needed_prior(context)
         self.alpha_ = context.model.chosen_alpha(labels.total)
-        fit, self._propensity = _joint_fit(context, chosen, prior, not unknown, self.alpha_)
+        start = _start(context, prior, self.alpha_)
+        fit, self._propensity = _joint_fit(context, start, chosen, prior, not unknown, self.alpha_)
+        if chosen is None and _departs(context, fit, start, prior):
+            # A propensity that sees everything may have taken the classifier's work.
+            known, failure = self._prior_estimate is None, context.report.failure
+            found = fit_coefficients(context, prior, self.alpha_, fixed_alpha=True, known=known)
+            context.report.failure = failure
+            if found.compared and found.mechanism != "gap":
+                chosen, context.report.failure = context.table.expand(np.array(found.columns)), None
+                fit, self._propensity = _joint_fit(context, start, chosen, prior, True, self.alpha_)
         if unknown:
             f = sigmoid(context.backend.xp, fit.scores())
             prior = float(labels.weighted(f).sum()) / labels.total
@@ -207,7 +239,9 @@ class SARPUClassifier(PUClassifier):
 
         def fit_with_slopes(apart: bool) -> tuple[Fit, DecisionFunction]:
             penalty = plain.model.auto_alpha(context.labels.total)
-            _, linear = _joint_fit(plain, chosen, prior, True, penalty, apart)
+            _, linear = _joint_fit(
+                plain, _start(plain, prior, penalty), chosen, prior, True, penalty, apart
+            )
             return context.flexible_model.maximize_likelihood(prior, alpha, linear=linear)
 
         found = [fit_with_slopes(apart=False)]

@@ -151,7 +151,7 @@ class _Referee:
     def allows(
         self, candidate: Candidate, random: Candidate, error: Callable[[Array], float]
     ) -> bool:
-        """Whether the candidate's gain is from the labeling, and not from mending the model's shape.
+        """Whether the candidate gains by the labeling, and not by mending the model's shape.
 
         It is if the candidate explains the labels as well as the ensemble does, or if the ensemble
         finds it no worse a classifier. But a flexible score cannot tell a falling propensity from

@@ -1,4 +1,4 @@
-"""The automatic classifier on a flexible model: its fit of the labels, and a second stage on top."""
+"""The automatic classifier on a flexible model: its fit of the labels, and a second stage."""
 
 from dataclasses import dataclass, replace
 

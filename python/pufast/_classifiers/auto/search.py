@@ -1,4 +1,4 @@
-"""Fits of a linear or a kernel model under each way of labeling, and the choice of their penalty."""
+"""Fits of a linear or a kernel model under each way of labeling, and the choice of a penalty."""
 
 from dataclasses import dataclass, replace
 

@@ -87,7 +87,7 @@ class SecondStage:
         self.trials = [self.random]
         """The best fit of each mechanism that was tried."""
         self.exceeds = known and self._top_excess() > _NEEDED
-        """Whether some rows are labeled more often than the prior allows under random labeling."""
+        """Whether some rows are labeled more often than random labeling and the prior allow."""
         if self.exceeds:
             self.trials.append(self._fit((), gap=True))
         self.found = self._by_columns() or self.trials[-1]
@@ -181,7 +181,7 @@ class SecondStage:
             if not count:
                 gains = np.maximum(gains, self._screen(self._fit((), linear=True)))
             for feature in np.argsort(-gains)[:_TRIED].tolist():
-                if gains[feature] < needed / 4 and not self.exceeds or not gains[feature]:
+                if (gains[feature] < needed / 4 and not self.exceeds) or not gains[feature]:
                     break
                 trial = self._fit((*found.features, feature))
                 if trial.log_likelihood > found.log_likelihood + best[0]:

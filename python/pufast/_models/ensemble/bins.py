@@ -12,7 +12,7 @@ from pufast._utils.typing import Array, Floats, Positions, Table
 _SAMPLE = 20_000  # rows, which puts about 80 in a bin
 # A sparse table's bins are dense, so only its commonest columns get any: this many at most, and
 # fewer if their bins would take more than both this many bytes and the table itself.
-_SPARSE_COLUMNS, _SPARSE_BYTES = 4096, 2**28
+_SPARSE_COLUMNS, _SPARSE_BYTES = 1024, 2**28
 
 
 def _kept_columns(table: Table) -> Positions:

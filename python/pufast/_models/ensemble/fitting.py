@@ -13,14 +13,16 @@ from pufast._models.ensemble.stack import Judges, stack
 from pufast._models.functions import DecisionFunction
 from pufast._utils.typing import Floats
 
+_LABELS_A_LEAF = 200  # with more, a leaf grows too, so that it averages over hidden positives
 _MOST_TRIED = 128  # columns at a node, which bounds the time on a wide table
 
 
-def recipes(width: int, trees: int) -> tuple[Recipe, Recipe]:
+def recipes(width: int, labeled: int, trees: int) -> tuple[Recipe, Recipe]:
     """Best splits find sharp rules. Random ones are smoother, and bear noisy labels better."""
+    leaf, tried = round(labeled / _LABELS_A_LEAF), min(-(-width // 3), _MOST_TRIED)
     return (
-        Recipe(trees, random=False, columns=round(math.sqrt(width)), ratio=2, leaf=1),
-        Recipe(trees, random=True, columns=min(-(-width // 3), _MOST_TRIED), ratio=4, leaf=2),
+        Recipe(trees, random=False, columns=round(math.sqrt(width)), ratio=2, leaf=max(leaf, 1)),
+        Recipe(trees, random=True, columns=tried, ratio=4, leaf=max(leaf, 2)),
     )
 
 
@@ -42,7 +44,7 @@ def _shares(gains: Floats) -> Floats:
 def fit_stack(rows: HostRows, members: SmoothMembers | None, trees: int) -> Stacked:
     """Without the smooth ``members``, only the forests are stacked."""
     grower, grown = Grower(rows), []
-    for recipe in recipes(len(grower.bins.columns), trees):
+    for recipe in recipes(len(grower.bins.columns), grower.labeled, trees):
         rows.say(f"Growing trees with {'random' if recipe.random else 'best'} splits")
         grown.append(grower.grow(recipe))
     bins, (forests, shares, gains) = grower.bins, zip(*grown, strict=True)

@@ -53,6 +53,7 @@ class Grower:
 
     def __init__(self, rows: HostRows) -> None:
         self._rows, self._threads = rows, rows.backend.threads
+        self.labeled = min(rows.distinct_labeled, _MOST_LABELED)
         present = np.flatnonzero(np.logical_or(*rows.labels.present()))
         self.bins = Bins.find(rows.table, present, rows.rng, self._threads)
         self._binned = self.bins.of(rows.table, self._threads)
@@ -76,7 +77,7 @@ class Grower:
             plan,
             self._positives,
             self._negatives,
-            self._positives[1][-1] / min(rows.distinct_labeled, _MOST_LABELED),
+            self._positives[1][-1] / self.labeled,
             recipe.ratio,
             recipe.random,
             min(recipe.columns, len(columns)),

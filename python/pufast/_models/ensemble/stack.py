@@ -32,7 +32,7 @@ class Judges:
 
     @classmethod
     def draw(cls, rows: HostRows, pilot: Floats, scored: Floats) -> "Judges":
-        """From the ``scored`` rows. Few are kept that the ``pilot`` log-odds call surely negative."""
+        """Of the ``scored`` rows, with few that the ``pilot`` log-odds call surely negative."""
         labeled, unlabeled = (side * scored for side in rows.sides)
         check_held_out(bool(labeled.any() and unlabeled.any()), "the models cannot be weighed")
         count = np.count_nonzero(labeled)
