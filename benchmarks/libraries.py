@@ -12,7 +12,9 @@ def pulearn_bagging(case):
     from pulearn import BaggingPuClassifier
 
     labels, tree = case.labels, DecisionTreeClassifier(max_features="sqrt")
-    model = BaggingPuClassifier(tree, n_estimators=100, max_samples=int(labels.sum()), random_state=0)
+    model = BaggingPuClassifier(
+        tree, n_estimators=100, max_samples=int(labels.sum()), random_state=0
+    )
     return model.fit(numbers(case.X), labels).oob_decision_function_[:, 1]
 
 

@@ -129,8 +129,8 @@ def test_a_ratio_with_one_sample_in_memory(ratio, lazy, assert_same_fit):
 LONG_TABLE_BOUNDS = {
     "pufast._solvers.coarse._MOST_ROWS": 1000,
     "pufast._data.folds.DEALT_ROWS": 1000,
-    "pufast._classifiers.auto.proposals.FEW_ROWS": 1000,
-    "pufast._classifiers.auto.proposals._MOST_ROWS": 2000,
+    "pufast._classifiers.auto.coefficients.FEW_ROWS": 1000,
+    "pufast._classifiers.auto.coefficients._MOST_ROWS": 2000,
     "pufast._classifiers.pgpu._MATCHED_ROWS": 2000,
     "pufast.dask._context._WHOLE_ROWS": 1000,
     "pufast.dask._context._LABELED_ROWS": 1500,

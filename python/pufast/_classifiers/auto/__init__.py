@@ -51,9 +51,9 @@ class AutoPUClassifier(PUClassifier):
     --------
     >>> from pufast import AutoPUClassifier
     >>> from pufast.datasets import label_positives, make_two_gaussians
-    >>> X, truth, p = make_two_gaussians(5000, return_posterior=True, random_state=0)
+    >>> X, truth, p = make_two_gaussians(5000, prior=0.3, return_posterior=True, random_state=0)
     >>> y = label_positives(truth, 0.3, mechanism="hardest", posterior=p, random_state=0)
-    >>> AutoPUClassifier(prior=0.5, random_state=0).fit(X, y).mechanism_
+    >>> AutoPUClassifier(prior=0.3, random_state=0).fit(X, y).mechanism_
     'gap'
     """
 

@@ -32,13 +32,10 @@ from pufast._utils.links import log_sigmoid, sigmoid
 from pufast._utils.typing import Array, Floats
 
 _FEWEST_LABELED = 10  # to learn anything from held-out rows
-FEW_ROWS, _MOST_ROWS = (
-    10_000,
-    100_000,
-)  # the search sees all of a short table, and part of a long one
+# The search sees all of a short table, and part of a long one.
+FEW_ROWS, _MOST_ROWS = 10_000, 100_000
 _REFEREE_TREES = 96  # it only has to tell large differences
 _SLACK = 0.005  # of the rows, by which its own noise may misjudge a classifier
-_SEPARATED = 0.8  # the labeled rows' mean chance of being positive, where classes hardly overlap
 
 
 def _usual(context: FitContext, prior: float) -> Floats:
@@ -153,13 +150,12 @@ class _Referee:
     ) -> bool:
         """Whether the candidate gains by the labeling, and not by mending the model's shape.
 
-        It is if the candidate explains the labels as well as the ensemble does, or if the ensemble
-        finds it no worse a classifier. But a flexible score cannot tell a falling propensity from
-        a class in the middle of a range, and so cannot judge that classifier. There half of the
-        ensemble's gain will do if the prior is known, unless random labeling of well separated
-        classes already accounts for all the positives.
+        It does if it explains the labels as well as the ensemble, or if the ensemble finds it no
+        worse a classifier. But a flexible score cannot tell a falling propensity from a class in
+        the middle of a range, and so cannot judge that classifier. There half of the ensemble's
+        gain will do, provided that random labeling is ruled out.
         """
-        stage, labels = self.stage, self.stage.rows.labels
+        stage = self.stage
         if not (candidate.falls or candidate.mechanism == stage.found.mechanism):
             return False
         behind = self.of_rows - stage.rows.backend.to_host(candidate.of_rows)
@@ -167,9 +163,7 @@ class _Referee:
             return True
         if not candidate.falls:
             return self._mistakes(candidate.called) <= self._mistakes(random.called) + _SLACK
-        sure = labels.weighted(labels.label) @ self.positive / labels.labeled
-        accounted_for = sure > _SEPARATED and not stage.exceeds
-        return stage.known and not accounted_for and behind.sum() < candidate.total - random.total
+        return stage.exceeds and behind.sum() < candidate.total - random.total
 
 
 def _choose(trials: list[Candidate], error: Callable[[Array], float]) -> Candidate:

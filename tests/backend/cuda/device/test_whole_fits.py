@@ -88,8 +88,7 @@ def test_each_variant(gpu, model):
 @pytest.mark.filterwarnings("ignore:.*(assumes that positives|predicts one class)")
 @pytest.mark.parametrize("prior", [0.3, "auto"])
 def test_the_automatic_classifier_on_a_sample_of_the_rows(gpu, monkeypatch, prior):
-    monkeypatch.setattr("pufast._classifiers.auto.proposals.FEW_ROWS", 500)
-    monkeypatch.setattr("pufast._classifiers.auto.misfit._CENTRES", 16)
+    monkeypatch.setattr("pufast._classifiers.auto.coefficients.FEW_ROWS", 500)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 2))
     y = (rng.random(1000) < 0.8 * np.exp(-2 * ((X - 0.7) ** 2).sum(axis=1))).astype(int)
