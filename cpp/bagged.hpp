@@ -52,11 +52,11 @@ struct Growth {
   const std::uint8_t* categorical = nullptr;  ///< a flag for each column
   Plan plan;
   Side positives, negatives;
-  double unit = 1;    ///< a bag has one positive for so much weight in the parts that it trains on
-  double ratio = 1;   ///< and so many negatives for each positive
+  double unit = 1;   ///< a bag has one positive for so much weight in the parts that it trains on
+  double ratio = 1;  ///< and so many negatives for each positive
   bool random = false;  ///< try one random split of each column, and not its best one
-  Index columns = 1;  ///< how many are tried at each node
-  Index leaf = 1;     ///< the fewest rows of the bag in a leaf
+  Index columns = 1;    ///< how many are tried at each node
+  Index leaf = 1;       ///< the fewest rows of the bag in a leaf
   std::uint64_t seed = 0;
 };
 

@@ -35,6 +35,7 @@ void bin_rows(const Context& ctx, const Matrix& x, const std::int32_t* starts, c
               std::uint8_t* out);
 
 /// Equal rows get equal numbers, whatever the layout, and other rows almost surely do not.
+/// A sparse x repeats no entry.
 void hash_rows(const Context& ctx, const Matrix& x, std::uint64_t* out);
 
 /// SplitMix64's output function: each bit of the result depends on every bit of z.

@@ -40,6 +40,12 @@ py::array_t<std::uint8_t> bins_of(const CheckedMatrix& matrix, const py::array& 
   }
   require(sound, "starts must rise from 0, by at most 254 at a time.");
   const double* const values = input<double>(edges, {at[x.cols]}, "edges");
+  for (Index j = 0; j < x.cols; ++j) {
+    for (Index k = at[j]; k < at[j + 1]; ++k) {
+      sound &= k == at[j] ? !std::isnan(values[k]) : values[k - 1] < values[k];
+    }
+  }
+  require(sound, "Each column's edges must rise. Fit the model again.");
   py::array_t<std::uint8_t> out({x.rows, padded_width(x.cols)});
   std::uint8_t* const to = out.mutable_data();
   run(threads, [&](const Context& ctx, auto) { bin_rows(ctx, x, at, values, to); });
@@ -47,6 +53,7 @@ py::array_t<std::uint8_t> bins_of(const CheckedMatrix& matrix, const py::array& 
 }
 
 py::array_t<std::uint64_t> hashes_of(const CheckedMatrix& matrix, int threads) {
+  require(matrix.canonical, "A sparse table must be sorted, and repeat no entry.");
   py::array_t<std::uint64_t> out(matrix.view.rows);
   std::uint64_t* const to = out.mutable_data();
   run(threads, [&](const Context& ctx, auto) { hash_rows(ctx, matrix.view, to); });
@@ -54,7 +61,8 @@ py::array_t<std::uint64_t> hashes_of(const CheckedMatrix& matrix, int threads) {
 }
 
 Binned binned(const py::array& bins, Index cols) {
-  require(bins.ndim() == 2 && cols >= 1, "bins must have rows, and at least one column.");
+  require(bins.ndim() == 2 && cols >= 1 && cols <= INT32_MAX,
+          "bins must have two dimensions, and from 1 to 2^31 - 1 columns.");
   const Index rows = bins.shape(0), stride = padded_width(cols);
   return {input<std::uint8_t>(bins, {rows, stride}, "bins"), rows, cols, stride};
 }
@@ -62,7 +70,10 @@ Binned binned(const py::array& bins, Index cols) {
 Plan plan_of(const py::array& uses) {
   require(uses.ndim() == 2, "The plan must have a row for each tree.");
   const Index trees = uses.shape(0), parts = uses.shape(1);
-  return {trees, parts, input<std::uint8_t>(uses, {trees, parts}, "plan")};
+  const std::uint8_t* const use = input<std::uint8_t>(uses, {trees, parts}, "plan");
+  require(std::all_of(use, use + trees * parts, [](std::uint8_t each) { return each <= kHeldOut; }),
+          "The plan must hold only 0, 1 and 2.");
+  return {trees, parts, use};
 }
 
 using SideArrays = std::tuple<py::array, py::array, py::array>;
@@ -132,7 +143,8 @@ py::array_t<double> leaf_means(const py::array& roots, const py::array& splits,
   check_trees(trees, cols);
 
   const Plan plan = held ? plan_of(held->second) : Plan{count};
-  const std::int32_t* const part = held ? input<std::int32_t>(held->first, {x.rows}, "part") : nullptr;
+  const std::int32_t* const part =
+      held ? input<std::int32_t>(held->first, {x.rows}, "part") : nullptr;
   bool sound = plan.trees == count;
   for (Index i = 0; part && i < x.rows; ++i) sound &= part[i] >= 0 && part[i] < plan.parts;
   require(sound, "The plan must have a row for each tree, and a column for each part.");

@@ -62,8 +62,8 @@ inline std::vector<Row> draw(const Growth& g, const Side& side, Index tree, doub
   double before = 0, point = next_point(0);
   for (Index part = 0; part < g.plan.parts; ++part) {
     if (g.plan.use(tree, part) != kTrains) continue;
-    const double *const first = side.mass + side.starts[part],
-                        *const last = side.mass + side.starts[part + 1];
+    const double* const first = side.mass + side.starts[part];
+    const double* const last = side.mass + side.starts[part + 1];
     const double mass = *last - *first;
     for (; point < before + mass && static_cast<double>(rows.size()) < count;
          point = next_point(rows.size())) {

@@ -111,7 +111,7 @@ class BestSplits {
     });
     auto [k, gain] = scan(bag, 0, size_ - 1);
     if (k < 0) return;
-    // Chance alone gains 2/3 of a chi-square for each level. Uncharged, many levels would always win.
+    // Chance gains 2/3 of a chi-square for each level. Uncharged, many levels would always win.
     const auto charge = static_cast<float>(2 * Index{size_ - 2} * bag.p * bag.q / (3 * bag.size()));
     gain = std::max(gain - charge, 0.0f);
     if (gain <= gain_) return;
@@ -165,14 +165,16 @@ class RandomSplits {
         any_levels_ ? try_lanes<true>(bag, first, lane, noise(2))
                     : try_lanes<false>(bag, first, lane, noise(2));
       }
-      if (const std::int32_t merit = best_lane(bag, noise(3)); merit > best) {
+      if (const std::int32_t merit = best_lane(bag, first, noise(3)); merit > best) {
         const int lane = merit % 64;
         best = merit;
         column = static_cast<std::int32_t>(first + lane);
         std::tie(factor, shift, cut) = std::tuple(factor_[lane], shift_[lane], cut_[lane]);
       }
     }
-    if (column < 0 || !g_.categorical[column]) return {column, cut + (shift ? kMissingRight : 0), {}};
+    if (column < 0 || !g_.categorical[column]) {
+      return {column, cut + (shift ? kMissingRight : 0), {}};
+    }
     Choice choice{column, kFirstSet, {}};
     for (unsigned bin = 0; bin < kBins; ++bin) {
       const bool right = static_cast<std::uint8_t>(bin * factor + shift) > cut;
@@ -227,15 +229,17 @@ class RandomSplits {
   }
 
   /// The greatest merit, or 0 if no lane splits. From its top, a merit's bits say whether the lane
-  /// competes, its gain, and which lane it is.
-  std::int32_t best_lane(const Bag& bag, const std::uint8_t* noise) const {
+  /// competes, its gain, and which lane it is. The padding never splits, whatever it holds.
+  std::int32_t best_lane(const Bag& bag, Index first, const std::uint8_t* noise) const {
+    const auto columns = static_cast<int>(std::min<Index>(Width, g_.x.cols - first));
     const auto leaf = static_cast<std::int32_t>(g_.leaf);
     std::int32_t best = 0;
     for (int lane = 0; lane < Width; ++lane) {
       const std::int32_t p = p_[lane], q = q_[lane];
       const std::int32_t gain = bit_cast<std::int32_t>(gain_of(bag, p, q)) >> 8;
       const std::int32_t merit = (noise[lane] < share_ ? 1 << 30 : 0) | (gain + 1) << 6 | lane;
-      best = std::max(best, merit & -std::int32_t{std::min(p + q, bag.size() - p - q) >= leaf});
+      const bool allowed = (lane < columns) & (std::min(p + q, bag.size() - p - q) >= leaf);
+      best = std::max(best, merit & -std::int32_t{allowed});
     }
     return best;
   }
