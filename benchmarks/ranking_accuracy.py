@@ -90,7 +90,9 @@ def classes_of_adult():
     problem, lines = problems.adult(), []
     model = AutoPUClassifier(model="ensemble", prior=problem.prior, random_state=0)
     for name, labeling in labelings(problem).items():
-        draws = (label_positives(problem.y, 0.3, random_state=s, **labeling) for s in range(N_DRAWS))
+        draws = (
+            label_positives(problem.y, 0.3, random_state=s, **labeling) for s in range(N_DRAWS)
+        )
         figure = 100 * np.mean([problem.accuracy(model.fit(problem.X, y)) for y in draws])
         target = ["at least 86", verdict(figure >= 86)] if name in LABELINGS[:2] else ["", ""]
         lines.append([name, f"{figure:.2f}", *target])

@@ -10,6 +10,9 @@ import pytest
 
 import pufast
 from pufast import _methods
+from pufast._fit.options import model_named
+from pufast._models.coefficients import CoefficientModel
+from pufast._models.ensemble.flexible import FlexibleModel
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = Path(pufast.__path__[0])
@@ -42,3 +45,10 @@ def test_the_manual_lists_the_layers_that_are_enforced():
     table = page.partition("## The layers")[2].partition("\n## ")[0]
     listed = [re.findall(r"`(.*?)`", cell) for cell in re.findall(r"^\| (`.*?) \|", table, re.M)]
     assert [["__main__"], *listed] == enforced
+
+
+def test_every_model_has_coefficients_or_is_flexible():
+    for name in _methods.MODELS:
+        model = model_named(name)
+        assert issubclass(model, CoefficientModel) == model.has_coefficients
+        assert issubclass(model, FlexibleModel) == model.holds_out != model.has_coefficients

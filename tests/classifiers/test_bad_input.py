@@ -69,7 +69,7 @@ BAD_ARGUMENTS = [
         ({name: value}, f"{name}=")
         for name, value in {
             "scenario": "case_control",
-            "model": "forest",
+            "model": "jungle",
             "alpha": -1,
             "gamma": 0,
             "n_components": 2.5,

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from pufast import estimate_prior
+from pufast import estimate_prior, load, rank
 from pufast._cli.arguments import METHODS
 
 TABLE = "claims.csv --label fraud --id claim"
@@ -31,18 +31,20 @@ def test_rank_lists_the_hidden_positives_first_with_their_own_cells(pufast, trut
     assert list(run.json["columns"]) == list(given.columns[1:-1])
 
 
-def test_rank_does_not_score_a_row_by_a_model_that_saw_it(pufast, claims):
+@pytest.mark.parametrize(("model", "ungrouped"), [("linear", 0.95), ("ensemble", 0.8)])
+def test_rank_does_not_score_a_row_by_a_model_that_saw_it(pufast, claims, model, ungrouped):
     # The rows of a group share a label and a category, which tells nothing about another group.
     groups = np.arange(1000) // 10
     table = pd.DataFrame({"group": groups, "code": groups, "known": groups % 4 == 0})
     table.loc[table.index % 10 == 0, "known"] = False
     table.to_csv("groups.csv", index=False)
     line = "rank groups.csv --label known --categorical code --method upu --prior 0.25"
+    line += f" --model {model}"
     aucs = []
     for flag in ("--drop", "--group"):
         ranked = pd.read_csv(io.StringIO(pufast(line, flag, "group").out))
         aucs.append(roc_auc_score(ranked["group"] % 4 == 0, ranked["pu_score"]))
-    assert aucs[0] > 0.95
+    assert aucs[0] > ungrouped
     assert aucs[1] < 0.7
 
 
@@ -101,8 +103,8 @@ def test_two_files_are_case_control_unless_told(pufast, claims):
     assert "--scenario censoring" in found["warnings"][1]
     assert sorted(cells("out.csv")["claim"]) == list(claims["claim"][~known])
     told, one = (
-        pufast(f"{line} --scenario censoring"),
-        pufast(f"rank {TABLE} {QUICK} --out a.csv --json"),
+        pufast(f"{line} --scenario censoring --model linear"),
+        pufast(f"rank {TABLE} {QUICK} --model linear --out a.csv --json"),
     )
     assert told.json["importances"] == pytest.approx(one.json["importances"], abs=1e-4)
     overlap = pufast("prior known.csv --unlabeled claims.csv --id claim --drop fraud,note")
@@ -164,3 +166,23 @@ def test_every_command_takes_an_encoding(pufast, claims):
         assert list(pufast(f"{line} --encoding cp1250 --json").json["columns"]) == ["wartość"]
     assert pufast("predict model.pufast all.csv --encoding cp1250").out.startswith("wartość,")
     assert pufast("predict model.pufast all.csv").status == 2
+
+
+def test_rank_is_the_ranking_of_python_and_saves_its_model(pufast, claims):
+    run = pufast(f"rank {TABLE} --prior 0.15 --seed 0 --save model.pufast --out ranked.csv --json")
+    assert run.json["model"] == "ensemble"
+    X = claims.drop(columns=["claim", "fraud"])
+    found = rank(X, claims["fraud"] == "yes", prior=0.15, random_state=0)
+    ranked = pd.read_csv("ranked.csv")
+    assert list(ranked["claim"]) == list(claims["claim"].iloc[found.order])
+    scored = pd.read_csv(io.StringIO(pufast("predict model.pufast claims.csv").out))
+    assert list(scored["pu_score"]) == pytest.approx(found.model.decision_function(X), abs=1e-4)
+
+
+def test_fit_stays_linear_and_points_to_the_ensemble(pufast):
+    run = pufast(f"fit {TABLE} {QUICK} --out model.pufast")
+    assert "--model ensemble" in run.out
+    assert load("model.pufast").coef_.ndim == 2
+    assert (
+        "--model ensemble" not in pufast(f"fit {TABLE} {QUICK} --model forest --out b.pufast").out
+    )

@@ -71,10 +71,13 @@ def test_a_cure_that_needs_python_is_replaced():
     assert reword("Raise it, or set scenario='case-control'.").endswith("--scenario case-control.")
 
 
-def test_progress_shows_on_a_terminal_and_is_erased(pufast, monkeypatch):
+@pytest.mark.parametrize(
+    ("model", "step"), [("linear", "5 of 5 folds done"), ("ensemble", "growing trees")]
+)
+def test_progress_shows_on_a_terminal_and_is_erased(pufast, monkeypatch, model, step):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
-    run = pufast(f"{RANK} --out a.csv")
-    assert "\rScoring: 5 of 5 folds done" in run.err
+    run = pufast(f"{RANK} --model {model} --out a.csv")
+    assert f"\rScoring: {step}" in run.err
     assert run.err.endswith(" \r")
     assert "\r" not in run.out
 

@@ -4,6 +4,9 @@ import pytest
 
 from released import flags, stored
 
+# A default may change where that only gives a better answer in the same form.
+NEW_DEFAULTS = {("pufast rank", "--model"): "ensemble"}
+
 
 def assert_compatible(name, now, before):
     for key in ("action", "nargs", "default"):
@@ -23,6 +26,7 @@ def test_command(release, command):
         assert_compatible(old["name"], new, old)
     for flag, old in before["flags"].items():
         assert flag in now["flags"]
-        assert_compatible(flag, now["flags"][flag], old)
+        default = NEW_DEFAULTS.get((command, flag), old["default"])
+        assert_compatible(flag, now["flags"][flag], old | {"default": default})
     added = [new for flag, new in now["flags"].items() if flag not in before["flags"]]
     assert not [new for new in added + now["positionals"][count:] if new["required"]]

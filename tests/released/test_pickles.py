@@ -1,6 +1,7 @@
 """What a release pickled still loads, whole, and answers as it did."""
 
 import pickle
+from dataclasses import fields
 from functools import cache
 
 import pytest
@@ -10,6 +11,9 @@ import pufast
 from released import outputs, stored
 from released.layout import layout
 from released.recipes import RECIPES, UNFITTED
+
+# A new fit of these holds other functions, so the old ones are compared with their own classes.
+MADE_OF_OTHER_PARTS = ("auto-trees-gap", "auto-trees-attributes")
 
 
 def each_fixture(wanted=lambda name, record: True):
@@ -61,6 +65,13 @@ def test_outputs_are_as_recorded(release, name):
 @each_fixture()
 def test_loaded_object_has_the_attributes_of_a_new_one(release, name):
     loaded, new = layout(stored.load(release, name)), layout(fresh(release, name))
+    if name in MADE_OF_OTHER_PARTS:
+        shared = {entry[:2] for entry in loaded} & {entry[:2] for entry in new}
+        new = {entry for entry in new if entry[:2] in shared} | {
+            (path, cls, attribute)
+            for path, cls in {entry[:2] for entry in loaded} - shared
+            for attribute in ("", *(field.name for field in fields(cls)))
+        }
     stale, lacking = (
         sorted(f"{path}: {cls.__name__}.{attribute}" for path, cls, attribute in some)
         for some in (loaded - new, new - loaded)

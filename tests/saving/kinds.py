@@ -4,6 +4,7 @@ import warnings
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -67,7 +68,8 @@ def _classifier(cls, form, size=240, labeling="random", labels=None, fit=None, *
     X, y = training(form, size, labeling)
     small = _SMALL.get(arguments.get("model"), {})
     model = cls(**{"prior": 0.5, "random_state": 0} | small | arguments)
-    return model.fit(X, y if labels is None else np.array(labels)[y], **fit or {})
+    with patch("pufast._models.ensemble.model.TREES", 8):
+        return model.fit(X, y if labels is None else np.array(labels)[y], **fit or {})
 
 
 def _ratio(cls, form, **arguments):
@@ -129,6 +131,14 @@ KINDS = {
     "sarpu-trees": classifier(pufast.SARPUClassifier, "sparse", model="trees"),
     "auto-trees": classifier(
         pufast.AutoPUClassifier, "frame", size=1500, labeling="gap", model="trees"
+    ),
+    "upu-forest": classifier(pufast.UPUClassifier, "frame", model="forest"),
+    "wpu-ensemble": classifier(pufast.WPUClassifier, "sparse", model="ensemble", prior="auto"),
+    "sarpu-ensemble": classifier(
+        pufast.SARPUClassifier, "named", model="ensemble", propensity_features=["c"]
+    ),
+    "auto-ensemble": classifier(
+        pufast.AutoPUClassifier, "frame", size=1500, labeling="attributes", model="ensemble"
     ),
     "pnu": classifier(pnu.PNUClassifier, "array", fit=_NEGATIVES, prior="energy"),
     "auc": classifier(pnu.AUCClassifier, "array", fit=_NEGATIVES),

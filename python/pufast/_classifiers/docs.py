@@ -8,16 +8,18 @@ SHARED_PARAMETERS = """prior : float or str, default="auto"
     scenario : {"censoring", "case-control"}, default="censoring"
         One table in which some positives are marked, or positives and unlabeled rows sampled
         apart.
-    model : {"linear", "rbf", "trees"}, default="linear"
-        Linear in the columns, or in Nyström features of a Gaussian kernel; or boosted trees, which
-        need LightGBM.
+    model : {"linear", "rbf", "trees", "forest", "ensemble"}, default="linear"
+        Linear in the columns, or in Nyström features of a Gaussian kernel; boosted trees, which
+        need LightGBM; bagged trees; or those stacked with linear and kernel models. The ensemble
+        usually ranks best.
     gamma : float or "auto", default="auto"
         The kernel is exp(-gamma * distance²). "auto" follows the median distance.
     n_components : int, default=256
         The number of kernel centres.
     alpha : float or "auto", default="auto"
         The penalty is alpha * ‖w‖² / 2, on a mean risk. "auto" follows the columns' variance and
-        the number of rows. For trees, w is the leaves of each tree.
+        the number of rows. For boosted trees, w is the leaves of each tree. For a forest or the
+        ensemble, it is one slope on their score.
     standardize : bool, default=True
         Whether ``alpha`` and ``gamma`` apply to numeric columns of unit variance. 0/1 columns are
         left alone, and sparse data stays sparse.

@@ -27,7 +27,8 @@ class NNPUClassifier(RiskClassifier):
     loss : {"logistic", "squared", "double-hinge", "sigmoid", "ramp"}, default="logistic"
         As in `UPUClassifier`.
     batch_size : int, optional
-        Descend by Adam in minibatches of this size, for at most ``max_iter`` epochs. Not for trees.
+        Descend by Adam in minibatches of this size, for at most ``max_iter`` epochs. Only for
+        the linear and kernel models.
     beta : float, default=0
         A minibatch with N < -beta takes the correction step, which raises N. Where a batch holds
         under 32 positives, N is a running mean over enough batches to hold that many.

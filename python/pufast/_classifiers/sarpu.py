@@ -81,6 +81,29 @@ def _joint_fit(
     return CoefficientFit(model.feature_map, joint.narrow(z)), joint.propensity_function(u)
 
 
+def _checked(
+    context: FitContext,
+    start: CoefficientFit,
+    fit: CoefficientFit,
+    propensity: DecisionFunction,
+    alpha: float,
+    prior: float,
+    known: bool,
+) -> tuple[CoefficientFit, DecisionFunction]:
+    """A fit whose propensity sees everything, unless that has taken the classifier's work."""
+    aside = FitContext.of(context.model.data, context.options)  # its solves report nothing
+    aside.model.feature_map = context.model.feature_map
+    constant = _joint_fit(aside, start, np.zeros(0, np.intp), prior, True, alpha)[0]
+    if not _departs(context, fit, constant, prior):
+        return fit, propensity
+    found = fit_coefficients(aside, prior, alpha, fixed_alpha=True, known=known)
+    if not found.compared or found.mechanism == "gap":
+        return fit, propensity
+    context.report.failure = None
+    chosen = context.table.expand(np.array(found.columns))
+    return _joint_fit(context, start, chosen, prior, True, alpha)
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class SARPUClassifier(PUClassifier):
     """Correct for each positive's own chance of being labeled, its propensity e(x).
@@ -91,7 +114,8 @@ class SARPUClassifier(PUClassifier):
 
     Under censoring, known propensities or a proper subset of ``propensity_features`` determine the
     prior, so "auto" needs no assumption of random labeling. A prior that is given always holds.
-    With ``model="trees"`` only known propensities determine it, and a learned e is linear.
+    With trees, a forest or the ensemble only known propensities determine it, and a learned e is
+    linear.
 
     Parameters
     ----------
@@ -218,13 +242,10 @@ class SARPUClassifier(PUClassifier):
         start = _start(context, prior, self.alpha_)
         fit, self._propensity = _joint_fit(context, start, chosen, prior, not unknown, self.alpha_)
         if chosen is None and _departs(context, fit, start, prior):
-            # A propensity that sees everything may have taken the classifier's work.
-            known, failure = self._prior_estimate is None, context.report.failure
-            found = fit_coefficients(context, prior, self.alpha_, fixed_alpha=True, known=known)
-            context.report.failure = failure
-            if found.compared and found.mechanism != "gap":
-                chosen, context.report.failure = context.table.expand(np.array(found.columns)), None
-                fit, self._propensity = _joint_fit(context, start, chosen, prior, True, self.alpha_)
+            known = self._prior_estimate is None
+            fit, self._propensity = _checked(
+                context, start, fit, self._propensity, self.alpha_, prior, known
+            )
         if unknown:
             f = sigmoid(context.backend.xp, fit.scores())
             prior = float(labels.weighted(f).sum()) / labels.total

@@ -174,7 +174,8 @@ class BaggingPUClassifier(PriorFreeClassifier):
         if self.estimator is not None:
             self._warn_unused(("standardize",), "beside estimator")
         self._refuse_without_coefficients(
-            "those are boosted", "give estimator=DecisionTreeClassifier()"
+            "that model is already made of many fits",
+            "use that model with another classifier, or give estimator=DecisionTreeClassifier()",
         )
 
     def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:

@@ -136,7 +136,7 @@ class BiasedSVMClassifier(CostClassifier):
 
     Assumes that positives were labeled at random (Liu, Dai, Li, Lee and Yu 2003), and needs no
     prior. If one is given, that share is called positive. ``predict_proba`` is not a probability,
-    and ``model`` cannot be "trees".
+    and ``model`` must be "linear" or "rbf".
 
     Parameters
     ----------

@@ -24,7 +24,7 @@ class CentroidClassifier(RiskClassifier):
     risk splits into a part free of labels and one linear in the mean of y x. With that mean at its
     unbiased estimate this is `UPUClassifier`. Here it is at its worst within an ellipsoid around
     the estimate, which adds radius * prior * (the standard error of the labeled rows' mean score)
-    to the risk. ``model`` cannot be "trees".
+    to the risk. ``model`` must be "linear" or "rbf".
 
     Parameters
     ----------

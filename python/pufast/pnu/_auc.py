@@ -59,7 +59,7 @@ class AUCClassifier(WithNegatives):
     Minimises an unbiased estimate of the squared loss over pairs of a positive and a negative
     (Sakai, Niu and Sugiyama 2018): PU-AUC, or with known negatives PNU-AUC. No pair is formed.
     Assumes that the known rows are random samples of their classes. ``predict_proba`` is not a
-    probability, and ``model`` cannot be "trees".
+    probability, and ``model`` must be "linear" or "rbf".
 
     On a small sample that estimate may have no minimum. Then alpha is raised until half of it
     would give one, with a warning if alpha was given. ``prior`` is as in `PNUClassifier`.

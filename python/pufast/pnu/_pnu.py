@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pufast._backend.objectives import RowObjective
-from pufast._classifiers.risk import RiskClassifier
+from pufast._classifiers.risk import RiskClassifier, linear_link
 from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Risk
@@ -130,7 +130,7 @@ class PNUClassifier(WithNegatives, RiskClassifier):
     def _brier(self, context: FitContext, sides: Sides, z: Array) -> float:
         """An unbiased estimate of Brier's score, by the one mix that suits every candidate."""
         xp, prior = context.backend.xp, self.prior_
-        p = sigmoid(xp, z) if self.loss == "logistic" else xp.clip((z + 1) / 2, 0, 1)
+        p = sigmoid(xp, z) if self.loss == "logistic" else linear_link(xp, z)
         if (eta := sides.steadiest_eta(prior)) < 0:
             sides, p, prior, eta = sides.swapped(), 1 - p, 1 - prior, -eta
         positive, negative, everyone = sides.shares()

@@ -62,7 +62,7 @@ def estimate_smi(
         ``prior`` or ``label_frequency``, ``scenario``, ``model``, ``gamma``, ``n_components``,
         ``alpha``, ``standardize``, ``pos_label``, ``cv``, ``tol``, ``max_iter``, ``device``,
         ``n_jobs`` and ``random_state``, as for the classifiers. ``model`` defaults to "rbf" and
-        cannot be "trees". The automatic ``alpha`` is the best of five on the held-out rows.
+        must be "linear" or "rbf". The automatic ``alpha`` is the best of five on the held-out rows.
 
     Examples
     --------

@@ -21,10 +21,10 @@ from pufast._utils.typing import Array, Given
 class AutoPUClassifier(PUClassifier):
     """Find out how the positives were labeled, and correct for it.
 
-    It fits P(labeled | x) = f(x) e(x), with the mean of the classifier f held to the prior. The
-    propensity e is constant ("random"), or rises or falls with f's score ("gap"), or depends on a
-    few columns ("attributes"). The mechanism and ``alpha`` are chosen by the likelihood of held-out
-    labels, the simpler mechanism on a tie, and f is calibrated on held-out scores.
+    It first fits the labels with a flexible model. It then asks whether they are better explained
+    as P(labeled | x) = f(x) e(x), where f is the classifier and the propensity e rises or falls
+    with f's score ("gap") or depends on a few columns ("attributes"). If not, e is constant
+    ("random"). Only held-out labels count as evidence, and f is calibrated on held-out scores.
 
     Give the prior if you know it. Without it, labeling that favours the clearest positives cannot
     be told from random labeling of fewer positives.

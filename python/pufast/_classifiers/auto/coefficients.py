@@ -156,7 +156,7 @@ class _Referee:
         gain will do, provided that random labeling is ruled out.
         """
         stage = self.stage
-        if not (candidate.falls or candidate.mechanism == stage.found.mechanism):
+        if not (candidate.falls or stage.exceeds or candidate.mechanism == stage.found.mechanism):
             return False
         behind = self.of_rows - stage.rows.backend.to_host(candidate.of_rows)
         if behind.sum() <= TIE * error(behind):
@@ -192,15 +192,19 @@ def fit_coefficients(
 
     some, rows = _thin(whole, usual, context.rng)
     folds, error = context.folds_among(rows), partial(context.standard_error, rows=rows)
-    referee, columns, places, chosen = None, (), None, None
+    referee, places, chosen = None, None, None
+    columns: tuple[int, ...] = ()
     if can_compare(some.labels.labeled * each):
         referee = _Referee.of(context, some, rows, folds, known)
-        places = columns = referee.stage.columns_of(referee.stage.found)
+        places = columns = referee.stage.suspects
         if columns and context.model.has_kernel:  # they are appended to its features
             chosen, places = np.array(columns), tuple(range(width - 1, width - 1 + len(columns)))
     joint = _joint(context, some.design, rows, chosen)
     search = Search(_on(joint, some), folds, context.options.solver, fixed_alpha)
-    random, *others = found = search.run(joint.widen(usual), alpha, places)
+    found = search.run(joint.widen(usual), alpha, places)
+    if referee and referee.stage.found.gap:  # on a tie, the earlier one is kept
+        found.sort(key=lambda candidate: bool(candidate.shape.columns))
+    random, *others = found
     # A falling propensity mirrors a rising one with the classes swapped, so it must beat them all.
     winner = _choose(found, error)
     others = [other for other in others if other is winner or not other.falls]

@@ -49,9 +49,11 @@ def _corrected(context: FitContext, stage: SecondStage, first: Fit, alpha: float
     found, z, labels = stage.found, first.decision(), stage.rows.labels
     importances, functions = importances_of_part(z), []
     for line, by_features in zip(found.lines, stage.functions(found), strict=True):
-        parts, weights = (z, by_features), np.array([line[0], 1.0])
-        kept = slice(0 if line[0] else 1, None)  # without a gap, e does not depend on z
-        functions.append(BlendFunction(parts[kept], weights[kept], float(line[-1]), importances))
+        parts: tuple[DecisionFunction, ...] = (z, by_features)
+        weights = np.array([line[0], 1.0])
+        if not line[0]:  # without a gap, e does not depend on z
+            parts, weights = parts[1:], weights[1:]
+        functions.append(BlendFunction(parts, weights, float(line[-1]), importances))
     f, e = stage.log_odds(found)
     held = replace(first.held_out, scores=f, propensity=e)
     mean = labels.population_sum(sigmoid(np, f)) / labels.population

@@ -12,7 +12,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse
 from scipy.special import expit, rel_entr
 
 from pufast._classifiers.auto.likelihood import Likelihood, Shape
@@ -90,12 +89,17 @@ class SecondStage:
         """Whether some rows are labeled more often than random labeling and the prior allow."""
         if self.exceeds:
             self.trials.append(self._fit((), gap=True))
-        self.found = self._by_columns() or self.trials[-1]
-        if self.found.features:
-            self.trials.append(self.found)
+        by_columns, likeliest = self._by_columns()
+        if by_columns.features:
+            self.trials.append(by_columns)
+        self.found = self.trials[-1]
+        self.suspects = self.columns_of(
+            likeliest if self.exceeds and not by_columns.features else by_columns
+        )
+        """The columns that were found, or one that explains an excess as well as the gap does."""
 
     def _top_excess(self) -> float:
-        """The greatest evidence, over the top sets of the ranking, for a share above the ceiling."""
+        """The most evidence, over the ranking's top sets, for a share above the ceiling."""
         order, ceiling = np.argsort(-self._z), self._labels.label_frequency(self.prior)
         weight = self.judges.weight[order]
         sizes = np.cumsum(weight)
@@ -158,7 +162,7 @@ class SecondStage:
         inverse = np.linalg.inv(fitted.T @ weighted + 0.1 * np.eye(fitted.shape[1]))
         residual -= weighted @ (inverse @ (fitted.T @ residual))
         by_e, by_f = values.T @ weighted, values.T @ (weighted * not_f[:, None])
-        squares = values.power(2) if scipy.sparse.issparse(values) else values**2
+        squares = values**2 if isinstance(values, np.ndarray) else values.power(2)
         ee, ef, ff = (squares.T @ (information * not_f**power) for power in range(3))
         mean = values.T @ label / label.sum()
         spread = np.maximum(squares.T @ label / label.sum() - mean**2, 0)
@@ -170,12 +174,14 @@ class SecondStage:
         gains[list(base.features)] = 0.0
         return gains
 
-    def _by_columns(self) -> Labeling | None:
+    def _by_columns(self) -> tuple[Labeling, Labeling]:
         """Adds features to e while each gains more than the best of so many would by chance.
 
-        It never gets over half of the columns, or it could pass for the classifier.
+        It never gets over half of the columns, or it could pass for the classifier. The second
+        result is the likeliest fit, though it may be no better than one that puts the feature in f.
         """
-        found, needed = self.random, max(_NEEDED, math.log(self._features.shape[1]) + 1)
+        found = likeliest = self.random
+        needed = max(_NEEDED, math.log(self._features.shape[1]) + 1)
         for count in range(min(_TRIED, self.rows.table.shape[1] // 2)):
             gains, best = self._screen(found), (needed, found)
             if not count:
@@ -185,13 +191,14 @@ class SecondStage:
                     break
                 trial = self._fit((*found.features, feature))
                 if trial.log_likelihood > found.log_likelihood + best[0]:
+                    likeliest = max(likeliest, trial, key=lambda each: each.log_likelihood)
                     rival = self._fit(trial.features, self.exceeds and not count, seen=count)
                     gain = trial.log_likelihood - max(rival.log_likelihood, found.log_likelihood)
                     best = max(best, (gain, trial), key=lambda pair: pair[0])
             if best[1] is found:
                 break
             found = best[1]
-        return found if found.features else None
+        return found, likeliest
 
     # What was found, for all the rows
 

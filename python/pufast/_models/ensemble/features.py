@@ -144,7 +144,7 @@ class SmoothFeatures:
         if len(self.marked):
             marks = self._indicators(table)
             if isinstance(features, np.ndarray) and marks.shape[1] <= 8 * features.shape[1]:
-                features = np.hstack([features, marks.toarray()])
+                features = np.hstack([features, _dense(marks)])
             else:
                 features = scipy.sparse.hstack([scipy.sparse.csr_array(features), marks], "csr")
         return normalize(features, copy=False) if self.unit_length else features

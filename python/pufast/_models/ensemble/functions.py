@@ -103,8 +103,10 @@ class BlendFunction(HostFunction):
     def scores(self, host: Backend, table: Table) -> Floats:
         total = np.full(table.shape[0], self.intercept)
         for part, weight in zip(self.parts, self.weights, strict=True):
-            own = isinstance(part, HostFunction)
-            total += weight * (part.scores(host, table) if own else part(host, table, None))
+            if isinstance(part, HostFunction):
+                total += weight * part.scores(host, table)
+            else:
+                total += weight * part(host, table, None)
         return total if self.ceiling is None else capped(np, total, self.ceiling)
 
 
