@@ -8,12 +8,12 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 import problems
-from boosted import N_DRAWS, labelings
+from boosted import labelings
 from harness import CORES, Suite, Table, limit_threads, verdict
 from plain import numbers
 from pufast import AutoPUClassifier, NNPUClassifier, SARPUClassifier
 from pufast.datasets import label_positives
-from tables import EARLIER, LABELINGS, TABLES, cases, remembered, table
+from tables import DRAWS, EARLIER, LABELINGS, TABLES, cases, remembered, table
 
 suite = Suite("Classifying, with the prior given")
 run = suite.run
@@ -90,9 +90,7 @@ def classes_of_adult():
     problem, lines = problems.adult(), []
     model = AutoPUClassifier(model="ensemble", prior=problem.prior, random_state=0)
     for name, labeling in labelings(problem).items():
-        draws = (
-            label_positives(problem.y, 0.3, random_state=s, **labeling) for s in range(N_DRAWS)
-        )
+        draws = (label_positives(problem.y, 0.3, random_state=s, **labeling) for s in DRAWS)
         figure = 100 * np.mean([problem.accuracy(model.fit(problem.X, y)) for y in draws])
         target = ["at least 86", verdict(figure >= 86)] if name in LABELINGS[:2] else ["", ""]
         lines.append([name, f"{figure:.2f}", *target])

@@ -173,7 +173,7 @@ def test_rank_is_the_ranking_of_python_and_saves_its_model(pufast, claims):
     assert run.json["model"] == "ensemble"
     X = claims.drop(columns=["claim", "fraud"])
     found = rank(X, claims["fraud"] == "yes", prior=0.15, random_state=0)
-    ranked = pd.read_csv("ranked.csv")
+    ranked = cells("ranked.csv")
     assert list(ranked["claim"]) == list(claims["claim"].iloc[found.order])
     scored = pd.read_csv(io.StringIO(pufast("predict model.pufast claims.csv").out))
     assert list(scored["pu_score"]) == pytest.approx(found.model.decision_function(X), abs=1e-4)
@@ -183,6 +183,5 @@ def test_fit_stays_linear_and_points_to_the_ensemble(pufast):
     run = pufast(f"fit {TABLE} {QUICK} --out model.pufast")
     assert "--model ensemble" in run.out
     assert load("model.pufast").coef_.ndim == 2
-    assert (
-        "--model ensemble" not in pufast(f"fit {TABLE} {QUICK} --model forest --out b.pufast").out
-    )
+    run = pufast(f"fit {TABLE} {QUICK} --model forest --out forest.pufast")
+    assert "--model ensemble" not in run.out

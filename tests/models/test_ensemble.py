@@ -162,11 +162,11 @@ def test_categories_and_gaps_carry_the_class(model):
 
 def test_rows_of_no_weight_teach_nothing(model):
     X, y, truth = ring()
-    wrong = ~truth & (X[:, 2] > 1)
+    wrong = ~truth & (X[:, 2] > 1) & (np.arange(len(y)) % 2 == 0)
     weights = {"sample_weight": (~wrong).astype(float)}
-    kept, ignored = (fitted(model, X, y | wrong, fit=own, prior=0.4) for own in (None, weights))
+    kept, ignored = (fitted(model, X, y | wrong, fit=own, prior=0.3) for own in (None, weights))
     assert kept.predict(X[wrong]).mean() > 0.9
-    assert ignored.predict(X[wrong]).mean() < 0.4
+    assert ignored.predict(X[wrong]).mean() < 0.15
 
 
 @pytest.mark.parametrize("cv", [5, GroupKFold(4)], ids=["count", "splitter"])

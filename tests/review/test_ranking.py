@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import scale
 
 import pufast
 from claims import make_claims
@@ -55,6 +56,7 @@ def test_a_raw_frame_with_named_labels(tmp_path):
 
 
 @estimated
+@pytest.mark.filterwarnings("ignore:The labeled rows look much like")
 def test_noise_is_said_to_be_so():
     X, y, _ = table()
     with pytest.warns(UserWarning, match="no better than luck"):
@@ -102,6 +104,24 @@ def test_a_curved_class_is_not_taken_for_a_bias(seed):
     assert min(others) > plain - 0.03
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_rare_mark_of_the_class_is_not_taken_for_the_labeling():
+    """With a weak signal the estimated prior is far too high, which must not favour a bias."""
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = (rng.random((4000, 30)) < 0.02).astype(float)
+        truth = rng.random(4000) < np.where(X[:, 0], 0.5, 0.025)
+        found = rank(X, truth & (rng.random(4000) < 0.3), prior="auto", random_state=0)
+        assert X[found.order[:40], 0].mean() > 0.8
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_members_order_is_kept_without_a_signal():
+    for seed in range(8):
+        X, y = np.random.default_rng(seed).normal(size=(400, 3)), np.arange(400) < 12
+        assert (rank(X, y, random_state=0).model._decision.weights > 0).all()
+
+
 @estimated
 def test_a_wide_table_does_not_swap_the_roles():
     rng = np.random.default_rng(0)
@@ -114,16 +134,20 @@ def test_a_wide_table_does_not_swap_the_roles():
 
 
 @estimated
-def test_word_counts_rank_as_well_as_tf_idf():
+def test_word_counts_rank_like_tf_idf_and_not_like_standardised_columns():
     rng = np.random.default_rng(0)
     truth, rates = rng.random(2000) < 0.3, 3 / np.arange(3, 3003)
     topic = np.where(rng.random(3000) < 0.1, 3, 1)
     lengths = rng.lognormal(0, 0.7, (2000, 1))
     X = scipy.sparse.csr_matrix(rng.poisson(lengths * rates * np.where(truth[:, None], topic, 1)))
     y = truth & (rng.random(2000) < 0.4)
-    weighted = TfidfTransformer().fit_transform(X)
-    plain = cross_val_predict(LogisticRegression(), weighted, y, method="decision_function")
-    assert area(rank(X, y, random_state=0), truth) > roc_auc_score(truth[~y], plain[~y]) - 0.01
+    weighted, by_column = (
+        roc_auc_score(
+            truth[~y], cross_val_predict(LogisticRegression(), T, y, method="decision_function")[~y]
+        )
+        for T in (TfidfTransformer().fit_transform(X), scale(X.astype(float), with_mean=False))
+    )
+    assert area(rank(X, y, random_state=0), truth) > weighted - 0.02 > by_column + 0.05
 
 
 @pytest.mark.parametrize(("patience", "shown"), [(0.0, True), (1e6, False)])

@@ -141,7 +141,10 @@ class SecondStage:
         shape = Shape(gap, tuple(range(_SCORES, _SCORES + count)))
         start = likelihood.start(np.eye(len(likelihood.visible))[int(linear)])
         problem = likelihood.problem(shape, 1 / likelihood.rows, tied_penalty=False)
-        problem = problem if self.known else replace(problem, soft=None)
+        if not self.known:  # nor may the ceiling, which starts near the estimate's, hold e down
+            assert problem.free is not None
+            problem.free[0, T] = 1.0
+            problem = replace(problem, soft=None)
         point = minimize(problem, np.insert(start, [T] * count, 0.0, axis=1), likelihood.solver)
         lines = likelihood.design.coefficients(problem.both(point.theta))
         return Labeling(features, gap, -point.value * likelihood.rows, point.theta, lines)

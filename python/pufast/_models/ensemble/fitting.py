@@ -57,7 +57,8 @@ def fit_stack(rows: HostRows, members: SmoothMembers | None, trees: int) -> Stac
 
     rows.say("Stacking")
     judged = np.array([each[judges.at] for each in scores])
-    mix, count = stack(rows.backend, judges, judged), len(forests)
+    count = len(forests)
+    mix = stack(rows.backend, judges, judged, None if members is None else count)
     used = np.flatnonzero(mix.weights[:count])
     parts: list[DecisionFunction] = [
         ForestsFunction(bins, tuple(forests[at] for at in used), mix.weights[used])

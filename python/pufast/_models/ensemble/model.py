@@ -19,6 +19,7 @@ from pufast._models.coefficients import LinearModel
 from pufast._models.ensemble.fitting import Stacked, fit_stack
 from pufast._models.ensemble.flexible import FlexibleModel
 from pufast._models.ensemble.functions import BlendFunction
+from pufast._models.ensemble.stack import LEAST_SLOPE
 from pufast._models.functions import DecisionFunction, LinearFunction, SumFunction, capped
 from pufast._solvers.design import Design
 from pufast._solvers.likelihood import maximize_likelihood
@@ -42,11 +43,17 @@ class _RescaledFit(Fit):
     propensity: Floats | None = None
     """A likelihood's second score at each row."""
 
+    def rising(self) -> "_RescaledFit":
+        """With a slope that keeps the order, where noise has made it flat or negative."""
+        rise = max(LEAST_SLOPE - self.slope, 0.0)
+        shift = rise * float(self.model.stacked.scores.mean())
+        return replace(self, slope=self.slope + rise, intercept=self.intercept - shift)
+
     @classmethod
     def of(cls, model: "ForestModel", inner: Fit, risk: Risk) -> "_RescaledFit":
         line = inner.decision()
         assert isinstance(line, LinearFunction)
-        return cls(model, float(line.coef[0]), float(line.coef[-1]), risk)
+        return cls(model, float(line.coef[0]), float(line.coef[-1]), risk).rising()
 
     def _on_host(self) -> Floats:
         return self.slope * self.model.stacked.scores + self.intercept
@@ -162,7 +169,7 @@ class ForestModel(FlexibleModel):
         mean = labels.population_sum(labeled_share) / labels.population
         objective = labels.likelihood(labels.rows_per_weight, max(mean, 1e-300))
         risk = Risk(objective, labels.label, labels.weight, prior)
-        fit = _RescaledFit(model, slope, intercept, risk, rest)
+        fit = _RescaledFit(model, slope, intercept, risk, rest).rising()
         if linear is None:
             return fit, BlendFunction((), np.zeros(0), level, np.zeros(table.shape[1]))
         fill = table.columns.mean

@@ -17,7 +17,10 @@ from pufast._utils.typing import Floats, Positions
 _MOST_LABELED, _UNLABELED_EACH, _FEWEST_UNLABELED = 10_000, 8, 2000
 _SLOPE_PENALTY = 0.02  # it only has to bound the slope where a score separates the labels
 _MIX_PENALTY = 3.0  # for each member: a weight departs from the equal share by about 0.25
-_LEAST_SLOPE = 0.01  # without a signal, folds make noise look like its reverse
+LEAST_SLOPE = 0.01  # without a signal, folds make noise look like its reverse
+# If doubtful cases were labeled first, a flexible member learns that the clear ones are negative,
+# and the labels cannot show it wrong. A line goes on rising, so it keeps at least this share.
+_HEDGE = 0.15
 
 
 @dataclass(frozen=True)
@@ -80,27 +83,38 @@ class Mix:
 
 def _calibrated(backend: Backend, judges: Judges, scores: Floats) -> Mix:
     (slope, intercept), ceiling = judges.fit(backend, scores[None], np.array([_SLOPE_PENALTY]))
-    if slope < _LEAST_SLOPE:
-        slope, intercept = _LEAST_SLOPE, intercept + (slope - _LEAST_SLOPE) * scores.mean()
+    if slope < LEAST_SLOPE:
+        slope, intercept = LEAST_SLOPE, intercept + (slope - LEAST_SLOPE) * scores.mean()
     return Mix(np.array([slope]), float(intercept), ceiling)
 
 
-def stack(backend: Backend, judges: Judges, scores: Floats) -> Mix:
-    """Calibrates each line of scores, and then weights them, near equally and never below 0.
+def _weights(backend: Backend, judges: Judges, scores: Floats) -> Floats:
+    """Of calibrated scores: near equal, and never below 0."""
+    kept = np.ones(len(scores), bool)
+    while kept.sum() > 1:
+        mean, count = scores[kept].mean(axis=0), kept.sum()
+        penalty = np.append(_SLOPE_PENALTY, np.full(count, _MIX_PENALTY * len(kept)))
+        coef, _ = judges.fit(backend, np.vstack([mean, scores[kept] - mean]), penalty)
+        if coef[0] < LEAST_SLOPE:
+            break
+        weights = np.zeros(len(kept))
+        weights[kept] = coef[1:-1] + (coef[0] - coef[1:-1].sum()) / count
+        if weights.min() >= 0:
+            return weights
+        kept[weights.argmin()] = False
+    return kept / kept.sum()
+
+
+def stack(backend: Backend, judges: Judges, scores: Floats, linear: int | None) -> Mix:
+    """Calibrates each line of scores, and weights them. ``linear`` is a linear member's place.
 
     The chance of being labeled levels off below 1, since most positives are not. With that ceiling
     in the likelihood, the stacked score is like the log-odds of being positive.
     """
     slopes = np.array([_calibrated(backend, judges, each).weights[0] for each in scores])
-    scores, kept = scores * slopes[:, None], np.ones(len(scores), bool)
-    while kept.sum() > 1:
-        mean, count = scores[kept].mean(axis=0), kept.sum()
-        penalty = np.append(_SLOPE_PENALTY, np.full(count, _MIX_PENALTY * len(kept)))
-        coef, ceiling = judges.fit(backend, np.vstack([mean, scores[kept] - mean]), penalty)
-        weights = np.zeros(len(kept))
-        weights[kept] = coef[1:-1] + (coef[0] - coef[1:-1].sum()) / count
-        if weights.min() >= 0:
-            return Mix(weights * slopes, float(coef[-1]), ceiling)
-        kept[weights.argmin()] = False
-    alone = _calibrated(backend, judges, scores[kept][0])
-    return replace(alone, weights=alone.weights * slopes * kept)
+    weights = _weights(backend, judges, scores * slopes[:, None])
+    if linear is not None:
+        weights *= 1 - _HEDGE
+        weights[linear] += _HEDGE
+    mix = _calibrated(backend, judges, (weights * slopes) @ scores)
+    return replace(mix, weights=mix.weights * weights * slopes)

@@ -98,6 +98,12 @@ def test_the_automatic_classifier_on_a_sample_of_the_rows(gpu, monkeypatch, prio
     assert ("curved boundary" in model.explanation_) == (prior == "auto")
 
 
+@pytest.mark.parametrize("method", [NNPUClassifier, SARPUClassifier, AutoPUClassifier])
+@pytest.mark.parametrize("model", ["forest", "ensemble"])
+def test_the_ensemble_grows_on_the_host(gpu, method, model):
+    assert_same_fit(gpu, method(prior=PRIOR, model=model, cv=2), *problem(), tolerance=1e-3)
+
+
 def test_float32_data(gpu):
     X, y = problem()
     assert_same_fit(gpu, UPUClassifier(prior=PRIOR), X.astype(np.float32), y, tolerance=1e-4)
