@@ -23,27 +23,35 @@ std::vector<std::uint32_t> all_sets(const BaggedTrees& trees) {
   return sets;
 }
 
-/// Takes all rows down one level at a time, so that their loads overlap.
+/// Takes all rows down one level at a time, so that their loads overlap. A leaf leads to itself, so
+/// the rows that have reached one need only be dropped every few levels.
 void add_leaves(const BaggedNode* nodes, const std::uint32_t* sets, std::int32_t root,
                 const std::uint8_t* const* rows, std::int32_t count, double* sums) {
-  std::int32_t at[kBlock], walking[kBlock];
+  constexpr int kLevels = 3;
+  std::int32_t at[kBlock], which[kBlock], reached[kBlock];
+  bool walks[kBlock];
   std::fill_n(at, count, root);
-  std::iota(walking, walking + count, 0);
+  std::iota(which, which + count, 0);
   for (std::int32_t left = count; left > 0;) {
+    for (int level = 0; level < kLevels; ++level) {
+      for (std::int32_t k = 0; k < left; ++k) {
+        const BaggedNode& node = nodes[at[k]];
+        const unsigned bin = rows[which[k]][node.column];
+        const std::uint32_t word = sets[Index{node.rule} * kSetWords + bin / 32];
+        at[k] = node.child + static_cast<std::int32_t>(word >> bin % 32 & 1);
+      }
+    }
+    for (std::int32_t k = 0; k < left; ++k) walks[k] = nodes[at[k]].child != at[k];
     std::int32_t kept = 0;
     for (std::int32_t k = 0; k < left; ++k) {
-      const std::int32_t r = walking[k];
-      const BaggedNode& node = nodes[at[r]];
-      const unsigned bin = rows[r][node.column];
-      const std::uint32_t word = sets[Index{node.rule} * kSetWords + bin / 32];
-      const std::int32_t next = node.child + static_cast<std::int32_t>(word >> bin % 32 & 1);
-      at[r] = next;
-      walking[kept] = r;
-      kept += nodes[next].child != next;
+      const std::int32_t r = which[k], node = at[k];
+      reached[r] = at[kept] = node;
+      which[kept] = r;
+      kept += walks[k];
     }
     left = kept;
   }
-  for (std::int32_t r = 0; r < count; ++r) sums[r] += nodes[at[r]].value;
+  for (std::int32_t r = 0; r < count; ++r) sums[r] += nodes[reached[r]].value;
 }
 
 struct Block {
