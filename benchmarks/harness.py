@@ -265,16 +265,30 @@ class Plot:
     panels: dict
 
 
+@dataclass(frozen=True)
+class Points:
+    """Named points, each ``name: (x, y)`` with x on a logarithmic axis. The first stands out."""
+
+    name: str
+    title: str
+    xlabel: str
+    ylabel: str
+    points: dict
+
+
 def _cells(row):
     capped = row.target is not None and row.target.kind == "within"
     suffix = "× as much" if capped else "× faster" if row.unit == "s" else "× less"
+    ratio = row.ratio
+    if ratio and ratio < 1 and suffix == "× faster":
+        ratio, suffix = 1 / ratio, "× slower"
     met = "" if row.met is None else verdict(row.met)
     return [
         row.work,
         format_figure(row.ours, row.unit),
         row.peer,
         format_figure(row.theirs, row.unit),
-        "" if row.ratio is None else rounded(row.ratio) + suffix,
+        "" if ratio is None else rounded(ratio) + suffix,
         f"{'≤' if capped else '≥'} {row.target.factor:g}×" if row.target else "",
         met + " (quality)" * (row.met is False and not row.sound),
         row.quality,
@@ -284,7 +298,7 @@ def _cells(row):
 
 def markdown(items):
     """One table of all the rows among ``items``, then each `Table`."""
-    header = ["Work", "pufast", "Beside", "Its figure", "Ratio", "Target", "Met"]
+    header = ["Work", "pufast", "Compared with", "Its figure", "Ratio", "Target", "Met"]
     header += ["Our answer", "Its answer"]
     rows = [_cells(item) for item in items if isinstance(item, Row)]
     blocks = [markdown_table(header, rows)] if rows else []

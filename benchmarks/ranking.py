@@ -127,8 +127,9 @@ def hidden_positives():
     """Average precision among the unlabeled rows, as the mean of three draws, with no prior given.
     The twelve tables are whole, and the seven earlier sets are cut to 10,000 rows. The posterior is
     a boosted supervised model's, and the column is drawn at random each time. The ensemble's
-    constants were chosen on six of the twelve and then checked on the other six. The earlier sets
-    were in use throughout. Logistic regression and LightGBM have their defaults and are scored by
+    constants were chosen on six of the twelve and then checked on the other six. The linear
+    member's least share was added after that check, and its size chosen on the first six. The
+    earlier sets were in use throughout. Logistic regression and LightGBM have their defaults and are scored by
     five folds. Plain bagging is 200 trees on balanced samples, scored out of bag. pulearn is scored
     out of bag too. pu-toolbox scores the rows that it was fitted on, and its uPU gets the true
     prior. "All the true labels" is our ensemble's held-out score when no label is hidden."""

@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import problems
 from figures import format_figure
-from harness import CORES, Row, Suite, Table, added_memory, faster, fastest, measure, within
-from plain import PLAIN, boosted, numbers
+from harness import CORES, Points, Row, Suite, Table, added_memory, faster, fastest, measure, within
+from plain import PLAIN, boosted, numbers, plain_precision
 from pufast._backend import CpuBackend
 from pufast._data.pu_labels import PULabels
 from pufast._models.ensemble.forest import Grower, Recipe
@@ -19,7 +19,7 @@ from pufast._models.ensemble.rows import HostRows
 from ranking import OURS, ranked
 from tables import LABELINGS, TABLES, cases
 
-suite = Suite("Ranking")
+suite = Suite("Time and memory")
 run = suite.run
 
 CASES = cases(TABLES, shares=[0.3], labelings=LABELINGS[:1], draws=[0])
@@ -108,7 +108,8 @@ def forest():
 @suite.case
 def whole_ranking():
     """From a raw data frame to the order, with no arguments, beside LightGBM with its defaults on
-    five folds. The tables and the labels are the same as for the forest."""
+    five folds. The tables and the labels are the same as for the forest. The plot has these times,
+    and the precision over all four ways of labeling and three draws."""
     pairs, others = [], {name: [] for name in PLAIN if name != "LightGBM"}
     for case in CASES:
         X, labels = case.X, case.labels
@@ -117,8 +118,19 @@ def whole_ranking():
         for name, timings in others.items():
             timings.append(fastest({name: partial(PLAIN[name], X, labels)}, budget=0).seconds)
     yield from summary(OURS, pairs, faster(1), f"{OURS} beside five-fold LightGBM:")
-    for name, timings in others.items():
-        yield Row(OURS, gmean([pair[0].seconds for pair in pairs]), name, gmean(timings))
+    ours, lightgbm = gmean([[timing.seconds for timing in pair] for pair in pairs])
+    seconds = {name: gmean(timings) for name, timings in others.items()}
+    yield from (Row(OURS, ours, name, theirs) for name, theirs in seconds.items())
+
+    every = cases(TABLES, shares=[0.3])
+    points = {
+        "pufast.rank": (ours, np.mean([c.precision(ranked(c.X, c.labels)[1]) for c in every]))
+    }
+    for name, time in (seconds | {"LightGBM": lightgbm}).items():
+        points[name] = time, np.mean([plain_precision(name, case) for case in every])
+    title = "Twelve real tables, with 30% of the positives labeled"
+    axes = "Seconds for a table (geometric mean)", "Average precision (%)"
+    yield Points("ranking", title, *axes, points)
 
 
 def million():

@@ -12,7 +12,7 @@ import textwrap
 import traceback
 
 import harness
-from harness import ROOT, Plot, Row, Table, Target
+from harness import ROOT, Plot, Points, Row, Table, Target
 
 PACKAGES = ("numpy", "scipy", "scikit-learn", "torch", "glum", "pulearn", "pu-toolbox")
 PACKAGES += ("cvxopt", "skada", "densratio", "pykeops", "lightgbm")
@@ -35,6 +35,16 @@ This page takes about half an hour on two cores, and [Trust](benchmarks-trust.md
 [Published results](benchmarks-published.md) over an hour more. On the shared virtual machine named
 below, two timings of the same work differ by up to a third, so a ratio that close to its target can
 fall on either side of it."""
+
+RANKING = """\
+# Ranking benchmarks
+
+How well and how fast [`pufast.rank`](ranking.md) finds the hidden positives of real tables. Each
+table is fully labeled. We hide most of the positives' labels, and see how high those rows come in
+the list. Average precision is 100 if they all come first.
+
+The commands and the data are those of [Benchmarks](benchmarks.md). This page takes about an hour
+the first time, most of it for the peers, whose answers are then kept in `build/benchmark-cache`."""
 
 TRUST = """\
 # Benchmarks with an unknown labeling
@@ -64,6 +74,7 @@ PAGES = {
             "cluster",
         ),
     ),
+    "benchmarks-ranking.md": (RANKING, ("ranking", "ranking_speed", "ranking_accuracy")),
     "benchmarks-trust.md": (
         TRUST,
         ("adaptive", "boosted", "species", "priors", "labeling", "promises"),
@@ -79,7 +90,7 @@ def encode(item):
 
 def decode(fields):
     fields = dict(fields)
-    kind = {"Row": Row, "Table": Table, "Plot": Plot}[fields.pop("type")]
+    kind = {"Row": Row, "Table": Table, "Plot": Plot, "Points": Points}[fields.pop("type")]
     if fields.get("target"):
         fields["target"] = Target(**fields["target"])
     return kind(**fields)
@@ -97,6 +108,23 @@ def draw(plot, folder):
         axes.grid(alpha=0.3)
         axes.legend(fontsize="small")
     figure.suptitle(plot.title)
+    figure.savefig(folder / f"{plot.name}.png", dpi=100)
+
+
+def draw_points(plot, folder):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.2, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for place, (name, point) in enumerate(plot.points.items()):
+        colour, weight = ("tab:gray", "normal") if place else ("tab:blue", "bold")
+        axes.scatter(*point, s=70, color=colour)
+        axes.annotate(name, point, (0, 9), textcoords="offset points", ha="center", weight=weight)
+    axes.set(xscale="log", xlabel=plot.xlabel, ylabel=plot.ylabel, title=plot.title)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("{x:g}")
+    axes.margins(0.18)
+    axes.grid(alpha=0.3, which="both")
     figure.savefig(folder / f"{plot.name}.png", dpi=100)
 
 
@@ -141,8 +169,8 @@ def write_page(path, introduction, suites, store):
                 textwrap.fill(method, 100, subsequent_indent="  ", break_on_hyphens=False)
             )
         sections += [f"## {suite.title}", harness.markdown(items)]
-        for plot in (item for item in items if isinstance(item, Plot)):
-            draw(plot, images)
+        for plot in (item for item in items if isinstance(item, Plot | Points)):
+            (draw if isinstance(plot, Plot) else draw_points)(plot, images)
             sections.append(f"![{plot.title}](img/{plot.name}.png)")
         sections.append("\n".join(methods))
         rows += [item for item in items if isinstance(item, Row) and item.met is not None]

@@ -45,10 +45,11 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     exec("\n".join(examples), {})
 
 
-def test_the_commands_on_the_claims_run(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("name", "table"), [("command-line", "claims"), ("tutorial", "tumours")])
+def test_a_pages_commands_run(name, table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs" / "command-line.md").read_text("utf-8")
-    script, *commands = map(shlex.split, re.findall(r"^\$ \w+ (.*claims\.csv.*)", page, re.M))
+    page = (ROOT / "docs" / f"{name}.md").read_text("utf-8")
+    script, *commands = map(shlex.split, re.findall(rf"^\$ \w+ (.*{table}\.csv.*)", page, re.M))
     monkeypatch.setattr(sys, "argv", script)
     runpy.run_path(str(ROOT / script[0]), run_name="__main__")
     assert commands
