@@ -129,9 +129,9 @@ def hidden_positives():
     a boosted supervised model's, and the column is drawn at random each time. The ensemble's
     constants were chosen on six of the twelve and then checked on the other six. The linear
     member's least share was added after that check, and its size chosen on the first six. The
-    earlier sets were in use throughout. Logistic regression and LightGBM have their defaults and are scored by
-    five folds. Plain bagging is 200 trees on balanced samples, scored out of bag. pulearn is scored
-    out of bag too. pu-toolbox scores the rows that it was fitted on, and its uPU gets the true
+    earlier sets were in use throughout. Logistic regression and LightGBM have their defaults and
+    are scored by five folds. Plain bagging is 200 trees on balanced samples, scored out of bag, and
+    so is pulearn's. pu-toolbox scores the rows that it was fitted on, and its uPU gets the true
     prior. "All the true labels" is our ensemble's held-out score when no label is hidden."""
     results = all_cases()
     yield targets(results)

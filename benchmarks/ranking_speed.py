@@ -123,9 +123,8 @@ def whole_ranking():
     yield from (Row(OURS, ours, name, theirs) for name, theirs in seconds.items())
 
     every = cases(TABLES, shares=[0.3])
-    points = {
-        "pufast.rank": (ours, np.mean([c.precision(ranked(c.X, c.labels)[1]) for c in every]))
-    }
+    precision = np.mean([case.precision(ranked(case.X, case.labels)[1]) for case in every])
+    points = {"pufast.rank": (ours, precision)}
     for name, time in (seconds | {"LightGBM": lightgbm}).items():
         points[name] = time, np.mean([plain_precision(name, case) for case in every])
     title = "Twelve real tables, with 30% of the positives labeled"

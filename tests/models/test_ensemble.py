@@ -169,6 +169,7 @@ def test_rows_of_no_weight_teach_nothing(model):
     assert ignored.predict(X[wrong]).mean() < 0.15
 
 
+@pytest.mark.filterwarnings("ignore:.*predicts one class")
 @pytest.mark.parametrize("cv", [5, GroupKFold(4)], ids=["count", "splitter"])
 def test_a_group_is_held_out_whole(model, cv):
     """A group's rows are alike and share a label, which tells nothing of any other group."""

@@ -56,7 +56,7 @@ def test_a_raw_frame_with_named_labels(tmp_path):
 
 
 @estimated
-@pytest.mark.filterwarnings("ignore:The labeled rows look much like")
+@pytest.mark.filterwarnings("ignore:.*(look much like|predicts one class)")
 def test_noise_is_said_to_be_so():
     X, y, _ = table()
     with pytest.warns(UserWarning, match="no better than luck"):

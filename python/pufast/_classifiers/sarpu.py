@@ -91,17 +91,17 @@ def _checked(
     known: bool,
 ) -> tuple[CoefficientFit, DecisionFunction]:
     """A fit whose propensity sees everything, unless that has taken the classifier's work."""
-    aside = FitContext.of(context.model.data, context.options)  # its solves report nothing
+    aside = FitContext.of(context.model.data, context.options)  # with a report of its own
     aside.model.feature_map = context.model.feature_map
-    constant = _joint_fit(aside, start, np.zeros(0, np.intp), prior, True, alpha)[0]
-    if not _departs(context, fit, constant, prior):
+    constant = _joint_fit(aside, start, np.zeros(0, np.intp), prior, True, alpha)
+    if not _departs(context, fit, constant[0], prior):
         return fit, propensity
+    failure = aside.report.failure
     found = fit_coefficients(aside, prior, alpha, fixed_alpha=True, known=known)
-    if not found.compared or found.mechanism == "gap":
+    if not found.compared or found.mechanism != "random":
         return fit, propensity
-    context.report.failure = None
-    chosen = context.table.expand(np.array(found.columns))
-    return _joint_fit(context, start, chosen, prior, True, alpha)
+    context.report.failure = failure
+    return constant
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -122,7 +122,7 @@ class SARPUClassifier(PUClassifier):
     propensity_features : list of positions or names, slice or mask, optional
         The columns that labeling may depend on; e is logistic in them. By default it sees all
         that the classifier sees, unless that moves many rows to the other class and the check of
-        `AutoPUClassifier` finds no cause for it. An empty list is random labeling.
+        `AutoPUClassifier` finds no bias. An empty list is random labeling.
     min_propensity : float, default=0.001
         Known propensities are raised to at least this, with a warning.
     (shared parameters)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from pufast._backend import Backend
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Array, Floats
 
@@ -39,6 +40,10 @@ class PULabels:
 
     def reweighted(self, factor: Array) -> "PULabels":
         return PULabels(self.label, self.weighted(factor), self.censoring)
+
+    def on_host(self, backend: Backend) -> "PULabels":
+        weight = None if self.weight is None else backend.to_host(self.weight)
+        return PULabels(backend.to_host(self.label), weight, self.censoring)
 
     @cached_property
     def labeled(self) -> float:

@@ -86,9 +86,13 @@ class Fit(ABC):
 
     def parts(self, labels: PULabels, loss: str) -> Floats:
         """The sums of the unsmoothed loss's three parts."""
-        z, parts = self.scores(), [RowObjective(loss, tuple(mix)) for mix in np.eye(3)]
-        sums = [row_terms(part, z, labels.label, labels.weight)[0].sum() for part in parts]
-        return np.array(sums)
+        return loss_parts(self.scores(), labels, loss)
+
+
+def loss_parts(z: Floats, labels: PULabels, loss: str) -> Floats:
+    """`Fit.parts`, of scores and labels on the host."""
+    parts = [RowObjective(loss, tuple(mix)) for mix in np.eye(3)]
+    return np.array([row_terms(part, z, labels.label, labels.weight)[0].sum() for part in parts])
 
 
 class Learner(Protocol):

@@ -112,12 +112,8 @@ class _Referee:
         folds: list[tuple[Array, Array]],
         known: bool,
     ) -> "_Referee":
-        backend, to_host, weight = context.backend, context.backend.to_host, some.labels.weight
-        labels = PULabels(
-            to_host(some.labels.label),
-            None if weight is None else to_host(weight),
-            some.labels.censoring,
-        )
+        backend, to_host = context.backend, context.backend.to_host
+        labels = some.labels.on_host(backend)
         among = at if isinstance(at, slice) else to_host(at)
         rows = HostRows(
             CpuBackend(backend.threads),

@@ -130,7 +130,7 @@ class SmoothFeatures:
         gap = np.isnan(codes)
         row, column = np.nonzero(gap | ((codes >= 0) & (codes < self.levels)))
         places = starts[column] + np.where(gap, self.levels, codes)[row, column].astype(int)
-        return scipy.sparse.csr_array((np.ones(len(row)), (row, places)), (len(codes), starts[-1]))
+        return scipy.sparse.csr_matrix((np.ones(len(row)), (row, places)), (len(codes), starts[-1]))
 
     def of(self, backend: Backend, table: Table) -> Table:
         """The features of a host table's rows: sparse if they are mostly 0."""
@@ -140,11 +140,11 @@ class SmoothFeatures:
             features = self._numbers(table, slice(None))
         else:
             arrays = self._numbers(table.data, table.indices), table.indices, table.indptr
-            features = scipy.sparse.csr_array(arrays, table.shape)
+            features = scipy.sparse.csr_matrix(arrays, table.shape)
         if len(self.marked):
             marks = self._indicators(table)
             if isinstance(features, np.ndarray) and marks.shape[1] <= 8 * features.shape[1]:
                 features = np.hstack([features, _dense(marks)])
             else:
-                features = scipy.sparse.hstack([scipy.sparse.csr_array(features), marks], "csr")
+                features = scipy.sparse.hstack([scipy.sparse.csr_matrix(features), marks], "csr")
         return normalize(features, copy=False) if self.unit_length else features

@@ -12,9 +12,10 @@ from typing import ClassVar
 import numpy as np
 
 from pufast._backend.row_terms import row_terms
+from pufast._data.pu_labels import PULabels
 from pufast._data.table import InputTable, RawTable
 from pufast._data.training import TrainingData
-from pufast._models.base import Fit, HeldOut, Learner, Risk, log_loss
+from pufast._models.base import Fit, HeldOut, Learner, Risk, log_loss, loss_parts
 from pufast._models.coefficients import LinearModel
 from pufast._models.ensemble.fitting import Stacked, fit_stack
 from pufast._models.ensemble.flexible import FlexibleModel
@@ -60,6 +61,9 @@ class _RescaledFit(Fit):
 
     def scores(self) -> Array:
         return self.model.data.backend.to_device(self._on_host())
+
+    def parts(self, labels: PULabels, loss: str) -> Floats:
+        return loss_parts(self._on_host(), labels.on_host(self.model.data.backend), loss)
 
     def decision(self, cut: float = 0.0) -> DecisionFunction:
         z = self.model.stacked.function

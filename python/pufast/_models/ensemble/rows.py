@@ -48,7 +48,6 @@ class HostRows:
     @classmethod
     def of(cls, data: TrainingData, say: Callable[[str], None]) -> "HostRows":
         to_host, labels = data.backend.to_host, data.labels
-        weight = None if labels.weight is None else to_host(labels.weight)
         cv: int | list[tuple[Array, Array]]
         if isinstance(data.cv, Integral):
             cv = int(data.cv)
@@ -58,7 +57,7 @@ class HostRows:
             CpuBackend(data.backend.threads),
             to_host(data.table.coded),
             data.table.categorical,
-            PULabels(to_host(labels.label), weight, labels.censoring),
+            labels.on_host(data.backend),
             labels.rows_per_weight,
             data.groups,
             cv,

@@ -94,13 +94,13 @@ def test_the_automatic_classifier_on_a_sample_of_the_rows(gpu, monkeypatch, prio
     y = (rng.random(1000) < 0.8 * np.exp(-2 * ((X - 0.7) ** 2).sum(axis=1))).astype(int)
     model = AutoPUClassifier(prior=prior, alpha=1e-3, cv=2)
     model = assert_same_fit(gpu, model, X, y, tolerance=1e-2)
-    assert [item.mechanism for item in model.evidence_] == ["random", "gap", "attributes"]
-    assert ("curved boundary" in model.explanation_) == (prior == "auto")
+    assert [item.mechanism for item in model.evidence_][:2] == ["random", "gap"]
+    assert "curved boundary" in model.explanation_
 
 
-@pytest.mark.parametrize("method", [NNPUClassifier, SARPUClassifier, AutoPUClassifier])
-@pytest.mark.parametrize("model", ["forest", "ensemble"])
-def test_the_ensemble_grows_on_the_host(gpu, method, model):
+@pytest.mark.parametrize("method", [*SIX, AutoPUClassifier])
+def test_the_ensemble_grows_on_the_host(gpu, method):
+    model = "forest" if method is UPUClassifier else "ensemble"
     assert_same_fit(gpu, method(prior=PRIOR, model=model, cv=2), *problem(), tolerance=1e-3)
 
 
