@@ -26,6 +26,7 @@ from pufast._utils.warn import warn
 
 _DOUBTFUL = 0.06  # of the rows; noise alone reclassifies fewer
 _LOOKED_AT = 2000
+_LABELS_A_SLOPE = 10  # with fewer, a free propensity fits noise
 
 
 def _start(context: FitContext, prior: float, alpha: float) -> CoefficientFit:
@@ -241,7 +242,8 @@ class SARPUClassifier(PUClassifier):
         self.alpha_ = context.model.chosen_alpha(labels.total)
         start = _start(context, prior, self.alpha_)
         fit, self._propensity = _joint_fit(context, start, chosen, prior, not unknown, self.alpha_)
-        if chosen is None and _departs(context, fit, start, prior):
+        wide = labels.labeled * labels.rows_per_weight < _LABELS_A_SLOPE * len(fit.theta)
+        if chosen is None and (wide or _departs(context, fit, start, prior)):
             known = self._prior_estimate is None
             fit, self._propensity = _checked(
                 context, start, fit, self._propensity, self.alpha_, prior, known
