@@ -84,6 +84,15 @@ def test_labeling_by_a_column_is_found_and_taken_out(known):
     assert ours > theirs + 0.1
 
 
+@estimated
+@pytest.mark.filterwarnings("ignore:The labeled rows look much like")
+def test_uneven_weights_are_no_evidence_of_a_bias():
+    X, y, _ = table(1500)
+    weights = np.random.default_rng(0).lognormal(0, 1.5, (5, 1500))
+    found = [rank(X, y, sample_weight=each, random_state=0).model.mechanism_ for each in weights]
+    assert found == ["random"] * 5
+
+
 def _corner(seed):
     """The class is a corner, which is a product of two steps, and is labeled at random."""
     rng = np.random.default_rng(seed)

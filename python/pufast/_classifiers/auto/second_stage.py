@@ -184,6 +184,7 @@ class SecondStage:
         result is the likeliest fit, though it may be no better than one that puts the feature in f.
         """
         found = likeliest = self.random
+        gained = 0.0
         needed = max(_NEEDED, math.log(self._features.shape[1]) + 1)
         for count in range(min(_TRIED, self.rows.table.shape[1] // 2)):
             gains, best = self._screen(found), (needed, found)
@@ -200,8 +201,17 @@ class SecondStage:
                     best = max(best, (gain, trial), key=lambda pair: pair[0])
             if best[1] is found:
                 break
-            found = best[1]
+            gained, found = gained + best[0], best[1]
+        if found.features and not self.exceeds:
+            found = self._damped(found, (needed / gained) ** 2)
         return found, likeliest
+
+    def _damped(self, found: Labeling, doubt: float) -> Labeling:
+        """Drawn towards random labeling, since a narrow win may be luck and can spoil the order."""
+        plain = self._fit(found.features, seen=0)
+        theta, lines = found.theta.copy(), found.lines + doubt * (plain.lines - found.lines)
+        theta[0, T] += doubt * (plain.ceiling - found.ceiling)
+        return replace(found, theta=theta, lines=lines)
 
     # What was found, for all the rows
 

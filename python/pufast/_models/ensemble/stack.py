@@ -46,6 +46,8 @@ class Judges:
         chance = np.minimum(interest * (wanted / interest.sum()) + share * (labeled > 0), 1.0)
         at = np.flatnonzero(rows.rng.random(len(chance)) < chance)
         alike = group_effect(rows.backend, rows.units, pilot, labeled)
+        # Uneven weights hold less evidence than as many rows would.
+        alike *= max(rows.rows_per_weight * (labeled @ labeled) / labeled.sum(), 1.0)
         weight = (labeled[at] + unlabeled[at]) / chance[at]
         weight *= rows.rows_per_weight * share / alike
         return cls(
