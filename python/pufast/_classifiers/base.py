@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from pufast._backend import Backend
 from pufast._classifiers.answers import Function
 from pufast._classifiers.degenerate import only_class_of_fit, warn_if_degenerate
 from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
@@ -25,7 +26,7 @@ from pufast._models.base import Fit
 from pufast._models.functions import DecisionFunction
 from pufast._prior import Prior, PriorChoice, PriorEstimate, warn_of_assumed_randomness
 from pufast._utils.rollback import restored_on_failure
-from pufast._utils.typing import Floats, Given
+from pufast._utils.typing import Floats, Given, Table
 
 Self = TypeVar("Self", bound="PUClassifier")
 Opener = Callable[[FitOptions], AbstractContextManager[tuple[FitContext, dict[str, Given]]]]
@@ -211,6 +212,15 @@ def fit_opened(model: PUClassifier, opener: Opener) -> tuple[Fit, float]:
 def hidden_of_scores(model: PUClassifier, z: Floats, propensity: Floats | None) -> Floats:
     """`hidden_positive_proba`, from the positive class's scores and e, if that is not constant."""
     return model._hidden(np, z, None if propensity is None else 1 - propensity)  # noqa: SLF001
+
+
+def table_for(model: PUClassifier, host: Backend, X: Given) -> tuple[Table, tuple[int, ...]] | None:
+    """X as numbers, and which of its columns hold categories; None if the model takes it as is."""
+    decision, encoder = model._decision, model._encoder  # noqa: SLF001
+    if decision.as_given:
+        return None
+    table = model._table_for(host, X, decision)[0]  # noqa: SLF001
+    return table, encoder.categorical if encoder is not None and decision.coded else ()
 
 
 def is_for_biased_labels(model: PUClassifier) -> bool:

@@ -65,8 +65,13 @@ class PriorChoice:
         return self.estimate(context).prior if given is None else given
 
 
+class AssumedRandomnessWarning(UserWarning):
+    """Is silenced by whatever states that caveat beside its count."""
+
+
 def warn_of_assumed_randomness(who: str, prior: float) -> None:
     warn(
         f"{who} is meant for biased labels, but its estimated prior, {prior:.3g}, assumes that "
-        "positives were labeled at random. Give prior or label_frequency if you know either."
+        "positives were labeled at random. Give prior or label_frequency if you know either.",
+        AssumedRandomnessWarning,
     )

@@ -30,14 +30,15 @@ def estimate(context: FitContext, method: str, confidence: float = 0.95) -> Prio
     noise = labels.censoring * (1 - hidden) ** 2 * labels.labeled / (labels.total * count)
     if noise and context.groups is not None:
         noise *= group_effect(context.backend, context.groups, labels.label, context.row_weights)
-    low, high = (share.quantile((1 + sign * confidence) / 2, noise) for sign in (-1, 1))
+    high = max(share.quantile((1 + confidence) / 2, noise), hidden)
     if hidden > 0.75 and share.quantile(0.975, noise) > 0.85:
         warn(
             "The labeled rows look much like the unlabeled ones, so the data hardly bounds the "
             "prior. Either most rows are positive, or the model cannot tell the classes apart and "
             "the estimate is far too high. Give the prior, or columns that tell more."
         )
-    low, prior, high = map(labels.prior_from_hidden, (min(low, hidden), hidden, max(high, hidden)))
+    # Any labels can also come from overlapping classes in which no positive is hidden.
+    low, prior, high = map(labels.prior_from_hidden, (0.0, hidden, high))
     return PriorEstimate(
         prior=prior,
         label_frequency=labels.label_frequency(prior),
@@ -52,14 +53,13 @@ def estimate(context: FitContext, method: str, confidence: float = 0.95) -> Prio
 def revised(before: PriorEstimate, labels: PULabels, prior: float) -> PriorEstimate:
     """Once labeling was found to depend on some columns. The interval covers both estimates."""
     prior = min(max(prior, labels.prior_from_hidden(1e-9)), labels.prior_from_hidden(_MOST_HIDDEN))
-    low, high = (end + prior - before.prior for end in before.interval)
-    low = max(min(low, before.interval[0]), labels.prior_from_hidden(0.0))
+    low, high = before.interval
     return replace(
         before,
         prior=prior,
         label_frequency=labels.label_frequency(prior),
         n_hidden=labels.n_hidden(prior),
-        interval=(low, min(max(high, before.interval[1]), 1.0)),
+        interval=(low, min(high + max(prior - before.prior, 0.0), 1.0)),
         assumption="A positive's chance of being labeled is logistic in the columns that were "
         "found, and the rows that score highest are all positive. Where they are not, the "
         "estimate is too high.",
@@ -121,7 +121,7 @@ def estimate_prior(
         others are those of Garg et al. (2021), Ivanov (2020), Elkan and Noto (2008), Ramaswamy,
         Scott and Tewari (2016), and Bekker and Davis (2018).
     confidence : float
-        The level of the result's ``interval``.
+        The level of the result's ``interval``. That always starts where no positive is hidden.
     estimator : classifier, optional
         Scores the rows in place of ``model``, for "plateau", "bbe", "dedpul" and "elkan-noto".
 

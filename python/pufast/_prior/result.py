@@ -14,7 +14,8 @@ class PriorEstimate:
     n_hidden: float
     """How many of the unlabeled rows are positive."""
     interval: tuple[float, float]
-    """For the prior. It covers sampling noise, not a failure of the assumption."""
+    """For the prior. From labels alone it starts where no positive is hidden, and its top holds if
+    positives were labeled at random."""
     assumption: str
     method: str
     scenario: str

@@ -1,37 +1,144 @@
 """The main job: a table's unlabeled rows, in the order in which to check them."""
 
-from dataclasses import dataclass
+import warnings
 
+import narwhals as nw
 import numpy as np
 
+from pufast._classifiers.answers import FittedState
 from pufast._classifiers.auto import AutoPUClassifier
+from pufast._classifiers.base import PUClassifier
+from pufast._data.labels import read_classes
+from pufast._data.params import check_count, check_number, check_rng
 from pufast._fit.typing import Folds, Seed
 from pufast._prior import Prior
+from pufast._prior.choice import AssumedRandomnessWarning
+from pufast._review import audit as audits
+from pufast._review.added import is_added
+from pufast._review.answers import read_checked
+from pufast._review.audit import Audit, Estimate
 from pufast._review.out_of_fold import fit_and_hold_out
+from pufast._review.review import Review
+from pufast._review.rows import as_indexable, read_rows
 from pufast._utils.progress import shown_if_slow
 from pufast._utils.typing import Floats, Given, Positions
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Ranking:
-    """The result of `rank`."""
+    """The result of `rank`, which describes its attributes."""
 
-    order: Positions
-    """The positions of the unlabeled rows, likeliest hidden positive first."""
-    probability: Floats
-    """Each row's chance of being positive, given all that is known of it: 1 if it is labeled."""
-    model: AutoPUClassifier
-    """The fitted classifier, for new rows and for `save`."""
+    def __init__(self, review: Review) -> None:
+        assert review.probability is not None  # the automatic classifier is always calibrated
+        count, self._review = review.count, review
+        self.order: Positions = review.order
+        self.probability: Floats = review.probability
+        self.model: PUClassifier = review.model
+        self.n_found = review.n_found
+        self.n_hidden, self.interval, self.basis = count.n_hidden, count.interval, count.basis
+        self.caveats, self.next_step = count.caveats, count.next_step
 
     def __repr__(self) -> str:
         first = ", ".join(map(str, self.order[:5])) + ", ..." * (len(self.order) > 5)
-        return f"<Ranking of {len(self.order):,} unlabeled rows: {first}>"
+        lines = [f"Hidden positives: {self._review.count.headline}.", *self.caveats, self.next_step]
+        return "\n".join([f"Ranking of {len(self.order):,} unlabeled rows: {first}", *lines])
+
+    def expected_hits(self, k: int) -> Estimate:
+        """How many of the first k rows of ``order`` are positive: ``estimate`` and ``interval``.
+
+        From the labels alone the interval starts at 0, so read its top as "up to".
+        """
+        return self._review.hits(check_count("k", k))
+
+    def draw_audit(self, size: int, *, random_state: Seed = None) -> Audit:
+        """A stratified random sample of ``order``. Check every one of its ``rows``.
+
+        Then ask its ``count``, or give it to `rank` as ``audit``, with its answers in ``checked``.
+        """
+        return draw_audit(self._review, size, random_state)
+
+    def audit_size(self, margin: float) -> int:
+        """About how many checks an audit needs for a 95% interval of plus or minus ``margin``.
+
+        A margin below 1 is a share of the count, and any other a number of rows.
+        """
+        return audit_size(self._review, margin)
+
+    def recall(self, confidence: float = 0.95) -> float:
+        """The least share of all positives that is known so far, at this confidence.
+
+        It needs an audit, and may be asked after every round. Under case-control it is about the
+        unlabeled rows alone, and otherwise it counts the labeled positives too.
+        """
+        found = self._review.recall(check_number("confidence", confidence, 0.5, 1))
+        if found is None:
+            raise ValueError(
+                "Only an audit can vouch for a recall. Call draw_audit, check its rows, and give "
+                "rank both the audit and the answers."
+            )
+        return found
+
+
+def _check_can_audit(review: Review) -> None:
+    if review.labels.weight is not None:
+        raise ValueError("An audit counts rows, and not weights. Rank without sample_weight.")
+    if not len(review.order):
+        raise ValueError("Every row is labeled or checked, so there is nothing left to audit.")
+
+
+def draw_audit(review: Review, size: int, random_state: Seed) -> Audit:
+    _check_can_audit(review)
+    if (size := check_count("size", size)) > len(review.order):
+        raise ValueError(
+            f"An audit of {size:,} rows cannot be drawn from the {len(review.order):,} that are "
+            "left. Ask for at most that many."
+        )
+    return audits.draw(review.order, review.chances, size, review.n_known, check_rng(random_state))
+
+
+def audit_size(review: Review, margin: float) -> int:
+    _check_can_audit(review)
+    margin = check_number("margin", margin, 0, np.inf)
+    return audits.size_for(review.chances, margin * (review.chances.sum() if margin < 1 else 1))
+
+
+def review_of(
+    model: PUClassifier,
+    X: Given,
+    y: Given,
+    groups: Given = None,
+    sample_weight: Given = None,
+    answers: Floats | None = None,
+    audit: Audit | None = None,
+) -> Review:
+    """Fits the model. ``answers`` has an entry for each row."""
+    X = as_indexable(X)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", AssumedRandomnessWarning)
+        held, labels = fit_and_hold_out(model, X, y, groups, sample_weight)
+    answers = np.full(len(held.labeled), np.nan) if answers is None else answers
+    return Review(model, X, labels, held, answers, audit)
+
+
+def _without_added_columns(X: Given) -> Given:
+    added = [name for name in getattr(X, "columns", ()) if is_added(name)]
+    return nw.from_native(X, eager_only=True).drop(added).to_native() if added else X
+
+
+def _check_audit(audit: object, size: int, weighted: bool) -> None:
+    if not isinstance(audit, Audit):
+        raise ValueError(f"audit is a {type(audit).__name__}. Give what draw_audit returned.")
+    if weighted:
+        raise ValueError("An audit counts rows, and not weights. Rank without sample_weight.")
+    if audit.rows.max() >= size:
+        raise ValueError("audit was drawn from a longer table than X. Give that table.")
 
 
 def rank(
     X: Given,
     y: Given,
     *,
+    checked: Given = None,
+    audit: Audit | None = None,
     prior: Prior = "auto",
     label_frequency: float | None = None,
     scenario: str = "censoring",
@@ -62,6 +169,11 @@ def rank(
         NaN is a missing value. A frame may hold categories, booleans and dates.
     y : array of shape (n_rows,)
         1 for a known positive, 0 for an unlabeled row; or any two values, with ``pos_label``.
+    checked : dict, optional
+        For each row that has been checked, its position and True or False. Give all the checks so
+        far, and leave y as it was: they were chosen by score, so they are not known positives.
+    audit : optional
+        From ``draw_audit``. Its answers are among ``checked``.
     prior : float or "auto", default="auto"
         The share of all rows that are positive. The order hardly depends on it, but the
         probabilities do, and an estimate can be far too high. Give it if you know it.
@@ -75,12 +187,24 @@ def rank(
     -------
     An object with these attributes:
 
-    order : array of shape (n_unlabeled,)
-        The positions of the unlabeled rows, likeliest hidden positive first.
+    order : array
+        The positions of the rows that are neither labeled nor checked, likeliest first.
     probability : array of shape (n_rows,)
-        Each row's chance of being positive. It is 1 for a labeled row.
+        Each row's chance of being positive: 1 if it is labeled, its answer if it is checked, and
+        otherwise at most 0.99.
+    n_hidden, interval : float, and a pair of them
+        How many rows of ``order`` are positive. From the labels alone, only the interval's top is
+        safe to quote.
+    basis : {"bound", "prior", "checks", "audit"}
+        What that count rests on. "bound" is the labels alone.
+    n_found : int
+        How many checked rows were positive.
+    caveats, next_step : tuple of str, and str
+        In plain sentences.
     model : AutoPUClassifier
-        The fitted classifier, for new rows and for `save`.
+        The fitted classifier, for new rows and for `save`. The checks do not change it.
+
+    Its methods are ``expected_hits``, ``reasons``, ``draw_audit``, ``audit_size`` and ``recall``.
 
     Examples
     --------
@@ -110,7 +234,11 @@ def rank(
         random_state=random_state,
         verbose=verbose,
     )
+    X, answers = as_indexable(_without_added_columns(X)), None
+    if checked is not None or audit is not None:
+        labels, classes = read_labels(classifier, X, y)
+        answers = read_checked(checked, labels.label, classes)
+    if audit is not None:
+        _check_audit(audit, X.shape[0], sample_weight is not None)
     with shown_if_slow():
-        scored = fit_and_hold_out(classifier, X, y, groups, sample_weight)
-    assert scored.hidden is not None  # the automatic classifier is always calibrated
-    return Ranking(scored.order(), np.where(scored.labeled, 1.0, scored.hidden), classifier)
+        return Ranking(review_of(classifier, X, y, groups, sample_weight, answers, audit))

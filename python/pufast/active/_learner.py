@@ -20,7 +20,7 @@ from pufast._data.pu_labels import PULabels
 from pufast._fit.typing import Seed
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Floats, Given
-from pufast.active._answers import read_answers, read_rows
+from pufast._review.answers import read_answers, read_positions, refuse_labeled
 from pufast.active._strategies import BY_VARIANCE, STRATEGIES, History, density, merit
 from pufast.active._table import Pool, indexable
 
@@ -210,7 +210,8 @@ class ActiveLearner(BaseEstimator):
         self._check_fitted()
         pool, last = self._pool, self.estimator_
         window = check_count("window", self.window, least=2)
-        rows = read_rows(rows, pool.labels.label)
+        rows = read_positions(rows, len(self._order), "rows")
+        refuse_labeled(rows, pool.labels.label, "fit")
         answers = read_answers(answers, len(rows), FittedState.of(last).classes)
         known = np.full(len(self._order), np.nan)
         known[self.rows_], known[rows] = self.answers_, answers

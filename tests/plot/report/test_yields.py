@@ -5,7 +5,7 @@ from scipy.special import expit
 from problems import logistic_problem, posterior
 from pufast._data.pu_labels import PULabels
 from pufast._review.out_of_fold import OutOfFold
-from pufast.plot._report.yields import estimate_yields
+from pufast._review.yields import estimate_yields
 
 TOPS = np.array([20, 100, 500, 1000]) - 1
 

@@ -22,7 +22,7 @@ from pufast._utils.warn import warn
 from pufast.diagnostics._labeling import LabelingCheck
 from pufast.diagnostics._labeling_bound import LEVEL
 from pufast.diagnostics._sweep import PriorSweep
-from pufast.plot._report.yields import Yields, estimate_yields, floored_propensity
+from pufast._review.yields import Yields, estimate_yields, floored_propensity
 
 _MOST_ROWS, _ENOUGH_LABELED = 50_000, 2000
 _SHUFFLED_ROWS, _SHUFFLED_COLUMNS = 2000, 100

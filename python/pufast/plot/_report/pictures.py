@@ -12,7 +12,7 @@ import numpy as np
 
 from pufast.plot._axes import BLUE, GREY, legend, prepare
 from pufast.plot._report.html import Html, tag
-from pufast.plot._report.yields import Yields
+from pufast._review.yields import Yields
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

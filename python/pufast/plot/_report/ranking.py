@@ -14,7 +14,7 @@ from pufast.plot._report.html import (
     tag,
 )
 from pufast.plot._report.pictures import draw_yields, picture
-from pufast.plot._report.yields import Yields
+from pufast._review.yields import Yields
 from pufast.plot._scores import score_distributions
 
 

@@ -37,7 +37,7 @@ def floored_propensity(held: OutOfFold) -> Floats | None:
     return np.nan_to_num(held.propensity, nan=1.0).clip(least, 1)
 
 
-def _stands_for(held: OutOfFold, labels: PULabels, total: float) -> Floats:
+def stands_for(held: OutOfFold, labels: PULabels, total: float) -> Floats:
     """How many hidden positives each row stands for, if it is a known one."""
     e = floored_propensity(held)
     if e is None:
@@ -58,7 +58,7 @@ def _range(found: Floats, noise: Floats, total: float, spread: float) -> tuple[F
 
 def estimate_yields(held: OutOfFold, labels: PULabels) -> Yields:
     total, weight = labels.n_hidden(held.prior), labels.weighted(np.ones(len(held.labeled)))
-    each = _stands_for(held, labels, total)
+    each = stands_for(held, labels, total)
     # Tied rows are shuffled, so that the labeled ones are spread evenly among them.
     keys = [np.random.default_rng(0).random(len(weight)), -held.score]
     ranked = np.lexsort(keys if held.hidden is None else [*keys, -held.hidden])

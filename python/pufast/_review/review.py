@@ -1,0 +1,249 @@
+"""All that is known of a table's rows: their held-out scores, the checks and an audit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+from scipy.stats import betabinom, nbinom
+
+from pufast._backend import use_backend
+from pufast._classifiers.base import PUClassifier, table_for
+from pufast._data.pu_labels import PULabels
+from pufast._review import audit as audits
+from pufast._review import count as counts
+from pufast._review.audit import Audit, Estimate
+from pufast._review.calibration import Anchor, RankCurve, fit_curve, heights
+from pufast._review.correction import correction, within_bands
+from pufast._review.count import Count
+from pufast._review.out_of_fold import OutOfFold
+from pufast._review.rows import Indexable
+from pufast._review.yields import Yields, estimate_yields, stands_for
+from pufast._utils.typing import Floats, Positions
+
+_SUREST = 0.99  # only checking a row can say more
+_TAILS = (0.025, 0.975)
+_GIVEN_DEVIATION = 0.03  # of the logarithm of a count that follows from a given prior
+_BATCH_DEVIATION = 0.3  # of a batch's log-odds, for what neither the curve nor the columns know
+
+
+def sides_of(held: OutOfFold, labels: PULabels) -> tuple[Floats, Floats]:
+    """Each row's evidence as a labeled and as an unlabeled row, as if labeling were random."""
+    labeled = labels.weighted(labels.label) * labels.rows_per_weight
+    each = stands_for(held, labels, 1.0) + 1e-12
+    each *= (labeled @ each) / (labeled @ each**2)
+    return labeled * each, labels.weighted(1 - labels.label) * labels.rows_per_weight
+
+
+def heights_of(held: OutOfFold, sides: tuple[Floats, Floats]) -> Floats:
+    keys = [held.score] if held.hidden is None else [held.score, held.hidden]
+    return heights(np.lexsort(keys), held.score, sides)
+
+
+def left_among(curve: RankCurve, height: Floats, p: Floats, weight: Floats) -> Estimate:
+    """The positives among rows with these chances. Its weights must count rows."""
+    mean = max(float(weight @ p), 1e-9)
+    variance = curve.variance_of_sum(height, p, weight) + float(weight @ (p * (1 - p)))
+    ratio = min(mean / max(variance, 1e-12), 0.999)
+    low, high = nbinom.ppf(_TAILS, mean * ratio / (1 - ratio), ratio)
+    return Estimate(mean, (min(float(low), mean), float(np.clip(high, mean, weight.sum()))))
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    model: PUClassifier
+    X: Indexable
+    labels: PULabels
+    held: OutOfFold
+    answers: Floats
+    """For every row: 1 or 0 if it was checked, and otherwise NaN."""
+    audit: Audit | None = None
+
+    def __post_init__(self) -> None:
+        if self.audit is None:
+            return
+        listed = int(self.audit.sizes.sum())
+        if self.is_open.sum() + (~np.isnan(self.answers[self.audit.rows])).sum() > listed:
+            raise ValueError(
+                f"The audit was drawn from a list of {listed:,} rows, but this table has more rows "
+                "that are unchecked. Hand back the checks that came before the audit too, with the "
+                "table that it was drawn from."
+            )
+
+    @cached_property
+    def checked(self) -> Positions:
+        return np.flatnonzero(~np.isnan(self.answers) & ~self.held.labeled)
+
+    @cached_property
+    def is_open(self) -> Floats:
+        """A mask of the rows that are neither labeled nor checked."""
+        return np.isnan(self.answers) & ~self.held.labeled
+
+    @property
+    def n_found(self) -> int:
+        """The checked rows that were positive."""
+        return int(self.answers[self.checked].sum())
+
+    @property
+    def n_known(self) -> int:
+        return int(self.held.labeled.sum()) + self.n_found
+
+    @cached_property
+    def _weight(self) -> Floats:
+        return self.labels.weighted(np.ones(len(self.answers)))
+
+    @property
+    def found_weight(self) -> float:
+        return float(self._weight[self.checked] @ self.answers[self.checked])
+
+    # What the count rests on
+
+    def _audited(self, tail: float = _TAILS[0]) -> Estimate | None:
+        """The positives that are left, by the audit."""
+        if self.audit is None or np.isnan(answers := self.answers[self.audit.rows]).all():
+            return None
+        whole, since = audits.counted(self.audit, answers, tail), self.n_known - self.audit.found_before
+        left = np.clip(np.array([whole.estimate, *whole.interval]) - since, 0, self.is_open.sum())
+        return Estimate(float(left[0]), (float(left[1]), float(left[2])))
+
+    @cached_property
+    def _given(self) -> float | None:
+        """The positives that are left by the given prior, if there is one and it can be true."""
+        left = self.labels.n_hidden(self.held.prior) - self.found_weight
+        return left if self.held.estimate is None and left > -0.5 else None
+
+    def _anchor(self) -> Anchor | None:
+        if (audited := self._audited()) is not None:
+            low, total, high = (
+                max(left + self.n_found, 0.5)
+                for left in (audited.interval[0], audited.estimate, audited.interval[1])
+            )
+            return Anchor(total, max(float(np.log(high / low)) / 4, _GIVEN_DEVIATION))
+        if self._given is None:
+            return None
+        total = self.labels.n_hidden(self.held.prior) * self.labels.rows_per_weight
+        return Anchor(max(total, 0.5), _GIVEN_DEVIATION)
+
+    # What the checks teach
+
+    @cached_property
+    def _sides(self) -> tuple[Floats, Floats]:
+        return sides_of(self.held, self.labels)
+
+    @cached_property
+    def _heights(self) -> Floats:
+        return heights_of(self.held, self._sides)
+
+    @cached_property
+    def _curve(self) -> RankCurve:
+        answers = self.answers[self.checked]
+        return fit_curve(self._heights, self._sides, self.checked, answers, self._anchor())
+
+    @cached_property
+    def _log_odds(self) -> Floats:
+        z, checked = self._curve.log_odds(self._heights), self.checked
+        with use_backend("cpu", self.model.n_jobs) as host:
+            if (found := table_for(self.model, host, self.X)) is None:
+                return z
+            term = correction(host, *found, checked, self.answers[checked], z[checked])
+        return within_bands(z, term, self._heights, self._sides[1])
+
+    @cached_property
+    def order(self) -> Positions:
+        """The open rows, likeliest first."""
+        order = self.held.order()
+        if not len(self.checked):
+            return order
+        order = order[self.is_open[order]]
+        return order[np.argsort(-self._log_odds[order], kind="stable")]
+
+    @cached_property
+    def probability(self) -> Floats | None:
+        """Of every row, or None if the method gives none and nothing has been checked."""
+        chance = expit(self._log_odds) if len(self.checked) else self.held.hidden
+        if chance is None:
+            return None
+        chance = np.where(self.is_open, np.minimum(chance, _SUREST), self.answers)
+        return np.where(self.held.labeled, 1.0, chance)
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Those of the rows of `order`. A method without any gets them from its ranks."""
+        if self.probability is not None:
+            return self.probability[self.order]
+        total = Anchor(max(self.count.n_hidden * self.labels.rows_per_weight, 0.5), 0.1)
+        curve = fit_curve(self._heights, self._sides, self.checked, np.zeros(0), total)
+        return np.minimum(expit(curve.log_odds(self._heights[self.order])), _SUREST)
+
+    # The answers
+
+    @cached_property
+    def count(self) -> Count:
+        labels, held, audit = self.labels, self.held, self.audit
+        biased = getattr(self.model, "mechanism_", "random") != "random"
+        if not self.is_open.any():
+            return Count(0.0, (0.0, 0.0), "checks", (), counts.DONE)
+        note = audit and audits.unanswered_note(audit, self.answers[audit.rows])
+        lacking = (note,) if note else ()
+        if (audited := self._audited()) is not None:
+            step = counts.FINISH_AUDIT if lacking else counts.GO_ON
+            return Count(audited.estimate, audited.interval, "audit", lacking, step)
+        lacking = ("None of the audit's rows has an answer, so it was not used.",) * bool(lacking)
+        step = counts.FINISH_AUDIT if lacking else counts.AUDIT
+        if not len(self.checked):
+            plain = counts.from_labels(labels, held.prior, held.estimate, biased)
+            step = step if lacking else plain.next_step
+            return Count(plain.n_hidden, plain.interval, plain.basis, plain.caveats + lacking, step)
+        if self._given is not None:
+            left = float(np.clip(self._given, 0, self._weight[self.order].sum()))
+            return Count(left, (left, left), "prior", (counts.GIVEN, *lacking), step)
+        each, rows = labels.rows_per_weight, self.order
+        found = left_among(self._curve, self._heights[rows], self.chances, self._weight[rows] * each)
+        caveats = (
+            *(counts.REFUTED,) * (held.estimate is None),
+            counts.FROM_THE_TOP,
+            *counts.doubts(labels, biased or self._curve.tilted),
+            *lacking,
+        )
+        low, high = (end / each for end in found.interval)
+        return Count(found.estimate / each, (low, high), "checks", caveats, step)
+
+    @cached_property
+    def yields(self) -> Yields:
+        """From the labels alone."""
+        return estimate_yields(self.held, self.labels)
+
+    def hits(self, k: int) -> Estimate:
+        """The positives among the first k rows of `order`."""
+        if not (k := min(k, len(self.order))):
+            return Estimate(0.0, (0.0, 0.0))
+        if not len(self.checked):
+            return self._hits_by_labels(k)
+        p = self.chances[:k]
+        mean = float(p.mean().clip(1e-9))
+        variance = self._curve.variance_of_sum(self._heights[self.order[:k]], p, np.ones(k)) / k**2
+        variance += (_BATCH_DEVIATION * float(np.mean(p * (1 - p)))) ** 2
+        size = max(mean * (1 - mean) / max(variance, 1e-12) - 1, 1.0)
+        low, high = map(float, betabinom.ppf(_TAILS, k, mean * size, (1 - mean) * size))
+        most = self.count.interval[1] if self.count.basis == "audit" else k
+        low, mean, high = (min(each, most) for each in (low, k * mean, high))
+        return Estimate(mean, (min(low, mean), max(high, mean)))
+
+    def _hits_by_labels(self, k: int) -> Estimate:
+        yields, count = self.yields, self.count
+        at = min(k, len(yields.order)) - 1
+        low, expected, high = (float(part[at]) for part in (yields.low, yields.expected, yields.high))
+        if count.basis == "bound":
+            high = min(high * count.interval[1] / max(count.n_hidden, 1e-9), k, count.interval[1])
+            low = 0.0
+        return Estimate(expected, (min(low, expected), max(high, expected)))
+
+    def recall(self, confidence: float) -> float | None:
+        """A lower bound on the share of positives that are known, or None without an audit.
+
+        Its denominator is fixed once the audit is answered, so it holds after every round at once.
+        """
+        if (left := self._audited(1 - confidence)) is None:
+            return None
+        known = self.n_known if self.labels.censoring else self.n_found
+        return known / (known + left.interval[1]) if left.interval[1] > 0 else 1.0
