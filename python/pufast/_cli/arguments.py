@@ -11,11 +11,12 @@ from pufast._cli.tables.messages import UsageError, quoted, suggestion
 
 METHODS = {each.name: each.class_name for each in _methods.METHODS if each.on_command_line}
 _ABOUT = """Find the hidden positives in a table in which only some positives are marked.
-Tables are CSV, TSV, Parquet or xlsx files."""
+Tables are CSV, TSV, Parquet, Feather, xlsx or JSON lines files."""
 _EXAMPLES = {
     "rank": """
   pufast rank data.csv --label fraud --out ranked.csv
   pufast rank data.xlsx --label status --positive confirmed --id case --out ranked.xlsx
+  pufast rank genes.csv --known ids.txt --id gene --out ranked.csv
   pufast rank known.csv --unlabeled others.csv --out ranked.csv --report report.html""",
     "fit": """
   pufast fit data.csv --label fraud --out model.pufast --report report.html
@@ -98,10 +99,12 @@ def _add_training(parser: _Parser, command: str) -> None:
     marks = "the value that marks them, unless it is 1, yes or true; may be repeated"
     add("--positive", "VALUE", marks, action="append", default=[])
     add("--unlabeled", "FILE", "in place of --label: the unlabeled rows, if FILE holds positives")
+    add("--known", "FILE", "in place of --label: a list of the known positives' ids; needs --id")
     add("--id", "COLUMN", "names each row; kept as text and not learned from")
     add("--drop", "COLUMN", "columns not to learn from", **several)
     add("--categorical", "COLUMN", "columns whose numbers are codes, not quantities", **several)
     add("--group", "COLUMN", "rows that share it, such as one patient's, stay in one fold")
+    add("--keep-totals", None, "keep rows that are the sum of other rows", action="store_true")
 
     add = parser.section("model")
     if command != "prior":
@@ -153,6 +156,7 @@ def _add_command(parser: _Parser, command: str) -> None:
 
     add = parser.section("if the file is ambiguous")
     add("--sheet", "NAME", "the workbook's sheet")
+    add("--header", None, "whether the table has one (default: detected)", choices=("yes", "no"))
     add("--encoding", "NAME", "of a text file, such as cp1250 (default: detected)", type=_encoding)
     add("--decimal", None, "the decimal mark", choices=("point", "comma"), type=_mark)
     add("--date-order", None, "of dates like 01/02/2024", choices=("dmy", "mdy"))
@@ -170,7 +174,8 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     commands = top.add_subparsers(dest="command", title="commands", metavar="COMMAND")
     parsers = {}
     for name, purpose in _PURPOSES.items():
-        needs = "MODEL FILE" if name == "predict" else "FILE (--label COLUMN | --unlabeled FILE)"
+        labels = "--label COLUMN | --known FILE --id COLUMN | --unlabeled FILE"
+        needs = "MODEL FILE" if name == "predict" else f"FILE ({labels})"
         parsers[name] = commands.add_parser(
             name,
             prog=f"pufast {name}",
@@ -197,7 +202,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace | None:
         near = suggestion(flags[0], parser.flags) or f" See {parser.prog} --help."
         raise UsageError(f"{parser.prog} has no flag {flags[0]}.{near}")
     if unknown:
-        second = ", and give a second table with --unlabeled" * (options.command != "predict")
+        second = ", and give a second table with --unlabeled, or a list of ids with --known"
+        second *= options.command != "predict"
         parser.error(f"{quoted(unknown[0])} was not expected. Quote a name with spaces{second}")
     if options.file is None:  # a list of columns takes in the file that follows it
         lists = [c for c in (options.drop, options.categorical) if c and os.path.exists(c[-1])]

@@ -47,7 +47,8 @@ def run(options: Namespace, console: Console) -> Result:
         reader.finish()  # before the output takes its place
 
     console.make_room(aside)
-    with open_table(options.file, schema.kinds, options.sheet, options.encoding) as source:
+    hints = options.sheet, options.encoding, options.header
+    with open_table(options.file, schema.kinds, *hints) as source:
         reader = FeatureReader(source, schema, given_conventions(options))
         write_table(options.out, origin_of(reader), scored(reader))
     written = summary.of_outputs(out=shown(options.out))

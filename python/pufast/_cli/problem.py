@@ -13,15 +13,18 @@ import pyarrow.compute as pc
 
 from pufast import _methods
 from pufast._cli.console import Console
+from pufast._cli.tables.bookkeeping import without_file_markers, without_index
 from pufast._cli.tables.categories import list_categories
 from pufast._cli.tables.cells import as_text
 from pufast._cli.tables.conventions import DATE, NUMBER
 from pufast._cli.tables.features import FeatureReader, Schema, infer_kinds
 from pufast._cli.tables.kinds import CATEGORY
+from pufast._cli.tables.known import read_known, refuse_id_list
 from pufast._cli.tables.labels import read_groups, read_labels, warn_of_leaks
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted
 from pufast._cli.tables.reading import open_table
 from pufast._cli.tables.source import TableSource
+from pufast._cli.tables.totals import drop_totals
 from pufast._data.pu_labels import PULabels
 
 
@@ -80,18 +83,20 @@ def given_conventions(options: Namespace) -> dict[str, str | None]:
 
 
 def input_paths(options: Namespace) -> list[str]:
-    paths = (getattr(options, name, None) for name in ("saved", "file", "unlabeled"))
+    paths = (getattr(options, name, None) for name in ("saved", "file", "unlabeled", "known"))
     return ["/dev/stdin" if path == "-" else path for path in paths if path]
 
 
 def _check_flags(options: Namespace) -> None:
-    if (options.label is None) == (options.unlabeled is None):
+    if [options.label, options.known, options.unlabeled].count(None) != 2:
         raise UsageError(
-            "Give either --label, the column that marks the known positives, or --unlabeled, a "
-            "second file with the unlabeled rows."
+            "Give either --label, the column that marks the known positives; or --known, a list "
+            "of their ids; or --unlabeled, a second file with the unlabeled rows."
         )
+    if options.known is not None and options.id is None:
+        raise UsageError("--known needs --id, the table's column that holds the listed ids.")
     if options.positive and options.label is None:
-        raise UsageError("--positive needs --label. With --unlabeled, all of FILE is positive.")
+        raise UsageError("--positive needs --label. Without it, a whole file lists the positives.")
 
 
 def _named(sources: list[TableSource], given: list[str], flag: str) -> list[str]:
@@ -110,7 +115,10 @@ def _shared_columns(
 ) -> list[str]:
     shared = [name for name in names if positives.match(name)]
     if not shared:
-        raise UsageError(f"{positives.path} and {main.path} share no column. Give them one header.")
+        raise UsageError(
+            f"{positives.path} and {main.path} share no column. Give them one header; or, if the "
+            "first is a list of ids, give it to --known."
+        )
     alone = [name for name in names if not positives.match(name)]
     alone += [name for name in positives.names if not main.match(name) and name not in unused]
     if alone and not (main.has_header or positives.has_header):
@@ -157,11 +165,19 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
         raise UsageError(f"{quoted(label)} is the label, so it cannot be --id or --group too.")
     unused = {*dropped, *filter(None, (label, identifier, group))}
     names = [name for name in main.names if name not in unused]
+    if positives is not None:
+        refuse_id_list(main, positives, identifier)
+    for source in [] if options.keep_totals else sources:
+        drop_totals(source, [name for name in (identifier, group) if name])
+    names = without_index(main, names, categorical)
     table, groups = main.load(), None
-    if positives is None:
+    if options.known is not None:
+        y = read_known(options.known, main, str(identifier), options.encoding)
+    elif positives is None:
         y = read_labels(str(label), table[label], options.positive)
     else:
         names = _shared_columns(main, positives, names, unused)
+        names = without_file_markers(main, positives, names)
         y = np.repeat(np.array([0, 1], np.int8), [len(table), len(positives.load())])
     if group is not None:
         groups = read_groups(group, [each.load()[each.find(group, "--group")] for each in sources])
@@ -201,7 +217,8 @@ def read_problem(options: Namespace, console: Console) -> Iterator[TableProblem]
     with ExitStack() as stack:
 
         def opened(path: str) -> TableSource:
-            return stack.enter_context(open_table(path, wanted, options.sheet, options.encoding))
+            hints = options.sheet, options.encoding, options.header
+            return stack.enter_context(open_table(path, wanted, *hints))
 
         first = opened(options.file)
         if options.unlabeled is None:

@@ -71,7 +71,8 @@ def test_a_marked_file_stays_utf_8_around_a_stray_byte(read):
 
 def test_binary_data_is_not_taken_for_utf_16(read):
     np.save(file := io.BytesIO(), np.arange(100))
-    for content in file.getvalue(), pickle.dumps(np.arange(100)), bytes(100):
+    # Without its first byte, neither is a format that is refused by name.
+    for content in file.getvalue()[1:], pickle.dumps(np.arange(100))[1:], bytes(100):
         with pytest.raises(UsageError, match="is not a table"):
             read(content)
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pufast._cli.tables.encoding import find_encoding, open_text
-from pufast._cli.tables.layout import HEAD_ROWS, data_rows, find_layout, matches
+from pufast._cli.tables.encoding import open_text
+from pufast._cli.tables.layout import HEAD_ROWS, TableLayout, data_rows, find_layout, matches
 from pufast._cli.tables.messages import UsageError, counted, notify, quoted
 from pufast._cli.tables.source import TableSource
 
@@ -59,6 +59,8 @@ def _evidence(lines: list[str], separator: str, wanted: Collection[str]) -> tupl
 
 
 def _find_dialect(lines: list[str], stated: str | None, wanted: Collection[str]) -> _Dialect:
+    if not stated and lines and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', lines[0]):
+        return _Dialect(" ")  # as R writes, and then the cells may hold any other separator
     evidence = {s: _evidence(lines, s, wanted) for s in stated or _SEPARATORS}
     separator = max(evidence, key=evidence.__getitem__)
     if not stated and not evidence[separator][2] and _evidence(lines, " ", wanted)[0]:
@@ -163,25 +165,49 @@ class _Blocks:
         return pa.table([cells.take(place).fill_null("") for place in places], self.names)
 
 
+def _with_row_names(
+    path: str, rows: list[list[str]], wanted: Collection[str], header: str | None
+) -> TableLayout | None:
+    """The layout, if the header has no cell above a first column of row names, as in R."""
+    whole = rows[:-1] if len(rows) > HEAD_ROWS / 2 else rows  # the last may be cut short
+    widths = Counter(len(row) for row in whole[1:] if row)
+    width = max(widths, key=widths.__getitem__, default=0)
+    start = next((at for at, row in enumerate(whole) if len(row) == width), 0)
+    body = [row for row in whole[start:] if len(row) == width]
+    if not start or len(rows[start - 1]) != width - 1 or len({row[0] for row in body}) < len(body):
+        return None
+    if not any(row[-1].strip() for row in body):  # each row merely ends in a separator
+        return None
+    names = ["", *rows[start - 1]]
+    layout = find_layout(path, [*rows[: start - 1], names, *rows[start:]], wanted, header)
+    return layout if layout.header == names and all(names[1:]) and width > 2 else None
+
+
 def open_delimited(
-    path: str, location: str, wanted: Collection[str], given: str | None
+    path: str, location: str, wanted: Collection[str], encoding: str, header: str | None
 ) -> TableSource:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    encoding = find_encoding(path, location, given)
     try:
         with open_text(path, location, encoding) as text:
             lines = list(islice(text, HEAD_ROWS))
-        if lines and re.match(
-            r'\s*(\{\s*("|$)|\[\s*(\{|$)|<(\?xml|!doctype|html))', lines[0], re.I
-        ):
-            raise UsageError(f"{path} holds JSON, XML or HTML. Save the table as CSV.")
+        if lines and re.match(r"\s*(\[\s*([{[]|$)|<(\?xml|!doctype|html|table))", lines[0], re.I):
+            raise UsageError(
+                f"{path} holds a JSON array, XML or HTML. Save the table as CSV or JSON lines."
+            )
         stated = re.fullmatch(r'"?sep=([^\r\n"])"?\1*\s*', lines[0], re.I) if lines else None
         skip = int(bool(stated))
         dialect = _find_dialect(lines[skip:], stated[1] if stated else None, wanted)
-        layout = find_layout(path, list(dialect.reader(lines[skip:])), wanted)
+        rows = list(dialect.reader(lines[skip:]))
+        named = _with_row_names(path, rows, wanted, header)
+        layout = named or find_layout(path, rows, wanted, header)
     except csv.Error as error:
         raise UsageError(f"{path} cannot be read as a table ({error}). Save it as CSV.") from None
     layout.announce(path)
+    if named:
+        notify(
+            f"{path}: the header is one cell short, so the first column is taken as row names, "
+            "and called column1. If another column lacks its name, add it."
+        )
     reader = dialect.reader(lines[skip:])
     list(islice(reader, layout.start))
     skip += reader.line_num
@@ -193,4 +219,5 @@ def open_delimited(
             yield from data_rows(path, iter(blocks), layout.header)
 
     columns = range(len(layout.header))
-    return TableSource(path, layout.header, read, dialect.separator, encoding != "utf-8", columns)
+    marked, index = encoding != "utf-8", [0] if named else []
+    return TableSource(path, layout.header, read, dialect.separator, marked, columns, index)

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pufast._cli.tables.cells import MISSING, NO_NUMBER, flags
-from pufast._cli.tables.messages import UsageError, counted, notify, quoted
+from pufast._cli.tables.messages import UsageError, counted, listed, notify, quoted
+from pufast._cli.tables.numeric_header import is_numeric_header
 from pufast._cli.tables.source import check_width, key
 
 HEAD_ROWS = 200
@@ -28,8 +29,15 @@ class TableLayout:
     """How many rows come before the data."""
     skipped: list[str]
     """The first cell of each row above the data that is neither empty nor the header."""
+    numeric: bool = False
+    """Whether the header was known only by the pattern of its numbers."""
 
     def announce(self, path: str) -> None:
+        if self.numeric:
+            notify(
+                f"{path}: the row {listed(self.header, 4)} is taken as the header. If it is data, "
+                "give --header no."
+            )
         if self.skipped:
             notify(
                 f"{path}: skipped {counted(len(self.skipped), 'row')} above the data, starting "
@@ -76,8 +84,13 @@ def matches(row: _Row, wanted: Collection[str]) -> int:
     return len(set(map(key, row)).intersection(map(key, wanted))) if wanted else 0
 
 
-def find_layout(path: str, head: Sequence[_Row], wanted: Collection[str]) -> TableLayout:
-    """The layout that the first rows show. ``wanted`` are names that the header should have."""
+def find_layout(
+    path: str, head: Sequence[_Row], wanted: Collection[str], has_header: str | None = None
+) -> TableLayout:
+    """The layout that the first rows show.
+
+    ``wanted`` are names that the header should have. ``has_header`` is "yes" or "no", if known.
+    """
     numbers = [number for number, row in enumerate(head) if _filled(row)]
     if not numbers:
         raise UsageError(f"{path} is empty. Export it again.")
@@ -106,7 +119,10 @@ def find_layout(path: str, head: Sequence[_Row], wanted: Collection[str]) -> Tab
     choices = [i for i in wide if i < above] + named
     if not choices and not figures:
         choices = [i for i in wide[:1] if _recurs(rows[i], rows[i + 1 :]) < 0.5]
-    if choices:
+    numeric = not (choices or has_header) and is_numeric_header(rows[wide[0]], rows[wide[0] + 1 :])
+    if numeric or has_header == "yes":
+        choices = choices or wide[:1]
+    if choices and has_header != "no":
         at = max(choices, key=lambda i: (matches(rows[i], wanted), len({*rows[i], ""}), -i))
         first = at + 1
         first += first < len(rows) and _holds_units(rows[first], figures)
@@ -118,7 +134,8 @@ def find_layout(path: str, head: Sequence[_Row], wanted: Collection[str]) -> Tab
         start = numbers[first]
         longest = median_high(len(head[n]) for n in numbers[first:])
         header = [""] * min(longest, max(map(_reach, rows[first:])))
-    return TableLayout(header, start, [_filled(rows[i])[0] for i in range(first) if i != at])
+    skipped = [_filled(rows[i])[0] for i in range(first) if i != at]
+    return TableLayout(header, start, skipped, numeric)
 
 
 def _equal_rows(table: pa.Table, row: _Row) -> np.ndarray:

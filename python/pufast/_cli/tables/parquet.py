@@ -1,8 +1,8 @@
-"""A Parquet file, some rows at a time."""
+"""A Parquet or Feather file, some rows at a time."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -46,25 +46,63 @@ def _usable(where: str, column: pa.Array) -> pa.Array:
     return column if plain is None else column.cast(plain)
 
 
-def open_parquet(path: str, location: str) -> TableSource:
-    @contextmanager
-    def opened() -> Iterator[pyarrow.parquet.ParquetFile]:
-        try:
-            with pa.OSFile(os.fsencode(location)) as file:
-                yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-        except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise UsageError(
-                f"{path} is a damaged Parquet file ({error}). Copy it again."
-            ) from None
+def _index_columns(schema: pa.Schema) -> list[int]:
+    """Where pandas stored its index."""
+    stored = []
+    with suppress(ValueError, KeyError, TypeError):  # a description that pandas did not write
+        stored = list(schema.pandas_metadata["index_columns"])
+    return [at for at, name in enumerate(schema.names) if name in stored]
 
-    with opened() as file:
-        header = file.schema_arrow.names
+
+@contextmanager
+def _opened(path: str, location: str, form: str) -> Iterator[pa.OSFile]:
+    try:
+        with pa.OSFile(os.fsencode(location)) as file:
+            yield file
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise UsageError(f"{path} is a damaged {form} file ({error}). Copy it again.") from None
+
+
+def _int96_unit(file: pa.OSFile) -> str:
+    """Spark's timestamps hold nanoseconds, but in that unit Arrow wraps outside 1677 to 2262."""
+    coarse = pyarrow.parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
+    names = [column.path for column in coarse.schema if column.physical_type == "INT96"]
+    for batch in coarse.iter_batches(columns=names, use_threads=False) if names else ():
+        for column in batch.columns:
+            if not pa.types.is_timestamp(column.type):  # they lie in lists or records
+                return "us"
+            if (pc.max(pc.abs(column.view(pa.int64()))).as_py() or 0) >= 2**63 // 1000:
+                return "us"
+    return "ns"
+
+
+def open_parquet(path: str, location: str) -> TableSource:
+    with _opened(path, location, "Parquet") as file:
+        schema, unit = pyarrow.parquet.ParquetFile(file).schema_arrow, _int96_unit(file)
+        header, index = schema.names, _index_columns(schema)
     places = [f"{path}, column {quoted(name)}" for name in header]
 
     def read() -> Iterator[pa.Table]:
-        with opened() as file:
+        with _opened(path, location, "Parquet") as raw:
+            file = pyarrow.parquet.ParquetFile(
+                raw, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit=unit
+            )
             for group in range(file.num_row_groups):  # asked for together, all stay in memory
                 for batch in file.iter_batches(chunk_rows(len(header)), [group], use_threads=False):
                     yield pa.table(list(map(_usable, places, batch.columns)), header)
 
-    return TableSource(path, header, read)
+    return TableSource(path, header, read, index=index)
+
+
+def open_feather(path: str, location: str) -> TableSource:
+    with _opened(path, location, "Feather") as file:
+        table = pa.ipc.open_file(file).read_all()
+        table.validate(full=True)
+        header, index = table.column_names, _index_columns(table.schema)
+    places = [f"{path}, column {quoted(name)}" for name in header]
+
+    def read() -> Iterator[pa.Table]:
+        for batch in table.to_batches(chunk_rows(len(header))):
+            yield pa.table(list(map(_usable, places, batch.columns)), header)
+
+    return TableSource(path, header, read, index=index)

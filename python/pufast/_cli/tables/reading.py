@@ -9,19 +9,12 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import BinaryIO
 
+from pufast._cli.tables import formats
 from pufast._cli.tables.delimited import open_delimited
-from pufast._cli.tables.encoding import open_bytes
+from pufast._cli.tables.encoding import find_encoding, open_bytes
+from pufast._cli.tables.json_lines import holds_json_lines, open_json_lines
 from pufast._cli.tables.messages import UsageError, notify, suggestion
 from pufast._cli.tables.source import TableSource
-
-_PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
-_REFUSED = {
-    b"\xd0\xcf\x11\xe0": "is an old xls workbook, or has a password. Save it as plain xlsx or CSV",
-    b"BZh9": "is packed with bzip2. Unpack it, or use gzip",
-    b"\xfd7zX": "is packed with xz. Unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "is packed with Zstandard. Unpack it, or use gzip",
-    b"%PDF": "is a PDF. Give a CSV, TSV, Parquet or xlsx file",
-}
 
 
 def _check_exists(path: str) -> None:
@@ -34,14 +27,8 @@ def _check_exists(path: str) -> None:
 
 
 @contextmanager
-def open_table(
-    path: str, wanted: Collection[str] = (), sheet: str | None = None, encoding: str | None = None
-) -> Iterator[TableSource]:
-    """The table at ``path``, or on standard input for "-".
-
-    ``wanted`` are names that its header should have; they help to find it, and its sheet. A text
-    file's encoding is detected unless it is given.
-    """
+def open_file(path: str, wanted: Collection[str] = ()) -> Iterator[tuple[str, str, str]]:
+    """A file's name in messages, a place where it can be read again and again, and its format."""
     with ExitStack() as stack:
 
         def copy(file: BinaryIO | gzip.GzipFile) -> str:
@@ -58,24 +45,49 @@ def open_table(
             with open(path, "rb") as pipe:
                 location = copy(pipe)
         with open_bytes(path, location) as file:
-            start = file.read(4)
-            if start in (_PARQUET, _ZIP) and isinstance(file, gzip.GzipFile):
+            form = formats.find_format(path, file.read(formats.START_BYTES), wanted)
+            if form != formats.TEXT and isinstance(file, gzip.GzipFile):
                 file.seek(0)
                 location = copy(file)
-        if start in _REFUSED:
-            raise UsageError(f"{path} {_REFUSED[start]}.")
-        if encoding is not None and start in (_PARQUET, _ZIP):
+        if form == formats.WORKBOOK:
+            formats.refuse_other_zips(path, location)
+        yield path, location, form
+
+
+def open_columnar(path: str, location: str, form: str) -> TableSource:
+    from pufast._cli.tables.parquet import open_feather, open_parquet
+
+    return (open_parquet if form == formats.PARQUET else open_feather)(path, location)
+
+
+@contextmanager
+def open_table(
+    path: str,
+    wanted: Collection[str] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header: str | None = None,
+) -> Iterator[TableSource]:
+    """The table at ``path``, or on standard input for "-".
+
+    ``wanted`` are names that its header should have; they help to find it, and its sheet. A text
+    file's encoding is detected unless it is given. ``header`` is that of --header.
+    """
+    with open_file(path, wanted) as (path, location, form):
+        if encoding is not None and form != formats.TEXT:
             notify(f"--encoding has no effect on {path}, which is not a text file.")
-        if start == _ZIP:
+        if form == formats.WORKBOOK:
             from pufast._cli.tables.workbook import open_workbook
 
-            yield open_workbook(path, location, wanted, sheet)
+            yield open_workbook(path, location, wanted, sheet, header)
             return
         if sheet is not None:
             notify(f"--sheet has no effect on {path}, which is not a workbook.")
-        if start == _PARQUET:
-            from pufast._cli.tables.parquet import open_parquet
-
-            yield open_parquet(path, location)
+        if form != formats.TEXT:
+            yield open_columnar(path, location, form)
+            return
+        encoding = find_encoding(path, location, encoding)
+        if holds_json_lines(path, location, encoding):
+            yield open_json_lines(path, location, wanted, encoding)
         else:
-            yield open_delimited(path, location, wanted, encoding)
+            yield open_delimited(path, location, wanted, encoding, header)

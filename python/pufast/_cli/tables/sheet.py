@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from openpyxl.worksheet._write_only import WriteOnlyWorksheet
 
 _LONGEST = 32_767
-_NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]")
+_NOT_IN_XML = "\0-\x08\x0b-\x1f\ufffe\uffff"
+# A spreadsheet reads _x0041_ as A, unless its first underscore is itself escaped.
+_ESCAPED = re.compile(f"[{_NOT_IN_XML}]|_(?=x[0-9A-Fa-f]{{4}}[_{_NOT_IN_XML}])")
 
 
 def _is_beyond_a_sheet(value: object) -> bool:
@@ -41,7 +43,7 @@ def _cell(sheet: "WriteOnlyWorksheet", value: object) -> object:
         value = str(value)
     if not isinstance(value, str):
         return value
-    text = _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+    text = _ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
     if len(text) > _LONGEST:
         raise UsageError(
             f"--out: a sheet's cell holds {_LONGEST:,} characters. Write .csv instead."

@@ -67,6 +67,8 @@ class TableSource:
     """Whether it came in an encoding that a spreadsheet recognises and plain UTF-8 would lose."""
     untyped: Sequence[int] = ()
     """The columns whose text may stand for numbers, because the file could not tell them apart."""
+    index: Sequence[int] = ()
+    """The columns that the file itself marks as names of its rows."""
     whole: pa.Table | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import openpyxl
 import pyarrow as pa
+from openpyxl.utils import range_boundaries
 
 from pufast._cli.tables.layout import HEAD_ROWS, count_footers, find_layout, matches
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
     from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 _FORMULA = object()
-_ESCAPE = re.compile("_x(00[01][0-9A-F])_")
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
 @contextmanager
@@ -106,6 +108,26 @@ def _fill_formulas(path: str, sheet: ReadOnlyWorksheet, rows: list[list[object]]
                 row[place] = _value(cell)
 
 
+def _merged_ranges(sheet: ReadOnlyWorksheet) -> list[tuple[int, int, int, int]]:
+    """openpyxl lists them only if it builds an object for every cell that they cover."""
+    with sheet._get_source() as xml:  # noqa: SLF001
+        return [range_boundaries(found.decode()) for found in _MERGED.findall(xml.read())]
+
+
+def _is_filled(row: list[object]) -> bool:
+    return any(_text(value).strip() for value in row)
+
+
+def _fill_merged(rows: list[list[object]], ranges: list[tuple[int, int, int, int]]) -> None:
+    """Gives a merged cell's value to each row beside it. An empty row stays empty."""
+    for left, top, _, bottom in ranges:
+        if 0 < top <= len(rows) and left <= len(rows[top - 1]):
+            for row in filter(_is_filled, rows[top:bottom]):
+                row += [None] * (left - len(row))
+                if row[left - 1] is None:
+                    row[left - 1] = rows[top - 1][left - 1]
+
+
 def _column(values: tuple[object, ...]) -> tuple[pa.Array, bool]:
     """The cells in their own type if they share one, or else as text; and whether they mix."""
     types = set(map(type, values)) - {type(None)}
@@ -117,22 +139,35 @@ def _column(values: tuple[object, ...]) -> tuple[pa.Array, bool]:
     return pa.array(map(_text, values), pa.string()), True
 
 
+def visible_sheets(path: str, location: str) -> dict[str, list[list[str]]]:
+    """The text of each sheet that has any, with no search for a header."""
+    with _opened(path, location, results=True) as book:
+        sheets = {
+            sheet.title: [[_text(_value(cell)) for cell in cells] for cells in _cells(sheet)]
+            for sheet in book.worksheets
+            if sheet.sheet_state == "visible"
+        }
+    return {title: rows for title, rows in sheets.items() if any(map(any, rows))}
+
+
 def open_workbook(
-    path: str, location: str, wanted: Collection[str], name: str | None
+    path: str, location: str, wanted: Collection[str], name: str | None, has_header: str | None
 ) -> TableSource:
     with _opened(path, location, results=False) as book:
         sheet = _choose(path, book, name, wanted)
         rows = [list(map(_value, cells)) for cells in _cells(sheet)]
+        merged = _merged_ranges(sheet)
     if any(_FORMULA in row for row in rows):
         with _opened(path, location, results=True) as book:
             _fill_formulas(path, book[sheet.title], rows)
-    rows = [row for row in rows if any(_text(value).strip() for value in row)]
+    _fill_merged(rows, merged)
+    rows = list(filter(_is_filled, rows))
     columns = [c for c in zip_longest(*rows) if any(value not in (None, "") for value in c)]
 
     def texts(part: slice) -> list[tuple[str, ...]]:
         return list(zip(*(map(_text, column[part]) for column in columns), strict=True))
 
-    layout = find_layout(path, texts(slice(HEAD_ROWS)), wanted)
+    layout = find_layout(path, texts(slice(HEAD_ROWS)), wanted, has_header)
     layout.announce(path)
     header = layout.header + [""] * (len(columns) - len(layout.header))
     end = len(rows) - count_footers(path, texts(slice(max(layout.start, len(rows) - 20), None)))

@@ -1,0 +1,43 @@
+"""JSON lines: one object for each row. It is read whole, since any row may add a column."""
+
+import re
+from collections.abc import Collection
+
+import pyarrow as pa
+import pyarrow.json
+
+from pufast._cli.tables.encoding import open_text
+from pufast._cli.tables.layout import matches
+from pufast._cli.tables.messages import UsageError
+from pufast._cli.tables.source import TableSource, in_chunks
+
+_BLOCK_BYTES = 1 << 30  # Arrow counts the rows in its messages from the start of a block
+
+
+def holds_json_lines(path: str, location: str, encoding: str) -> bool:
+    with open_text(path, location, encoding) as text:
+        return bool(re.match(r'\s*\{\s*["}]', text.read(4096)))
+
+
+def open_json_lines(
+    path: str, location: str, wanted: Collection[str], encoding: str
+) -> TableSource:
+    with open_text(path, location, encoding) as text:
+        data = text.read().encode()
+    options = pyarrow.json.ReadOptions(False, min(len(data) + 1, _BLOCK_BYTES))
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(data), options)
+        table.validate(full=True)
+    except pa.ArrowException as error:
+        raise UsageError(
+            f"{path} cannot be read as JSON lines ({error}; the first row is 0). Write one object "
+            "on each line, with one type for each key and null for a missing value."
+        ) from None
+    flat = [field.name for field in table.schema if not pa.types.is_nested(field.type)]
+    if not table.num_columns or (
+        len(table) == 1 and len(flat) < table.num_columns and not matches(flat, wanted)
+    ):
+        raise UsageError(f"{path} holds JSON, but not one object for each row. Save it as CSV.")
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    return TableSource(path, table.column_names, lambda: in_chunks(table))

@@ -1,0 +1,162 @@
+"""Which rows of a table a list of ids marks as known positives."""
+
+import re
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pufast._cli.tables.cells import ArrowColumn, TextCells, flags, substitute
+from pufast._cli.tables.id_lists import Rows, read_list
+from pufast._cli.tables.kinds import IDENTIFIER, infer_kind
+from pufast._cli.tables.messages import UsageError, counted, listed, notify, quoted
+from pufast._cli.tables.source import TableSource, key
+
+_TITLE_ROWS = 30
+_ROW_NUMBERS = re.compile(r"|Unnamed: 0|index")
+
+
+def _ids(column: ArrowColumn) -> pa.Array:
+    """Tidy text, with 12.0 the same as 12."""
+    cells = TextCells(column)
+    return substitute(cells.values, r"^(-?\d+)\.0$", r"\1").take(cells.codes)
+
+
+def _loosely(ids: pa.Array) -> pa.Array:
+    return substitute(pc.utf8_lower(ids), r"^0+(\d+)$", r"\1")
+
+
+class _TableIds:
+    def __init__(self, column: ArrowColumn) -> None:
+        self.rows = _ids(column)
+        self.distinct = pc.unique(self.rows.filter(pc.not_equal(self.rows, "")))
+        loose = _loosely(self.distinct).dictionary_encode()
+        codes = loose.indices.to_numpy()
+        alone = np.bincount(codes)[codes] == 1
+        self._loose, self._spelled = (
+            loose.dictionary.take(codes[alone]),
+            self.distinct.filter(alone),
+        )
+
+    def find(self, ids: pa.Array) -> pa.Array:
+        """Each id as the table spells it, or null. Case and zeros count only if they must."""
+        alike = self._spelled.take(pc.index_in(_loosely(ids), self._loose))
+        return pc.if_else(pc.is_in(ids, self.distinct), ids, alike)
+
+
+@dataclass(frozen=True)
+class _Column:
+    """One column of a list, below any header."""
+
+    ids: pa.Array
+    found: pa.Array
+    named: bool
+    header: str
+    """The first cell, if it was taken as the header only because it is no id."""
+
+    @property
+    def matched(self) -> int:
+        return int(pc.count_distinct(self.found).as_py())
+
+
+def _counts_rows(cells: tuple[str, ...]) -> bool:
+    """Whether this is an index. Its numbers may all happen to be ids too."""
+    if not all(cell.strip().isdecimal() and len(cell) < 19 for cell in cells[1:]):
+        return False
+    numbers = [int(cell) for cell in cells[1:]]
+    in_order = bool(numbers) and numbers[0] <= 2 and bool((np.diff(numbers) == 1).all())
+    return in_order or bool(_ROW_NUMBERS.fullmatch(cells[0].strip()))
+
+
+def _columns(rows: Rows, identifier: str, table: _TableIds) -> list[_Column]:
+    """The columns that may hold the ids: the one that is named so, or all but an index."""
+
+    def column(cells: tuple[str, ...], named: bool, header: str = "") -> _Column:
+        ids = _ids(pa.array(cells, pa.string()))
+        ids = pc.unique(ids.filter(pc.not_equal(ids, "")))
+        return _Column(ids, table.find(ids), named, header)
+
+    columns = [c for c in zip_longest(*rows, fillvalue="") if any(cell.strip() for cell in c)]
+    for cells in columns:
+        for at, cell in enumerate(cells[:_TITLE_ROWS]):
+            if key(cell) == key(identifier):
+                return [column(cells[at + 1 :], True)]
+    indexed = len(columns) > 1 and _counts_rows(columns[0])
+    found = []
+    for cells in columns[indexed:]:
+        is_id = column(cells[:1], False).matched and not (indexed and not columns[0][0].strip())
+        headed = len(cells) > 1 and not is_id
+        found.append(column(cells[headed:], False, cells[0].strip() * headed))
+    return found
+
+
+def _choose(path: str, ways: list[Rows], identifier: str, table: _TableIds) -> _Column:
+    readings = [_columns(rows, identifier, table) for rows in ways]
+    columns = max(readings, key=lambda each: max((c.matched, c.named) for c in each))
+    best, *others = sorted(columns, key=lambda column: -column.matched)
+    if others and others[0].matched > best.matched / 2:
+        raise UsageError(
+            f"--known: several columns of {path} hold ids of the table. Give the file a header "
+            f"in which the right one is named {quoted(identifier)}."
+        )
+    return best
+
+
+def read_known(path: str, source: TableSource, identifier: str, encoding: str | None) -> np.ndarray:
+    """1 for each row whose id is in the list at ``path``, and 0 for every other row."""
+    table = _TableIds(source.load()[identifier])
+    column = _choose(path, read_list(path, identifier, encoding), identifier, table)
+    where = f"column {quoted(identifier)} of {source.path}"
+    if not column.matched:
+        raise UsageError(
+            f"--known: no id in {path} is in {where}. The list has "
+            f"{listed(column.ids.to_pylist(), 3) or 'none'}, and the column has "
+            f"{listed(table.distinct[:3].to_pylist()) or 'none'}. Check --id, or write the ids "
+            "one way."
+        )
+    marked = flags(pc.is_in(table.rows, column.found.drop_null()))
+    if marked.all():
+        raise UsageError(
+            f"--known: {path} lists every row of {source.path}. List only the known positives, "
+            "and keep the rows whose class is unknown in the table."
+        )
+    absent = column.ids.filter(column.found.is_null()).to_pylist()
+    told = (
+        f"--known: {len(column.ids) - len(absent):,} of {counted(len(column.ids), 'id')} in {path} "
+        f"matched {where}, in {counted(int(marked.sum()), 'row')}."
+    )
+    if absent:
+        told += f" Not found: {listed(absent)}."
+    if column.header:
+        told += f" The first, {quoted(column.header)}, is not there and is taken as a header."
+    if (respelled := np.flatnonzero(flags(pc.not_equal(column.ids, column.found)))).size:
+        at = int(respelled[0])
+        told += (
+            f" {len(respelled):,} matched but for case or leading zeros: "
+            f"{quoted(column.ids[at])} is read as {quoted(column.found[at])}."
+        )
+    notify(told)
+    return marked.astype(np.int8)
+
+
+def refuse_id_list(main: TableSource, first: TableSource, identifier: str | None) -> None:
+    """Stops if the first of two files has nothing to learn from, but ids of the second."""
+    if len(first.names) > 2 or len(main.names) <= len(first.names):
+        return
+    shared = {main.match(name) for name in first.header if name.strip()} - {None, identifier}
+    if len(shared) > 1 or any(infer_kind(str(n), main.load()[n]) != IDENTIFIER for n in shared):
+        return
+    cells, overlap = _ids(first.load().columns[-1]), {}
+    for name in [identifier] if identifier else main.names[:50]:
+        ids = pc.unique(_ids(main.load()[name]))
+        if name == identifier or len(ids) > 0.9 * len(main.load()):
+            overlap[name] = flags(pc.is_in(cells, ids)).mean(), bool(name in main.header)
+    best = max(overlap, key=overlap.__getitem__, default=None)
+    if best is not None and (identifier or overlap[best][0] >= 0.5):
+        raise UsageError(
+            f"{first.path} seems to be a list of ids, with no columns to learn from. Give the "
+            f"table first, and the list to --known: {main.path} --known {first.path} --id "
+            f"{quoted(best)}."
+        )
