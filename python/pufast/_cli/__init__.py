@@ -12,6 +12,7 @@ from importlib import import_module
 from pufast._cli.arguments import parse
 from pufast._cli.console import Console
 from pufast._cli.wording import describe_error
+from pufast._utils.warn import AssumedRandomnessWarning
 
 _MISTAKE, _INTERRUPTED, _CLOSED_PIPE, _TERMINATED = 2, 130, 141, 143
 
@@ -46,6 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.simplefilter("always")
             for category in (DeprecationWarning, FutureWarning, ImportWarning, ResourceWarning):
                 warnings.simplefilter("ignore", category)  # these are for programmers
+            warnings.simplefilter("ignore", AssumedRandomnessWarning)  # the summary says it
             warnings.showwarning = console.collect
             options = parse(arguments)
             if options is not None:

@@ -16,8 +16,12 @@ _EXAMPLES = {
     "rank": """
   pufast rank data.csv --label fraud --out ranked.csv
   pufast rank data.xlsx --label status --positive confirmed --id case --out ranked.xlsx
+  pufast rank data.csv --label fraud --id case --checked ranked.csv --out round2.csv
   pufast rank genes.csv --known ids.txt --id gene --out ranked.csv
   pufast rank known.csv --unlabeled others.csv --out ranked.csv --report report.html""",
+    "audit": """
+  pufast audit data.csv --label fraud --id case --size 300 --out audit.csv
+  pufast audit data.csv --label fraud --id case --checked ranked.csv --margin 20% --out audit.csv""",
     "fit": """
   pufast fit data.csv --label fraud --out model.pufast --report report.html
   pufast fit data.csv --label fraud --prior 0.04 --model ensemble --out model.pufast""",
@@ -33,6 +37,7 @@ _EXAMPLES = {
 }
 _PURPOSES = {
     "rank": "list the unlabeled rows, likeliest hidden positive first",
+    "audit": "draw rows to check, for a count that assumes nothing",
     "fit": "fit a model, and save it or a report",
     "predict": "score new rows with a saved model",
     "prior": "estimate how many positives are hidden",
@@ -61,16 +66,37 @@ class _Parser(argparse.ArgumentParser):
         return add
 
 
-def _prior(text: str) -> float | str:
-    if text == "auto":
-        return text
+def _number(text: str) -> float:
     try:
-        prior = float(text.replace(",", ".").replace("%", "e-2"))
+        return float(text.replace(",", ".").replace("%", "e-2"))
     except ValueError:
-        prior = 0
-    if not 0 < prior < 1:
+        return 0.0
+
+
+def _share(text: str) -> float:
+    if not 0 < _number(text) < 1:
         raise argparse.ArgumentTypeError(f"{quoted(text)} is no share such as 0.04 or 4%")
-    return prior
+    return _number(text)
+
+
+def _prior(text: str) -> float | str:
+    return text if text == "auto" else _share(text)
+
+
+def _confidence(text: str) -> float:
+    if not 0.5 < _number(text) < 1:
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is no share between 50% and 100%")
+    return _number(text)
+
+
+def _rows(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is no number of rows such as 300")
+    return int(text)
+
+
+def _margin(text: str) -> float:
+    return _rows(text) if text.isdecimal() else _share(text)
 
 
 def _seed(text: str) -> int:
@@ -121,7 +147,7 @@ def _add_training(parser: _Parser, command: str) -> None:
             add("--method", "NAME", f"{methods} (default: auto)", default="auto", **choice)
         share = "the share of positives in the population, known and hidden (default: estimated)"
         add("--prior", "SHARE", share, type=_prior, default="auto")
-    model = "ensemble" if command == "rank" else "linear"
+    model = "ensemble" if command in ("rank", "audit") else "linear"
     better = "; ensemble ranks better, but has no coefficients" * (command == "fit")
     add("--model", None, f"default: {model}{better}", choices=tuple(_methods.MODELS), default=model)
     drawn = (
@@ -133,6 +159,20 @@ def _add_training(parser: _Parser, command: str) -> None:
     add("--seed", "N", "of the folds and other random choices (default: 0)", type=_seed, default=0)
 
 
+def _add_checks(parser: _Parser, command: str) -> None:
+    add = parser.section("checking rows")
+    answers = "a ranked list or an audit, with yes or no in pu_checked; repeat it for each file"
+    add("--checked", "FILE", answers, action="append", default=[])
+    if command == "audit":
+        add("--size", "N", "how many rows to draw", type=_rows)
+        margin = "in place of --size: how close the count should come, as 20%% or as 50 rows"
+        add("--margin", "MARGIN", margin, type=_margin)
+        return
+    add("--batch", "N", "how many rows you will check next (default: 100)", type=_rows, default=100)
+    add("--target-recall", "SHARE", "with an audit: say whether it is reached", type=_share)
+    add("--confidence", "SHARE", "of the recall (default: 95%%)", type=_confidence, default=0.95)
+
+
 def _add_command(parser: _Parser, command: str) -> None:
     if command == "predict":
         parser.add_argument("saved", metavar="MODEL", help="a model saved by pufast fit or rank")
@@ -142,11 +182,13 @@ def _add_command(parser: _Parser, command: str) -> None:
         _add_device(parser.section("model"))
     else:
         _add_training(parser, command)
+    if command in ("rank", "audit"):
+        _add_checks(parser, command)
 
     add = parser.section("output")
     if command == "fit":
         add("--out", "FILE", "where to save the model")
-    elif command in ("rank", "predict"):
+    elif command in ("rank", "audit", "predict"):
         add("--out", "FILE", "a .csv, .tsv, .parquet or .xlsx file (default: CSV on stdout)")
     if command == "rank":
         add("--save", "FILE", "where to save the model, for pufast predict")

@@ -8,6 +8,7 @@ from pufast._cli.outputs import fitted, reporting, settle_outputs, shown
 from pufast._cli.problem import read_problem
 from pufast._cli.saved import save_with_schema
 from pufast._cli.tables.messages import UsageError
+from pufast._review.count import CHECK
 
 
 def run(options: Namespace, console: Console) -> Result:
@@ -21,4 +22,5 @@ def run(options: Namespace, console: Console) -> Result:
             if options.out is not None:
                 save_with_schema(model, problem.schema, options.out)
     written = summary.of_outputs(out=shown(options.out), report=shown(options.report))
-    return summary.joined(found, written, summary.of_better_model(problem), aside=aside)
+    advice = summary.of_next_step(CHECK, options), summary.of_better_model(problem)
+    return summary.joined(found, written, *advice, aside=aside)

@@ -5,6 +5,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+import numpy as np
+
 from pufast._classifiers.base import PUClassifier
 from pufast._cli.console import Console
 from pufast._cli.problem import TableProblem, input_paths
@@ -14,6 +16,7 @@ from pufast._cli.tables.messages import UsageError
 from pufast._cli.tables.origin import Origin
 from pufast._cli.tables.writing import output_format
 from pufast._review.out_of_fold import OutOfFold, out_of_fold
+from pufast._review.review import Review
 from pufast._utils.atomic import atomic_write, check_outputs, descriptor
 from pufast._utils.progress import reported_to
 
@@ -75,7 +78,7 @@ def hold_out(problem: TableProblem, model: PUClassifier, console: Console, work:
 
 @contextmanager
 def reporting(
-    problem: TableProblem, model: PUClassifier, console: Console, held_out: OutOfFold | None = None
+    problem: TableProblem, model: PUClassifier, console: Console, review: Review | None = None
 ) -> Iterator[None]:
     """Writes the report if one was asked for, and puts it in place if the block succeeds."""
     if problem.options.report is None:
@@ -83,7 +86,9 @@ def reporting(
         return
     from pufast.plot._report import render
 
-    held_out = held_out or hold_out(problem, model, console, "Scoring")
+    if review is None:
+        held = hold_out(problem, model, console, "Scoring")
+        review = Review(model, problem.X, problem.sample, held, np.full(len(problem.y), np.nan))
     console.progress("Writing the report")
     page = render(
         model,
@@ -94,7 +99,7 @@ def reporting(
         id_column=problem.schema.identifier,
         title=os.path.basename(problem.reader.source.path),
         notes=console.warnings,
-        held_out=held_out,
+        review=review,
     )
     with atomic_write(problem.options.report) as file:
         file.write(page.encode(errors="replace"))

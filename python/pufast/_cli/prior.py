@@ -6,6 +6,7 @@ from pufast._cli import summary
 from pufast._cli.console import Console, Result
 from pufast._cli.problem import TableProblem, read_problem
 from pufast._prior import PriorEstimate, estimate_prior
+from pufast._review.count import CHECK
 
 
 def estimated(problem: TableProblem, console: Console) -> PriorEstimate:
@@ -17,4 +18,4 @@ def run(options: Namespace, console: Console) -> Result:
     with read_problem(options, console) as problem:
         estimate = estimated(problem, console)
     prior = summary.of_prior(problem, estimate.prior, estimate)
-    return summary.joined(summary.of_table(problem), prior)
+    return summary.joined(summary.of_table(problem), prior, summary.of_next_step(CHECK, options))

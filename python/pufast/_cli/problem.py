@@ -26,6 +26,7 @@ from pufast._cli.tables.reading import open_table
 from pufast._cli.tables.source import TableSource
 from pufast._cli.tables.totals import drop_totals
 from pufast._data.pu_labels import PULabels
+from pufast._review.added import is_added
 
 
 class _SharedArguments(TypedDict):
@@ -84,7 +85,8 @@ def given_conventions(options: Namespace) -> dict[str, str | None]:
 
 def input_paths(options: Namespace) -> list[str]:
     paths = (getattr(options, name, None) for name in ("saved", "file", "unlabeled", "known"))
-    return ["/dev/stdin" if path == "-" else path for path in paths if path]
+    every = *paths, *getattr(options, "checked", ())
+    return ["/dev/stdin" if path == "-" else path for path in every if path]
 
 
 def _check_flags(options: Namespace) -> None:
@@ -164,6 +166,7 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
     if label in (identifier or "", group or ""):
         raise UsageError(f"{quoted(label)} is the label, so it cannot be --id or --group too.")
     unused = {*dropped, *filter(None, (label, identifier, group))}
+    unused |= {name for source in sources for name in source.names if is_added(name)}
     names = [name for name in main.names if name not in unused]
     if positives is not None:
         refuse_id_list(main, positives, identifier)

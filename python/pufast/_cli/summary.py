@@ -1,5 +1,8 @@
 """What a command found, as facts for --json and as lines for people."""
 
+import math
+from argparse import Namespace
+
 from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier
 from pufast._cli.console import Result
@@ -7,6 +10,9 @@ from pufast._cli.problem import TableProblem
 from pufast._cli.tables.messages import counted
 from pufast._cli.wording import reword
 from pufast._prior import PriorEstimate
+from pufast._review import count as counts
+from pufast._review.count import Count, from_labels, is_biased
+from pufast._review.review import Review
 
 _TOP_COLUMNS = 5
 
@@ -38,29 +44,42 @@ def of_table(problem: TableProblem) -> Result:
     )
 
 
-def of_prior(problem: TableProblem, prior: float, estimate: PriorEstimate | None) -> Result:
-    sample = problem.sample
-    labeled, hidden = sample.labeled, sample.n_hidden
-    share, count = _percent(prior), f"about {hidden(prior):,.0f}"
-    if estimate is None:
-        share += " (given)"
-    else:
-        low, high = estimate.interval
-        share += f" (estimated; 95% interval {_percent(low)} to {_percent(high)})"
-        count += f" ({hidden(low):,.0f} to {hidden(high):,.0f})"
+def of_count(
+    problem: TableProblem, count: Count, estimate: PriorEstimate | None, found: int = 0
+) -> Result:
+    """``found`` is how many checked rows were positive."""
+    sample, given = problem.sample, count.basis == "prior"
+    low, prior, high = (
+        sample.prior_from_hidden((found + left) / sample.unlabeled)
+        for left in (count.interval[0], count.n_hidden, count.interval[1])
+    )
+    if given and not found:
+        prior = problem.options.prior
+    share = {
+        "prior": f"{_percent(prior)} (given)",
+        "bound": f"at most {_percent(high)}; taken as {_percent(prior)}",
+    }.get(count.basis, f"{_percent(prior)} ({_percent(low)} to {_percent(high)})")
     facts = {
         "prior": prior,
-        "prior_interval": estimate and estimate.interval,
-        "n_hidden": hidden(prior),
-        "n_hidden_interval": estimate and [*map(hidden, estimate.interval)],
-        "label_frequency": labeled / (labeled + hidden(prior)),
-        "assumption": estimate and estimate.assumption,
+        "prior_interval": None if given else (low, high),
+        "n_hidden": count.n_hidden,
+        "n_hidden_interval": None if given else count.interval,
+        "label_frequency": sample.labeled / (sample.labeled + found + count.n_hidden),
+        "assumption": estimate.assumption if estimate and count.basis == "bound" else None,
+        "basis": count.basis,
+        "caveats": count.caveats,
     }
-    lines = [_line("Prior", share), _line("Hidden positives", count)]
-    return Result(facts, lines + ([_line("Assumed", estimate.assumption)] if estimate else []))
+    lines = [_line("Hidden positives", count.headline), _line("Prior", share)]
+    return Result(facts, lines + [_line("Caution", caveat) for caveat in count.caveats])
 
 
-def of_model(problem: TableProblem, model: PUClassifier) -> Result:
+def of_prior(
+    problem: TableProblem, prior: float, estimate: PriorEstimate | None, biased: bool = False
+) -> Result:
+    return of_count(problem, from_labels(problem.sample, prior, estimate, biased), estimate)
+
+
+def _of_method(problem: TableProblem, model: PUClassifier) -> Result:
     importances = model.named_importances_.sort_values(ascending=False, kind="stable")
     explanation = reword(model.explanation_) if hasattr(model, "explanation_") else None
     facts = {
@@ -72,14 +91,87 @@ def of_model(problem: TableProblem, model: PUClassifier) -> Result:
     }
     top = ", ".join(f"{name} {share:.0%}" for name, share in importances[:_TOP_COLUMNS].items())
     lines = [_line("Method", f"{problem.options.method}, {problem.options.model}")]
-    lines += [_line("Labeling", explanation)] if explanation else []
-    prior = of_prior(problem, model.prior_, FittedState.of(model).prior_estimate)
-    return joined(of_table(problem), prior, Result(facts, [*lines, _line("Main columns", top)]))
+    # Without a given prior, finding no bias is no evidence, and the count's caveat says the rest.
+    if explanation and (is_biased(model) or problem.options.prior != "auto"):
+        lines.append(_line("Labeling", explanation))
+    return Result(facts, [*lines, _line("Main columns", top)])
+
+
+def of_model(problem: TableProblem, model: PUClassifier) -> Result:
+    estimate = FittedState.of(model).prior_estimate
+    prior = of_prior(problem, model.prior_, estimate, is_biased(model))
+    return joined(of_table(problem), prior, _of_method(problem, model))
+
+
+def _of_batch(review: Review, batch: int) -> Result:
+    hits, batch = review.hits(batch), min(batch, len(review.order))
+    low, high = hits.interval
+    text = f"about {hits.estimate:,.0f} positives ({low:,.0f} to {high:,.0f})"
+    if review.count.basis == "bound":
+        text = f"up to {high:,.0f} positives"
+    facts = {"batch": batch, "expected_hits": hits.estimate, "expected_hits_interval": (low, high)}
+    return Result(facts, [_line(f"In the top {batch:,}", text)] * (batch > 0))
+
+
+def _of_recall(review: Review, target: float | None, confidence: float) -> Result:
+    recall, lines = review.recall(confidence), []
+    reached = None if recall is None or target is None else recall >= target
+    if recall is not None:
+        text = (
+            f"at least {math.floor(1000 * recall) / 10:g}%, with {_percent(confidence)} confidence"
+        )
+        lines.append(_line("Recall", text))
+    if target is not None:
+        verdicts = {None: "cannot be judged without an audit", True: "is reached"}
+        verdict = verdicts.get(reached, "is not shown to be reached")
+        lines.append(_line("Target", f"a recall of {_percent(target)} {verdict}"))
+    return Result({"recall_at_least": recall, "target_reached": reached}, lines)
+
+
+def of_review(problem: TableProblem, review: Review) -> Result:
+    options, checked = problem.options, len(review.checked)
+    progress = Result(
+        {"n_checked": checked, "n_found": review.n_found},
+        [_line("Found so far", f"{review.n_found:,} in {counted(checked, 'checked row')}")]
+        * (checked > 0),
+    )
+    return joined(
+        of_table(problem),
+        _of_method(problem, review.model),
+        progress,
+        of_count(problem, review.count, review.held.estimate, review.n_found),
+        _of_batch(review, options.batch),
+        _of_recall(review, options.target_recall, options.confidence),
+    )
+
+
+def of_audit(size: int, listed: int, margin: float, if_larger: float) -> Result:
+    larger = f"; ± {if_larger:,.0f} with {min(4 * size, listed):,} rows" * (size < listed)
+    return Result(
+        {"audit_size": size, "expected_margin": margin},
+        [
+            _line("Audit", f"{size:,} of the {listed:,} unchecked rows"),
+            _line("Likely margin", f"± {margin:,.0f} positives{larger}"),
+        ],
+    )
+
+
+def of_next_step(step: str, options: Namespace) -> Result:
+    """With how to take it on the command line."""
+    handing_back = "Type yes or no into pu_checked, and give the file to pufast rank --checked"
+    how = {
+        counts.CHECK: handing_back + ", with --id" * (options.id is None) + ".",
+        counts.ANSWER_AUDIT: handing_back + ".",
+        counts.AUDIT: "See pufast audit --help.",
+    }.get(step, "")
+    if options.command not in ("rank", "audit"):
+        how = "pufast rank writes that list."
+    return Result({"next_step": step}, [_line("Next", f"{step} {how}".rstrip())])
 
 
 def of_better_model(problem: TableProblem) -> Result:
     advice = "--model ensemble usually ranks new rows better than this linear model."
-    return Result({}, [_line("Next", advice)] * (problem.options.model == "linear"))
+    return Result({}, [_line("Tip", advice)] * (problem.options.model == "linear"))
 
 
 def of_outputs(**paths: str | None) -> Result:

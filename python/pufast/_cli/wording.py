@@ -7,8 +7,6 @@ from pufast._cli.tables.messages import Notice, UsageError
 
 _FLAGS = "prior|scenario|model|device"
 _PHRASES = {
-    r"AutoPUClassifier is meant for biased labels, but its": "The",
-    r"Give prior or label_frequency if you know either": "Give --prior if you know it",
     r"Check the prior, the scenario and alpha.*": "Check --prior and --scenario.",
     r"Add more, or avoid those scores.*": "Add more.",
     r"Drop it, or convert it if it holds numbers or dates": "If so, give it to --id or --drop",

@@ -9,7 +9,7 @@ from pufast._fit.context import FitContext
 from pufast._prior.estimation import estimate
 from pufast._prior.methods import METHODS
 from pufast._prior.result import PriorEstimate
-from pufast._utils.warn import warn
+from pufast._utils.warn import AssumedRandomnessWarning, warn
 
 Prior: TypeAlias = float | str | PriorEstimate
 """A number, the name of a way to estimate it, or an estimate."""
@@ -63,10 +63,6 @@ class PriorChoice:
         """The given prior, or else its estimate."""
         given = self.given(context.labels)
         return self.estimate(context).prior if given is None else given
-
-
-class AssumedRandomnessWarning(UserWarning):
-    """Is silenced by whatever states that caveat beside its count."""
 
 
 def warn_of_assumed_randomness(who: str, prior: float) -> None:

@@ -10,7 +10,6 @@ from pufast._data.labels import Classes
 from pufast._data.lazy import refuse_lazy
 from pufast._utils.typing import Floats, Given, Positions
 
-
 _FLAGS = Classes(np.array([False, True]), 1)
 
 

@@ -137,7 +137,9 @@ def draw(
     parts = np.split(order, np.cumsum(sizes)[:-1])
     rows = np.concatenate([rng.permutation(part)[:n] for part, n in zip(parts, drawn, strict=True)])
     shuffled = rng.permutation(size)
-    return Audit(rows[shuffled], np.repeat(np.arange(len(sizes)), drawn)[shuffled], sizes, drawn, found)
+    return Audit(
+        rows[shuffled], np.repeat(np.arange(len(sizes)), drawn)[shuffled], sizes, drawn, found
+    )
 
 
 def expected_margin(chances: Floats, size: int) -> float:

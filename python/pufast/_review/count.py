@@ -25,9 +25,10 @@ GIVEN = "The count follows from the share that was given, and is exactly as righ
 FROM_THE_TOP = "The checked rows were not drawn at random, so they cannot show what lies far below."
 REFUTED = "More positives have been found than the given share allows, so it was set aside."
 
-CHECK = "Check the first rows of the list, and hand the answers back."
+CHECK = "Check the first rows of the ranked list, and hand the answers back."
 AUDIT = "Go on checking from the top. For a count that assumes nothing, draw an audit."
 GO_ON = "Go on checking from the top, until the recall is high enough or the hits are too few."
+ANSWER_AUDIT = "Check every row of the audit, and hand the answers back with all earlier ones."
 FINISH_AUDIT = "Check the rest of the audit's rows."
 DONE = "Every row has been checked."
 
@@ -52,6 +53,11 @@ class Count:
             "checks": f"{about} ({low:,.0f} to {high:,.0f}), {TYPICAL}",
             "audit": f"{about} ({low:,.0f} to {high:,.0f}), by the audit",
         }[self.basis]
+
+
+def is_biased(model: object) -> bool:
+    """Whether a fitted model found that the known positives are not typical."""
+    return getattr(model, "mechanism_", "random") != "random"
 
 
 def doubts(labels: PULabels, biased: bool) -> tuple[str, ...]:

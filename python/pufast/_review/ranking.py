@@ -1,25 +1,16 @@
 """The main job: a table's unlabeled rows, in the order in which to check them."""
 
-import warnings
-
 import narwhals as nw
-import numpy as np
 
-from pufast._classifiers.answers import FittedState
 from pufast._classifiers.auto import AutoPUClassifier
 from pufast._classifiers.base import PUClassifier
-from pufast._data.labels import read_classes
-from pufast._data.params import check_count, check_number, check_rng
+from pufast._data.params import check_count, check_number
 from pufast._fit.typing import Folds, Seed
 from pufast._prior import Prior
-from pufast._prior.choice import AssumedRandomnessWarning
-from pufast._review import audit as audits
 from pufast._review.added import is_added
-from pufast._review.answers import read_checked
 from pufast._review.audit import Audit, Estimate
-from pufast._review.out_of_fold import fit_and_hold_out
-from pufast._review.review import Review
-from pufast._review.rows import as_indexable, read_rows
+from pufast._review.review import Review, read_checks, review_of
+from pufast._review.rows import as_indexable
 from pufast._utils.progress import shown_if_slow
 from pufast._utils.typing import Floats, Given, Positions
 
@@ -54,14 +45,14 @@ class Ranking:
 
         Then ask its ``count``, or give it to `rank` as ``audit``, with its answers in ``checked``.
         """
-        return draw_audit(self._review, size, random_state)
+        return self._review.draw_audit(size, random_state)
 
     def audit_size(self, margin: float) -> int:
         """About how many checks an audit needs for a 95% interval of plus or minus ``margin``.
 
         A margin below 1 is a share of the count, and any other a number of rows.
         """
-        return audit_size(self._review, margin)
+        return self._review.audit_size(margin)
 
     def recall(self, confidence: float = 0.95) -> float:
         """The least share of all positives that is known so far, at this confidence.
@@ -78,59 +69,9 @@ class Ranking:
         return found
 
 
-def _check_can_audit(review: Review) -> None:
-    if review.labels.weight is not None:
-        raise ValueError("An audit counts rows, and not weights. Rank without sample_weight.")
-    if not len(review.order):
-        raise ValueError("Every row is labeled or checked, so there is nothing left to audit.")
-
-
-def draw_audit(review: Review, size: int, random_state: Seed) -> Audit:
-    _check_can_audit(review)
-    if (size := check_count("size", size)) > len(review.order):
-        raise ValueError(
-            f"An audit of {size:,} rows cannot be drawn from the {len(review.order):,} that are "
-            "left. Ask for at most that many."
-        )
-    return audits.draw(review.order, review.chances, size, review.n_known, check_rng(random_state))
-
-
-def audit_size(review: Review, margin: float) -> int:
-    _check_can_audit(review)
-    margin = check_number("margin", margin, 0, np.inf)
-    return audits.size_for(review.chances, margin * (review.chances.sum() if margin < 1 else 1))
-
-
-def review_of(
-    model: PUClassifier,
-    X: Given,
-    y: Given,
-    groups: Given = None,
-    sample_weight: Given = None,
-    answers: Floats | None = None,
-    audit: Audit | None = None,
-) -> Review:
-    """Fits the model. ``answers`` has an entry for each row."""
-    X = as_indexable(X)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", AssumedRandomnessWarning)
-        held, labels = fit_and_hold_out(model, X, y, groups, sample_weight)
-    answers = np.full(len(held.labeled), np.nan) if answers is None else answers
-    return Review(model, X, labels, held, answers, audit)
-
-
 def _without_added_columns(X: Given) -> Given:
     added = [name for name in getattr(X, "columns", ()) if is_added(name)]
     return nw.from_native(X, eager_only=True).drop(added).to_native() if added else X
-
-
-def _check_audit(audit: object, size: int, weighted: bool) -> None:
-    if not isinstance(audit, Audit):
-        raise ValueError(f"audit is a {type(audit).__name__}. Give what draw_audit returned.")
-    if weighted:
-        raise ValueError("An audit counts rows, and not weights. Rank without sample_weight.")
-    if audit.rows.max() >= size:
-        raise ValueError("audit was drawn from a longer table than X. Give that table.")
 
 
 def rank(
@@ -236,9 +177,6 @@ def rank(
     )
     X, answers = as_indexable(_without_added_columns(X)), None
     if checked is not None or audit is not None:
-        labels, classes = read_labels(classifier, X, y)
-        answers = read_checked(checked, labels.label, classes)
-    if audit is not None:
-        _check_audit(audit, X.shape[0], sample_weight is not None)
+        answers = read_checks(classifier, X, y, sample_weight, checked, audit)
     with shown_if_slow():
         return Ranking(review_of(classifier, X, y, groups, sample_weight, answers, audit))

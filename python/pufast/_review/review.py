@@ -1,5 +1,6 @@
 """All that is known of a table's rows: their held-out scores, the checks and an audit."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,20 +8,27 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import betabinom, nbinom
 
-from pufast._backend import use_backend
+from pufast._backend import HOST, use_backend
 from pufast._classifiers.base import PUClassifier, table_for
+from pufast._data.arrays import as_weights
+from pufast._data.labels import encode_labels
+from pufast._data.params import check_count, check_number, check_rng
 from pufast._data.pu_labels import PULabels
+from pufast._fit.typing import Seed
 from pufast._review import audit as audits
 from pufast._review import count as counts
+from pufast._review.answers import read_checked
 from pufast._review.audit import Audit, Estimate
 from pufast._review.calibration import Anchor, RankCurve, fit_curve, heights
 from pufast._review.correction import correction, within_bands
 from pufast._review.count import Count
-from pufast._review.out_of_fold import OutOfFold
-from pufast._review.rows import Indexable
+from pufast._review.out_of_fold import OutOfFold, fit_and_hold_out
+from pufast._review.rows import Indexable, as_indexable
 from pufast._review.yields import Yields, estimate_yields, stands_for
-from pufast._utils.typing import Floats, Positions
+from pufast._utils.typing import Array, Floats, Given, Positions
+from pufast._utils.warn import AssumedRandomnessWarning
 
+_ROWS_NOT_WEIGHTS = "An audit counts rows, and not weights. Rank without sample_weight."
 _SUREST = 0.99  # only checking a row can say more
 _TAILS = (0.025, 0.975)
 _GIVEN_DEVIATION = 0.03  # of the logarithm of a count that follows from a given prior
@@ -75,7 +83,7 @@ class Review:
         return np.flatnonzero(~np.isnan(self.answers) & ~self.held.labeled)
 
     @cached_property
-    def is_open(self) -> Floats:
+    def is_open(self) -> Array:
         """A mask of the rows that are neither labeled nor checked."""
         return np.isnan(self.answers) & ~self.held.labeled
 
@@ -102,7 +110,10 @@ class Review:
         """The positives that are left, by the audit."""
         if self.audit is None or np.isnan(answers := self.answers[self.audit.rows]).all():
             return None
-        whole, since = audits.counted(self.audit, answers, tail), self.n_known - self.audit.found_before
+        whole, since = (
+            audits.counted(self.audit, answers, tail),
+            self.n_known - self.audit.found_before,
+        )
         left = np.clip(np.array([whole.estimate, *whole.interval]) - since, 0, self.is_open.sum())
         return Estimate(float(left[0]), (float(left[1]), float(left[2])))
 
@@ -180,7 +191,7 @@ class Review:
     @cached_property
     def count(self) -> Count:
         labels, held, audit = self.labels, self.held, self.audit
-        biased = getattr(self.model, "mechanism_", "random") != "random"
+        biased = counts.is_biased(self.model)
         if not self.is_open.any():
             return Count(0.0, (0.0, 0.0), "checks", (), counts.DONE)
         note = audit and audits.unanswered_note(audit, self.answers[audit.rows])
@@ -198,7 +209,9 @@ class Review:
             left = float(np.clip(self._given, 0, self._weight[self.order].sum()))
             return Count(left, (left, left), "prior", (counts.GIVEN, *lacking), step)
         each, rows = labels.rows_per_weight, self.order
-        found = left_among(self._curve, self._heights[rows], self.chances, self._weight[rows] * each)
+        found = left_among(
+            self._curve, self._heights[rows], self.chances, self._weight[rows] * each
+        )
         caveats = (
             *(counts.REFUTED,) * (held.estimate is None),
             counts.FROM_THE_TOP,
@@ -232,7 +245,9 @@ class Review:
     def _hits_by_labels(self, k: int) -> Estimate:
         yields, count = self.yields, self.count
         at = min(k, len(yields.order)) - 1
-        low, expected, high = (float(part[at]) for part in (yields.low, yields.expected, yields.high))
+        low, expected, high = (
+            float(part[at]) for part in (yields.low, yields.expected, yields.high)
+        )
         if count.basis == "bound":
             high = min(high * count.interval[1] / max(count.n_hidden, 1e-9), k, count.interval[1])
             low = 0.0
@@ -247,3 +262,60 @@ class Review:
             return None
         known = self.n_known if self.labels.censoring else self.n_found
         return known / (known + left.interval[1]) if left.interval[1] > 0 else 1.0
+
+    def _check_can_audit(self) -> None:
+        if self.labels.weight is not None:
+            raise ValueError(_ROWS_NOT_WEIGHTS)
+        if not len(self.order):
+            raise ValueError("Every row is labeled or checked, so there is nothing left to audit.")
+
+    def draw_audit(self, size: int, random_state: Seed) -> Audit:
+        self._check_can_audit()
+        if (size := check_count("size", size)) > len(self.order):
+            raise ValueError(
+                f"An audit of {size:,} rows cannot be drawn from the {len(self.order):,} that are "
+                "left. Ask for at most that many."
+            )
+        return audits.draw(self.order, self.chances, size, self.n_known, check_rng(random_state))
+
+    def audit_size(self, margin: float) -> int:
+        self._check_can_audit()
+        margin = check_number("margin", margin)
+        return audits.size_for(self.chances, margin * (self.chances.sum() if margin < 1 else 1))
+
+
+def read_checks(
+    model: PUClassifier, X: Indexable, y: Given, sample_weight: Given, checked: Given, audit: object
+) -> Floats:
+    """Python's arguments, before any work is done. It gives an answer, or NaN, for each row."""
+    size = X.shape[0]
+    if audit is not None and not isinstance(audit, Audit):
+        raise ValueError(f"audit is a {type(audit).__name__}. Give what draw_audit returned.")
+    if audit is not None and sample_weight is not None:
+        raise ValueError(_ROWS_NOT_WEIGHTS)
+    if audit is not None and audit.rows.max() >= size:
+        raise ValueError("audit was drawn from a longer table than X. Give that table.")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the fit raises them again
+        classes, label = encode_labels(HOST, y, size, getattr(model, "pos_label_", model.pos_label))
+    return read_checked(checked, label, classes)
+
+
+def review_of(
+    model: PUClassifier,
+    X: Given,
+    y: Given,
+    groups: Given,
+    sample_weight: Given,
+    answers: Floats | None,
+    audit: Audit | None,
+) -> Review:
+    """Fits the model."""
+    X = as_indexable(X)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", AssumedRandomnessWarning)
+        held = fit_and_hold_out(model, X, y, groups, sample_weight)
+    size, censoring = len(held.labeled), model.scenario == "censoring"
+    labels = PULabels(held.labeled * 1.0, as_weights(HOST, sample_weight, size), censoring)
+    answers = np.full(size, np.nan) if answers is None else answers
+    return Review(model, X, labels, held, answers, audit)

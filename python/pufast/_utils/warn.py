@@ -5,6 +5,10 @@ import warnings
 from types import FrameType
 
 
+class AssumedRandomnessWarning(UserWarning):
+    """Of an estimated prior. Whatever states that caveat beside its count silences this."""
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame: FrameType | None = sys._getframe()
     level = 1

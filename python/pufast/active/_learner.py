@@ -18,9 +18,9 @@ from pufast._data.labels import read_as
 from pufast._data.params import check_choice, check_count, check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._fit.typing import Seed
+from pufast._review.answers import read_answers, read_positions, refuse_labeled
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Floats, Given
-from pufast._review.answers import read_answers, read_positions, refuse_labeled
 from pufast.active._strategies import BY_VARIANCE, STRATEGIES, History, density, merit
 from pufast.active._table import Pool, indexable
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Hashable
 
 from pufast._classifiers.base import PUClassifier
+from pufast._review.audit import Audit
 from pufast._utils.atomic import atomic_write, check_outputs
 from pufast._utils.typing import Given
 from pufast.plot._report import render
@@ -18,6 +19,8 @@ def report(
     sample_weight: Given = None,
     groups: Given = None,
     propensity: Given = None,
+    checked: Given = None,
+    audit: Audit | None = None,
     rows: Given = None,
     id_column: Hashable = None,
     title: str | None = None,
@@ -35,6 +38,8 @@ def report(
     X, y, sample_weight, groups, propensity
         As in its ``fit``.
     path : path
+    checked, audit
+        As in `pufast.rank`.
     rows : data frame, optional
         What to show of the top rows, in the order of X. By default X itself.
     id_column : optional
@@ -51,6 +56,8 @@ def report(
         sample_weight=sample_weight,
         groups=groups,
         propensity=propensity,
+        checked=checked,
+        audit=audit,
         rows=rows,
         id_column=id_column,
         title=title,

@@ -10,9 +10,12 @@ from pufast import __version__
 from pufast._classifiers.base import PUClassifier
 from pufast._data.frames import rows_of
 from pufast._data.params import check_count
-from pufast._review.out_of_fold import OutOfFold, out_of_fold
+from pufast._review.audit import Audit
+from pufast._review.out_of_fold import out_of_fold
+from pufast._review.review import Review, read_checks
 from pufast._review.rows import Indexable, as_indexable, read_rows
 from pufast._utils.typing import Given
+from pufast._utils.warn import AssumedRandomnessWarning
 from pufast.plot._axes import printable
 from pufast.plot._columns import names_of
 from pufast.plot._report import answers, columns, details, labeling, ranking
@@ -76,7 +79,9 @@ def render(
     title: str | None = None,
     notes: Iterable[str] = (),
     top: int = 25,
-    held_out: OutOfFold | None = None,
+    checked: Given = None,
+    audit: Audit | None = None,
+    review: Review | None = None,
 ) -> str:
     """The page's text; see `pufast.plot.report`. ``notes`` are warnings that were raised before."""
     X = as_indexable(X)
@@ -84,13 +89,16 @@ def render(
     _check_arguments(model, X, rows, id_column, top)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        warnings.simplefilter("ignore", AssumedRandomnessWarning)  # the count says it
         labels, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
         if not hasattr(model, "pos_label_"):
             model = clone(model).fit(X, y, **per_row)
         first_row = rows_of(X, np.arange(1))
         model.decision_function(first_row)  # refuses columns that the model was not fitted on
-        held = held_out or out_of_fold(model, X, y, **per_row)
-        found = Findings(model, X, labels, per_row, held)
+        if review is None:
+            known = read_checks(model, X, y, sample_weight, checked, audit)
+            review = Review(model, X, labels, out_of_fold(model, X, y, **per_row), known, audit)
+        found = Findings(review, per_row)
         sections = [
             answers.how_many(found),
             columns.top_rows(found, rows, id_column, top),

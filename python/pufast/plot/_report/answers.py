@@ -1,26 +1,20 @@
 """The summary, and the section on how many positives are hidden."""
 
+from pufast._review.count import BIASED, TYPICAL
 from pufast.plot._report.findings import Findings
 from pufast.plot._report.html import Html, about, between, caution, count, p, percent, section, tag
 from pufast.plot._report.labeling import labeling_verdict
-from pufast.plot._report.ranking import first_batch
+from pufast.plot._report.ranking import first_batch, hits_in_words
 
+# What only the report's own tests can find. The count brings its other caveats with it.
 _DOUBTS = {
     "no signal": "The known positives look just like the other rows, so the table cannot tell "
     "whether few of those are positive or nearly all.",
-    "bias": "The known positives may not be typical, and then the table cannot tell how many are "
-    "hidden: the truth may lie far outside any range shown here.",
+    "bias": BIASED,
     "too high": "Among the rows that score highest, more are labeled than it allows. Either it is "
     "too high, or the known positives are not typical.",
-    "nearly all": "It says that most positives are known already. That may be so, but the table "
-    "would look the same if one kind of positive was nearly always labeled and others hardly ever.",
-    "few": "It rests on very few known positives, and such an estimate is often far too high.",
 }
-
-
-def _interval(found: Findings) -> str:
-    assert found.held.estimate is not None
-    return between(*map(found.labels.n_hidden, found.held.estimate.interval))
+_RECALL_CONFIDENCE = 0.95
 
 
 def _card(target: str, question: str, answer: str, note: str, doubt: bool) -> Html:
@@ -28,85 +22,106 @@ def _card(target: str, question: str, answer: str, note: str, doubt: bool) -> Ht
     return tag("div", *parts, class_="card doubt" if doubt else "card")
 
 
+def _headline(found: Findings) -> str:
+    if found.count.basis == "bound":
+        return f"At most {about(found.count.interval[1])}"
+    return f"About {about(found.count.n_hidden)}"
+
+
 def summary(found: Findings) -> Html:
-    shaky = found.doubt is not None
-    if found.source == "given":
-        note = "This follows from the share that was given. It is not a finding."
-    elif shaky:
+    shaky, basis, interval = (
+        found.doubt is not None,
+        found.count.basis,
+        between(*found.count.interval),
+    )
+    note = {
+        "bound": f"{TYPICAL.capitalize()}.",
+        "prior": "This follows from the share that was given. It is not a finding.",
+        "checks": f"Likely {interval}, {TYPICAL}.",
+        "audit": f"Likely {interval}, by the audit.",
+    }[basis]
+    if shaky:
         note = "Do not rely on this count: the data does not pin it down."
-    elif found.source == "estimated":
-        note = f"Likely {_interval(found)}, if the known positives are typical."
-    else:
-        note = "The model's own figure, with no interval."
-    batch, yields = first_batch(found), found.yields
-    gain = f"About {about(yields.expected[batch - 1])}"
-    luck = f"As many rows picked blindly would hold about {about(yields.by_chance * batch)}."
+    batch = first_batch(found)
+    gain = hits_in_words(found, batch).capitalize()
+    luck = f"As many rows picked blindly would hold {hits_in_words(found, batch, blindly=True)}."
     if not found.informative:
         gain, luck = "No better than luck", "The model cannot be shown to find positives."
     elif found.too_rosy:
         gain, luck = "Hard to say", f"At best {gain.lower()}, and perhaps far fewer. {luck}"
-    elif shaky:
+    elif shaky and found.unchecked:
         gain, luck = "Hard to say", f"Perhaps {gain.lower()}, but that rests on the count."
-    elif found.source != "given":
-        luck = f"If the count is right. {luck}"
-    doubt = not found.informative or found.too_rosy or shaky
-    return tag(
+    doubt = not found.informative or found.too_rosy or (shaky and found.unchecked)
+    question = "How many are hidden?" if found.unchecked else "How many are still hidden?"
+    cards = tag(
         "div",
-        _card("count", "How many are hidden?", f"About {about(found.n_hidden)}", note, shaky),
+        _card("count", question, _headline(found), note, shaky),
         _card("ranking", f"How many are in the top {batch}?", gain, luck, doubt),
         _card("labeling", "Are the known ones typical?", *labeling_verdict(found), found.biased),
         class_="cards",
     )
+    return Html(cards + p(tag("strong", "Next step. "), found.count.next_step))
+
+
+def _grounds(found: Findings) -> Html:
+    """What the count rests on."""
+    labels, prior, (low, high) = found.labels, found.held.prior, found.count.interval
+    whole = "all rows" if labels.censoring else "the unlabeled rows"
+    if found.count.basis == "audit":
+        recall = found.review.recall(_RECALL_CONFIDENCE)
+        assert recall is not None
+        return p(
+            "The audit is a random sample, so this assumes nothing about the model or about how the "
+            f"labels were chosen. With 95% confidence the count is {between(low, high)}. With 95% "
+            f"confidence too, at least {int(100 * recall)}% of the positives are known by now."
+        )
+    if found.count.basis == "checks":
+        return p(
+            "The hits among the checked rows, beside the known positives that score as high, show "
+            f"how many hidden positives each known one stands for. The count is likely to be "
+            f"{between(low, high)}."
+        )
+    frequency = labels.censoring and (
+        f" It means that {percent(labels.label_frequency(prior))} of the positives were labeled."
+    )
+    if found.count.basis == "prior":
+        return p(
+            f"The model was told that {percent(prior)} of {whole} are positive. That share is "
+            "called the prior.",
+            frequency,
+        )
+    assert found.held.estimate is not None
+    how = found.held.estimate.assumption
+    if found.source == "fitted":
+        how = "The model's account of how the labels were chosen is right."
+    return p(
+        f"To put figures on the rows, the model takes {percent(prior)} of {whole} to be positive, "
+        f"which would make {about(found.count.n_hidden)} hidden. That share is called the prior.",
+        frequency,
+        f" It rests on an assumption. {how}",
+    )
 
 
 def how_many(found: Findings) -> Html:
-    labels, prior, estimate = found.labels, found.held.prior, found.held.estimate
-    whole = "all rows" if labels.censoring else "the unlabeled rows"
-    parts = [
+    review, caveats = found.review, found.count.caveats
+    left = count(found.labels.weighted(review.is_open * 1.0).sum())
+    own = _DOUBTS.get(found.doubt or "")
+    caveats += (own,) if own and own not in caveats else ()
+    return section(
+        "count",
+        "How many positives are hidden?",
+        not found.unchecked
+        and p(
+            f"So far {count(review.n_found)} were found, in {count(len(review.checked))} checked rows."
+        ),
         p(
-            tag("strong", f"About {about(found.n_hidden)}"),
-            f" of the {count(labels.unlabeled)} unlabeled rows are positive, if {percent(prior)} "
-            f"of {whole} are. That share is called the prior.",
-            labels.censoring
-            and f" It means that {percent(labels.label_frequency(prior))} of the positives are "
-            "known so far.",
-        )
-    ]
-    if estimate is None:
-        frequency = found.model.label_frequency
-        given = "The prior" if frequency is None else "The share of positives that are known"
-        parts.append(
-            p(
-                f"{given} was given to the model, so the count is arithmetic: it has no interval, "
-                "and is exactly as right as that figure."
-            )
-        )
-    elif found.source == "estimated":
-        parts.append(
-            p(
-                "The prior was estimated from the table. Allowing for the luck of the sample, the "
-                "count is ",
-                tag("strong", _interval(found)),
-                f". That range does not allow for a failure of the estimate's assumption: "
-                f"{estimate.assumption}",
-            )
-        )
-    else:
-        parts.append(
-            p(
-                "The model worked the prior out from its account of how the labels were chosen, "
-                "and gives no interval. Had they been chosen at random, the count would be "
-                f"{_interval(found)}."
-            )
-        )
-    if found.doubt:
-        parts.append(caution(tag("strong", "Do not rely on this count. "), _DOUBTS[found.doubt]))
-    if estimate is not None:
-        parts.append(
-            p(
-                f"To settle it, check a few hundred rows picked at random from {whole}, not from "
-                "the top of the list. Then fit again, with the share that were positive as the "
-                "prior."
-            )
-        )
-    return section("count", "How many positives are hidden?", *parts)
+            tag("strong", _headline(found)),
+            f" of the {left} {'unlabeled' if found.unchecked else 'other'} rows are positive",
+            f", {TYPICAL}." if found.count.basis in ("bound", "checks") else ".",
+        ),
+        _grounds(found),
+        caveats
+        and caution(
+            found.doubt and tag("strong", "Do not rely on this count. "), " ".join(caveats)
+        ),
+    )

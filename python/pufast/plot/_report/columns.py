@@ -54,18 +54,21 @@ def _shown_columns(found: Findings, rows: Indexable, id_column: Hashable) -> lis
 
 
 def top_rows(found: Findings, rows: Indexable, id_column: Hashable, top: int) -> Html:
-    held, best = found.held, found.yields.order[:top]
+    held, chances, best = found.held, found.review.probability, found.review.order[:top]
     part = rows_of(rows, best)
     shown = (read_column(part, at) for at in _shown_columns(found, rows, id_column))
     columns = [(name, [_cell(value) for value in values]) for name, values in shown]
     numbers = ("Row", [count(row + 1) for row in best])
-    if held.hidden is None:
+    if chances is None:
         grade = ("Score", [f"{score:.3g}" for score in held.score[best]])
         meaning = "This method's score only orders the rows: it is not a probability."
     else:
-        grade = ("Chance", [percent(min(chance, 0.999)) for chance in held.hidden[best]])
+        grade = ("Chance", [percent(chance) for chance in chances[best]])
         meaning = "“Chance” is the model's estimate that the row is positive"
-        meaning += ", and probably too high." if found.too_rosy else "."
+        if found.too_rosy:
+            meaning += ", and probably too high."
+        else:
+            meaning += ". It can be far too high." if found.count.basis == "bound" else "."
     first = [] if id_column is None else [columns.pop(0)]
     ranks = ("Rank", [count(rank + 1) for rank in range(len(best))])
     heads, cells = zip(ranks, *first, grade, numbers, *columns, strict=True)

@@ -14,19 +14,18 @@ from sklearn.inspection import permutation_importance
 from pufast import diagnostics, metrics
 from pufast._classifiers.base import PUClassifier
 from pufast._data.frames import rows_of
-from pufast._data.pu_labels import PULabels
-from pufast._review.out_of_fold import OutOfFold
-from pufast._review.rows import Indexable, spaced_rows
+from pufast._review.count import BIASED, FEW, NEARLY_ALL
+from pufast._review.review import Review
+from pufast._review.rows import spaced_rows
+from pufast._review.yields import floored_propensity
 from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
 from pufast.diagnostics._labeling import LabelingCheck
 from pufast.diagnostics._labeling_bound import LEVEL
 from pufast.diagnostics._sweep import PriorSweep
-from pufast._review.yields import Yields, estimate_yields, floored_propensity
 
 _MOST_ROWS, _ENOUGH_LABELED = 50_000, 2000
 _SHUFFLED_ROWS, _SHUFFLED_COLUMNS = 2000, 100
-_FEW_LABELED, _NEARLY_ALL = 30, 0.75
 
 Result = TypeVar("Result")
 
@@ -42,11 +41,13 @@ def _some_rows(labeled: Array, most: int, enough: int) -> Array:
 
 @dataclass
 class Findings:
-    model: PUClassifier
-    X: Indexable
-    labels: PULabels
+    review: Review
     per_row: dict[str, Array]
-    held: OutOfFold
+
+    def __post_init__(self) -> None:
+        review = self.review
+        self.model, self.X, self.labels = review.model, review.X, review.labels
+        self.held, self.count = review.held, review.count
 
     @property
     def source(self) -> str:
@@ -57,12 +58,15 @@ class Findings:
         return "estimated" if math.isclose(estimate.prior, self.held.prior) else "fitted"
 
     @property
-    def n_hidden(self) -> float:
-        return self.labels.n_hidden(self.held.prior)
+    def by_chance(self) -> float:
+        """The share of positives among the rows that are left."""
+        left = self.labels.weighted(self.review.is_open * 1.0).sum()
+        return float(self.count.n_hidden / left) if left else 0.0
 
-    @cached_property
-    def yields(self) -> Yields:
-        return estimate_yields(self.held, self.labels)
+    @property
+    def unchecked(self) -> bool:
+        """Whether the figures rest on the labels alone."""
+        return not len(self.review.checked)
 
     @cached_property
     def auc(self) -> float:
@@ -144,18 +148,16 @@ class Findings:
 
     @property
     def doubt(self) -> str | None:
-        """Why a prior that was not given cannot be trusted, if there is a reason."""
-        if self.source == "given":
+        """Why a count that takes the known positives as typical cannot be trusted, if so."""
+        if self.count.basis in ("prior", "audit"):
             return None
         if not self.informative:
             return "no signal"
-        if self.biased:
+        if self.biased or BIASED in self.count.caveats:
             return "bias"
-        if self.check is not None and self.check.max_prior < self.held.prior:
+        if self.unchecked and self.check is not None and self.check.max_prior < self.held.prior:
             return "too high"
-        if self.labels.censoring and self.labels.label_frequency(self.held.prior) > _NEARLY_ALL:
-            return "nearly all"
-        return "few" if self.held.labeled.sum() < _FEW_LABELED else None
+        return "caveat" if {FEW, NEARLY_ALL} & set(self.count.caveats) else None
 
     @property
     def corrected(self) -> bool:
@@ -170,8 +172,10 @@ class Findings:
     @property
     def too_rosy(self) -> bool:
         """Whether the figures on the ranking are likely to flatter it."""
-        uncorrected = self.biased and not self.corrected
-        return uncorrected or self.doubt == "too high" or self.yields.overfull or self.auc > 1.02
+        if not self.unchecked:
+            return False
+        uncorrected, overfull = self.biased and not self.corrected, self.review.yields.overfull
+        return uncorrected or self.doubt == "too high" or overfull or self.auc > 1.02
 
     @cached_property
     def importances(self) -> Floats | None:

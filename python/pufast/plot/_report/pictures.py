@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pufast._review.review import Review
 from pufast.plot._axes import BLUE, GREY, legend, prepare
 from pufast.plot._report.html import Html, tag
-from pufast._review.yields import Yields
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,14 +44,23 @@ def picture(draw: Callable[[Axes], object], alt: str, caption: str) -> Html:
     return tag("figure", tag("img", src=source, alt=alt), tag("figcaption", caption))
 
 
-def draw_yields(ax: Axes, yields: Yields, most: int) -> None:
+def draw_yields(ax: Axes, review: Review, by_chance: float, most: int) -> None:
+    """The hits so far, in the order of their scores, and then those that are expected."""
     prepare(ax, "Rows checked, from the top", "Hidden positives found")
-    checked = np.unique(np.linspace(1, most, 200).astype(int))
-    low, high, expected = (part[checked - 1] for part in (yields.low, yields.high, yields.expected))
-    ax.plot(checked, expected, color=BLUE, label="In the model's order")
-    ax.fill_between(checked, low, high, color=BLUE, alpha=0.2, lw=0, label="Likely range")
-    ax.plot(checked, yields.by_chance * checked, ":", color=GREY, label="In any order")
-    ax.set(xlim=(0, most), ylim=(0, 1.35 * max(high.max(), 1)))
+    done, found, steps = len(review.checked), review.n_found, np.linspace(0, most, 41).astype(int)
+    if done:
+        rows = review.checked[np.argsort(-review.held.score[review.checked], kind="stable")]
+        at = np.linspace(0, done, 201).astype(int)
+        ax.plot(at, np.append(0, review.answers[rows].cumsum())[at], color="black", label="Found")
+    hits = [review.hits(int(step)) for step in steps]
+    expected, low, high = found + np.array([[each.estimate, *each.interval] for each in hits]).T
+    if review.count.basis == "bound":
+        ax.plot(steps, high, color=BLUE, label="At most")
+    else:
+        ax.plot(done + steps, expected, color=BLUE, label="In the model's order")
+    ax.fill_between(done + steps, low, high, color=BLUE, alpha=0.2, lw=0, label="Likely range")
+    ax.plot(done + steps, found + by_chance * steps, ":", color=GREY, label="In any order")
+    ax.set(xlim=(0, done + most), ylim=(0, 1.45 * max(high.max(), 1)))
     ax.locator_params(nbins=5, integer=True)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter("{x:,.0f}")

@@ -14,14 +14,13 @@ from pufast.plot._report.html import (
     tag,
 )
 from pufast.plot._report.pictures import draw_yields, picture
-from pufast._review.yields import Yields
 from pufast.plot._scores import score_distributions
 
 
 def _steps(found: Findings) -> list[int]:
     """Round numbers of rows to check, up to a few times the number hidden."""
-    size = len(found.yields.order)
-    most = min(size, max(50, 3 * found.yields.by_chance * size))
+    size = len(found.review.order)
+    most = min(size, max(50, 3 * found.by_chance * size))
     steps = [first * 10**power for power in range(1, 10) for first in (1, 2, 5)]
     steps = [step for step in steps if step <= most] or [size]
     if len(steps) > 7:
@@ -30,14 +29,23 @@ def _steps(found: Findings) -> list[int]:
 
 
 def first_batch(found: Findings) -> int:
-    enough = found.yields.by_chance * len(found.yields.order)
+    enough = found.by_chance * len(found.review.order)
     steps = _steps(found)
     return max((step for step in steps if step <= min(100, enough)), default=steps[0])
 
 
+def hits_in_words(found: Findings, batch: int, blindly: bool = False) -> str:
+    """From the labels alone, only a ceiling is known."""
+    hits, count = found.review.hits(batch), found.count
+    if count.basis != "bound":
+        return f"about {about(found.by_chance * batch if blindly else hits.estimate)}"
+    share = count.interval[1] / found.labels.unlabeled
+    return f"up to {about(share * batch if blindly else hits.interval[1])}"
+
+
 def _outlook(found: Findings) -> Html:
     batch = first_batch(found)
-    gain = about(found.yields.expected[batch - 1])
+    gain = hits_in_words(found, batch)
     if not found.informative:
         return caution(
             tag("strong", "The ranking is no better than luck. "),
@@ -46,39 +54,46 @@ def _outlook(found: Findings) -> Html:
         )
     if found.too_rosy:
         return caution(
-            tag("strong", f"The top {batch} hold at best about {gain} positives. "),
+            tag("strong", f"The top {batch} hold at best {gain} positives. "),
             "The figures below are probably too good, perhaps by far. They need the prior to be "
             "right and the hidden positives to look like the known ones, and the data casts doubt "
             "on that. Check a first batch, and go by what you find there.",
         )
-    if found.doubt:
+    if found.doubt and found.unchecked:
         return caution(
-            tag("strong", f"The top {batch} may hold about {gain} positives. "),
+            tag("strong", f"The top {batch} may hold {gain} positives. "),
             "That and the figures below rest on the count above, so they may be far off too. "
             "Check a first batch, and go by what you find there.",
         )
     return p(
-        tag("strong", f"Check the top {batch} and expect about {gain} positives. "),
-        "Of a positive and a negative picked at random, the model scores the positive higher "
-        f"{percent(min(found.auc, 0.999))} of the time (the AUC). Guessing gets 50%.",
-        found.biased and " Both figures rest on the model's account of who gets labeled.",
+        tag("strong", f"Check the top {batch} and expect {gain} positives. "),
+        found.unchecked
+        and "Of a positive and a negative picked at random, the model scores the positive higher "
+        f"{percent(min(found.auc, 0.99))} of the time (the AUC), if the prior is right. Guessing "
+        "gets 50%.",
+        found.unchecked
+        and found.biased
+        and " Both figures rest on the model's account of who gets labeled.",
     )
 
 
-def _line(yields: Yields, step: int) -> tuple[str, ...]:
+def _line(found: Findings, step: int) -> tuple[str, ...]:
     """Of the table, for checking the top ``step`` rows."""
-    low, high = yields.low[step - 1], yields.high[step - 1]
-    likely = "unknown" if low >= step * (1 - 1e-9) else between(low, high)
-    return count(step), about(yields.expected[step - 1]), likely, about(yields.by_chance * step)
+    if found.count.basis == "bound":
+        return count(step), hits_in_words(found, step), hits_in_words(found, step, blindly=True)
+    hits = found.review.hits(step)
+    unknown = found.unchecked and hits.interval[0] >= step * (1 - 1e-9)
+    likely = "unknown" if unknown else between(*hits.interval)
+    return count(step), about(hits.estimate), likely, about(found.by_chance * step)
 
 
 def ranking(found: Findings) -> Html:
-    yields, held, steps = found.yields, found.held, _steps(found)
-    lines = [_line(yields, step) for step in steps]
-    most = min(len(yields.order), 2 * steps[-1])
+    review, held, steps = found.review, found.held, _steps(found)
+    heads = "Check the top", "Expect to find", "Likely range", "Picked blindly"
+    most = min(len(review.order), 2 * steps[-1])
     pictures = (
         picture(
-            lambda ax: draw_yields(ax, yields, most),
+            lambda ax: draw_yields(ax, review, found.by_chance, most),
             "Hidden positives found against rows checked. The table above has the same figures.",
             "Where the line flattens, checking more rows finds little.",
         ),
@@ -99,12 +114,15 @@ def ranking(found: Findings) -> Html:
         "How good is the ranking?",
         _outlook(found),
         table(
-            ("Check the top", "Expect to find", "Likely range", "Picked blindly"), lines, "numbers"
+            (*heads[:2], heads[3]) if found.count.basis == "bound" else heads,
+            [_line(found, step) for step in steps],
+            "numbers",
         ),
         tag(
             "p",
-            "Every row was scored by a model that had not seen it. The range comes from where "
-            "the known positives then fell in the list, and takes the count above as right.",
+            "Every row was scored by a model that had not seen it. The figures come from where the "
+            "known positives then fell in the list, and from ",
+            "the count above." if found.unchecked else "what the checks showed.",
             class_="small",
         ),
         tag("div", *pictures, class_="figures"),

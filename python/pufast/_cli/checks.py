@@ -1,0 +1,185 @@
+"""The answers that a user typed into ranked lists and audits, matched to the table's rows."""
+
+from argparse import Namespace
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from pufast._cli.problem import TableProblem
+from pufast._cli.tables.cells import ArrowColumn, TextCells, as_text, substitute
+from pufast._cli.tables.known import _ids, _TableIds
+from pufast._cli.tables.labels import _meanings
+from pufast._cli.tables.messages import UsageError, counted, listed, notify, quoted
+from pufast._cli.tables.reading import open_table
+from pufast._cli.tables.source import TableSource, key
+from pufast._review.added import AUDIT, CHECKED, base_name
+from pufast._review.audit import Audit
+from pufast._utils.typing import Floats
+
+_ANSWERS = {"1": 1.0, "positive": 1.0, "0": 0.0, "negative": 0.0}
+
+
+@dataclass(frozen=True)
+class Checks:
+    answers: Floats | None = None
+    """For every row: 1, 0, or NaN if it has not been checked."""
+    audit: Audit | None = None
+
+
+def audit_columns(audit: Audit) -> dict[str, np.ndarray]:
+    """All that `read_checks` needs to know of an audit, on each of its rows."""
+    strata, size = audit.strata, len(audit.rows)
+    whole = (np.full(size, value) for value in (audit.sizes.sum(), audit.found_before))
+    columns = strata + 1, audit.sizes[strata], audit.drawn[strata], *whole
+    return dict(zip(AUDIT, columns, strict=True))
+
+
+def _named(source: TableSource, name: str) -> list[ArrowColumn]:
+    """The columns that we added under this name, oldest first."""
+    return [source.load()[own] for own in source.names if base_name(key(own)) == name]
+
+
+def _read_file(source: TableSource, identifier: str, table: _TableIds) -> pd.DataFrame:
+    """A line for each answer, blank or not, with the id as the table spells it."""
+    if not (columns := _named(source, CHECKED)):
+        raise UsageError(
+            f"--checked: {source.path} has no column {CHECKED}. Give a file from pufast rank or "
+            "pufast audit, with yes or no typed into that column."
+        )
+    typed = _ids(source.load()[source.find(identifier, "--checked")])
+    # We put a quote before an id that a spreadsheet would take for a formula.
+    found = pc.coalesce(table.find(typed), table.find(substitute(typed, "^'", "")))
+    lines = pd.DataFrame({"typed": typed.to_pylist(), "id": found.to_pylist(), "path": source.path})
+    for name in AUDIT if _named(source, AUDIT[0]) else ():
+        own = _named(source, name)
+        text = as_text(own[-1]).to_pandas() if own else pd.Series("?", lines.index)
+        lines[name] = pd.to_numeric(text, errors="coerce")
+    each = []
+    for cells in map(TextCells, columns):
+        text = np.array(cells.values.to_pylist(), object)
+        each.append(lines.assign(text=text[cells.codes], meaning=_meanings(cells)[cells.codes]))
+    return pd.concat(each, ignore_index=True)
+
+
+def _name_some(lines: pd.DataFrame, problem: str, cure: str) -> None:
+    for path, own in lines.groupby("path", sort=False):
+        names = own.typed.unique()
+        notify(
+            f"--checked: {path} has {counted(len(names), 'id')} {problem}: {listed(names)}. {cure}"
+        )
+
+
+def _settled(lines: pd.DataFrame, problem: TableProblem, ids: pd.Series) -> Floats:
+    """One answer for each row. Whatever is unclear is named, and left unchecked."""
+    lines = lines[lines.meaning != ""]
+    if (strangers := lines.id.isna()).all() and len(lines):
+        raise UsageError(
+            f"--checked: none of the answered ids, such as {listed(lines.typed, 3)}, is in "
+            f"{problem.reader.source.path}. Check --id, and that it is the table that was ranked."
+        )
+    _name_some(lines[strangers], "that the table lacks", "Their answers are not used.")
+    lines = lines[~strangers].assign(answer=lambda own: own.meaning.map(_ANSWERS))
+    for path, own in lines[lines.answer.isna()].groupby("path", sort=False):
+        notify(
+            f"--checked: {path} has answers that are neither yes nor no, {listed(own.text.unique())}"
+            f", for {listed(own.typed.unique())}. Those rows count as unchecked."
+        )
+    lines = lines.dropna(subset="answer")
+    if len(shared := ids[ids.duplicated() & ids.isin(lines.id)].unique()):
+        raise UsageError(
+            f"--checked: several rows of {problem.reader.source.path} have the id {listed(shared)}, "
+            "so an answer cannot be matched to one. Give --id a column that no two rows share."
+        )
+    torn = lines.groupby("id").answer.transform("nunique") > 1
+    _name_some(lines[torn], "with both a yes and a no", "Those rows count as unchecked.")
+    lines, answers = lines[~torn], np.full(len(problem.y), np.nan)
+    answers[: len(ids)] = ids.map(lines.groupby("id").answer.first())
+    known = lines.id.isin(ids[problem.y[: len(ids)] == 1])
+    cure = "They stay known positives. Correct whichever is wrong."
+    _name_some(lines[known & (lines.answer == 0)], "of known positives with a no", cure)
+    cure = "If you marked them after checking them, take those marks out, or the count will be off."
+    _name_some(lines[known & (lines.answer == 1)], "of known positives with a yes", cure)
+    return answers
+
+
+def _audit(lines: pd.DataFrame, ids: pd.Series) -> Audit | None:
+    """The latest audit. The answers of any earlier one are checks like all others."""
+    if AUDIT[0] not in lines:
+        return None
+    stratum, size, drawn, total, found = AUDIT
+    lines = lines[lines[list(AUDIT)].notna().any(axis=1) & lines.id.notna()]
+    if lines.empty:
+        return None
+    figures, paths = lines[list(AUDIT)], listed(lines.path.unique())
+    damaged = UsageError(
+        f"--checked: the audit's columns in {paths} are not as pufast wrote them. Draw the audit "
+        "again with the same flags, and copy the answers into it."
+    )
+    if not ((figures >= 0) & (figures % 1 == 0)).all(axis=None):
+        raise damaged
+    lines = lines[lines[total] == lines[total].min()].drop_duplicates(["id", stratum])
+    groups = lines.groupby(stratum)
+    # Two samples of one stratum are together a larger one.
+    sizes, counts = groups[size].first().to_numpy(), np.maximum(groups[drawn].max(), groups.size())
+    rest = lines[total].iloc[0] - sizes.sum()
+    uneven = groups[size].nunique().max() > 1 or lines[found].nunique() > 1
+    if uneven or rest < 0 or (counts > sizes).any() or lines.id.duplicated().any():
+        raise damaged
+    if rest:  # all the rows of some strata are missing
+        sizes, counts = np.append(sizes, rest), np.append(counts, min(counts.max(), rest))
+    positions = pd.Series(ids.index, ids).groupby(level=0).first()
+    return Audit(
+        positions[lines.id].to_numpy(np.intp),
+        groups.ngroup().to_numpy(np.intp),
+        np.asarray(sizes, np.intp),
+        np.asarray(counts, np.intp),
+        int(lines[found].iloc[0]),
+    )
+
+
+def _warn_of_unread_answers(source: TableSource) -> None:
+    if any((_meanings(TextCells(column)) != "").any() for column in _named(source, CHECKED)):
+        notify(
+            f"{source.path} has answers in {CHECKED}, which are not used. To use them, rank the "
+            "table that it came from, and give this file to --checked."
+        )
+
+
+def check_flags(options: Namespace) -> None:
+    if options.id is None and (options.checked or options.command == "audit"):
+        raise UsageError(
+            "Answers are matched to rows by --id. Give it a column that no two rows share."
+        )
+
+
+def check_ids(problem: TableProblem) -> None:
+    """Before an audit is drawn, since none of its rows may be lost on the way back."""
+    source, name = problem.reader.source, str(problem.schema.identifier)
+    ids = pd.Series(_ids(source.load()[name]).to_pylist())
+    if len(
+        unclear := ids[(ids.duplicated(keep=False) | (ids == "")) & (problem.y[: len(ids)] == 0)]
+    ):
+        raise UsageError(
+            f"--id: {counted(len(unclear), 'row')} of {source.path} have a blank or repeated "
+            f"{quoted(name)}, such as {listed(unclear.unique(), 3)}. Give every row its own."
+        )
+
+
+def read_checks(problem: TableProblem) -> Checks:
+    options, source = problem.options, problem.reader.source
+    if options.file not in options.checked:
+        _warn_of_unread_answers(source)
+    if not options.checked:
+        return Checks()
+    identifier = str(problem.schema.identifier)
+    table, files = _TableIds(source.load()[identifier]), []
+    for path in dict.fromkeys(options.checked):
+        own = (options.sheet, options.encoding) if path == options.file else (None, None)
+        with open_table(path, [identifier, CHECKED], *own) as answered:
+            files.append(_read_file(answered, identifier, table))
+        if (files[-1].meaning == "").all():
+            notify(f"--checked: {path} has no answers. Type yes or no into its column {CHECKED}.")
+    lines, ids = pd.concat(files, ignore_index=True), pd.Series(table.rows.to_pylist())
+    return Checks(_settled(lines, problem, ids), _audit(lines, ids))
