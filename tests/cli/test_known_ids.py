@@ -54,6 +54,19 @@ def test_a_list_may_be_in_a_binary_format(writer):
     assert marked([*range(8)], path="list.xlsx")[0] == [5, 7]
 
 
+def test_the_list_is_the_one_sheet_that_holds_ids():
+    def save(**sheets):
+        with pd.ExcelWriter("list.xlsx") as book:
+            for title, cells in sheets.items():
+                pd.Series(cells).to_excel(book, sheet_name=title, index=False, header=False)
+
+    save(notes=["Read me"], found=["B"])
+    assert marked(list("ABC"), path="list.xlsx")[0] == ["B"]
+    save(ruled_out=["A"], found=["B"])
+    with open_table("table.csv") as source, pytest.raises(UsageError, match="several sheets"):
+        read_known("list.xlsx", source, "gene", None)
+
+
 def test_ids_that_do_not_match_are_named():
     found, told = marked(["A", "B", "B", "C"], "B\nY\nZ\n")
     assert found == ["B", "B"]

@@ -52,6 +52,11 @@ def test_row_names_from_r_are_not_learned_from(read, frame, separator):
     assert "one cell short" in result.notices
 
 
+def test_row_names_are_found_among_a_title_empty_rows_and_last_separators(read):
+    content = "# made in R\nx,y,known,\nA,5,2,1,\n,,,,\nB,7,3,0,\n,,,,\nC,9,8,0,\n"
+    assert read(content).cells == {"x": [5, 7, 9], "y": [2, 3, 8], "label": [1, 0, 0]}
+
+
 def test_an_extra_cell_in_each_row_is_no_row_name_if_it_repeats(read):
     with pytest.raises(UsageError, match="line 2 has 4 cells"):
         read("city,x,known\nOslo,Norway,1,1\nOslo,Norway,2,0\n")
@@ -198,6 +203,7 @@ FOREIGN = {
     "JSON array": SMALL.to_json(orient="values"),
     "one type for each key": '{"x": 1, "known": 1}\n{"x": "NA"}\n',
     "cannot be read as JSON lines": '{"x": 1, "known": 1}\n{"x": ',
+    "and nothing else": '// exported\n{"x": 1, "known": 1}\n',
     "damaged Feather": b"ARROW1\0\0" + bytes(50),
 }
 

@@ -84,6 +84,11 @@ def test_a_total_of_gains_and_losses_is_found():
     assert list(find_totals([np.append(values, values.sum())])) == [500]
 
 
+def test_a_row_that_repeats_another_does_not_go_with_the_total():
+    values = np.append([3, 3], np.random.default_rng(0).integers(7, 100, 1000)) * 1.0
+    assert list(find_totals([np.append(values, values.sum())])) == [1002]
+
+
 ORDINARY = {
     "visit numbers": lambda rng, n: np.arange(n) % 3 + 1,
     "pairs": lambda rng, n: rng.gamma(2, 600, n).round(2).repeat(2)[:n],

@@ -173,14 +173,15 @@ def _with_row_names(
     widths = Counter(len(row) for row in whole[1:] if row)
     width = max(widths, key=widths.__getitem__, default=0)
     start = next((at for at, row in enumerate(whole) if len(row) == width), 0)
-    body = [row for row in whole[start:] if len(row) == width]
+    body = [row for row in whole[start:] if len(row) == width and any(row)]
     if not start or len(rows[start - 1]) != width - 1 or len({row[0] for row in body}) < len(body):
         return None
-    if not any(row[-1].strip() for row in body):  # each row merely ends in a separator
-        return None
     names = ["", *rows[start - 1]]
+    last = max((at for at, name in enumerate(names) if name.strip()), default=0)
+    if last < 2 or not any(row[last].strip() for row in body):  # rows may end in a separator
+        return None
     layout = find_layout(path, [*rows[: start - 1], names, *rows[start:]], wanted, header)
-    return layout if layout.header == names and all(names[1:]) and width > 2 else None
+    return layout if layout.header == names[: last + 1] else None
 
 
 def open_delimited(

@@ -11,7 +11,7 @@ from pufast._cli.tables import formats
 from pufast._cli.tables.cells import as_text
 from pufast._cli.tables.encoding import find_encoding, open_text
 from pufast._cli.tables.json_lines import holds_json_lines, open_json_lines
-from pufast._cli.tables.messages import UsageError, listed
+from pufast._cli.tables.messages import UsageError
 from pufast._cli.tables.reading import open_columnar, open_file
 from pufast._cli.tables.source import TableSource
 
@@ -45,26 +45,21 @@ def _squared(rows: Rows) -> Rows:
     return rows
 
 
-def read_list(path: str, identifier: str, encoding: str | None) -> list[Rows]:
-    """Each way to split the file into rows and cells. Any header is among the rows."""
+def read_list(path: str, identifier: str, encoding: str | None) -> dict[str, list[Rows]]:
+    """For each sheet, each way to split it into rows and cells. Any header is among the rows."""
     with open_file(path) as (path, location, form):
         if form == formats.WORKBOOK:
             from pufast._cli.tables.workbook import visible_sheets
 
-            sheets = visible_sheets(path, location)
-            if len(sheets) > 1:
-                raise UsageError(
-                    f"--known: {path} has several sheets: {listed(sheets)}. Save the list in a "
-                    "file of its own."
-                )
-            ways = list(sheets.values())
+            sheets = {title: [rows] for title, rows in visible_sheets(path, location).items()}
         elif form != formats.TEXT:
-            ways = [_rows_of(open_columnar(path, location, form))]
+            sheets = {"": [_rows_of(open_columnar(path, location, form))]}
         elif holds_json_lines(path, location, encoding := find_encoding(path, location, encoding)):
-            ways = [_rows_of(open_json_lines(path, location, [identifier], encoding))]
+            sheets = {"": [_rows_of(open_json_lines(path, location, [identifier], encoding))]}
         else:
             with open_text(path, location, encoding) as text:
-                ways = _splits(path, [line.rstrip(" \r\n\x1a") + "\n" for line in text])
-    if not (ways := [rows for rows in map(_squared, ways) if rows]):
+                sheets = {"": _splits(path, [line.rstrip(" \r\n\x1a") + "\n" for line in text])}
+    sheets = {title: list(filter(None, map(_squared, ways))) for title, ways in sheets.items()}
+    if not any(sheets.values()):
         raise UsageError(f"--known: {path} is empty. List one id on each line.")
-    return ways
+    return {title: ways for title, ways in sheets.items() if ways}

@@ -16,7 +16,8 @@ _BLOCK_BYTES = 1 << 30  # Arrow counts the rows in its messages from the start o
 
 def holds_json_lines(path: str, location: str, encoding: str) -> bool:
     with open_text(path, location, encoding) as text:
-        return bool(re.match(r'\s*\{\s*["}]', text.read(4096)))
+        start = text.read(4096)
+    return bool(re.match(r'((```|//|#).*\n)*\s*\{\s*["}]', start))  # even below a comment
 
 
 def open_json_lines(
@@ -31,7 +32,7 @@ def open_json_lines(
     except pa.ArrowException as error:
         raise UsageError(
             f"{path} cannot be read as JSON lines ({error}; the first row is 0). Write one object "
-            "on each line, with one type for each key and null for a missing value."
+            "on each line and nothing else, with one type for each key and null for no value."
         ) from None
     flat = [field.name for field in table.schema if not pa.types.is_nested(field.type)]
     if not table.num_columns or (

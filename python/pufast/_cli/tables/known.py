@@ -107,7 +107,14 @@ def _choose(path: str, ways: list[Rows], identifier: str, table: _TableIds) -> _
 def read_known(path: str, source: TableSource, identifier: str, encoding: str | None) -> np.ndarray:
     """1 for each row whose id is in the list at ``path``, and 0 for every other row."""
     table = _TableIds(source.load()[identifier])
-    column = _choose(path, read_list(path, identifier, encoding), identifier, table)
+    sheets = read_list(path, identifier, encoding)
+    columns = {title: _choose(path, ways, identifier, table) for title, ways in sheets.items()}
+    if len(titles := [title for title, column in columns.items() if column.matched]) > 1:
+        raise UsageError(
+            f"--known: several sheets of {path} hold ids of the table: {listed(titles)}. Save "
+            "the list in a file of its own."
+        )
+    column = max(columns.values(), key=lambda column: column.matched)
     where = f"column {quoted(identifier)} of {source.path}"
     if not column.matched:
         raise UsageError(

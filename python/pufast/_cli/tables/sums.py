@@ -84,7 +84,7 @@ class _Column:
     def subtotals(self) -> list[_Sum]:
         """From the top, the rows that each add up a group that ends with them."""
         sums: list[_Sum] = []
-        start, telling = 0, set()
+        start, telling = 0, set[float]()
         while len(sums) < _IDLE_SUMS * (1 + len(telling)):
             starts = range(start, min(start + _GAP_ROWS + 1, len(self.values)))
             if (found := next(filter(None, map(self._first_sum, starts)), None)) is None:
@@ -103,7 +103,6 @@ class _Column:
 
 def _confirmed(sums: list[_Sum], columns: Sequence[_Column]) -> list[_Sum]:
     """Those of the sums that one column suggests which all the columns together bear out."""
-    rows = [found.row for found in sums]
     tested = sums[:: len(sums) // 50 + 1]
     summed, evidence, contrary = [], [], 0
     for column in columns:
@@ -121,11 +120,14 @@ def _confirmed(sums: list[_Sum], columns: Sequence[_Column]) -> list[_Sum]:
     if not (summed and (likely or min(evidence) + luck < np.log(_CERTAIN))):
         return []
     summed = summed[:5]
-    votes = [
-        sum(1 if column.chance(found) else -bool(column.values[row]) for column in summed)
-        for found, row in zip(sums, rows, strict=True)
-    ]
-    return [found for found, vote in zip(sums, votes, strict=True) if vote > 0]
+    borne_out, telling = [], []
+    for found in sums:
+        chances = [column.chance(found) for column in summed if column.values[found.row]]
+        if chances.count(None) < len(chances) / 2:
+            borne_out.append(found)
+            telling += [found] * any((chance or 1) < 1 for chance in chances)
+    # A row that repeats the one above is the subtotal of a group of one only among other subtotals.
+    return borne_out if len(telling) > 1 else telling
 
 
 def _means(sums: list[_Sum], columns: Sequence[_Column]) -> Iterator[int]:
