@@ -169,7 +169,6 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
         refuse_id_list(main, positives, identifier)
     for source in [] if options.keep_totals else sources:
         drop_totals(source, [name for name in (identifier, group) if name])
-    names = without_index(main, names, categorical)
     table, groups = main.load(), None
     if options.known is not None:
         y = read_known(options.known, main, str(identifier), options.encoding)
@@ -179,6 +178,7 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
         names = _shared_columns(main, positives, names, unused)
         names = without_file_markers(main, positives, names)
         y = np.repeat(np.array([0, 1], np.int8), [len(table), len(positives.load())])
+    names = without_index(main, names, categorical)
     if group is not None:
         groups = read_groups(group, [each.load()[each.find(group, "--group")] for each in sources])
 
