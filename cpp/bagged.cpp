@@ -25,8 +25,11 @@ std::vector<std::uint32_t> all_sets(const BaggedTrees& trees) {
 
 /// Takes all rows down one level at a time, so that their loads overlap. A leaf leads to itself, so
 /// the rows that have reached one need only be dropped every few levels.
-void add_leaves(const BaggedNode* nodes, const std::uint32_t* sets, std::int32_t root,
-                const std::uint8_t* const* rows, std::int32_t count, double* sums) {
+///
+/// Calls step(row, from, to) at each move, and at the end arrive(row, leaf) for each row.
+template <class Step, class Arrive>
+void walk(const BaggedNode* nodes, const std::uint32_t* sets, std::int32_t root,
+          const std::uint8_t* const* rows, std::int32_t count, Step step, Arrive arrive) {
   constexpr int kLevels = 3;
   std::int32_t at[kBlock], which[kBlock], reached[kBlock];
   bool walks[kBlock];
@@ -39,6 +42,7 @@ void add_leaves(const BaggedNode* nodes, const std::uint32_t* sets, std::int32_t
         const unsigned bin = rows[which[k]][node.column];
         const std::uint32_t word = sets[Index{node.rule} * kSetWords + bin / 32];
         at[k] = node.child + static_cast<std::int32_t>(word >> bin % 32 & 1);
+        step(which[k], node, nodes[at[k]]);
       }
     }
     for (std::int32_t k = 0; k < left; ++k) walks[k] = nodes[at[k]].child != at[k];
@@ -51,8 +55,10 @@ void add_leaves(const BaggedNode* nodes, const std::uint32_t* sets, std::int32_t
     }
     left = kept;
   }
-  for (std::int32_t r = 0; r < count; ++r) sums[r] += nodes[reached[r]].value;
+  for (std::int32_t r = 0; r < count; ++r) arrive(r, nodes[reached[r]]);
 }
+
+constexpr auto kIgnore = [](const auto&...) {};
 
 struct Block {
   Index part, begin, end;
@@ -93,13 +99,36 @@ void mean_of_leaves(const Context& ctx, const BaggedTrees& trees, const Binned& 
     const std::uint8_t* rows[kBlock];
     for (Index r = 0; r < count; ++r) rows[r] = x.row(position(r));
     double sums[kBlock] = {}, used = 0;
+    const auto add = [&](Index r, const BaggedNode& leaf) { sums[r] += leaf.value; };
     for (Index tree = 0; tree < static_cast<Index>(trees.roots.size()); ++tree) {
       if (tree % 32 == 0) checkpoint();
       if (part && plan.use(tree, block.part) != kHeldOut) continue;
-      add_leaves(trees.nodes.data(), sets.data(), trees.roots.data()[tree], rows, count, sums);
+      walk(trees.nodes.data(), sets.data(), trees.roots.data()[tree], rows, count, kIgnore, add);
       ++used;
     }
     for (Index r = 0; r < count; ++r) out[position(r)] = used > 0 ? sums[r] / used : NAN;
+  });
+}
+
+void mean_of_paths(const Context& ctx, const BaggedTrees& trees, const Binned& x, double* out) {
+  constexpr Index kRows = kBlock / 2;  // a block's rows of out should stay in the cache too
+  const std::vector<std::uint32_t> sets = all_sets(trees);
+  const auto size = static_cast<Index>(trees.roots.size());
+  parallel_for(ctx, (x.rows + kRows - 1) / kRows, [&](Index task) {
+    const Index begin = task * kRows, cols = x.cols;
+    const auto count = static_cast<std::int32_t>(std::min(kRows, x.rows - begin));
+    const std::uint8_t* rows[kRows];
+    for (Index r = 0; r < count; ++r) rows[r] = x.row(begin + r);
+    double* const sums = out + begin * cols;
+    std::fill_n(sums, count * cols, 0.0);
+    const auto credit = [=](Index r, const BaggedNode& from, const BaggedNode& to) {
+      sums[r * cols + from.column] += double{to.value} - double{from.value};
+    };
+    for (Index tree = 0; tree < size; ++tree) {
+      if (tree % 32 == 0) checkpoint();
+      walk(trees.nodes.data(), sets.data(), trees.roots.data()[tree], rows, count, credit, kIgnore);
+    }
+    for (Index k = 0; k < count * cols; ++k) sums[k] /= static_cast<double>(size);
   });
 }
 

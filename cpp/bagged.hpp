@@ -78,4 +78,11 @@ void check_trees(const BaggedTrees& trees, Index cols);
 void mean_of_leaves(const Context& ctx, const BaggedTrees& trees, const Binned& x,
                     const std::int32_t* part, const Plan& plan, double* out);
 
+/// Splits each row's mean of leaves among the columns. out is x.rows by x.cols.
+///
+/// Each step down a tree credits the column that it splits on with the change in the nodes' values.
+/// So a row of out adds up to the mean of its leaves less the mean of the roots. It depends on
+/// neither the other rows nor the threads.
+void mean_of_paths(const Context& ctx, const BaggedTrees& trees, const Binned& x, double* out);
+
 }  // namespace pufast

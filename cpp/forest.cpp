@@ -51,6 +51,18 @@ Forest::Forest(const ForestArrays& a)
 }
 
 template <bool Categories>
+inline std::int32_t Forest::child_for(const Node& node, double x) const {
+  bool right = x > node.value;
+  if (Categories && node.set_words) {
+    const bool listed = x >= 0 && x < 32.0 * node.set_words;
+    const Index code = listed ? static_cast<Index>(x) : 0;
+    const std::uint32_t word = sets_.data()[node.set_start + code / 32];
+    right = !((static_cast<double>(code) == x) & (word >> code % 32));
+  }
+  return std::isnan(x) ? node.missing : node.child[right];
+}
+
+template <bool Categories>
 void Forest::add_tree(std::int32_t root, const double* rows, double* sums) const {
   const Node* const nodes = nodes_.data();
   std::int32_t at[kAbreast];
@@ -59,15 +71,7 @@ void Forest::add_tree(std::int32_t root, const double* rows, double* sums) const
     moved = 0;
     for (Index r = 0; r < kAbreast; ++r) {
       const Node& node = nodes[at[r]];
-      const double x = rows[r * width_ + node.slot];
-      bool right = x > node.value;
-      if (Categories && node.set_words) {
-        const bool listed = x >= 0 && x < 32.0 * node.set_words;
-        const Index code = listed ? static_cast<Index>(x) : 0;
-        const std::uint32_t word = sets_.data()[node.set_start + code / 32];
-        right = !((static_cast<double>(code) == x) & (word >> code % 32));
-      }
-      const std::int32_t next = std::isnan(x) ? node.missing : node.child[right];
+      const std::int32_t next = child_for<Categories>(node, rows[r * width_ + node.slot]);
       moved |= next ^ at[r];
       at[r] = next;
     }
@@ -95,7 +99,9 @@ void Forest::gather(const Matrix& x, Index begin, Index count, double* rows) con
   }
 }
 
-void Forest::scores(const Context& ctx, const Matrix& x, double* out) const {
+/// Calls body(begin, count, rows) for each block of x's rows, with their used columns gathered.
+template <class Body>
+void Forest::for_each_block(const Context& ctx, const Matrix& x, const Body& body) const {
   sound(columns_.empty() || columns_.back() < x.cols, "one splits on a column that X lacks");
   const double steps = 20.0 * static_cast<double>(roots_.size()) + static_cast<double>(width_);
   const Split split(ctx, x.rows, steps * static_cast<double>(x.rows), 0, kBlock);
@@ -104,18 +110,56 @@ void Forest::scores(const Context& ctx, const Matrix& x, double* out) const {
     for (Index begin = split.begin(task), end = split.end(task); begin < end; begin += kBlock) {
       const Index count = std::min(kBlock, end - begin);
       with_value_type(x, [&](auto zero) { gather<decltype(zero)>(x, begin, count, rows.data()); });
-      double sums[kBlock] = {};
-      for (std::size_t tree = 0; tree < roots_.size(); ++tree) {
-        if (tree % 256 == 0) checkpoint();
-        for (Index r = 0; r < count; r += kAbreast) {
-          const double* const from = rows.data() + r * width_;
-          sets_.empty() ? add_tree<false>(roots_[tree], from, sums + r)
-                        : add_tree<true>(roots_[tree], from, sums + r);
-        }
-      }
-      std::copy_n(sums, count, out + begin);
+      body(begin, count, rows.data());
     }
   });
+}
+
+void Forest::scores(const Context& ctx, const Matrix& x, double* out) const {
+  for_each_block(ctx, x, [&](Index begin, Index count, const double* rows) {
+    double sums[kBlock] = {};
+    for (std::size_t tree = 0; tree < roots_.size(); ++tree) {
+      if (tree % 256 == 0) checkpoint();
+      for (Index r = 0; r < count; r += kAbreast) {
+        const double* const from = rows + r * width_;
+        sets_.empty() ? add_tree<false>(roots_[tree], from, sums + r)
+                      : add_tree<true>(roots_[tree], from, sums + r);
+      }
+    }
+    std::copy_n(sums, count, out + begin);
+  });
+}
+
+double Forest::contributions(const Context& ctx, const Matrix& x, const std::uint32_t* counts,
+                             double* out) const {
+  const Node* const nodes = nodes_.data();
+  std::vector<double> means(nodes_.size());
+  double* const mean = means.data();
+  for (Index i = static_cast<Index>(nodes_.size()) - 1; i >= 0; --i) {
+    const Index left = nodes[i].child[0], right = nodes[i].child[1];
+    const double both = static_cast<double>(counts[left]) + counts[right];
+    const double share = both > 0 ? counts[left] / both : 0.5;
+    mean[i] = left == i ? nodes[i].value : share * mean[left] + (1 - share) * mean[right];
+  }
+  const auto used = static_cast<Index>(columns_.size());
+  for_each_block(ctx, x, [&](Index begin, Index count, const double* rows) {
+    double* const sums = out + begin * used;
+    std::fill_n(sums, count * used, 0.0);
+    for (std::size_t tree = 0; tree < roots_.size(); ++tree) {
+      if (tree % 256 == 0) checkpoint();
+      for (Index r = 0; r < count; ++r) {
+        for (std::int32_t at = roots_[tree]; nodes[at].child[0] != at;) {
+          const Node& node = nodes[at];
+          const std::int32_t next = child_for<true>(node, rows[r * width_ + node.slot]);
+          sums[r * used + node.slot] += mean[next] - mean[at];
+          at = next;
+        }
+      }
+    }
+  });
+  double shared = 0;
+  for (const std::int32_t root : roots_) shared += mean[root];
+  return shared;
 }
 
 }  // namespace pufast

@@ -30,6 +30,20 @@ class Forest {
   /// the threads. NaN is missing. Throws std::invalid_argument if x lacks a column that is used.
   void scores(const Context& ctx, const Matrix& x, double* out) const;
 
+  /// How many nodes there are.
+  Index size() const { return static_cast<Index>(nodes_.size()); }
+
+  /// The columns that some node splits on, in rising order.
+  const std::vector<std::int32_t>& columns() const { return columns_; }
+
+  /// Splits each row's score among columns(), and returns the part that all rows share.
+  ///
+  /// out is x.rows by columns().size(). A node's mean is that of its children, weighted by their
+  /// `counts` of training rows, or equally if both are 0. Each step down a tree credits the column
+  /// that it splits on with the change in the mean. Otherwise it is as for scores().
+  double contributions(const Context& ctx, const Matrix& x, const std::uint32_t* counts,
+                       double* out) const;
+
  private:
   /// A leaf is its own child.
   struct Node {
@@ -38,9 +52,13 @@ class Forest {
   };
 
   template <bool Categories>
+  std::int32_t child_for(const Node& node, double x) const;
+  template <bool Categories>
   void add_tree(std::int32_t root, const double* rows, double* sums) const;
   template <class T>
   void gather(const Matrix& x, Index begin, Index count, double* rows) const;
+  template <class Body>
+  void for_each_block(const Context& ctx, const Matrix& x, const Body& body) const;
 
   std::vector<Node> nodes_;
   std::vector<std::int32_t> roots_, columns_;  // a node's slot is a position in columns_

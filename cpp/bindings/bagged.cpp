@@ -124,11 +124,8 @@ py::tuple grow_trees(const py::array& bins, const py::array& categorical, const 
                         as_array(trees.sizes));
 }
 
-py::array_t<double> leaf_means(const py::array& roots, const py::array& splits,
-                               const py::array& values, const py::array& sets,
-                               const py::array& bins, Index cols,
-                               const std::optional<std::pair<py::array, py::array>>& held,
-                               int threads) {
+BaggedTrees checked_trees(const py::array& roots, const py::array& splits, const py::array& values,
+                          const py::array& sets, Index cols) {
   const Index size = values.size(), count = roots.size(), words = sets.size();
   const std::int32_t* const first = input<std::int32_t>(roots, {count}, "roots");
   const std::int32_t* const split = input<std::int32_t>(splits, {size, 3}, "splits");
@@ -139,8 +136,18 @@ py::array_t<double> leaf_means(const py::array& roots, const py::array& splits,
   for (Index i = 0; i < size; ++i) {
     trees.nodes.data()[i] = {split[3 * i], split[3 * i + 1], split[3 * i + 2], value[i]};
   }
-  const Binned x = binned(bins, cols);
   check_trees(trees, cols);
+  return trees;
+}
+
+py::array_t<double> leaf_means(const py::array& roots, const py::array& splits,
+                               const py::array& values, const py::array& sets,
+                               const py::array& bins, Index cols,
+                               const std::optional<std::pair<py::array, py::array>>& held,
+                               int threads) {
+  const Binned x = binned(bins, cols);
+  const BaggedTrees trees = checked_trees(roots, splits, values, sets, cols);
+  const Index count = roots.size();
 
   const Plan plan = held ? plan_of(held->second) : Plan{count};
   const std::int32_t* const part =
@@ -154,6 +161,17 @@ py::array_t<double> leaf_means(const py::array& roots, const py::array& splits,
   return out;
 }
 
+py::array_t<double> path_means(const py::array& roots, const py::array& splits,
+                               const py::array& values, const py::array& sets,
+                               const py::array& bins, Index cols, int threads) {
+  const Binned x = binned(bins, cols);
+  const BaggedTrees trees = checked_trees(roots, splits, values, sets, cols);
+  py::array_t<double> out({x.rows, cols});
+  double* const to = out.mutable_data();
+  run(threads, [&](const Context& ctx, auto) { mean_of_paths(ctx, trees, x, to); });
+  return out;
+}
+
 }  // namespace
 
 void bind_bagged(py::module_& module) {
@@ -162,6 +180,7 @@ void bind_bagged(py::module_& module) {
   module.def("hash_rows", &hashes_of);
   module.def("grow_trees", &grow_trees);
   module.def("mean_of_leaves", &leaf_means);
+  module.def("mean_of_paths", &path_means);
 }
 
 }  // namespace pufast::bindings

@@ -53,13 +53,28 @@ Doubles forest_scores(const Forest& trees, const CheckedMatrix& matrix, int thre
   return out;
 }
 
+/// The columns that the trees use, each row's contributions from those, and the constant.
+py::tuple forest_contributions(const Forest& trees, const CheckedMatrix& matrix,
+                               const py::array& counts, int threads) {
+  const std::uint32_t* const sizes = input<std::uint32_t>(counts, {trees.size()}, "counts");
+  const auto used = static_cast<Index>(trees.columns().size());
+  Doubles out({matrix.view.rows, used});
+  double* const to = out.mutable_data();
+  double constant = 0;
+  run(threads, [&](const Context& ctx, auto) {
+    constant = trees.contributions(ctx, matrix.view, sizes, to);
+  });
+  return py::make_tuple(py::array_t<std::int32_t>(used, trees.columns().data()), out, constant);
+}
+
 }  // namespace
 
 void bind_trees(py::module_& module) {
   module.def("row_terms", &row_terms);
   py::class_<Forest>(module, "CheckedForest")
       .def(py::init(&forest))
-      .def("scores", &forest_scores);
+      .def("scores", &forest_scores)
+      .def("contributions", &forest_contributions);
 }
 
 }  // namespace pufast::bindings

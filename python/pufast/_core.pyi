@@ -90,6 +90,9 @@ class CheckedForest:
         /,
     ) -> None: ...
     def scores(self, matrix: CheckedMatrix, threads: int, /) -> Array: ...
+    def contributions(
+        self, matrix: CheckedMatrix, counts: Array, threads: int, /
+    ) -> tuple[Array, Array, float]: ...
 
 def find_edges(columns: CheckedMatrix, threads: int, /) -> tuple[Array, Array]: ...
 def bin_rows(matrix: CheckedMatrix, starts: Array, edges: Array, threads: int, /) -> Array: ...
@@ -117,6 +120,16 @@ def mean_of_leaves(
     bins: Array,
     n_cols: int,
     held: tuple[Array, Array] | None,
+    threads: int,
+    /,
+) -> Array: ...
+def mean_of_paths(
+    roots: Array,
+    splits: Array,
+    values: Array,
+    sets: Array,
+    bins: Array,
+    n_cols: int,
     threads: int,
     /,
 ) -> Array: ...

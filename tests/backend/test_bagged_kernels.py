@@ -317,6 +317,24 @@ def test_mean_of_leaves(n, width, out_of_bag, n_threads, rng):
     assert_allclose(actual, reference.mean_of_leaves(nodes, bins, held), rtol=1e-14)
 
 
+@given(st.sampled_from([0, 1, 7, 256, 257, 900]), widths, threads, rngs)
+def test_mean_of_paths(n, width, n_threads, rng):
+    nodes, bins = random_nodes(rng, width, rng.integers(1, 7)), random_bins(rng, n, width)
+
+    actual = _core.mean_of_paths(*nodes, padded(bins), width, n_threads)
+
+    assert_allclose(actual, reference.mean_of_paths(nodes, bins), atol=1e-14)
+    total = actual.sum(axis=1) + nodes[2][nodes[0]].mean(dtype=float)
+    assert_allclose(total, _core.mean_of_leaves(*nodes, padded(bins), width, None, 1), atol=1e-14)
+    assert_array_equal(actual[-1:], _core.mean_of_paths(*nodes, padded(bins[-1:]), width, 1))
+
+
+def test_paths_are_not_taken_through_corrupt_trees():
+    nodes = int32(0), int32((2, 1, 0), (0, 1, 255), (0, 2, 255)), float32(0.5, 0, 1)
+    with pytest.raises(ValueError, match="corrupt"):
+        _core.mean_of_paths(*nodes, np.zeros(0, np.uint32), padded(np.eye(2)), 2, 1)
+
+
 def test_every_rule_sends_every_bin_its_way():
     bins, none = padded(reference.BINS[:, None]), np.zeros(0, np.uint32)
     for rule in range(512):

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pufast._backend.objectives import KINDS, RowObjective
-from pufast._backend.reference.trees import forest_scores, weighted_terms
+from pufast._backend.reference.trees import forest_contributions, forest_scores, weighted_terms
 from pufast._backend.row_terms import row_terms
+from pufast._models.contributions import Credit
 from pufast._models.tree_sums import Forest
 from strategies import dtypes, lay_out, layouts, rngs, row_counts, threads
 
@@ -71,6 +72,31 @@ def test_forest_scores(n, width, dtype, layout, n_threads, rng):
     assert_allclose(
         forest.scores(lay_out(X, layout), n_threads), forest_scores(forest, X), atol=1e-13
     )
+
+
+@given(st.sampled_from([1, 7, 64, 131]), st.integers(1, 9), dtypes, layouts, threads, rngs)
+def test_forest_contributions(n, width, dtype, layout, n_threads, rng):
+    values = [0, 0, 0, 1, 2, 31, 32, 63, 64, -1, 0.5, -0.5, 1e30, -1e30, np.nan]
+    X, forest = rng.choice(values, (n, width)).astype(dtype), random_forest(rng, width)
+    counts = rng.choice([0, 0, 1, 7, 2**32 - 1], len(forest.column)).astype(np.uint32)
+    credit = Credit(np.arange(width), width, False)
+
+    found = replace(forest, counts=counts).contributions(lay_out(X, layout), credit, n_threads)
+
+    terms, constant = forest_contributions(forest, counts, X)
+    assert_allclose(found.terms, terms, atol=1e-12)
+    assert_allclose(found.constant, constant, atol=1e-12)
+    assert_allclose(found.terms.sum(axis=1) + found.constant, forest.scores(X, 1), atol=1e-12)
+
+
+def test_contributions_have_the_same_bits_at_any_thread_count_and_check_the_counts():
+    rng, credit = np.random.default_rng(1), Credit(np.arange(5), 5, False)
+    forest = replace(random_forest(rng, 5), roots=np.arange(30, dtype=np.int32))
+    X = rng.integers(40, size=(3000, 5)).astype(float)
+    one, several = (forest.contributions(X, credit, count).terms for count in (1, 3))
+    assert_array_equal(one, several)
+    with pytest.raises(ValueError, match="counts must be"):
+        replace(forest, counts=np.zeros(3, np.uint32)).contributions(X, credit, 1)
 
 
 def test_a_rows_score_has_the_same_bits_whatever_the_call():

@@ -4,18 +4,22 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.sparse
 
 from pufast._backend import Backend, deliver, prediction_device, use_backend
 from pufast._classifiers.answers import Answers, Function, Result
-from pufast._data.arrays import as_table, as_weights
+from pufast._classifiers.contributions import MOST_DENSE_COLUMNS, laid_out
+from pufast._data.arrays import as_table, as_weights, refuse_non_finite
 from pufast._data.encoder import Encoder
 from pufast._data.frames import as_mixed, match_columns
 from pufast._data.labels import read_as
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import roc_auc
+from pufast._models.contributions import Credit, Terms
 from pufast._models.functions import DecisionFunction
+from pufast._models.outside import OutsideFunction
 from pufast._utils.links import agree_with_sign, sigmoid
-from pufast._utils.typing import Array, ArrayModule, Given, Names, Table
+from pufast._utils.typing import Array, ArrayModule, Given, Names, Positions, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -139,3 +143,52 @@ class TablePredictor(Predictor[DecisionFunction]):
         if (decision := getattr(self, "_propensity", None)) is None:
             return None
         return decision(backend, *self._table_for(backend, X, decision))
+
+    def contributions(self, X: Given) -> Terms:
+        """Each row's ``decision_function``, split into a term for each column and a constant.
+
+        Linear terms are measured from the column's mean. Trees credit a column with what its
+        splits add along the row's path, and kernels are split by integrated gradients.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        array of shape (n_rows, n_columns + 1)
+            On the host, with the constant last. For a sparse X of over 100 columns it is sparse
+            too, and linear and kernel terms are then measured from 0.
+
+        Raises
+        ------
+        ValueError
+            If the model was fitted with an outside ``estimator``.
+        """
+        self._check_fitted()
+        found = self._contributions(X, None, self._sign)
+        as_matrix = scipy.sparse.issparse(found) and isinstance(X, scipy.sparse.spmatrix)
+        return scipy.sparse.csr_matrix(found) if as_matrix else found
+
+    def _contributions(self, X: Given, rows: Positions | None, sign: float) -> Terms:
+        decision, width = self._decision, self.n_features_in_
+        if isinstance(decision, OutsideFunction):
+            raise ValueError(
+                f"This {type(self).__name__} takes its scores from a "
+                f"{type(decision.estimator).__name__}, which pufast cannot split among the "
+                "columns. Explain its estimator_ with a tool for that kind of model, or leave "
+                "estimator out and choose a model, such as model='ensemble'."
+            )
+        one_hot = None if decision.coded else self._encoder
+        origin = np.arange(width) if one_hot is None else one_hot.origin
+        credit = Credit(origin, width, scipy.sparse.issparse(X) and width > MOST_DENSE_COLUMNS)
+        with use_backend("cpu", self.n_jobs, X) as host:
+            table, names = self._table_for(host, X, decision)
+            refuse_non_finite(host, table, allow_nan=True, names=names)
+            return laid_out(host, decision, table if rows is None else table[rows], credit, sign)
+
+
+def contributions_at(model: TablePredictor, X: Given, rows: Positions) -> Terms:
+    """Of some of X's rows, and positive towards the positive class, wherever its label sorts."""
+    model._check_fitted()  # noqa: SLF001
+    return model._contributions(X, rows, 1.0)  # noqa: SLF001

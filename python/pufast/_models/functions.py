@@ -9,6 +9,9 @@ import numpy as np
 from pufast._backend import Backend
 from pufast._data.arrays import refuse_non_finite
 from pufast._data.columns import fill_missing
+from pufast._models.contributions import Contributions, Credit, of_linear
+from pufast._models.expansion import KernelExpansion
+from pufast._models.integrated_gradients import of_kernels
 from pufast._models.nystrom import Nystrom
 from pufast._utils.typing import Array, ArrayModule, Floats, Names, Table
 
@@ -26,6 +29,20 @@ class DecisionFunction(ABC):
     def attributes(self, sign: float) -> dict[str, object]:
         """The public attributes of a classifier whose scores are ``sign`` times these."""
         return {}
+
+    def contributions(self, host: Backend, table: Table, credit: Credit) -> Contributions:
+        """The scores of a host table that holds no infinity, split among the columns."""
+        raise ValueError(
+            f"This model's score, a {type(self).__name__}, cannot be split among the columns. Fit "
+            "one of pufast's own models, such as model='ensemble'."
+        )
+
+
+def overflow_in_row(row: int) -> ValueError:
+    return ValueError(
+        f"Row {row} of X has values so large that its score overflows. "
+        "Write NaN where they stand for 'missing', or drop the row."
+    )
 
 
 def complete(backend: Backend, table: Table, fill: Floats, names: Names | None) -> Table:
@@ -52,11 +69,11 @@ class LinearFunction(DecisionFunction):
         scores = backend.matrix(complete(backend, table, self.fill, names)).scores(self.coef)
         finite = backend.xp.isfinite(scores)
         if not bool(finite.all()):
-            raise ValueError(
-                f"Row {int(finite.argmin())} of X has values so large that its score overflows. "
-                "Write NaN where they stand for 'missing', or drop the row."
-            )
+            raise overflow_in_row(int(finite.argmin()))
         return scores
+
+    def contributions(self, host: Backend, table: Table, credit: Credit) -> Contributions:
+        return of_linear(complete(host, table, self.fill, None), self.coef, self.fill, credit)
 
 
 @dataclass(frozen=True)
@@ -74,6 +91,12 @@ class KernelFunction(DecisionFunction):
     def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
         table = complete(backend, table, self.fill, names)
         return self.features.scores(backend, table, self.coef[:-1]) + float(self.coef[-1])
+
+    def contributions(self, host: Backend, table: Table, credit: Credit) -> Contributions:
+        basis, level = self.features, float(self.coef[-1])
+        coef = basis.whitening @ self.coef[:-1]
+        kernels = KernelExpansion(basis.centres, coef, basis.gamma, basis.scale, level)
+        return of_kernels(complete(host, table, self.fill, None), kernels, self.fill, credit)
 
 
 @dataclass(frozen=True)

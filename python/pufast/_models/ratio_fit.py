@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 from pufast._backend import Backend
 from pufast._models.base import Fit
+from pufast._models.contributions import Contributions, Credit
 from pufast._models.expansion import KernelExpansion
 from pufast._models.functions import DecisionFunction, complete
+from pufast._models.integrated_gradients import of_kernels
 from pufast._utils.typing import Array, Floats, Names, Table
 
 
@@ -19,6 +21,10 @@ class RatioFunction(DecisionFunction):
 
     def __call__(self, backend: Backend, table: Table, names: Names | None) -> Array:
         return self.ratio.scores(backend, complete(backend, table, self.fill, names)) - self.cut
+
+    def contributions(self, host: Backend, table: Table, credit: Credit) -> Contributions:
+        table = complete(host, table, self.fill, None)
+        return of_kernels(table, self.ratio, self.fill, credit).plus(-self.cut)
 
 
 @dataclass(frozen=True)

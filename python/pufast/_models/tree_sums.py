@@ -10,6 +10,7 @@ from pufast import _core
 from pufast._backend import Backend
 from pufast._backend.cpu import core_matrix
 from pufast._data.arrays import refuse_non_finite
+from pufast._models.contributions import Contributions, Credit
 from pufast._models.functions import DecisionFunction
 from pufast._utils.links import log_sigmoid
 from pufast._utils.typing import Array, Floats, Names, Table
@@ -29,11 +30,24 @@ class Forest:
     missing_left: Array
     set_starts: Array
     sets: Array
+    counts: Array | None = None
+    """The training rows at each node. Old models lack them."""
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update({"counts": None} | state)
+
+    def _checked(self) -> _core.CheckedForest:
+        nodes = self.column, self.children, self.value, self.missing_left
+        return _core.CheckedForest(self.roots, *nodes, self.set_starts, self.sets)
 
     def scores(self, table: Table, threads: int) -> Floats:
-        nodes = self.column, self.children, self.value, self.missing_left
-        checked = _core.CheckedForest(self.roots, *nodes, self.set_starts, self.sets)
-        return checked.scores(core_matrix(table), threads)
+        return self._checked().scores(core_matrix(table), threads)
+
+    def contributions(self, table: Table, credit: Credit, threads: int) -> Contributions:
+        """Along each row's paths. Without ``counts``, both sides of a split weigh the same."""
+        counts = np.zeros(len(self.column), np.uint32) if self.counts is None else self.counts
+        used, terms, constant = self._checked().contributions(core_matrix(table), counts, threads)
+        return Contributions(credit.of_columns(used).summed(terms), constant)
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,9 @@ class TreeFunction(DecisionFunction):
         refuse_non_finite(backend, table, allow_nan=True, names=names)
         scores = self.forest.scores(backend.to_host(table), backend.threads)
         return backend.to_device(scores + self.intercept)
+
+    def contributions(self, host: Backend, table: Table, credit: Credit) -> Contributions:
+        return self.forest.contributions(table, credit, host.threads).plus(self.intercept)
 
 
 @dataclass(frozen=True)
@@ -108,5 +125,6 @@ def read_trees(trees: Iterable[Dumped], factor: float, width: int) -> tuple[Fore
         missing.astype(np.uint8),
         np.append(starts, len(sets)).astype(np.int32),
         np.array(sets, np.uint32),
+        np.array([*map(_rows_of, nodes)], np.uint32),
     )
     return forest, gains

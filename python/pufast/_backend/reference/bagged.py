@@ -129,3 +129,21 @@ def mean_of_leaves(
     counted = np.ones(each.shape) if held is None else held[1][:, held[0]] == HELD_OUT
     with np.errstate(invalid="ignore"):
         return (each * counted).sum(axis=0) / counted.sum(axis=0)
+
+
+def mean_of_paths(nodes: tuple[Array, Array, Array, Array], bins: Array) -> Floats:
+    """What each column's splits add to the nodes' values on a row's way down the average tree."""
+    roots, splits, values, sets = nodes
+    terms = np.zeros(bins.shape)
+
+    def descend(node: int, rows: Positions) -> None:
+        column, child, rule = splits[node]
+        if child != node and len(rows):
+            right = goes_right(rule, sets)[bins[rows, column]]
+            for below, some in ((child, rows[~right]), (child + 1, rows[right])):
+                terms[some, column] += float(values[below]) - float(values[node])
+                descend(below, some)
+
+    for root in roots:
+        descend(root, np.arange(len(bins)))
+    return terms / len(roots)

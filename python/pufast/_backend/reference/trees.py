@@ -39,20 +39,37 @@ class Nodes(Protocol):
     sets: Array
 
 
+def _path(forest: Nodes, root: int, row: Floats) -> list[int]:
+    """The nodes that a row passes, down to its leaf."""
+    path = [root]
+    while forest.column[node := path[-1]] >= 0:
+        x = float(row[forest.column[node]])
+        words = forest.sets[forest.set_starts[node] : forest.set_starts[node + 1]]
+        if np.isnan(x):
+            left = forest.missing_left[node]
+        elif len(words):
+            left = x in [k for k in range(32 * len(words)) if words[k // 32] >> k % 32 & 1]
+        else:
+            left = x <= forest.value[node]
+        path.append(forest.children[node, 0 if left else 1])
+    return path
+
+
 def forest_scores(forest: Nodes, X: Floats) -> Floats:
     """The sum of each row's leaves, for a dense table."""
+    leaves = [[_path(forest, root, row)[-1] for root in forest.roots] for row in X]
+    return forest.value[np.array(leaves, int)].sum(axis=1)
 
-    def leaf(node: int, row: Floats) -> float:
-        while forest.column[node] >= 0:
-            x = float(row[forest.column[node]])
-            words = forest.sets[forest.set_starts[node] : forest.set_starts[node + 1]]
-            if np.isnan(x):
-                left = forest.missing_left[node]
-            elif len(words):
-                left = x in [k for k in range(32 * len(words)) if words[k // 32] >> k % 32 & 1]
-            else:
-                left = x <= forest.value[node]
-            node = forest.children[node, 0 if left else 1]
-        return float(forest.value[node])
 
-    return np.array([sum(leaf(root, row) for root in forest.roots) for row in X], float)
+def forest_contributions(forest: Nodes, counts: Array, X: Floats) -> tuple[Floats, float]:
+    """What each column's splits add to the nodes' means along each row's paths; and the roots'."""
+    means = forest.value.copy()
+    for node in np.flatnonzero(forest.column >= 0)[::-1]:
+        pair = forest.children[node]
+        means[node] = np.average(means[pair], weights=counts[pair] if counts[pair].any() else None)
+    terms = np.zeros(X.shape)
+    for row, own in zip(X, terms, strict=True):
+        for root in forest.roots:
+            path = _path(forest, root, row)
+            np.add.at(own, forest.column[path[:-1]], np.diff(means[path]))
+    return terms, float(means[forest.roots].sum())

@@ -217,7 +217,7 @@ class SecondStage:
     def functions(self, labeling: Labeling) -> list[SmoothFunction]:
         """For f and for e, the log-odds without the term of z and the intercept."""
         coef = self._by_features(labeling) + np.outer(labeling.lines[:, 1], self._linear.coef)
-        return [SmoothFunction(self._smooth, each) for each in coef]
+        return [SmoothFunction(self._smooth, each, mean=self._linear.mean) for each in coef]
 
     def log_odds(self, labeling: Labeling) -> tuple[Floats, Floats]:
         """Each row's held-out log-odds of f and of e."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pufast import _core
+from pufast._models.contributions import Contributions
 from pufast._models.ensemble.bins import Bins
 from pufast._models.ensemble.rows import HostRows
 from pufast._utils.typing import Array, Floats
@@ -46,6 +47,12 @@ class BaggedForest:
         """
         nodes = self.roots, self.splits, self.values, self.sets
         return _core.mean_of_leaves(*nodes, bins, width, held, threads)
+
+    def contributions(self, bins: Array, width: int, threads: int) -> Contributions:
+        """Of the bins' columns to `shares`, along each row's paths."""
+        nodes = self.roots, self.splits, self.values, self.sets
+        terms = _core.mean_of_paths(*nodes, bins, width, threads)
+        return Contributions(terms, float(self.values[self.roots].mean(dtype=float)))
 
 
 class Grower:

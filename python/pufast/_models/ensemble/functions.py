@@ -9,10 +9,13 @@ import numpy as np
 
 from pufast._backend import Backend, CpuBackend
 from pufast._data.arrays import refuse_non_finite
+from pufast._models.contributions import Contributions, Credit, of_linear
 from pufast._models.ensemble.bins import Bins
 from pufast._models.ensemble.features import SmoothFeatures
 from pufast._models.ensemble.forest import BaggedForest
+from pufast._models.expansion import KernelExpansion
 from pufast._models.functions import DecisionFunction, capped
+from pufast._models.integrated_gradients import of_kernels
 from pufast._utils.typing import Array, Floats, Names, Positions, Table
 
 _DOUBT = 0.02  # about one vote in fifty, which keeps a unanimous forest's log-odds finite
@@ -56,6 +59,14 @@ class ForestsFunction(HostFunction):
             total += weight * log_odds(forest.shares(bins, width, host.threads))
         return total
 
+    def contributions(self, host: Backend, table: Table, credit: Credit) -> Contributions:
+        bins, width = self.bins.of(table, host.threads), len(self.bins.columns)
+        total = Contributions(np.zeros((len(bins), width)), 0.0)
+        for forest, weight in zip(self.forests, self.weights, strict=True):
+            total += forest.contributions(bins, width, host.threads).through(log_odds).times(weight)
+        terms = credit.of_columns(self.bins.columns).summed(total.terms)
+        return Contributions(terms, total.constant)
+
 
 @dataclass(frozen=True)
 class SmoothKernel:
@@ -77,6 +88,8 @@ class SmoothFunction(HostFunction):
     coef: Floats
     """With the intercept last."""
     kernel: SmoothKernel | None = None
+    mean: Floats | None = None
+    """Of the features in the training table. Old models lack it, and measure them from 0."""
 
     def scores(self, host: Backend, table: Table) -> Floats:
         scores = np.empty(table.shape[0])
@@ -86,6 +99,15 @@ class SmoothFunction(HostFunction):
             if self.kernel is not None:
                 scores[rows] += self.kernel.scores(host, block)
         return scores
+
+    def contributions(self, host: Backend, table: Table, credit: Credit) -> Contributions:
+        features, credit = self.features.of(host, table), credit.of_columns(self.features.origin)
+        mean = np.zeros(len(credit.origin)) if self.mean is None else self.mean
+        found = of_linear(features, self.coef, mean, credit)
+        if self.kernel is None:
+            return found
+        kernels = KernelExpansion(self.kernel.centres, self.kernel.coef, self.kernel.gamma, None)
+        return found + of_kernels(features, kernels, mean, credit)
 
 
 @dataclass(frozen=True)
@@ -108,6 +130,12 @@ class BlendFunction(HostFunction):
             else:
                 total += weight * part(host, table, None)
         return total if self.ceiling is None else capped(np, total, self.ceiling)
+
+    def contributions(self, host: Backend, table: Table, credit: Credit) -> Contributions:
+        total, ceiling = credit.constant(table.shape[0], self.intercept), self.ceiling
+        for part, weight in zip(self.parts, self.weights, strict=True):
+            total += part.contributions(host, table, credit).times(weight)
+        return total if ceiling is None else total.through(lambda z: capped(np, z, ceiling))
 
 
 def importances_of_part(function: DecisionFunction) -> Floats:

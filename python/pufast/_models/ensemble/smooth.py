@@ -1,6 +1,7 @@
 """The ensemble's linear and kernel models: logistic regressions on a balanced sample, by folds."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -87,9 +88,16 @@ class SmoothMembers:
             weights[-1] * self._kernel.mean(axis=0),
         )
         linear[-1] += kernel[-1]
-        return SmoothFunction(
-            self._sample.features, linear, self._expansion(kernel) if weights[-1] else None
-        )
+        kernels = self._expansion(kernel) if weights[-1] else None
+        return SmoothFunction(self._sample.features, linear, kernels, self._mean)
+
+    @cached_property
+    def _mean(self) -> Floats:
+        """Of the features over the whole table, so each side of the sample gets its true weight."""
+        rows, sample = self._rows, self._sample
+        labeled, unlabeled = (side.sum() for side in rows.sides)
+        weight = sample.weight * np.where(rows.labels.label[sample.at] > 0, labeled, unlabeled)
+        return rows.backend.matrix(sample.table).column_moments(weight)[0] / weight.sum()
 
     @property
     def linear(self) -> tuple[Floats, SmoothFunction]:
