@@ -11,6 +11,7 @@ if _typing.TYPE_CHECKING:
     from pufast._classifiers.auto import AutoPUClassifier as AutoPUClassifier
     from pufast._classifiers.nnpu import NNPUClassifier as NNPUClassifier
     from pufast._classifiers.pgpu import PGPUClassifier as PGPUClassifier
+    from pufast._classifiers.pipelines import hidden_positive_proba
     from pufast._classifiers.pusb import PUSBClassifier as PUSBClassifier
     from pufast._classifiers.sarpu import SARPUClassifier as SARPUClassifier
     from pufast._classifiers.upu import UPUClassifier as UPUClassifier
@@ -26,6 +27,7 @@ __all__ = [
     "density_ratio",
     "diagnostics",
     "estimate_prior",
+    "hidden_positive_proba",
     "load",
     "metrics",
     "ops",
@@ -39,6 +41,7 @@ __all__ += _methods.exported_by(__name__)
 # answer --help, and catch Ctrl-C, before that.
 _HOMES = _methods.exported_by(__name__) | {
     "estimate_prior": "_prior.estimate_prior",
+    "hidden_positive_proba": "_classifiers.pipelines.hidden_positive_proba",
     "load": "_saving.load",
     "rank": "_review.ranking.rank",
     "save": "_saving.save",
