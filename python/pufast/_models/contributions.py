@@ -44,7 +44,10 @@ class Contributions:
         start, run = np.array([self.constant]), self.terms.sum(axis=1)
         run[np.abs(run) < _SHORTEST_CHORD] = _SHORTEST_CHORD
         slopes = (link(start + run) - link(start)) / run
-        return Contributions(scipy.sparse.diags_array(slopes) @ self.terms, float(link(start)[0]))
+        terms = self.terms * slopes[:, None]
+        if scipy.sparse.issparse(terms):
+            terms = scipy.sparse.csr_array(terms)
+        return Contributions(terms, float(link(start)[0]))
 
 
 @dataclass(frozen=True)

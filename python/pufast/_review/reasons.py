@@ -1,0 +1,92 @@
+"""The columns that raised a row's score most, with their values."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from numbers import Integral
+
+import numpy as np
+import scipy.sparse
+
+from pufast._classifiers.answers import FittedState
+from pufast._classifiers.contributions import MOST_DENSE_COLUMNS
+from pufast._classifiers.prediction import TablePredictor, contributions_at
+from pufast._models.contributions import Terms
+from pufast._models.outside import OutsideFunction
+from pufast._review.quoting import Reason, quoter_of
+from pufast._utils.typing import Given, Positions
+
+__all__ = ["Reason", "affordable_rows", "reasons"]
+
+_ROUNDING = 1e-9
+# Work is counted in dense cells. A stored cell of a sparse row meets every kernel's centre by
+# itself, and the walk down the trees costs each row about the same.
+_BUDGET, _WORK_A_ROW, _WORK_A_STORED_CELL = 2**22, 800, 16
+_FEWEST_ROWS = 100
+
+
+def _checked_positions(rows: Given, size: int) -> Positions:
+    at = np.asarray(rows)
+    if at.ndim != 1 or (at.size and at.dtype.kind not in "iu"):
+        raise ValueError(
+            f"rows holds {at.dtype} values in the shape {at.shape}. Give a list of positions in X, "
+            "such as order[:10], or numpy.flatnonzero of a mask."
+        )
+    if len(outside := at[(at < 0) | (at >= size)]):
+        raise ValueError(
+            f"rows holds {outside[0]}, but X has {size:,} rows. Give positions from 0 to "
+            f"{size - 1}, and not the labels of an index."
+        )
+    return at.astype(np.intp)
+
+
+def _shape(X: Given) -> tuple[int, ...]:
+    return X.shape if hasattr(X, "shape") else np.array(X, object).shape
+
+
+def _strongest_first(terms: Terms, row: int) -> Iterator[tuple[int, float]]:
+    """The columns with a positive term, with that term. Few are wanted, so none are sorted."""
+    if isinstance(terms, np.ndarray):
+        columns, left = range(terms.shape[1]), terms[row].copy()
+    else:
+        stored = slice(*terms.indptr[row : row + 2])
+        columns, left = terms.indices[stored], terms.data[stored].copy()
+    while len(left) and left[best := int(left.argmax())] > _ROUNDING:
+        yield int(columns[best]), float(left[best])
+        left[best] = 0.0
+
+
+def reasons(model: TablePredictor, X: Given, rows: Given, n: int = 3) -> list[list[Reason]]:
+    """For each of these positions in X, the ``n`` columns that made it look most like a positive.
+
+    The strongest comes first, and there may be fewer than ``n``. X is the whole table, against
+    which a value is judged high or low. An identifier or a rare category is never a reason.
+    """
+    if not isinstance(n, Integral) or isinstance(n, bool) or n < 1:
+        raise ValueError(f"n={n!r} is not a number of reasons. Give a whole number from 1 up.")
+    at = _checked_positions(rows, _shape(X)[0])
+    if not len(at):
+        return []
+    terms, quoter = contributions_at(model, X, at)[:, :-1], cache(quoter_of(model, X))
+    found = []
+    for number, row in enumerate(at.tolist()):
+        quoted = (quoter(column)(row, term) for column, term in _strongest_first(terms, number))
+        found.append(list(islice(filter(None, quoted), int(n))))
+    return found
+
+
+def affordable_rows(model: TablePredictor, X: Given) -> int:
+    """How many of X's rows `reasons` explains in about half a second, but at least 100 if it can.
+
+    It follows from the sizes and not from a clock, so a run repeats. It is 0 for a model with an
+    outside ``estimator``, which has no reasons.
+    """
+    state = FittedState.of(model)
+    if isinstance(state.decision, OutsideFunction):
+        return 0
+    rows, width = _shape(X)
+    if state.encoder is not None:
+        width = len(state.encoder.origin)
+    if scipy.sparse.issparse(X) and width > MOST_DENSE_COLUMNS:
+        width = _WORK_A_STORED_CELL * scipy.sparse.csr_array(X).nnz // rows
+    return min(rows, max(_BUDGET // (_WORK_A_ROW + width), _FEWEST_ROWS))
