@@ -21,7 +21,7 @@ _EXAMPLES = {
   pufast rank known.csv --unlabeled others.csv --out ranked.csv --report report.html""",
     "audit": """
   pufast audit data.csv --label fraud --id case --size 300 --out audit.csv
-  pufast audit data.csv --label fraud --id case --checked ranked.csv --margin 20% --out audit.csv""",
+  pufast audit data.csv --label fraud --id case --checked ranked.csv --margin 20% --out a.csv""",
     "fit": """
   pufast fit data.csv --label fraud --out model.pufast --report report.html
   pufast fit data.csv --label fraud --prior 0.04 --model ensemble --out model.pufast""",

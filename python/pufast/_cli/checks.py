@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from pufast._cli.problem import TableProblem
 from pufast._cli.tables.cells import ArrowColumn, TextCells, as_text, substitute
-from pufast._cli.tables.known import _ids, _TableIds
-from pufast._cli.tables.labels import _meanings
+from pufast._cli.tables.ids import TableIds, ids_of
+from pufast._cli.tables.labels import meanings_of
 from pufast._cli.tables.messages import UsageError, counted, listed, notify, quoted
 from pufast._cli.tables.reading import open_table
 from pufast._cli.tables.source import TableSource, key
@@ -41,14 +41,14 @@ def _named(source: TableSource, name: str) -> list[ArrowColumn]:
     return [source.load()[own] for own in source.names if base_name(key(own)) == name]
 
 
-def _read_file(source: TableSource, identifier: str, table: _TableIds) -> pd.DataFrame:
+def _read_file(source: TableSource, identifier: str, table: TableIds) -> pd.DataFrame:
     """A line for each answer, blank or not, with the id as the table spells it."""
     if not (columns := _named(source, CHECKED)):
         raise UsageError(
             f"--checked: {source.path} has no column {CHECKED}. Give a file from pufast rank or "
             "pufast audit, with yes or no typed into that column."
         )
-    typed = _ids(source.load()[source.find(identifier, "--checked")])
+    typed = ids_of(source.load()[source.find(identifier, "--checked")])
     # We put a quote before an id that a spreadsheet would take for a formula.
     found = pc.coalesce(table.find(typed), table.find(substitute(typed, "^'", "")))
     lines = pd.DataFrame({"typed": typed.to_pylist(), "id": found.to_pylist(), "path": source.path})
@@ -59,7 +59,7 @@ def _read_file(source: TableSource, identifier: str, table: _TableIds) -> pd.Dat
     each = []
     for cells in map(TextCells, columns):
         text = np.array(cells.values.to_pylist(), object)
-        each.append(lines.assign(text=text[cells.codes], meaning=_meanings(cells)[cells.codes]))
+        each.append(lines.assign(text=text[cells.codes], meaning=meanings_of(cells)[cells.codes]))
     return pd.concat(each, ignore_index=True)
 
 
@@ -83,14 +83,15 @@ def _settled(lines: pd.DataFrame, problem: TableProblem, ids: pd.Series) -> Floa
     lines = lines[~strangers].assign(answer=lambda own: own.meaning.map(_ANSWERS))
     for path, own in lines[lines.answer.isna()].groupby("path", sort=False):
         notify(
-            f"--checked: {path} has answers that are neither yes nor no, {listed(own.text.unique())}"
-            f", for {listed(own.typed.unique())}. Those rows count as unchecked."
+            f"--checked: {path} has answers that are neither yes nor no, "
+            f"{listed(own.text.unique())}, for {listed(own.typed.unique())}. Those rows count as "
+            "unchecked."
         )
     lines = lines.dropna(subset="answer")
     if len(shared := ids[ids.duplicated() & ids.isin(lines.id)].unique()):
         raise UsageError(
-            f"--checked: several rows of {problem.reader.source.path} have the id {listed(shared)}, "
-            "so an answer cannot be matched to one. Give --id a column that no two rows share."
+            f"--checked: several rows of {problem.reader.source.path} have the id {listed(shared)}"
+            ", so an answer cannot be matched to one. Give --id a column that no two rows share."
         )
     torn = lines.groupby("id").answer.transform("nunique") > 1
     _name_some(lines[torn], "with both a yes and a no", "Those rows count as unchecked.")
@@ -140,7 +141,7 @@ def _audit(lines: pd.DataFrame, ids: pd.Series) -> Audit | None:
 
 
 def _warn_of_unread_answers(source: TableSource) -> None:
-    if any((_meanings(TextCells(column)) != "").any() for column in _named(source, CHECKED)):
+    if any((meanings_of(TextCells(column)) != "").any() for column in _named(source, CHECKED)):
         notify(
             f"{source.path} has answers in {CHECKED}, which are not used. To use them, rank the "
             "table that it came from, and give this file to --checked."
@@ -157,7 +158,7 @@ def check_flags(options: Namespace) -> None:
 def check_ids(problem: TableProblem) -> None:
     """Before an audit is drawn, since none of its rows may be lost on the way back."""
     source, name = problem.reader.source, str(problem.schema.identifier)
-    ids = pd.Series(_ids(source.load()[name]).to_pylist())
+    ids = pd.Series(ids_of(source.load()[name]).to_pylist())
     if len(
         unclear := ids[(ids.duplicated(keep=False) | (ids == "")) & (problem.y[: len(ids)] == 0)]
     ):
@@ -174,7 +175,7 @@ def read_checks(problem: TableProblem) -> Checks:
     if not options.checked:
         return Checks()
     identifier = str(problem.schema.identifier)
-    table, files = _TableIds(source.load()[identifier]), []
+    table, files = TableIds(source.load()[identifier]), []
     for path in dict.fromkeys(options.checked):
         own = (options.sheet, options.encoding) if path == options.file else (None, None)
         with open_table(path, [identifier, CHECKED], *own) as answered:

@@ -13,6 +13,7 @@ from pufast._cli.outputs import reporting, settle_outputs, shown
 from pufast._cli.problem import read_problem
 from pufast._cli.saved import save_with_schema
 from pufast._cli.tables.writing import check_rows
+from pufast._review.reasons import in_words
 from pufast._review.review import Review
 
 
@@ -21,6 +22,8 @@ def _added(review: Review) -> dict[str, "np.ndarray | pa.Array"]:
     added = {"pu_rank": np.arange(1, len(order) + 1), "pu_score": review.held.score[order]}
     if review.probability is not None:
         added["pu_hidden_probability"] = review.probability[order]
+    words = pa.array(in_words(review.model, review.X, order), pa.string())
+    added["pu_reasons"] = pa.concat_arrays([words, pa.nulls(len(order) - len(words), pa.string())])
     return added
 
 

@@ -1,6 +1,14 @@
 """The columns that pufast adds to a table. They are never learned from."""
 
 import re
+from typing import TYPE_CHECKING, cast
+
+from narwhals.stable.v2 import from_native
+
+from pufast._utils.typing import Given
+
+if TYPE_CHECKING:
+    from narwhals.stable.v2.typing import IntoDataFrame
 
 CHECKED = "pu_checked"
 AUDIT = ("pu_stratum", "pu_stratum_size", "pu_stratum_drawn", "pu_audit_rows", "pu_audit_found")
@@ -14,3 +22,9 @@ def base_name(name: object) -> str:
 
 def is_added(name: object) -> bool:
     return base_name(name) in (*_SCORES, "pu_reasons", CHECKED, *AUDIT)
+
+
+def without_added_columns(X: Given) -> Given:
+    if not (added := [*filter(is_added, getattr(X, "columns", ()))]):
+        return X
+    return from_native(cast("IntoDataFrame", X), eager_only=True).drop(added).to_native()

@@ -27,6 +27,11 @@ def read_positions(given: Given, size: int, name: str) -> Positions:
             f"{name} holds {rows[outside][0]}, but X has {size} rows. Give positions counted "
             "from 0, not the labels of a frame's index."
         )
+    return rows
+
+
+def read_answered(given: Given, size: int, name: str) -> Positions:
+    rows = read_positions(given, size, name)
     distinct, counts = np.unique(rows, return_counts=True)
     if (counts > 1).any():
         raise ValueError(f"{name} holds {distinct[counts.argmax()]} twice. Give one answer for it.")
@@ -88,7 +93,7 @@ def read_checked(given: Given, label: Floats, classes: Classes) -> Floats:
             f"checked is a {type(given).__name__}. Give a dict from each checked row's position to "
             "True or False, such as dict(zip(rows, answers))."
         )
-    rows = read_positions(pairs[0], len(label), "checked")
+    rows = read_answered(pairs[0], len(label), "checked")
     known[rows] = read_answers(pairs[1], len(rows), classes, "checked")
     refuse_labeled(np.flatnonzero(known == 0), label, "rank")
     return known

@@ -11,20 +11,13 @@ from scipy.special import betaincinv
 
 from pufast._data.params import check_number
 from pufast._review.answers import read_audit_answers
-from pufast._utils.typing import Floats, Given, Positions
+from pufast._review.count import Estimate
+from pufast._utils.typing import Array, Floats, Given, Positions
 from pufast._utils.warn import warn
 
 _STRATA, _FEWEST_EACH = 10, 5
 _UNIFORM = 0.25  # of the checks are spread evenly, in case the model is wrong about the far end
 _FLOOR = 0.5  # of a hit and of a miss, without which a stratum that shows none would seem certain
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A number of positives, and an interval for it."""
-
-    estimate: float
-    interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -36,7 +29,7 @@ class AuditCount:
     interval: tuple[float, float]
 
 
-def _bound(sizes: Floats, checks: Floats, hits: Floats, level: float) -> float:
+def _bound(sizes: Array, checks: Array, hits: Array, level: float) -> float:
     """Korn and Graubard's: Clopper and Pearson's at the effective size of the sample."""
     total, floored = sizes.sum(), (hits + _FLOOR) / (checks + 2 * _FLOOR)
     variance = (sizes * (sizes - checks) * floored * (1 - floored) / checks).sum() / total**2

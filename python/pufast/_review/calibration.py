@@ -9,9 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, log_expit, ndtri
+from scipy.stats import nbinom
 
+from pufast._review.count import Estimate
 from pufast._utils.typing import Floats, Positions
 
+TAILS = (0.025, 0.975)
 _REACH, _PIECES, _BINS = 3.0, 16, 120
 _EVIDENCE = 0.8  # the folds train on each other's rows, so held-out rows hold less than fresh ones
 _KNOTS = np.linspace(-_REACH, _REACH, _PIECES + 1)
@@ -41,7 +44,7 @@ def heights(order: Positions, ties: Floats, sides: tuple[Floats, Floats]) -> Flo
 
 def _binned(height: Floats, weight: Floats) -> Floats:
     bins = np.rint((height + _REACH) * (_BINS - 1) / (2 * _REACH)).astype(int)
-    return np.bincount(bins, weight, _BINS)
+    return np.bincount(bins, weight, _BINS).astype(float)
 
 
 def _curve(theta: Floats, height: Floats) -> tuple[Floats, Floats]:
@@ -79,6 +82,14 @@ class RankCurve:
         """How uncertain the curve leaves the expected number of positives among these rows."""
         pull = _binned(height, weight * p * (1 - p)) @ _curve(self.theta, _CENTRES)[1]
         return float(pull @ self.covariance @ pull)
+
+    def positives(self, height: Floats, p: Floats, weight: Floats) -> Estimate:
+        """Among rows with the chances p, whose weights count rows."""
+        mean = max(float(weight @ p), 1e-9)
+        variance = self.variance_of_sum(height, p, weight) + float(weight @ (p * (1 - p)))
+        ratio = min(mean / max(variance, 1e-12), 0.999)
+        low, high = nbinom.ppf(TAILS, mean * ratio / (1 - ratio), ratio)
+        return Estimate(mean, (min(float(low), mean), float(np.clip(high, mean, weight.sum()))))
 
 
 def fit_curve(
@@ -141,4 +152,6 @@ def _fit(
         else:
             reach /= 3
     evidence = value - np.linalg.slogdet(information @ covariance)[1] / 2
-    return RankCurve(theta, np.linalg.inv(information), float(evidence), tilt > _TILTS[0])
+    return RankCurve(
+        theta, np.linalg.inv(information).astype(float), float(evidence), tilt > _TILTS[0]
+    )

@@ -34,6 +34,14 @@ DONE = "Every row has been checked."
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """A number of positives, and an interval for it."""
+
+    estimate: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
 class Count:
     """Of the rows that are neither labeled nor checked."""
 

@@ -1,14 +1,14 @@
 """The main job: a table's unlabeled rows, in the order in which to check them."""
 
-import narwhals as nw
-
 from pufast._classifiers.auto import AutoPUClassifier
 from pufast._classifiers.base import PUClassifier
 from pufast._data.params import check_count, check_number
 from pufast._fit.typing import Folds, Seed
 from pufast._prior import Prior
-from pufast._review.added import is_added
-from pufast._review.audit import Audit, Estimate
+from pufast._review.added import without_added_columns
+from pufast._review.audit import Audit
+from pufast._review.count import Estimate
+from pufast._review.reasons import Reason, reasons
 from pufast._review.review import Review, read_checks, review_of
 from pufast._review.rows import as_indexable
 from pufast._utils.progress import shown_if_slow
@@ -40,6 +40,13 @@ class Ranking:
         """
         return self._review.hits(check_count("k", k))
 
+    def reasons(self, rows: Given, n: int = 3) -> list[list[Reason]]:
+        """For each of these positions, the ``n`` columns or words that raised its score most.
+
+        Each has ``column``, ``value`` and ``contribution``, and prints as "amount 6,564: high".
+        """
+        return reasons(self.model, self._review.X, rows, n)
+
     def draw_audit(self, size: int, *, random_state: Seed = None) -> Audit:
         """A stratified random sample of ``order``. Check every one of its ``rows``.
 
@@ -67,11 +74,6 @@ class Ranking:
                 "rank both the audit and the answers."
             )
         return found
-
-
-def _without_added_columns(X: Given) -> Given:
-    added = [name for name in getattr(X, "columns", ()) if is_added(name)]
-    return nw.from_native(X, eager_only=True).drop(added).to_native() if added else X
 
 
 def rank(
@@ -175,7 +177,7 @@ def rank(
         random_state=random_state,
         verbose=verbose,
     )
-    X, answers = as_indexable(_without_added_columns(X)), None
+    X, answers = as_indexable(without_added_columns(X)), None
     if checked is not None or audit is not None:
         answers = read_checks(classifier, X, y, sample_weight, checked, audit)
     with shown_if_slow():

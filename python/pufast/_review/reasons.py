@@ -13,31 +13,17 @@ from pufast._classifiers.contributions import MOST_DENSE_COLUMNS
 from pufast._classifiers.prediction import TablePredictor, contributions_at
 from pufast._models.contributions import Terms
 from pufast._models.outside import OutsideFunction
+from pufast._review.answers import read_positions
 from pufast._review.quoting import Reason, quoter_of
 from pufast._utils.typing import Given, Positions
 
-__all__ = ["Reason", "affordable_rows", "reasons"]
+__all__ = ["Reason", "affordable_rows", "in_words", "reasons"]
 
 _ROUNDING = 1e-9
 # Work is counted in dense cells. A stored cell of a sparse row meets every kernel's centre by
 # itself, and the walk down the trees costs each row about the same.
 _BUDGET, _WORK_A_ROW, _WORK_A_STORED_CELL = 2**22, 800, 16
-_FEWEST_ROWS = 100
-
-
-def _checked_positions(rows: Given, size: int) -> Positions:
-    at = np.asarray(rows)
-    if at.ndim != 1 or (at.size and at.dtype.kind not in "iu"):
-        raise ValueError(
-            f"rows holds {at.dtype} values in the shape {at.shape}. Give a list of positions in X, "
-            "such as order[:10], or numpy.flatnonzero of a mask."
-        )
-    if len(outside := at[(at < 0) | (at >= size)]):
-        raise ValueError(
-            f"rows holds {outside[0]}, but X has {size:,} rows. Give positions from 0 to "
-            f"{size - 1}, and not the labels of an index."
-        )
-    return at.astype(np.intp)
+_FEWEST_ROWS, _MOST_LISTED = 100, 1000
 
 
 def _shape(X: Given) -> tuple[int, ...]:
@@ -64,7 +50,7 @@ def reasons(model: TablePredictor, X: Given, rows: Given, n: int = 3) -> list[li
     """
     if not isinstance(n, Integral) or isinstance(n, bool) or n < 1:
         raise ValueError(f"n={n!r} is not a number of reasons. Give a whole number from 1 up.")
-    at = _checked_positions(rows, _shape(X)[0])
+    at = read_positions(rows, _shape(X)[0], "rows")
     if not len(at):
         return []
     terms, quoter = contributions_at(model, X, at)[:, :-1], cache(quoter_of(model, X))
@@ -90,3 +76,9 @@ def affordable_rows(model: TablePredictor, X: Given) -> int:
     if scipy.sparse.issparse(X) and width > MOST_DENSE_COLUMNS:
         width = _WORK_A_STORED_CELL * scipy.sparse.csr_array(X).nnz // rows
     return min(rows, max(_BUDGET // (_WORK_A_ROW + width), _FEWEST_ROWS))
+
+
+def in_words(model: TablePredictor, X: Given, order: Positions) -> list[str]:
+    """One line for each of the first rows of a list: as many as are cheap, up to a thousand."""
+    rows = order[: min(affordable_rows(model, X), _MOST_LISTED)]
+    return ["; ".join(map(str, each)) for each in reasons(model, X, rows)]

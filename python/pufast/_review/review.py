@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
-from scipy.stats import betabinom, nbinom
+from scipy.stats import betabinom
 
 from pufast._backend import HOST, use_backend
 from pufast._classifiers.base import PUClassifier, table_for
@@ -18,10 +18,10 @@ from pufast._fit.typing import Seed
 from pufast._review import audit as audits
 from pufast._review import count as counts
 from pufast._review.answers import read_checked
-from pufast._review.audit import Audit, Estimate
-from pufast._review.calibration import Anchor, RankCurve, fit_curve, heights
+from pufast._review.audit import Audit
+from pufast._review.calibration import TAILS, Anchor, RankCurve, fit_curve, heights
 from pufast._review.correction import correction, within_bands
-from pufast._review.count import Count
+from pufast._review.count import Count, Estimate
 from pufast._review.out_of_fold import OutOfFold, fit_and_hold_out
 from pufast._review.rows import Indexable, as_indexable
 from pufast._review.yields import Yields, estimate_yields, stands_for
@@ -30,7 +30,6 @@ from pufast._utils.warn import AssumedRandomnessWarning
 
 _ROWS_NOT_WEIGHTS = "An audit counts rows, and not weights. Rank without sample_weight."
 _SUREST = 0.99  # only checking a row can say more
-_TAILS = (0.025, 0.975)
 _GIVEN_DEVIATION = 0.03  # of the logarithm of a count that follows from a given prior
 _BATCH_DEVIATION = 0.3  # of a batch's log-odds, for what neither the curve nor the columns know
 
@@ -46,15 +45,6 @@ def sides_of(held: OutOfFold, labels: PULabels) -> tuple[Floats, Floats]:
 def heights_of(held: OutOfFold, sides: tuple[Floats, Floats]) -> Floats:
     keys = [held.score] if held.hidden is None else [held.score, held.hidden]
     return heights(np.lexsort(keys), held.score, sides)
-
-
-def left_among(curve: RankCurve, height: Floats, p: Floats, weight: Floats) -> Estimate:
-    """The positives among rows with these chances. Its weights must count rows."""
-    mean = max(float(weight @ p), 1e-9)
-    variance = curve.variance_of_sum(height, p, weight) + float(weight @ (p * (1 - p)))
-    ratio = min(mean / max(variance, 1e-12), 0.999)
-    low, high = nbinom.ppf(_TAILS, mean * ratio / (1 - ratio), ratio)
-    return Estimate(mean, (min(float(low), mean), float(np.clip(high, mean, weight.sum()))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +96,7 @@ class Review:
 
     # What the count rests on
 
-    def _audited(self, tail: float = _TAILS[0]) -> Estimate | None:
+    def _audited(self, tail: float = TAILS[0]) -> Estimate | None:
         """The positives that are left, by the audit."""
         if self.audit is None or np.isnan(answers := self.answers[self.audit.rows]).all():
             return None
@@ -195,7 +185,7 @@ class Review:
         if not self.is_open.any():
             return Count(0.0, (0.0, 0.0), "checks", (), counts.DONE)
         note = audit and audits.unanswered_note(audit, self.answers[audit.rows])
-        lacking = (note,) if note else ()
+        lacking: tuple[str, ...] = (note,) if note else ()
         if (audited := self._audited()) is not None:
             step = counts.FINISH_AUDIT if lacking else counts.GO_ON
             return Count(audited.estimate, audited.interval, "audit", lacking, step)
@@ -209,9 +199,7 @@ class Review:
             left = float(np.clip(self._given, 0, self._weight[self.order].sum()))
             return Count(left, (left, left), "prior", (counts.GIVEN, *lacking), step)
         each, rows = labels.rows_per_weight, self.order
-        found = left_among(
-            self._curve, self._heights[rows], self.chances, self._weight[rows] * each
-        )
+        found = self._curve.positives(self._heights[rows], self.chances, self._weight[rows] * each)
         caveats = (
             *(counts.REFUTED,) * (held.estimate is None),
             counts.FROM_THE_TOP,
@@ -237,7 +225,7 @@ class Review:
         variance = self._curve.variance_of_sum(self._heights[self.order[:k]], p, np.ones(k)) / k**2
         variance += (_BATCH_DEVIATION * float(np.mean(p * (1 - p)))) ** 2
         size = max(mean * (1 - mean) / max(variance, 1e-12) - 1, 1.0)
-        low, high = map(float, betabinom.ppf(_TAILS, k, mean * size, (1 - mean) * size))
+        low, high = map(float, betabinom.ppf(TAILS, k, mean * size, (1 - mean) * size))
         most = self.count.interval[1] if self.count.basis == "audit" else k
         low, mean, high = (min(each, most) for each in (low, k * mean, high))
         return Estimate(mean, (min(low, mean), max(high, mean)))

@@ -1,6 +1,8 @@
 """The ask-and-tell loop."""
 
 import copy
+import warnings
+from contextlib import suppress
 from numbers import Integral
 
 import numpy as np
@@ -9,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 from pufast._backend import HOST
 from pufast._classifiers.answers import FittedState
-from pufast._classifiers.base import BaseClassifier
+from pufast._classifiers.base import BaseClassifier, PUClassifier
 from pufast._classifiers.nnpu import NNPUClassifier
 from pufast._data.arrays import as_weights
 from pufast._data.folds import check_groups, group_numbers
@@ -18,7 +20,9 @@ from pufast._data.labels import read_as
 from pufast._data.params import check_choice, check_count, check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._fit.typing import Seed
-from pufast._review.answers import read_answers, read_positions, refuse_labeled
+from pufast._prior import PriorEstimate
+from pufast._review.answers import read_answered, read_answers, refuse_labeled
+from pufast._review.out_of_fold import out_of_fold
 from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Floats, Given
 from pufast.active._strategies import BY_VARIANCE, STRATEGIES, History, density, merit
@@ -37,6 +41,21 @@ def _relative_propensity(model: BaseClassifier, X: Given, labels: PULabels, z: F
     if labels.censoring:
         return e / labels.label_frequency(model.prior_)
     return e * labels.population_sum(f) / labels.population_sum(f * e)
+
+
+def _for_checking_the_prior(
+    model: BaseClassifier, pool: Pool, y: Given, z: Floats
+) -> Floats | None:
+    """Scores that did not see a row's label, where that matters; None if the prior was given."""
+    if not isinstance(model.prior, str | PriorEstimate) or model.label_frequency is not None:
+        return None
+    if not isinstance(model, PUClassifier) or hasattr(model, "coef_"):
+        return z
+    with warnings.catch_warnings(), suppress(ValueError):  # too few labels to hold any out
+        warnings.simplefilter("ignore")  # the fit has raised them
+        weight = pool.labels.weight
+        return out_of_fold(model, pool.X, y, groups=pool.groups, sample_weight=weight).score
+    return z
 
 
 def _refit(
@@ -78,7 +97,8 @@ class ActiveLearner(BaseEstimator):
     estimator_ : PU classifier
         The latest model. Its ``prior_`` is that of the table with the answers weighted in.
     prior_ : float
-        The population's prior, as the warm-up was given it or estimated it.
+        The population's prior, as the warm-up was given it or estimated it. An estimate is
+        replaced while the answers refute it.
     rows_, answers_ : arrays of shape (n_told,)
         The positions that were told, in order, and their answers: 1, 0, or NaN for "cannot tell".
 
@@ -146,6 +166,7 @@ class ActiveLearner(BaseEstimator):
         labels = PULabels(label, weight, model.scenario == "censoring")
         groups, prior = check_groups(HOST, groups, size), model.prior_
         pool = Pool(X, labels, groups, prior, np.ones(size))
+        first = _for_checking_the_prior(model, pool, y, z)
 
         history, units = History.empty(size), np.arange(size) if groups is None else groups
         for _ in range(fits - 1):
@@ -157,12 +178,15 @@ class ActiveLearner(BaseEstimator):
                 earlier = _scores(_refit(model, X, drawn, prior, groups), X)
             history = history.after(earlier, self.window)
 
-        self._pool = Pool(X, labels, groups, prior, _relative_propensity(model, X, labels, z))
+        self._pool = Pool(
+            X, labels, groups, prior, _relative_propensity(model, X, labels, z), first
+        )
         self._history, self._order = history.after(z, self.window), rng.permutation(size)
         self._seed = seed
         self._density: Floats | None = None
         self.estimator_, self.prior_ = model, prior
-        self.rows_, self.answers_ = np.zeros(0, np.intp), np.zeros(0)
+        self.rows_: Array = np.zeros(0, np.intp)
+        self.answers_ = np.zeros(0)
         return self
 
     def _check_fitted(self) -> None:
@@ -210,13 +234,14 @@ class ActiveLearner(BaseEstimator):
         self._check_fitted()
         pool, last = self._pool, self.estimator_
         window = check_count("window", self.window, least=2)
-        rows = read_positions(rows, len(self._order), "rows")
+        rows = read_answered(rows, len(self._order), "rows")
         refuse_labeled(rows, pool.labels.label, "fit")
         answers = read_answers(answers, len(rows), FittedState.of(last).classes)
         known = np.full(len(self._order), np.nan)
         known[self.rows_], known[rows] = self.answers_, answers
         told = np.append(self.rows_, rows[~np.isin(rows, self.rows_)])
 
+        pool = pool.in_light_of(told, known[told])
         positions, labels, prior = pool.with_answers(told, known[told])
         groups = None if pool.groups is None else pool.groups[positions]
         if groups is None and isinstance(last.cv, Integral):
@@ -224,4 +249,5 @@ class ActiveLearner(BaseEstimator):
         model = _refit(last, rows_of(pool.X, positions), labels, prior, groups)
         self._history = self._history.after(_scores(model, pool.X), window)
         self.estimator_, self.rows_, self.answers_ = model, told, known[told]
+        self.prior_ = pool.prior
         return self

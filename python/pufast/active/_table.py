@@ -7,15 +7,19 @@ drawn and labeled like the rest: more weight as an unlabeled row and, if it is p
 copy. That changes the distribution of x and the prior, but neither P(y | x) nor the propensity.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pufast._compat import OldAttributes
 from pufast._data.frames import as_mixed
 from pufast._data.pu_labels import PULabels
+from pufast._review.calibration import fit_curve, heights
 from pufast._review.rows import Indexable, as_indexable
+from pufast._utils.links import sigmoid
 from pufast._utils.typing import Array, Floats, Given
+
+_MOST_HIDDEN = 0.99
 
 
 def indexable(X: Given) -> Indexable:
@@ -34,6 +38,27 @@ class Pool(OldAttributes):
     prior: float
     propensity: Floats
     """Each row's chance of being labeled if it is positive, over the mean of that chance."""
+    scores: Floats | None = None
+    """The warm-up's, held out if they can be. They are kept only if the prior was estimated."""
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        super().__setstate__({"scores": None} | state)
+
+    def in_light_of(self, rows: Array, answers: Floats) -> "Pool":
+        """With the prior that the answers point to, if they refute an estimated one."""
+        rows, answers = rows[~np.isnan(answers)], answers[~np.isnan(answers)]
+        if self.scores is None or not len(rows):
+            return self
+        labels, each = self.labels, self.labels.rows_per_weight
+        sides = labels.weighted(labels.label) * each, labels.weighted(1 - labels.label) * each
+        height = heights(np.argsort(self.scores), self.scores, sides)
+        curve, others = fit_curve(height, sides, rows, answers), sides[1].copy()
+        found, others[rows] = float(others[rows] @ answers), 0.0
+        left = curve.positives(height, sigmoid(np, curve.log_odds(height)), others)
+        if left.interval[0] <= labels.n_hidden(self.prior) * each - found <= left.interval[1]:
+            return self
+        share = (found + left.estimate) / (each * labels.unlabeled)
+        return replace(self, prior=labels.prior_from_hidden(min(share, _MOST_HIDDEN)))
 
     def with_answers(self, rows: Array, answers: Floats) -> tuple[Array, PULabels, float]:
         """The positions in X of the larger table's rows, its labels, and its prior.

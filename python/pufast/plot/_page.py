@@ -3,15 +3,34 @@
 import os
 from collections.abc import Hashable
 
-from pufast._classifiers.base import PUClassifier
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from pufast._classifiers.pipelines import split_pipeline
 from pufast._review.audit import Audit
 from pufast._utils.atomic import atomic_write, check_outputs
 from pufast._utils.typing import Given
 from pufast.plot._report import render
 
 
+def _last_step(model: BaseEstimator, X: Given, y: Given) -> tuple[BaseEstimator, Given]:
+    """A pipeline that is not fitted yet has its transformers fitted, as clones."""
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        if not isinstance(model, Pipeline):
+            raise
+        model = clone(model)
+        if len(model) > 1:
+            X = model[:-1].fit_transform(X, y)
+        return model[-1], X
+    return split_pipeline(model, X)
+
+
 def report(
-    model: PUClassifier,
+    model: BaseEstimator,
     X: Given,
     y: Given,
     path: str | os.PathLike[str],
@@ -33,8 +52,9 @@ def report(
 
     Parameters
     ----------
-    model : pufast classifier
-        Fitted on these rows, or else a clone is fitted. It is not changed.
+    model : pufast classifier, or a pipeline or a fitted search that ends in one
+        Fitted on these rows, or else a clone is fitted. It is not changed. A pipeline's
+        transformers are not refitted on the folds.
     X, y, sample_weight, groups, propensity
         As in its ``fit``.
     path : path
@@ -49,6 +69,9 @@ def report(
         How many of the likeliest hidden positives to list, up to 1,000.
     """
     check_outputs([path])
+    if isinstance(model, Pipeline) or hasattr(model, "refit"):
+        rows = X if rows is None else rows
+        model, X = _last_step(model, X, y)
     page = render(
         model,
         X,

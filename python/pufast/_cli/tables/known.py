@@ -8,42 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pufast._cli.tables.cells import ArrowColumn, TextCells, flags, substitute
+from pufast._cli.tables.cells import flags
 from pufast._cli.tables.id_lists import Rows, read_list
+from pufast._cli.tables.ids import TableIds, ids_of
 from pufast._cli.tables.kinds import IDENTIFIER, infer_kind
 from pufast._cli.tables.messages import UsageError, counted, listed, notify, quoted
 from pufast._cli.tables.source import TableSource, key
 
 _TITLE_ROWS = 30
 _ROW_NUMBERS = re.compile(r"|Unnamed: 0|index")
-
-
-def _ids(column: ArrowColumn) -> pa.Array:
-    """Tidy text, with 12.0 the same as 12."""
-    cells = TextCells(column)
-    return substitute(cells.values, r"^(-?\d+)\.0$", r"\1").take(cells.codes)
-
-
-def _loosely(ids: pa.Array) -> pa.Array:
-    return substitute(pc.utf8_lower(ids), r"^0+(\d+)$", r"\1")
-
-
-class _TableIds:
-    def __init__(self, column: ArrowColumn) -> None:
-        self.rows = _ids(column)
-        self.distinct = pc.unique(self.rows.filter(pc.not_equal(self.rows, "")))
-        loose = _loosely(self.distinct).dictionary_encode()
-        codes = loose.indices.to_numpy()
-        alone = np.bincount(codes)[codes] == 1
-        self._loose, self._spelled = (
-            loose.dictionary.take(codes[alone]),
-            self.distinct.filter(alone),
-        )
-
-    def find(self, ids: pa.Array) -> pa.Array:
-        """Each id as the table spells it, or null. Case and zeros count only if they must."""
-        alike = self._spelled.take(pc.index_in(_loosely(ids), self._loose))
-        return pc.if_else(pc.is_in(ids, self.distinct), ids, alike)
 
 
 @dataclass(frozen=True)
@@ -70,11 +43,11 @@ def _counts_rows(cells: tuple[str, ...]) -> bool:
     return in_order or bool(_ROW_NUMBERS.fullmatch(cells[0].strip()))
 
 
-def _columns(rows: Rows, identifier: str, table: _TableIds) -> list[_Column]:
+def _columns(rows: Rows, identifier: str, table: TableIds) -> list[_Column]:
     """The columns that may hold the ids: the one that is named so, or all but an index."""
 
     def column(cells: tuple[str, ...], named: bool, header: str = "") -> _Column:
-        ids = _ids(pa.array(cells, pa.string()))
+        ids = ids_of(pa.array(cells, pa.string()))
         ids = pc.unique(ids.filter(pc.not_equal(ids, "")))
         return _Column(ids, table.find(ids), named, header)
 
@@ -92,7 +65,7 @@ def _columns(rows: Rows, identifier: str, table: _TableIds) -> list[_Column]:
     return found
 
 
-def _choose(path: str, ways: list[Rows], identifier: str, table: _TableIds) -> _Column:
+def _choose(path: str, ways: list[Rows], identifier: str, table: TableIds) -> _Column:
     readings = [_columns(rows, identifier, table) for rows in ways]
     columns = max(readings, key=lambda each: max((c.matched, c.named) for c in each))
     best, *others = sorted(columns, key=lambda column: -column.matched)
@@ -106,7 +79,7 @@ def _choose(path: str, ways: list[Rows], identifier: str, table: _TableIds) -> _
 
 def read_known(path: str, source: TableSource, identifier: str, encoding: str | None) -> np.ndarray:
     """1 for each row whose id is in the list at ``path``, and 0 for every other row."""
-    table = _TableIds(source.load()[identifier])
+    table = TableIds(source.load()[identifier])
     sheets = read_list(path, identifier, encoding)
     columns = {title: _choose(path, ways, identifier, table) for title, ways in sheets.items()}
     if len(titles := [title for title, column in columns.items() if column.matched]) > 1:
@@ -155,9 +128,9 @@ def refuse_id_list(main: TableSource, first: TableSource, identifier: str | None
     shared = {main.match(name) for name in first.header if name.strip()} - {None, identifier}
     if len(shared) > 1 or any(infer_kind(str(n), main.load()[n]) != IDENTIFIER for n in shared):
         return
-    cells, overlap = _ids(first.load().columns[-1]), {}
+    cells, overlap = ids_of(first.load().columns[-1]), {}
     for name in [identifier] if identifier else main.names[:50]:
-        ids = pc.unique(_ids(main.load()[name]))
+        ids = pc.unique(ids_of(main.load()[name]))
         if name == identifier or len(ids) > 0.9 * len(main.load()):
             overlap[name] = flags(pc.is_in(cells, ids)).mean(), bool(name in main.header)
     best = max(overlap, key=overlap.__getitem__, default=None)

@@ -15,7 +15,7 @@ _UNKNOWN = (*MISSING, *NO_NUMBER, "unlabeled", "unlabelled", "unknown")
 _LEAK_ROWS = 20_000
 
 
-def _meanings(cells: TextCells) -> np.ndarray:
+def meanings_of(cells: TextCells) -> np.ndarray:
     """The values, with every way to say yes as "1", no as "0", and unknown as ""."""
     text = pd.Series(cells.lower.to_pylist(), dtype=object)
     text = text.str.replace(r"^\+?(-?\d+)(?:[.,]0+(?:e\+?0+)?)?$", r"\1", regex=True)
@@ -27,7 +27,7 @@ def _meanings(cells: TextCells) -> np.ndarray:
 def read_labels(name: str, column: ArrowColumn, positive: Sequence[str]) -> np.ndarray:
     """1 for each known positive and 0 for every other row."""
     cells, where = TextCells(column), f"The label column {quoted(name)}"
-    meanings = _meanings(cells)
+    meanings = meanings_of(cells)
 
     def values(chosen: np.ndarray) -> list[str]:
         order = np.argsort(-cells.counts[chosen], kind="stable")
@@ -37,7 +37,7 @@ def read_labels(name: str, column: ArrowColumn, positive: Sequence[str]) -> np.n
     for value in positive:
         asked = TextCells(pa.array([value]))
         found = cells.among((asked.lower[0].as_py(),))
-        if (meaning := _meanings(asked)[0]) not in ("", "0") or not found.any():
+        if (meaning := meanings_of(asked)[0]) not in ("", "0") or not found.any():
             found |= (meanings == meaning) & filled
         if not found.any():
             there = values(~cells.among(("",)))

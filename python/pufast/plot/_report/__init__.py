@@ -31,8 +31,7 @@ def _check_arguments(
     if not isinstance(model, PUClassifier):
         raise ValueError(
             f"model is a {type(model).__name__}. Give a pufast classifier of tables, such as "
-            "AutoPUClassifier(). For a pipeline, give its last step and the transformed X, and "
-            "the original table as rows."
+            "AutoPUClassifier(), or a pipeline that ends in one."
         )
     if check_count("top", top) > _MOST_LISTED:
         raise ValueError(f"top={top} is too many for one page. Give at most {_MOST_LISTED}.")

@@ -71,9 +71,9 @@ def _grounds(found: Findings) -> Html:
         recall = found.review.recall(_RECALL_CONFIDENCE)
         assert recall is not None
         return p(
-            "The audit is a random sample, so this assumes nothing about the model or about how the "
-            f"labels were chosen. With 95% confidence the count is {between(low, high)}. With 95% "
-            f"confidence too, at least {int(100 * recall)}% of the positives are known by now."
+            "The audit is a random sample, so this assumes nothing about the model or about how "
+            f"the labels were chosen. With 95% confidence the count is {between(low, high)}, and "
+            f"at least {int(100 * recall)}% of the positives are known by now."
         )
     if found.count.basis == "checks":
         return p(
@@ -111,9 +111,7 @@ def how_many(found: Findings) -> Html:
         "count",
         "How many positives are hidden?",
         not found.unchecked
-        and p(
-            f"So far {count(review.n_found)} were found, in {count(len(review.checked))} checked rows."
-        ),
+        and p(f"So far {review.n_found:,} were found, in {len(review.checked):,} checked rows."),
         p(
             tag("strong", _headline(found)),
             f" of the {left} {'unlabeled' if found.unchecked else 'other'} rows are positive",

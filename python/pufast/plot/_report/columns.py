@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from pufast._data.frames import rows_of
+from pufast._review.reasons import in_words
 from pufast._review.rows import Indexable
 from pufast._utils.typing import Floats
 from pufast.plot._axes import printable
@@ -71,7 +72,9 @@ def top_rows(found: Findings, rows: Indexable, id_column: Hashable, top: int) ->
             meaning += ". It can be far too high." if found.count.basis == "bound" else "."
     first = [] if id_column is None else [columns.pop(0)]
     ranks = ("Rank", [count(rank + 1) for rank in range(len(best))])
-    heads, cells = zip(ranks, *first, grade, numbers, *columns, strict=True)
+    words = in_words(found.model, found.X, best)
+    why = [("Reasons", words + [""] * (len(best) - len(words)))] if words else []
+    heads, cells = zip(ranks, *first, grade, *why, numbers, *columns, strict=True)
     left_out = rows.shape[1] - _MOST_COLUMNS
     return section(
         "top",
@@ -79,6 +82,7 @@ def top_rows(found: Findings, rows: Indexable, id_column: Hashable, top: int) ->
         p(
             f"The {count(len(best))} unlabeled rows that are likeliest to be positive. {meaning} "
             "“Row” counts the table's rows of data from 1.",
+            why and " The reasons are the values that raised its score most. They are not causes.",
             left_out > 0 and f" Of {count(rows.shape[1])} columns, {_MOST_COLUMNS} are shown.",
             len(heads) > _PRINTED
             and tag("span", " Some columns are left out in print.", class_="printed"),
