@@ -247,7 +247,9 @@ def intervals():
             for scenario in ("censoring", "case-control") * N_DRAWS:
                 result = estimate(*generated(draw, size, scenario, rng), scenario=scenario)
                 low, high = result.interval
-                results.append((low <= prior <= high, high - low, abs(result.prior - prior)))
+                results.append(
+                    (low <= prior <= high, high - result.prior, abs(result.prior - prior))
+                )
             found.setdefault(family, []).append(np.mean(results, axis=0))
     found["All"] = np.mean(list(found.values()), axis=0)
     lines = [
@@ -260,7 +262,11 @@ def intervals():
         for family, row in found.items()
     ]
     lines[-1][-2:] = f"≥ {LEAST_COVERAGE:.0%}", verdict(found["All"][:, 0].min() >= LEAST_COVERAGE)
-    columns = [cell for size in SIZES for cell in (f"{size:,} rows: covered", "Width", "Error")]
+    columns = [
+        cell
+        for size in SIZES
+        for cell in (f"{size:,} rows: covered", "Top above the estimate", "Error")
+    ]
     yield Table(["Data", *columns, "Target", "Met"], lines, "The 95% interval on generated data:")
 
 

@@ -258,3 +258,21 @@ def test_bad_calls_lose_nothing():
         learner.tell([a], [1])
     assert learner.estimator_ is model
     assert_array_equal(learner.ask(2), [a, b])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("model", ["linear", "forest"])
+def test_answers_refute_an_estimated_prior_but_not_a_given_one(model):
+    """Even the likeliest rows are mostly negative, which the labels cannot show."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 2))
+    truth = rng.random(6000) < 0.25 * (X[:, 0] > 0.3)
+    y = truth & (rng.random(6000) < 0.4)
+    found = []
+    for prior in ("auto", 0.4):
+        estimator = pufast.NNPUClassifier(prior=prior, model=model)
+        learner = ActiveLearner(estimator=estimator, strategy="largest-loss", random_state=0)
+        assert learner.fit(X, y).prior_ > 0.3
+        rows = learner.ask(200)
+        found.append(learner.tell(rows, truth[rows]).prior_)
+    assert found == [pytest.approx(truth.mean(), rel=0.3), 0.4]

@@ -31,12 +31,13 @@ def test_rank_lists_the_hidden_positives_first_with_their_own_cells(pufast, trut
     assert list(run.json["columns"]) == list(given.columns[1:-1])
 
 
-@pytest.mark.parametrize(("model", "ungrouped"), [("linear", 0.95), ("ensemble", 0.8)])
-def test_rank_does_not_score_a_row_by_a_model_that_saw_it(pufast, claims, model, ungrouped):
+@pytest.mark.parametrize("model", ["linear", "ensemble"])
+def test_rank_does_not_score_a_row_by_a_model_that_saw_it(pufast, claims, model):
     # The rows of a group share a label and a category, which tells nothing about another group.
     groups = np.arange(1000) // 10
     table = pd.DataFrame({"group": groups, "code": groups, "known": groups % 4 == 0})
     table.loc[table.index % 10 == 0, "known"] = False
+    table["noise"] = np.random.default_rng(0).normal(size=1000)  # or a group's rows are copies
     table.to_csv("groups.csv", index=False)
     line = "rank groups.csv --label known --categorical code --method upu --prior 0.25"
     line += f" --model {model}"
@@ -44,7 +45,7 @@ def test_rank_does_not_score_a_row_by_a_model_that_saw_it(pufast, claims, model,
     for flag in ("--drop", "--group"):
         ranked = pd.read_csv(io.StringIO(pufast(line, flag, "group").out))
         aucs.append(roc_auc_score(ranked["group"] % 4 == 0, ranked["pu_score"]))
-    assert aucs[0] > ungrouped
+    assert aucs[0] > 0.95
     assert aucs[1] < 0.7
 
 
@@ -67,7 +68,7 @@ def test_the_seed_alone_decides_the_result(pufast):
 
 def test_a_method_that_only_ranks_gives_no_probability(pufast):
     header = pufast(f"rank {TABLE} --method pusb --prior 15%").out.splitlines()[0]
-    assert header.endswith("fraud,pu_rank,pu_score")
+    assert header.endswith("fraud,pu_rank,pu_score,pu_reasons,pu_checked")
 
 
 def test_prior_counts_the_hidden_positives(pufast, claims):
@@ -80,7 +81,9 @@ def test_prior_counts_the_hidden_positives(pufast, claims):
     assert found["prior"] == pytest.approx(estimate_prior(X, y, random_state=0).prior)
     assert found["n_hidden"] == pytest.approx(len(y) * found["prior"] - known)
     assert found["n_hidden_interval"][0] < found["n_hidden"] < found["n_hidden_interval"][1]
-    assert f"about {found['n_hidden']:.0f} (" in pufast(f"prior {TABLE}").out
+    assert (
+        f"at most {found['n_hidden_interval'][1]:.0f}, if the known" in pufast(f"prior {TABLE}").out
+    )
 
 
 def test_compare_scores_every_method_under_one_prior(pufast, truth):
@@ -171,7 +174,7 @@ def test_every_command_takes_an_encoding(pufast, claims):
 def test_rank_is_the_ranking_of_python_and_saves_its_model(pufast, claims):
     run = pufast(f"rank {TABLE} --prior 0.15 --seed 0 --save model.pufast --out ranked.csv --json")
     assert run.json["model"] == "ensemble"
-    X = claims.drop(columns=["claim", "fraud"])
+    X = claims.drop(columns=["claim", "fraud"]).assign(witness=claims["witness"] == "yes")
     found = rank(X, claims["fraud"] == "yes", prior=0.15, random_state=0)
     ranked = cells("ranked.csv")
     assert list(ranked["claim"]) == list(claims["claim"].iloc[found.order])

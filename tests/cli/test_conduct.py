@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import pufast as package
-from pufast._cli import rank
+from pufast._cli import listing
 from pufast._cli.arguments import METHODS, parse
 from pufast._cli.wording import reword
 
@@ -60,7 +60,8 @@ def test_warnings_are_single_lines_that_name_flags(pufast):
     assert all(line.startswith("pufast: warning: ") for line in lines)
     assert len(set(lines)) == len(lines)
     assert "--id" in lines[0]
-    assert "--method pusb is meant for biased labels" in run.err
+    assert (run.out + run.err).count("if the known positives are typical") == 1
+    assert "labeled at random" not in run.out + run.err
     assert not re.search(r"Classifier|label_frequency|\w=|\r", run.err + run.out)
 
 
@@ -86,14 +87,14 @@ def test_progress_shows_on_a_terminal_and_is_erased(pufast, monkeypatch, model, 
     ("name", "sent"), [("a.csv", signal.SIGTERM), ("a.parquet", None), ("a.xlsx", None)]
 )
 def test_an_interrupt_is_quiet_and_leaves_the_old_file(pufast, monkeypatch, name, sent):
-    def interrupted(*arguments, rows=rank._ranked):
+    def interrupted(*arguments, rows=listing.listed_rows):
         yield from rows(*arguments)
         if sent:
             signal.raise_signal(sent)
         raise KeyboardInterrupt
 
     Path(name).write_text("old")
-    monkeypatch.setattr(rank, "_ranked", interrupted)
+    monkeypatch.setattr(listing, "listed_rows", interrupted)
     run = pufast(f"{RANK} --out {name}")
     assert (run.status, run.out, run.err) == (143 if sent else 130, "", "")
     assert (Path(name).read_text(), len(os.listdir())) == ("old", 2)

@@ -41,7 +41,8 @@ def test_finds_the_prior_of_separated_classes(method, scenario, hidden):
     assert float(result) == result.prior == pytest.approx(0.5, abs=0.02)
     assert result.n_hidden / (~s).sum() == pytest.approx(hidden, abs=0.02)
     assert result.label_frequency == pytest.approx(s.sum() / (s.sum() + result.n_hidden))
-    assert result.interval[0] < 0.5 < result.interval[1] < result.interval[0] + 0.1
+    assert 0.5 < result.interval[1] < result.prior + 0.05
+    assert result.interval[0] == pytest.approx(np.mean(s) * (scenario == "censoring"))
     assert "at random" in result.assumption
 
 
@@ -142,7 +143,8 @@ def test_copies_within_a_group_do_not_narrow_the_interval(method):
     alone = estimate_prior(X, s, method=method, random_state=0)
     X, s, groups = X.repeat(9, axis=0), s.repeat(9), np.arange(600).repeat(9)
     copied = estimate_prior(X, s, method=method, groups=groups, random_state=0)
-    assert np.ptp(copied.interval) == pytest.approx(np.ptp(alone.interval), rel=0.3)
+    margins = [found.interval[1] - found.prior for found in (copied, alone)]
+    assert margins[0] == pytest.approx(margins[1], rel=0.3)
 
 
 @pytest.mark.parametrize("method", ON_SCORES)
@@ -162,8 +164,8 @@ def test_the_default_needs_neither_a_pure_bin_nor_a_linear_boundary():
     for table, s in (overlapping, (X, inside & (rng.random(40_000) < 0.3))):
         result = estimate_prior(table, s, random_state=0)
         assert result.prior == pytest.approx(0.3, abs=0.04)
-        assert result.interval[0] < 0.3 < result.interval[1] < result.interval[0] + 0.15
-        assert estimate_prior(table, s, method="bbe", random_state=0).interval[0] > 0.3
+        assert 0.3 < result.interval[1] < result.prior + 0.08
+        assert estimate_prior(table, s, method="bbe", random_state=0).prior > 0.33
 
 
 def test_rare_positives_in_a_long_table():
@@ -190,7 +192,7 @@ def test_the_likelihood_is_at_its_greatest():
     c = expit(minimize(loss, np.zeros(6), tol=1e-7).x[-1])
     result = estimate_prior(data.X, data.s, method="likelihood")
     assert result.label_frequency == pytest.approx(c, abs=0.002)
-    assert result.interval[0] < data.prior < result.interval[1] < result.interval[0] + 0.12
+    assert data.prior < result.interval[1] < result.prior + 0.06
 
 
 def test_km2_finds_the_nearest_distribution():

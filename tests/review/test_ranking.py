@@ -16,8 +16,6 @@ import pufast
 from claims import make_claims
 from pufast import AutoPUClassifier, NNPUClassifier, SARPUClassifier, rank
 
-estimated = pytest.mark.filterwarnings("ignore:.*labeled at random")
-
 
 def table(size=3000, seed=0, propensity=lambda X: 0.4):
     rng = np.random.default_rng(seed)
@@ -43,7 +41,6 @@ def test_the_result(model):
     assert f"{len(found.order):,} unlabeled rows: {found.order[0]}," in repr(found)
 
 
-@estimated
 def test_a_raw_frame_with_named_labels(tmp_path):
     frame, truth = make_claims(2000)
     y = frame.pop("fraud").map({"yes": "fraud"}).fillna("unknown")
@@ -55,7 +52,6 @@ def test_a_raw_frame_with_named_labels(tmp_path):
     assert_array_equal(again.predict_proba(X), found.model.predict_proba(X))
 
 
-@estimated
 @pytest.mark.filterwarnings("ignore:.*(look much like|predicts one class)")
 def test_noise_is_said_to_be_so():
     X, y, _ = table()
@@ -69,7 +65,6 @@ def test_too_few_labels_are_refused():
         rank(X, np.arange(100) < 2)
 
 
-@estimated
 @pytest.mark.parametrize("known", [True, False])
 def test_labeling_by_a_column_is_found_and_taken_out(known):
     X, y, truth = table(8000, propensity=lambda X: 0.8 * expit(2.5 * X[:, 3]))
@@ -84,7 +79,6 @@ def test_labeling_by_a_column_is_found_and_taken_out(known):
     assert ours > theirs + 0.1
 
 
-@estimated
 @pytest.mark.filterwarnings("ignore:The labeled rows look much like")
 def test_uneven_weights_are_no_evidence_of_a_bias():
     X, y, _ = table(1500)
@@ -131,7 +125,7 @@ def test_the_members_order_is_kept_without_a_signal():
         assert (rank(X, y, random_state=0).model._decision.weights > 0).all()
 
 
-@estimated
+@pytest.mark.filterwarnings("ignore:.*labeled at random")
 def test_a_wide_table_does_not_swap_the_roles():
     rng = np.random.default_rng(0)
     truth, X = rng.random(2000) < 0.2, rng.normal(size=(2000, 2000))
@@ -142,7 +136,6 @@ def test_a_wide_table_does_not_swap_the_roles():
     assert roc_auc_score(truth[~y], model.decision_function(X[~y])) > 0.7
 
 
-@estimated
 def test_word_counts_rank_like_tf_idf_and_not_like_standardised_columns():
     rng = np.random.default_rng(0)
     truth, rates = rng.random(2000) < 0.3, 3 / np.arange(3, 3003)

@@ -127,7 +127,7 @@ def test_bad_arguments_are_named():
     model = fit(X)
     assert reasons(model, X, []) == []
     for rows in ([SIZE], [-1]):
-        with pytest.raises(ValueError, match="positions from 0 to 1199"):
+        with pytest.raises(ValueError, match="X has 1200 rows. Give positions"):
             reasons(model, X, rows)
     for rows in (HIGH, 3, [0.5]):
         with pytest.raises(ValueError, match="a list of positions"):

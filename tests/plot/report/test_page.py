@@ -9,6 +9,7 @@ import scipy.sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import pufast
 from problems import SIX, logistic_problem, posterior
@@ -54,16 +55,18 @@ def test_every_method_lists_hidden_positives(classifier):
     assert top.iloc[:, 1].tolist() == [f"00{n}" for n in rows]
     assert ("Chance" in top) == model.calibrated_ != ("Score" in top)
     assert f"About {round(0.38 * 1500) - DATA.s.sum()} of the" in words(part(page, "count"))
-    assert "it has no interval" in page
+    assert "exactly as right as that" in page
     assert cells(page, "columns")["Column"].tolist() == list("abcd")
     assert not re.search(r"\b(nan|inf|None|False)\b", words(page.split("<body>")[1]))
 
 
-def test_an_estimated_count_has_its_interval_and_no_verdict_on_the_labeling():
+def test_an_estimated_count_is_a_ceiling_and_no_verdict_on_the_labeling():
     model = UPUClassifier(random_state=0).fit(DATA.X, DATA.s)
-    low, high = (end * 1500 - DATA.s.sum() for end in model._prior_estimate.interval)
+    high = model._prior_estimate.interval[1] * 1500 - DATA.s.sum()
     page = render(model, DATA.X, DATA.s)
-    assert f"{low:.0f} to {high:.0f}" in words(part(page, "count"))
+    assert f"At most {high:.0f} of the" in words(part(page, "count"))
+    assert cells(page, "ranking")["Expect to find"].str.startswith("up to").all()
+    assert "over 99%" not in part(page, "top")
     assert "Cannot be told" in part(page, "labeling")
     assert "No sign of bias" not in page
 
@@ -166,7 +169,7 @@ def test_a_failure_leaves_the_old_file_and_the_model_as_they_were(tmp_path):
     path, model = tmp_path / "report.html", UPUClassifier(prior=0.38)
     path.write_text("old")
     for message, change in {
-        "pufast classifier": {"model": make_pipeline(model)},
+        "pufast classifier": {"model": make_pipeline(LogisticRegression())},
         "not a column of rows": {"id_column": "id"},
         "same rows": {"rows": DATA.X[:5]},
         "at most 1000": {"top": 5000},
@@ -201,3 +204,35 @@ def test_long_names_that_start_alike_keep_their_own_values_and_durations_are_qua
     contrast = dict(zip(shown["Column"].str.split().str[-1], shown.iloc[:, 2], strict=True))
     assert contrast["speed"].startswith("“fast” in 100% against")
     assert contrast["wait"].startswith("typically")
+
+
+@pytest.mark.parametrize("fitted", [True, False])
+def test_a_pipeline(fitted, tmp_path):
+    X = pd.DataFrame(DATA.X, columns=list("abcd"))
+    scaler = StandardScaler().set_output(transform="pandas")
+    pipeline = make_pipeline(scaler, UPUClassifier(prior=0.38, cv=3, random_state=0))
+    plot.report(pipeline.fit(X, DATA.s) if fitted else pipeline, X, DATA.s, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert DATA.y[listed_rows(page)].mean() > 0.85
+    assert cells(page, "top")["a"].astype(float).tolist() == pytest.approx(
+        X.a[listed_rows(page)].tolist(), rel=1e-5
+    )
+    assert hasattr(scaler, "mean_") == fitted
+
+
+@pytest.mark.parametrize("audited", [False, True])
+def test_checks_are_reported_with_pythons_caveats(audited):
+    options = {"model": "linear", "cv": 3, "random_state": 0}
+    first = pufast.rank(DATA.X, DATA.s, **options)
+    audit = first.draw_audit(200, random_state=0) if audited else None
+    rows = np.append(first.order[:60], audit.rows[:190] if audited else []).astype(int)
+    given = {"checked": {row: DATA.y[row] == 1 for row in rows}, "audit": audit}
+    found = pufast.rank(DATA.X, DATA.s, **options, **given)
+    page = render(found.model, DATA.X, DATA.s, **given)
+    assert found.caveats
+    assert [words(page).count(text) for text in (*found.caveats, found.next_step)] == [1] * (
+        len(found.caveats) + 1
+    )
+    assert f"About {found.n_hidden:.0f} of the" in words(part(page, "count"))
+    assert list(listed_rows(page)) == list(found.order[:25])
+    assert cells(page, "top")["Reasons"][0].startswith(str(found.reasons(found.order[:1])[0][0]))

@@ -55,7 +55,8 @@ def _shown_columns(found: Findings, rows: Indexable, id_column: Hashable) -> lis
 
 
 def top_rows(found: Findings, rows: Indexable, id_column: Hashable, top: int) -> Html:
-    held, chances, best = found.held, found.review.probability, found.review.order[:top]
+    held, chances, order = found.held, found.review.probability, found.review.order
+    best = order[found.labels.weighted(np.ones(len(held.score)))[order] > 0][:top]
     part = rows_of(rows, best)
     shown = (read_column(part, at) for at in _shown_columns(found, rows, id_column))
     columns = [(name, [_cell(value) for value in values]) for name, values in shown]
