@@ -4,10 +4,17 @@ import sys
 import warnings
 from types import FrameType
 
+# Context managers and cached properties put the last two between pufast's own frames.
+_PASSED_OVER = ("pufast.", "contextlib.", "functools.")
+
+
+def _is_passed_over(frame: FrameType) -> bool:
+    return f"{frame.f_globals.get('__name__')}.".startswith(_PASSED_OVER)
+
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("pufast."):
+    while frame is not None and _is_passed_over(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
