@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from pufast._backend import Backend, gpu_of, receive
+from pufast._data.blanks import fill_blanks
 from pufast._data.lazy import refuse_lazy
 from pufast._utils.typing import Array, Given
 from pufast._utils.warn import warn
@@ -75,7 +76,8 @@ def distinct(backend: Backend, column: Array) -> Array:
     if not sound:
         raise ValueError(
             "y contains NaN, infinity or other missing values, or mixes numbers with text. Give "
-            "every unlabeled row one value, such as 0, and every known positive another."
+            "every unlabeled row one value, such as 0, and every known positive another. If the "
+            "missing values are unlabeled rows, set pos_label to the known positives' value."
         )
     return values
 
@@ -113,7 +115,7 @@ def encode_labels(
     backend: Backend, y: Given, size: int, pos_label: object
 ) -> tuple[Classes, Array]:
     """The classes, and a float64 vector that is 1 at the known positives and 0 elsewhere."""
-    column = as_column(receive(backend, y), size)
+    column, pos_label = fill_blanks(backend, as_column(receive(backend, y), size), pos_label)
     if pos_label is None or (np.isscalar(pos_label) and pos_label == 1):
         label = _zeros_and_ones(backend, column)
         if label is not None:
@@ -145,6 +147,7 @@ def encode_labels(
 
 def _as_fitted(backend: Backend, y: Given, size: int, fitted: Classes) -> Array:
     column, known = as_column(receive(backend, y), size), fitted.values.tolist()
+    column, _ = fill_blanks(backend, column, fitted.pos_label, known[1 - fitted.positive])
     unknown = [value for value in distinct(backend, column).tolist() if value not in known]
     if unknown:
         raise ValueError(

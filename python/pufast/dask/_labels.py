@@ -5,6 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from pufast._backend import HOST
+from pufast._data.blanks import missing_labels
 from pufast._data.labels import Classes, as_column, distinct, encode_labels
 from pufast._data.lazy import is_lazy
 from pufast._utils.typing import Array, Given
@@ -14,24 +15,34 @@ from pufast.dask._rows import apply
 
 _MOST_VALUES = 3  # one too many
 
-_Counted: TypeAlias = tuple[Array, Array]
-"""The least few values, and how many rows have each."""
+_Counted: TypeAlias = tuple[Array, Array, bool]
+"""The least few values, how many rows have each, and whether any row has none."""
+
+
+def _least(column: Array) -> Array:
+    return distinct(HOST, column)[:_MOST_VALUES] if len(column) else column
 
 
 def _count(part: Block) -> _Counted:
     column = as_column(part, part.shape[0])
-    values = distinct(HOST, column)[:_MOST_VALUES]
-    return values, np.array([(column == value).sum() for value in values])
+    column = column[~missing_labels(column)]
+    values = _least(column)
+    counts = np.array([(column == value).sum() for value in values], np.int64)
+    return values, counts, len(column) < part.shape[0]
 
 
 def _add(first: _Counted, second: _Counted) -> _Counted:
-    both, counts = map(np.concatenate, zip(first, second, strict=True))
-    values = distinct(HOST, both)[:_MOST_VALUES]
-    return values, np.array([counts[both == value].sum() for value in values])
+    both, counts = map(np.concatenate, zip(first[:2], second[:2], strict=True))
+    values = _least(both)
+    totals = np.array([counts[both == value].sum() for value in values], np.int64)
+    return values, totals, first[2] or second[2]
 
 
 def _is(block: Block, value: object) -> Array:
-    return np.asarray(block) == value
+    column = np.asarray(block)
+    found = ~missing_labels(column)
+    found[found] = column[found] == value
+    return found
 
 
 def read_labels(table: Input, y: Given, pos_label: object) -> tuple[Classes, Array]:
@@ -39,13 +50,15 @@ def read_labels(table: Input, y: Given, pos_label: object) -> tuple[Classes, Arr
     if not is_lazy(y):
         classes, label = encode_labels(HOST, y, table.shape[0], pos_label)
         return classes, table.spread(label > 0).astype(float)
-    given, (values, counts) = table.beside(y, "y", _count, _add)
+    given, (values, counts, has_gaps) = table.beside(y, "y", _count, _add)
     if len(values) > 2:
         raise ValueError(
             "Only binary classification is supported. y has more than two label values, such as "
             f"{values.tolist()}. Give one to the known positives and another to all other rows."
         )
-    like = np.repeat(values, 1 + (counts > counts.min()))  # the same value is the rarer
+    like = np.repeat(values, 2 - (counts < counts.max(initial=0)))  # the same value is the rarer
+    if has_gaps:
+        like = np.append(like, np.array([np.nan], float if like.dtype.kind in "iuf" else object))
     classes = encode_labels(HOST, like, len(like), pos_label)[0]
     labeled = apply(_is, given, classes.values[classes.positive], meta=np.empty(0, bool))
     return classes, labeled.held().array.astype(float)
