@@ -7,6 +7,7 @@ that is best on the held-out rows, and the result is their mean.
 import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Generic, Protocol, TypeVar
@@ -18,6 +19,7 @@ from pufast._data.pu_labels import PULabels
 from pufast._models.base import Fit, HeldOut
 from pufast._models.tree_sums import Dumped, TreeFunction, read_trees
 from pufast._solvers.options import SolverOptions, SolverReport
+from pufast._utils.openmp import TeamSwitch
 from pufast._utils.typing import Array, Floats, Table
 
 _PATIENCE = 12
@@ -176,6 +178,7 @@ class FoldBooster:
         self._options = _options(table, categorical, labels.labeled * labels.rows_per_weight)
         useful = max(1, table.size // _VALUES_A_THREAD)
         self._options.update(seed=seed, num_threads=min(threads, useful))
+        self._teams = TeamSwitch(min(threads, useful))
         self._data = self._lightgbm.Dataset(
             scipy.sparse.csr_matrix(table) if scipy.sparse.issparse(table) else table,
             np.zeros(table.shape[0], np.float32),
@@ -208,9 +211,11 @@ class FoldBooster:
         The team of the calling thread may be one that a fork has left without its members, and
         would be waited for in vain. The caller also stays free to hear Ctrl-C.
         """
-        with ThreadPoolExecutor(1) as thread:
+        with ThreadPoolExecutor(1) as thread, ExitStack() as ending:
+            ending.callback(thread.submit, self._teams.restore)
 
             def call(function: Callable[..., Result], *arguments: object) -> Result:
+                thread.submit(self._teams.follow_load).result()
                 return thread.submit(function, *arguments).result()
 
             data = call(self._data.construct)
