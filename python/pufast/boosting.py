@@ -1,5 +1,7 @@
 """PU objectives for your own LightGBM or XGBoost training. Neither library is imported here."""
 
+import re
+import sys
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -14,6 +16,7 @@ from pufast._data.params import check_choice, check_number
 from pufast._data.pu_labels import SCENARIOS, PULabels
 from pufast._models.boosted_risk import BoostedRisk
 from pufast._utils.typing import Array, Floats, Given
+from pufast._utils.warn import warn
 
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
@@ -25,6 +28,7 @@ _NAME = "pu_risk"
 # Neither library bounds a leaf by default, and these curvatures vanish sooner than the gradients.
 _LONGEST_STEP = 10.0
 _CERTAIN = 36.0  # log-odds at which the logistic function rounds to 1
+_XGBOOST_WITH_WEIGHTS = 2, 1
 
 
 class _DataSet(Protocol):
@@ -48,12 +52,26 @@ def _read(
     return second.get_label(), first, own if own is not None and len(own) else None
 
 
+def _warn_of_dropped_weights(caller: str) -> None:
+    """``caller`` is the module that called the objective with no weights."""
+    if caller != "xgboost.sklearn":
+        return
+    version = sys.modules["xgboost"].__version__
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _XGBOOST_WITH_WEIGHTS:
+        warn(
+            f"The scikit-learn interface of XGBoost {version} does not pass sample_weight to a "
+            "custom objective, so any weights are ignored. Upgrade to XGBoost 2.1 or later, or use "
+            "xgboost.train."
+        )
+
+
 @dataclass(frozen=True)
 class PUObjective:
     """A PU objective, which both libraries can call in both of their interfaces.
 
     The booster's raw score is the log-odds of the true class. Stop early on the matching metric:
-    trees soon learn which rows are labeled.
+    trees soon learn which rows are labeled. XGBoost's scikit-learn interface passes row weights on
+    from version 2.1, and an older one draws a warning.
 
     Parameters
     ----------
@@ -153,6 +171,8 @@ class PUObjective:
         self, first: ArrayLike, second: ArrayLike | _DataSet, sample_weight: Given = None
     ) -> tuple[Floats, Floats]:
         """Each row's gradient and curvature, given ``(scores, data set)`` or ``(y, scores)``."""
+        if sample_weight is None:
+            _warn_of_dropped_weights(sys._getframe(1).f_globals.get("__name__", ""))
         labels, inverse, z = self._checked(*_read(first, second, sample_weight))
         labels.check_prior(self.prior)
         if self.method == "likelihood":

@@ -167,3 +167,15 @@ def test_an_unlabeled_rows_propensity_is_not_needed():
 def test_it_imports_neither_library():
     code = "import sys, pufast.boosting; sys.exit(bool({'lightgbm', 'xgboost'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_xgboost_that_drops_weights_draws_a_warning(monkeypatch):
+    xgboost = pytest.importorskip("xgboost")
+    X, y = np.arange(40.0)[:, None], np.arange(40) % 4 == 0
+    objective = PUObjective(0.5)
+    monkeypatch.setattr(xgboost, "__version__", "2.0.3")
+    with pytest.warns(UserWarning, match=r"XGBoost 2\.0\.3 does not pass sample_weight"):
+        xgboost.XGBClassifier(objective=objective, n_estimators=1).fit(X, y)
+    xgboost.train({}, xgboost.DMatrix(X, y), 1, obj=objective)
+    monkeypatch.setattr(xgboost, "__version__", "2.1.0")
+    xgboost.XGBClassifier(objective=objective, n_estimators=1).fit(X, y)
