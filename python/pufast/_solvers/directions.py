@@ -10,6 +10,9 @@ from pufast._solvers.conjugate_gradients import conjugate_gradients
 from pufast._solvers.problem import Point, Problem
 from pufast._utils.typing import Floats
 
+WIDE = 300
+"""With more coefficients than this, building and factorising a Hessian is most of a step."""
+
 
 class Directions(Protocol):
     def propose(self, problem: Problem, point: Point, tolerance: float) -> Floats:
@@ -29,7 +32,7 @@ def sampling_step(problem: Problem) -> int:
 def directions_for(problem: Problem) -> Directions:
     """A factorisation where it costs no more than some passes, so never for wide data."""
     size, table = problem.penalty.size, problem.design.table
-    if size <= 300 or (size <= 2048 and size**3 <= 200 * table.size):
+    if size <= WIDE or (size <= 2048 and size**3 <= 200 * table.size):
         # A Gram matrix costs about a pass for each 20 columns, and a better one saves passes.
         return Factorised(min(sampling_step(problem), size // 8 | 1))
     return ConjugateGradients()
@@ -49,7 +52,8 @@ class Factorised:
         self._damping = 0.0
 
     def _factorise(self, problem: Problem, point: Point) -> Floats:
-        hessian = problem.hessian(point, self._step)
+        wide = problem.objective.traits.kinked and point.theta.size > WIDE
+        hessian = problem.hessian(problem.near_kinks(point) if wide else point, self._step)
         self._moving = np.arange(len(hessian))
         if problem.free is not None:
             self._moving = np.flatnonzero(problem.free)

@@ -1,7 +1,7 @@
 """What Newton's method minimises: a penalised risk, perhaps with a term for a constraint."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -118,6 +118,15 @@ class Problem:
         if point.propensity_penalty is not None:
             hessian += point.propensity_penalty.hessian()
         return hessian
+
+    def near_kinks(self, point: Point) -> Point:
+        """The point, without the curvatures that together add less than the penalty does.
+
+        A kinked loss curves at few rows, and a Gram matrix skips the others.
+        """
+        spread = len(self.label) * (float(self.design.variance.mean()) or 1.0)
+        least = float(self.penalty[:, :-1].min()) / spread
+        return replace(point, curvature=point.curvature * (abs(point.curvature) > least))
 
     def hessian_product(self, point: Point, vector: Floats) -> Floats:
         product = self.design.hessian_product(point.curvature, vector)

@@ -16,6 +16,7 @@ from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
 from pufast._models.coefficients import CoefficientFit
+from pufast._solvers.directions import WIDE, ConjugateGradients
 from pufast._solvers.newton import minimize
 from pufast._solvers.options import SolverOptions
 from pufast._solvers.problem import Constraint, Problem
@@ -169,7 +170,9 @@ class BiasedSVMClassifier(CostClassifier):
         feature_map = context.model.feature_map
         design, penalty = feature_map.design, self.alpha_ * feature_map.penalty[None]
         theta = np.zeros_like(penalty)
-        solver = (_SEARCH, None) if rough else (context.options.solver, context.report)
+        solver, report = (_SEARCH, None) if rough else (context.options.solver, context.report)
+        # The search's many rough solves end after a few steps, too few to repay a wide Hessian.
+        directions = ConjugateGradients() if rough and theta.size > WIDE else None
 
         def fit(labels: PULabels) -> Fit:
             # The hinge is the double hinge plus the ramp, here a term whose multiplier stays at 1.
@@ -178,7 +181,7 @@ class BiasedSVMClassifier(CostClassifier):
             objective, share = RowObjective("double-hinge", mix), labels.labeled / labels.total
             label, weight = labels.label, labels.weight
             problem = Problem(design, objective, label, weight, penalty, share, constraint=ramp)
-            theta[:] = minimize(problem, theta.copy(), *solver).theta
+            theta[:] = minimize(problem, theta.copy(), solver, report, directions).theta
             return CoefficientFit(feature_map, theta[0].copy())
 
         return fit
