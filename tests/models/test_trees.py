@@ -249,3 +249,10 @@ def test_bad_input():
     options = FitOptions.check(model="trees", cv=5, random_state=0)
     with pytest.raises(ValueError, match="CPU only"):
         read_context(SimpleNamespace(name="cuda"), options, RING.X, RING.s, None, None)
+
+
+def test_nnpu_says_where_the_trees_rate_is_set():
+    model = NNPUClassifier(model="trees", prior=0.5, learning_rate=0.1, tol=0.01)
+    with pytest.warns(UserWarning, match="model_params={'learning_rate': 0.1}") as caught:
+        model.fit(RING.X, RING.s)
+    assert not any("batch_size" in str(each.message) for each in caught)

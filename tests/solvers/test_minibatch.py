@@ -56,3 +56,14 @@ def test_too_few_epochs_warn():
     data = logistic_problem()
     with pytest.warns(ConvergenceWarning, match="max_iter=2 epochs"):
         NNPUClassifier(prior=0.4, alpha=0.01, batch_size=64, max_iter=2).fit(data.X, data.s)
+
+
+@pytest.mark.parametrize("loss", ["sigmoid", "ramp"])
+@pytest.mark.parametrize(("seed", "alpha"), [(0, "auto"), (1, "auto"), (2, 1e-4)])
+def test_a_bounded_loss_in_small_batches_finds_rare_positives(loss, seed, alpha):
+    rng = np.random.default_rng(seed)
+    y = np.r_[np.ones(20, bool), rng.random(3000) < 0.01]
+    X, s = rng.normal(size=(3020, 2)) + 3 * y[:, None], np.arange(3020) < 20
+    options = {"prior": 0.01, "scenario": "case-control", "loss": loss, "alpha": alpha}
+    called = NNPUClassifier(batch_size=64, random_state=0, **options).fit(X, s).predict(X)
+    assert called[y].mean() > 0.5 > 50 * called[~y].mean()

@@ -103,6 +103,10 @@ class Adam:
         self._forgetting = prior * schedule.batch_size / POSITIVES_SEEN
         self._negative = xp.zeros(1)
 
+    def move_to(self, theta: Array, negative: float) -> None:
+        """Goes on from a point at which N is ``negative``, with no momentum."""
+        self.moments[0], self.moments[1], self._negative[0] = theta, 0.0, negative
+
     def take_steps(self, design: Design, label: Array, weight: Array, rate: float) -> None:
         """One for each line of ``weight``, on the design's rows in order."""
         if isinstance(design.matrix, CudaMatrix):
@@ -153,29 +157,46 @@ def descend(
     loss: str,
     prior: float,
     penalty: Floats,
+    start: Floats,
     schedule: Schedule,
     rng: np.random.Generator,
     options: SolverOptions,
     report: SolverReport,
 ) -> Floats:
-    """Adam from zero. Each epoch that fails to lower the clipped risk by tol halves the rate."""
+    """Adam. Each epoch that fails to lower the clipped risk by tol halves the rate.
+
+    A loss that is not convex also goes back to its best point then. A long run of correction steps
+    can carry it onto the plateau where every row is negative, and no gradient leads off that.
+    """
     adam = Adam(design.backend.xp, labels, loss, prior, penalty, schedule)
     batches = Batches(design, labels, schedule.batch_size, rng)
     steps = max(_LEAST_STEPS, -(-len(labels.label) // schedule.batch_size))
     unmixed = RowObjective(loss, (0, 0, 0))
-    best, halvings = np.inf, 0
+
+    def judge(theta: Floats) -> tuple[float, float]:
+        """The penalised, clipped risk, and N."""
+        parts, _ = design.evaluate(unmixed, theta, labels.label, labels.weight)
+        positive, negative = labels.risks(parts, prior)
+        return positive + max(negative, 0.0) + float(np.vdot(penalty * theta, theta)) / 2, negative
+
+    guarded = not unmixed.traits.convex
+    best, kept_negative = judge(start) if guarded else (np.inf, 0.0)
+    kept, halvings = start, 0
+    adam.move_to(design.backend.to_device(kept), kept_negative)
     for epoch in range(options.max_iter):
         rate = schedule.learning_rate / 2**halvings
         for gathered in batches.gather(steps):
             adam.take_steps(*gathered, rate)
-        theta = design.backend.to_host(adam.moments[0])
-        parts, _ = design.evaluate(unmixed, theta, labels.label, labels.weight)
-        positive, negative = labels.risks(parts, prior)
-        value = positive + max(negative, 0.0) + float(np.vdot(penalty * theta, theta)) / 2
+        theta = design.backend.to_host(adam.moments[0]).copy()
+        value, negative = judge(theta)
         report.n_iter += 1
         options.say(f"epoch {epoch + 1}: objective {value:.6g}, learning rate {rate:.2g}")
         halvings += not value < best - options.tol
-        best = min(best, value)
+        if value < best:
+            best, kept, kept_negative = value, theta, negative
+        elif guarded:
+            theta = kept
+            adam.move_to(design.backend.to_device(kept), kept_negative)
         if halvings == _HALVINGS:
             return theta
     report.failure = (
