@@ -3,6 +3,7 @@
 import pickle
 import signal
 import time
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -111,7 +112,8 @@ def test_duplicate_float32_rows_give_finite_feasible_weights(make, gamma, rows):
     source, target = (
         distinct[rng.integers(top, size=rows)] for top in (rows // 50 + 3, rows // 60 + 2)
     )
-    found = weights(make, source, target, gamma=gamma)
+    with pytest.warns(UserWarning, match="nearly 1") if gamma == 1e-12 else nullcontext():
+        found = weights(make, source, target, gamma=gamma)
     assert ((found >= 0) & (found <= 1000)).all()
     assert abs(found.mean() - 1) < 0.5
 
@@ -120,7 +122,8 @@ def test_duplicate_float32_rows_give_finite_feasible_weights(make, gamma, rows):
 @pytest.mark.parametrize("gamma", [1e6, 1e-12, 1e300, 1e-300])
 def test_kmm_is_feasible_at_any_gamma(make, gamma):
     source, target, _ = shifted()
-    found = weights(make, source, target, gamma=gamma, eps=0.1, B=3)
+    with pytest.warns(UserWarning, match="Lower gamma" if gamma > 1 else "Raise gamma"):
+        found = weights(make, source, target, gamma=gamma, eps=0.1, B=3)
     assert ((found >= 0) & (found <= 3)).all()
     assert abs(found.mean() - 1) <= 0.1 + 1e-9
 
@@ -217,6 +220,7 @@ def test_bad_tables(make):
         (ULSIF, "alpha", -1),
         (ULSIF, "n_components", 0),
         (KLIEP, "gamma", 0),
+        (ULSIF, "gamma", None),
         (KLIEP, "max_iter", 0),
     ],
 )

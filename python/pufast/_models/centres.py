@@ -8,9 +8,11 @@ import scipy.sparse
 
 from pufast._backend import Backend
 from pufast._utils.typing import Array, Floats, Positions, Table
+from pufast._utils.warn import warn
 
 MEDIAN_ROWS = 256
 """The rows whose distances give the median."""
+_FEWEST_JUDGED, _NEARLY_ONE, _NEARLY_ZERO = 10, 0.999, 1e-4
 
 
 def working_type(rows: int, columns: int) -> type[np.floating]:
@@ -94,3 +96,25 @@ def median_gamma(distances: Floats, mass: Floats) -> float:
             "compute a kernel. Rescale the columns."
         )
     return float(1 / median)
+
+
+def warn_of_flat_kernel(distances: Floats, mass: Floats, gamma: float) -> None:
+    """Of a gamma at which rows, with these squared distances, are all alike or all unrelated."""
+    count = len(distances)
+    if count < _FEWEST_JUDGED or not distances.any():
+        return
+    others = distances[~np.eye(count, dtype=bool)].reshape(count, -1)
+    with np.errstate(over="ignore", under="ignore"):
+        kernel = np.exp(-gamma * others)
+    # A row's only copy is most likely the row itself, drawn from each of two samples.
+    apart = (others > 0) | ((others == 0).sum(axis=1, keepdims=True) > 1)
+    if kernel.mean() > _NEARLY_ONE:
+        found, cure = "1 between all rows, so it cannot tell them apart", "Raise"
+    elif np.mean((kernel * apart).max(axis=1) < _NEARLY_ZERO) > 0.95:
+        found, cure = "0 between all rows, so no row tells anything of another", "Lower"
+    else:
+        return
+    warn(
+        f"At gamma={gamma:g} the kernel is nearly {found}. {cure} gamma, to about "
+        f"{median_gamma(distances, mass):.2g}, or leave it at 'auto'."
+    )

@@ -12,6 +12,7 @@ from pufast._models.centres import (
     distances_among,
     draw_rows,
     median_gamma,
+    warn_of_flat_kernel,
     working_type,
 )
 from pufast._models.expansion import KernelExpansion
@@ -47,7 +48,10 @@ class Nystrom:
         """Centres drawn by ``weight`` from a finite table, whose columns ``scale`` multiplies."""
         rows, mass = draw_rows(backend, table, max(n_components, MEDIAN_ROWS), rng, weight)
         distances = distances_among(backend, rows, scale)
-        gamma = median_gamma(distances, mass) if gamma is None else gamma
+        if gamma is None:
+            gamma = median_gamma(distances, mass)
+        else:
+            warn_of_flat_kernel(distances, mass, gamma)
         first = slice(n_components)
         return cls.on_centres(rows[first], distances[first, first], gamma, scale)
 

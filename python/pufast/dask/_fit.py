@@ -26,7 +26,7 @@ from pufast.dask._context import read_context
 from pufast.dask._reading import Input
 from pufast.dask._rows import on_cluster
 from pufast.density_ratio import KMM, ULSIF
-from pufast.density_ratio._base import RatioEstimator, check_columns, fit_tables
+from pufast.density_ratio._base import RatioEstimator, check_columns, fit_samples
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -123,7 +123,7 @@ def _fit_ratio(
     if all(hasattr(header, "columns") for header in headers):
         check_columns(fitted, headers[1], headers[1], reset=False)
     source, target = (_finite(backend, t) if isinstance(t, Input) else t for t in tables)
-    fitted.weights_ = fit_tables(fitted, backend, source, target)
+    fitted.weights_ = fit_samples(fitted, backend, source, target)
     model.__dict__ = fitted.__dict__
 
 

@@ -1,8 +1,10 @@
 """The checks and the interface that the density-ratio estimators share."""
 
 import math
+from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -11,16 +13,20 @@ from sklearn.utils.validation import check_is_fitted
 from pufast._backend import HOST, Backend, deliver, prediction_device, use_backend, use_device
 from pufast._data.arrays import as_finite_pair, as_finite_table
 from pufast._data.frames import match_columns
+from pufast._models.centres import MEDIAN_ROWS, distances_among, warn_of_flat_kernel
 from pufast._models.expansion import KernelExpansion
-from pufast._models.ratio_sample import RatioSample
+from pufast._models.ratio_sample import RatioSample, draw_pooled
 from pufast._utils.rollback import restored_on_failure
 from pufast._utils.typing import Array, Floats, Given, Table
 from pufast._utils.warn import warn
+from pufast.density_ratio._units import warn_of_swamped_columns
 
 Self = TypeVar("Self", bound="RatioEstimator")
 
 
 class RatioEstimator(BaseEstimator):
+    gamma: float | Sequence[float] | str
+    gamma_: float
     device: str
     n_jobs: int | None
     _model: KernelExpansion | None
@@ -46,7 +52,7 @@ class RatioEstimator(BaseEstimator):
             check_columns(self, X_source, source, reset=True)
             if hasattr(X_source, "columns") and hasattr(X_target, "columns"):
                 check_columns(self, X_target, target, reset=False)
-            self.weights_ = deliver(backend, fit_tables(self, backend, source, target), X_source)
+            self.weights_ = deliver(backend, fit_samples(self, backend, source, target), X_source)
 
     def predict(self, X: Given) -> Array:
         """The ratio at each row of ``X``, of shape (n_rows,)."""
@@ -96,7 +102,21 @@ def fit_tables(
     """Fit to finite tables whose columns ``scale`` multiplies. Returns the device's weights."""
     first = RatioSample.of(backend, source, source_weight)
     second = RatioSample.of(backend, target, target_weight)
-    return ratio._solve(backend, first, second, scale)  # noqa: SLF001
+    weights = ratio._solve(backend, first, second, scale)  # noqa: SLF001
+    if not isinstance(ratio.gamma, str):
+        rows, shares = draw_pooled(backend, first, second, MEDIAN_ROWS, np.random.default_rng(0))
+        warn_of_flat_kernel(distances_among(backend, rows, scale), shares, ratio.gamma_)
+    return weights
+
+
+def fit_samples(ratio: RatioEstimator, backend: Backend, source: Table, target: Table) -> Array:
+    """`fit_tables` for a user's two samples, whose columns may be in any units."""
+    weights, names = (
+        fit_tables(ratio, backend, source, target),
+        getattr(ratio, "feature_names_in_", None),
+    )
+    warn_of_swamped_columns(backend, source, target, weights, names)
+    return weights
 
 
 def expansion_of(ratio: RatioEstimator) -> KernelExpansion:

@@ -1,10 +1,13 @@
 """The Kullback-Leibler importance estimation procedure."""
 
+from collections.abc import Sequence
+
 from pufast._backend import Backend
-from pufast._data.params import check_auto, check_count, check_number, check_rng
+from pufast._data.params import check_count, check_number, check_rng
 from pufast._models.ratio_sample import RatioSample
 from pufast._utils.typing import Array, Floats
 from pufast.density_ratio._base import RatioEstimator
+from pufast.density_ratio._solvers.bandwidths import check_gammas
 from pufast.density_ratio._solvers.kliep import solve_kliep
 
 
@@ -16,8 +19,9 @@ class KLIEP(RatioEstimator):
 
     Parameters
     ----------
-    gamma : float or "auto", default="auto"
-        The kernel is exp(-gamma * |x - x'|²), on the columns as given. "auto" is cross-validated.
+    gamma : float, list of floats or "auto", default="auto"
+        The kernel is exp(-gamma * |x - x'|²), on the columns as given. "auto" is cross-validated,
+        and so is the choice from a list.
     n_components : int, default=128
         The most kernels.
     tol : float, default=1e-4
@@ -50,7 +54,7 @@ class KLIEP(RatioEstimator):
     def __init__(
         self,
         *,
-        gamma: float | str = "auto",
+        gamma: float | Sequence[float] | str = "auto",
         n_components: int = 128,
         tol: float = 1e-4,
         max_iter: int = 200,
@@ -76,7 +80,7 @@ class KLIEP(RatioEstimator):
             n_components=check_count("n_components", self.n_components),
             scale=scale,
             rng=check_rng(self.random_state),
-            gamma=check_auto("gamma", self.gamma),
+            gammas=check_gammas(self.gamma),
             tol=check_number("tol", self.tol),
             max_iter=check_count("max_iter", self.max_iter),
         )

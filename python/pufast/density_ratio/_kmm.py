@@ -1,6 +1,7 @@
 """Kernel mean matching."""
 
 import math
+from collections.abc import Sequence
 
 from pufast._backend import Backend
 from pufast._data.params import check_auto, check_choice, check_count, check_number, check_rng
@@ -11,9 +12,11 @@ from pufast._solvers.options import SolverOptions
 from pufast._utils.typing import Array, Floats
 from pufast._utils.warn import warn
 from pufast.density_ratio._base import RatioEstimator
+from pufast.density_ratio._solvers.bandwidths import check_gammas
 from pufast.density_ratio._solvers.kmm import Bounds
 from pufast.density_ratio._solvers.kmm_exact import solve_exact
 from pufast.density_ratio._solvers.kmm_low_rank import solve_low_rank
+from pufast.density_ratio._solvers.kmm_search import choose_gamma
 
 EXACT_ROWS = 100_000
 
@@ -30,9 +33,9 @@ class KMM(RatioEstimator):
         "low-rank" matches Nyström features, in time and memory linear in the rows, and can weight
         new rows. "exact" solves the published quadratic program, for at most 100,000 source rows.
         Without a penalty its optimum fits the sampling noise, and is far from the true ratio.
-    gamma : float or "auto", default="auto"
+    gamma : float, list of floats or "auto", default="auto"
         The kernel is exp(-gamma * |x - x'|²), on the columns as given. "auto" is one over the
-        median squared distance between rows.
+        median squared distance between rows. The choice from a list is cross-validated.
     alpha : float or "auto", default="auto"
         The penalty. "auto" weighs the gap between the samples against their sampling noise; for
         the exact solver it is 0, as published.
@@ -75,7 +78,7 @@ class KMM(RatioEstimator):
         self,
         *,
         solver: str = "low-rank",
-        gamma: float | str = "auto",
+        gamma: float | Sequence[float] | str = "auto",
         alpha: float | str = "auto",
         n_components: int = 256,
         B: float = 1000.0,
@@ -102,7 +105,7 @@ class KMM(RatioEstimator):
         self, backend: Backend, source: RatioSample, target: RatioSample, scale: Floats | None
     ) -> Array:
         exact = check_choice("solver", self.solver, ("low-rank", "exact")) == "exact"
-        gamma = check_auto("gamma", self.gamma)
+        gammas = check_gammas(self.gamma)
         alpha = check_auto("alpha", self.alpha, "[)" if exact else "()")
         n_components = check_count("n_components", self.n_components)
         eps = check_auto("eps", self.eps, "[)")
@@ -124,7 +127,20 @@ class KMM(RatioEstimator):
         count = MEDIAN_ROWS if exact else max(n_components, MEDIAN_ROWS)
         rows, shares = draw_pooled(backend, source, target, count, rng)
         distances = distances_among(backend, rows, scale)
-        gamma = gamma or median_gamma(distances, shares)
+        if gammas:
+            gamma = choose_gamma(
+                backend,
+                source,
+                target,
+                gammas,
+                n_components=n_components,
+                scale=scale,
+                alpha=alpha or None,
+                bounds=bounds,
+                rng=rng,
+            )
+        else:
+            gamma = median_gamma(distances, shares)
         if exact:
             found = solve_exact(backend, source, target, gamma, scale, alpha or 0.0, bounds, limits)
         else:

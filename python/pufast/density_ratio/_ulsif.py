@@ -1,10 +1,13 @@
 """Unconstrained least-squares importance fitting."""
 
+from collections.abc import Sequence
+
 from pufast._backend import Backend
 from pufast._data.params import check_auto, check_count, check_number, check_rng
 from pufast._models.ratio_sample import RatioSample
 from pufast._utils.typing import Array, Floats
 from pufast.density_ratio._base import RatioEstimator
+from pufast.density_ratio._solvers.bandwidths import check_gammas
 from pufast.density_ratio._solvers.ulsif import solve_ulsif
 
 
@@ -16,8 +19,9 @@ class ULSIF(RatioEstimator):
 
     Parameters
     ----------
-    gamma : float or "auto", default="auto"
-        The kernel is exp(-gamma * |x - x'|²), on the columns as given. "auto" is cross-validated.
+    gamma : float, list of floats or "auto", default="auto"
+        The kernel is exp(-gamma * |x - x'|²), on the columns as given. "auto" is cross-validated,
+        and so is the choice from a list.
     alpha : float or "auto", default="auto"
         The L2 penalty on the kernels' coefficients. "auto" is cross-validated.
     relative : float in [0, 1), default=0
@@ -51,7 +55,7 @@ class ULSIF(RatioEstimator):
     def __init__(
         self,
         *,
-        gamma: float | str = "auto",
+        gamma: float | Sequence[float] | str = "auto",
         alpha: float | str = "auto",
         relative: float = 0.0,
         n_components: int = 128,
@@ -77,7 +81,7 @@ class ULSIF(RatioEstimator):
             n_components=check_count("n_components", self.n_components),
             scale=scale,
             rng=check_rng(self.random_state),
-            gamma=check_auto("gamma", self.gamma),
+            gammas=check_gammas(self.gamma),
             alpha=check_auto("alpha", self.alpha),
             relative=check_number("relative", self.relative, 0, 1, "[)"),
         )

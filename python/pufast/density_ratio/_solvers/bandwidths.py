@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pufast._backend import Backend
+from pufast._data.params import check_number
 from pufast._models.centres import MEDIAN_ROWS, distances_among, median_gamma, take_rows
 from pufast._models.ratio_sample import RatioSample, draw_pooled
 from pufast._utils.typing import Array, Floats, Positions
@@ -18,6 +19,22 @@ _WIDEST, _NARROWEST = 2**-6, 2**10  # times the median rule's gamma
 _PATIENCE = 2
 
 Found = TypeVar("Found")
+Gammas = tuple[float, ...]
+"""The values to choose from, rising. If there are none, the search finds its own."""
+
+
+def check_gammas(gamma: object) -> Gammas:
+    if isinstance(gamma, str) and gamma == "auto":
+        return ()
+    given = gamma.tolist() if isinstance(gamma, np.ndarray) else gamma
+    values = given if isinstance(given, list | tuple) and given else [given]
+    also = "a list of such numbers, or 'auto'"
+    return tuple(sorted({check_number("gamma", value, also=also) for value in values}))
+
+
+def middle(gammas: Gammas) -> float:
+    """The choice where no row can be held out."""
+    return gammas[(len(gammas) - 1) // 2]
 
 
 @dataclass(frozen=True)
@@ -94,17 +111,30 @@ class BandwidthSearch:
         rows, shares = draw_pooled(self.backend, self.source, self.target, MEDIAN_ROWS, self._rng)
         return median_gamma(distances_among(self.backend, rows, self.scale), shares)
 
+    def unsearched(self, gammas: Gammas) -> float:
+        return middle(gammas) if gammas else self.median_gamma()
+
     def distances(self, sample: RatioSample) -> Array:
         centres = self.backend.to_device(self.centres)
         return self.backend.kernels.distances(sample.table, centres, self.scale)
 
     def best(
-        self, distances: list[Array], judge: Callable[..., tuple[float, Found]]
+        self, gammas: Gammas, distances: list[Array], judge: Callable[..., tuple[float, Found]]
     ) -> tuple[float, Found]:
         """The gamma of least ``judge(gamma, *kernels)``, and what that call found.
 
-        Gamma rises by doubling, which squares the kernels, until the loss has stopped falling.
+        Without ``gammas`` it rises by doubling, which squares the kernels, until the loss has
+        stopped falling.
         """
+        if gammas:
+            judged = {
+                each: judge(
+                    each, *(decay(self.backend, d.copy(), each, self._dtype) for d in distances)
+                )
+                for each in gammas
+            }
+            chosen = min(gammas, key=lambda each: judged[each][0])
+            return chosen, judged[chosen][1]
         xp, median = self.backend.xp, self.median_gamma()
         gamma = median * _WIDEST
         kernels = [decay(self.backend, part, gamma, self._dtype) for part in distances]

@@ -16,7 +16,13 @@ from pufast._models.expansion import KernelExpansion
 from pufast._models.ratio_sample import RatioSample
 from pufast._solvers.design import column_sums, combine_columns
 from pufast._utils.typing import Array, Floats, Table
-from pufast.density_ratio._solvers.bandwidths import BandwidthSearch, Effort, cautious_loss, decay
+from pufast.density_ratio._solvers.bandwidths import (
+    BandwidthSearch,
+    Effort,
+    Gammas,
+    cautious_loss,
+    decay,
+)
 
 _EFFORT = Effort(rows=6000, folds=3, held_out=2000, dtype=np.float32)
 _SEARCH_TOL, _SEARCH_STEPS = 1e-2, 15
@@ -87,7 +93,7 @@ def _maximize_likelihood(
     return Ascent(coef, max_iter, converged=False)
 
 
-def _choose_gamma(search: BandwidthSearch) -> float:
+def _choose_gamma(search: BandwidthSearch, gammas: Gammas) -> float:
     backend, folds = search.backend, search.folds
     xp, source_share, target_share = backend.xp, search.source.share, search.target.share
     distances = search.distances(search.target)
@@ -127,7 +133,7 @@ def _choose_gamma(search: BandwidthSearch) -> float:
         )
         return float(loss), None
 
-    return search.best([search.distances(search.source), distances], judge)[0]
+    return search.best(gammas, [search.distances(search.source), distances], judge)[0]
 
 
 def _target_kernel(
@@ -157,14 +163,14 @@ def solve_kliep(
     n_components: int,
     scale: Floats | None,
     rng: np.random.Generator,
-    gamma: float | None,
+    gammas: Gammas,
     tol: float,
     max_iter: int,
 ) -> tuple[KernelExpansion, Ascent]:
-    """The ratio, whose source mean is 1. A gamma of None is cross-validated."""
+    """The ratio, whose source mean is 1."""
     search = BandwidthSearch(backend, source, target, n_components, scale, _EFFORT, rng)
-    if gamma is None:
-        gamma = _choose_gamma(search) if search.folds else search.median_gamma()
+    searched = search.folds and len(gammas) != 1
+    gamma = _choose_gamma(search, gammas) if searched else search.unsearched(gammas)
     centres = backend.to_device(search.centres)
     kernel = _target_kernel(backend, target.table, centres, gamma, scale)
     means = backend.to_host(

@@ -6,7 +6,7 @@ from pufast._backend import Backend
 from pufast._models.expansion import KernelExpansion
 from pufast._models.ratio_sample import RatioSample
 from pufast._utils.typing import Array, Floats
-from pufast.density_ratio._solvers.bandwidths import BandwidthSearch, Effort, cautious_loss, decay
+from pufast.density_ratio._solvers.bandwidths import BandwidthSearch, Effort, Gammas, cautious_loss
 
 _ALPHAS = np.logspace(1, -8, 19)
 _UNSEARCHED_ALPHA = 0.1
@@ -59,20 +59,17 @@ def _cross_validate(
 
 
 def _choose(
-    search: BandwidthSearch, gamma: float | None, alpha: float | None, relative: float
+    search: BandwidthSearch, gammas: Gammas, alpha: float | None, relative: float
 ) -> tuple[float, float]:
-    if not search.folds or (gamma and alpha):
-        return gamma or search.median_gamma(), alpha or _UNSEARCHED_ALPHA
+    if not search.folds or (len(gammas) == 1 and alpha):
+        return search.unsearched(gammas), alpha or _UNSEARCHED_ALPHA
     alphas = _ALPHAS if alpha is None else np.array([alpha])
     distances = [search.distances(search.source), search.distances(search.target)]
 
     def judge(_: float, source: Array, target: Array) -> tuple[float, float]:
         return _cross_validate(search, source, target, relative, alphas)
 
-    if gamma is None:
-        return search.best(distances, judge)
-    kernels = [decay(search.backend, part, gamma, np.float64) for part in distances]
-    return gamma, judge(gamma, *kernels)[1]
+    return search.best(gammas, distances, judge)
 
 
 def solve_ulsif(
@@ -83,13 +80,13 @@ def solve_ulsif(
     n_components: int,
     scale: Floats | None,
     rng: np.random.Generator,
-    gamma: float | None,
+    gammas: Gammas,
     alpha: float | None,
     relative: float,
 ) -> tuple[KernelExpansion, float]:
-    """The unclipped ratio and its alpha. A gamma or an alpha of None is cross-validated."""
+    """The unclipped ratio and its alpha. An alpha of None is cross-validated, with gamma."""
     search = BandwidthSearch(backend, source, target, n_components, scale, _EFFORT, rng)
-    gamma, alpha = _choose(search, gamma, alpha, relative)
+    gamma, alpha = _choose(search, gammas, alpha, relative)
     centres = backend.to_device(search.centres)
     side = centres.shape[0] + 1
     grams = np.zeros((2, side, side))
