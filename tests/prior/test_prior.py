@@ -69,6 +69,7 @@ def test_classifiers_use_the_estimate_and_those_for_biased_labels_say_so(classif
 @pytest.mark.parametrize("cv", [4, GroupKFold(4)])
 def test_groups_keep_a_memorising_model_from_seeing_held_out_rows(cv):
     X, s = (np.repeat(array, 5, axis=0) for array in separated(400))
+    X += 1e-5 * np.random.default_rng(0).normal(size=X.shape)  # exact copies need no groups
     options = {"estimator": RandomForestClassifier(10), "method": "elkan-noto", "random_state": 0}
     assert estimate_prior(X, s, **options).label_frequency > 0.95
     grouped = estimate_prior(X, s, cv=cv, groups=np.arange(2000) // 5, **options)
@@ -253,3 +254,12 @@ def test_an_estimate_from_the_other_scenario_draws_a_warning():
     model = UPUClassifier(prior=estimate_prior(data.X, data.s), scenario="case-control")
     with pytest.warns(UserWarning, match="estimated with scenario='censoring'"):
         model.fit(data.X, data.s)
+
+
+def test_tice_splits_nodes_with_few_labeled_rows():
+    """The positives are where two columns are both high, and there are only 11 labeled rows."""
+    X = np.random.default_rng(0).integers(2, size=(400, 2)).astype(float)
+    y = X.all(axis=1)
+    s = y & (np.cumsum(y) <= 11)
+    result = estimate_prior(X, s, method="tice", random_state=0)
+    assert result.interval[0] < y.mean() < result.prior < y.mean() + 0.15

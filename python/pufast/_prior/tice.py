@@ -30,9 +30,8 @@ def _codes(context: FitContext, rows: DrawnRows) -> Array:
 
 def _lower_bound(labeled: Floats, total: Floats, c: float, delta: float) -> Floats:
     """On the label frequency, by the one-sided Chebyshev inequality."""
-    size = np.maximum(total, _LEAST_ROWS)
-    bound = labeled / size - np.sqrt(c * (1 - c) * (1 - delta) / (delta * size))
-    return np.where(total >= _LEAST_ROWS, bound, 0.0)
+    size = np.maximum(total, 1e-9)
+    return labeled / size - np.sqrt(c * (1 - c) * (1 - delta) / (delta * size))
 
 
 def _best_subset(
@@ -62,7 +61,7 @@ def _best_subset(
         column = int(np.where(splits, (sums[0] / (sums[1] + _BEPP)).max(axis=1), -1).argmax())
         grown, judged = codes[growing, column], codes[judging, column]
         found = np.array([np.bincount(judged, side[judging], _RANGES) for side in counts])
-        bounds = _lower_bound(found[0], found[1], c, delta)
+        bounds = np.where(found[1] >= _LEAST_ROWS, _lower_bound(found[0], found[1], c, delta), 0.0)
         best = max(best, (bounds.max(), *found[:, bounds.argmax()]))
 
         promise = _lower_bound(sums[0, column], sums[1, column], c, delta)
@@ -74,7 +73,7 @@ def _best_subset(
             rows = growing[grown == part]
             child = rest if part == order[-1] else histogram(rows)  # the largest is what is left
             rest = rest - child
-            if mixed[part] and reachable[part] > best[0]:
+            if mixed[part] and sums[1, column, part] > _LEAST_ROWS and reachable[part] > best[0]:
                 made += 1
                 heapq.heappush(queue, (-promise[part], made, rows, judging[judged == part], child))
     return best
