@@ -35,9 +35,10 @@ def test_hidden_positives_come_first(classifier):
 def test_a_model_that_memorises_gains_nothing_from_a_groups_other_rows():
     rng = np.random.default_rng(0)
     X, s, groups = rng.normal(size=(200, 3)), rng.random(200) < 0.3, np.arange(200).repeat(4)
+    X = X[groups] + 1e-5 * rng.normal(size=(800, 3))  # exact copies need no groups
     model = WPUClassifier(prior=0.5, weighted=False, estimator=KNeighborsClassifier(3))
     areas = [
-        roc_auc_score(s[groups], out_of_fold(model, X[groups], s[groups], groups=given).score)
+        roc_auc_score(s[groups], out_of_fold(model, X, s[groups], groups=given).score)
         for given in (groups, None)
     ]
     assert areas[0] < 0.65 < 0.9 < areas[1]

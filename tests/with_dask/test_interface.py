@@ -219,3 +219,20 @@ def test_the_rest_of_the_package_never_loads_a_collection():
     ]:
         with never_computed(), pytest.raises(TypeError, match=r"Dask collection.*pufast\.dask"):
             call()
+
+
+@pytest.mark.parametrize(("mark", "dtype"), [(1, float), (1, "Int64"), ("yes", "string")])
+def test_blank_labels(mark, dtype):
+    order = np.argsort(PROBLEM.s, kind="stable")  # so that one partition has only blanks
+    rows, s = PROBLEM.X[order], PROBLEM.s[order]
+    y = dd.from_pandas(pd.Series([mark if each else None for each in s], dtype=dtype), 3)
+    model = pufast.dask.fit(clone(UPU), da.from_array(rows, (100, 4)), y)
+    assert model.pos_label_ == mark
+    np.testing.assert_allclose(model.coef_, clone(UPU).fit(rows, s).coef_, atol=1e-5)
+
+
+def test_copies_share_a_fold_as_they_do_in_memory():
+    rows, s = np.tile(PROBLEM.X, (2, 1)), np.tile(PROBLEM.s, 2)
+    model = pufast.UPUClassifier(random_state=0)
+    spread = pufast.dask.fit(clone(model), da.from_array(rows, (250, 4)), da.from_array(s, 250))
+    assert spread.prior_ == pytest.approx(model.fit(rows, s).prior_, abs=1e-4)

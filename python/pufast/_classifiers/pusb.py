@@ -90,8 +90,8 @@ class PUSBClassifier(PUClassifier):
         ratio = ULSIF(
             gamma=self.gamma, alpha=self.alpha, n_components=self.n_components, random_state=seed
         )
-        if context.groups is not None:  # its search sees one row of each group, so none straddles
-            kept = one_per_group(context.backend, labels, context.groups, context.rng)
+        if context.dependent is not None:  # its search sees one row of each, so none straddles
+            kept = one_per_group(context.backend, labels, context.dependent, context.rng)
             _fit_ratio(context, ratio, labels.reweighted(kept))
             ratio.set_params(gamma=ratio.gamma_, alpha=ratio.alpha_)
         _fit_ratio(context, ratio, labels)

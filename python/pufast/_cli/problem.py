@@ -18,10 +18,11 @@ from pufast._cli.tables.cells import as_text
 from pufast._cli.tables.conventions import DATE, NUMBER
 from pufast._cli.tables.features import FeatureReader, Schema, infer_kinds
 from pufast._cli.tables.kinds import CATEGORY
-from pufast._cli.tables.labels import read_groups, read_labels, warn_of_leaks
+from pufast._cli.tables.labels import read_groups, read_labels
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted
 from pufast._cli.tables.reading import open_table
 from pufast._cli.tables.source import TableSource
+from pufast._data.leaks import warn_of_leaks
 from pufast._data.pu_labels import PULabels
 
 
@@ -188,7 +189,7 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
                 "positives were collected apart (--scenario case-control). If they were taken "
                 "out of one table, and it is the rest, give --scenario censoring."
             )
-    warn_of_leaks(X, y)
+    warn_of_leaks(X, PULabels(y, None, censoring=True), X.columns)
     return TableProblem(options, X, y, groups, reader.completed(), reader, positives)
 
 

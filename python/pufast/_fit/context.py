@@ -31,6 +31,7 @@ class FitContext(TrainingData):
     ) -> "FitContext":
         model = options.model_type(data, options.model, report or SolverReport())
         parts = {field.name: getattr(data, field.name) for field in fields(TrainingData)}
+        parts["origin"] = data
         return cls(**parts, options=options, model=model)
 
     @property

@@ -217,7 +217,7 @@ class OutsideModel(Model):
             fill = data.table.columns.mean
             template = OutsideFunction(estimator, None if _allows_nan(estimator) else fill, frame)
             X = template.prepare(data.backend, data.table.one_hot, data.table.names)
-        return OutsideLearner(template, data.backend, X, data.groups, data.rng)
+        return OutsideLearner(template, data.backend, X, data.units, data.rng)
 
     def minimize(self, risk: Risk, alpha: float) -> Fit:
         raise TypeError("An outside estimator cannot minimise a PU risk. Leave estimator out.")

@@ -28,8 +28,8 @@ def estimate(context: FitContext, method: str, confidence: float = 0.95) -> Prio
     hidden = min(max(share.value, least), _MOST_HIDDEN)
     # Under censoring the labeled share is part of the prior, and has noise of its own.
     noise = labels.censoring * (1 - hidden) ** 2 * labels.labeled / (labels.total * count)
-    if noise and context.groups is not None:
-        noise *= group_effect(context.backend, context.groups, labels.label, context.row_weights)
+    if noise and context.dependent is not None:
+        noise *= group_effect(context.backend, context.dependent, labels.label, context.row_weights)
     low, high = (share.quantile((1 + sign * confidence) / 2, noise) for sign in (-1, 1))
     if hidden > 0.75 and share.quantile(0.975, noise) > 0.85:
         warn(
@@ -151,6 +151,7 @@ def estimate_prior(
         options = replace(options, model_type=model_named(model))  # it uses no estimator
     with open_context(options, X, y, sample_weight, groups) as context:
         _warn_of_unused_arguments(method, context)
+        context.warn_of_leaks()
         result = estimate(context, method, confidence)
     context.report.warn_if_failed("estimate_prior")
     return result

@@ -68,7 +68,7 @@ def find(context: FitContext) -> Share:
     share = _share(kernel, sides)
 
     # The paper has no interval. This one is from the spread among quarters of the rows.
-    groups, spreads = None if context.groups is None else context.groups[rows.at], []
+    groups, spreads = None if context.dependent is None else context.dependent[rows.at], []
     for _ in range(3):
         quarter = deal(rows.label > 0, rows.label == 0, groups, 4, context.rng)
         parts = [np.flatnonzero(quarter == number) for number in range(4)]

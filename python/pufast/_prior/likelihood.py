@@ -34,7 +34,7 @@ def find(context: FitContext) -> Share:
         penalty = feature_map.penalty
     else:
         feature_map, penalty = unit_penalty(context)
-        label, groups = labels.label, context.groups
+        label, groups = labels.label, context.dependent
         weight = context.row_weights * labels.rows_per_weight
     n_p, n_u = (float((weight * side).sum()) for side in (label, 1 - label))
     design = feature_map.design

@@ -77,7 +77,7 @@ def held_out(context: FitContext) -> tuple[Array, Array, Array]:
     check_sides(sides)
 
     def evidence(side: Array) -> Array:
-        effect = group_effect(context.backend, context.groups, scores, side)
+        effect = group_effect(context.backend, context.dependent, scores, side)
         return side * (labels.rows_per_weight / effect)
 
     return scores, evidence(sides[0]), evidence(sides[1])

@@ -106,7 +106,7 @@ def candidate_scores(
     count = np.sum([test for _, test in folds], axis=0)
     sides = rows.sides * (count > 0)
     check_sides(sides)
-    groups = None if context.groups is None else context.groups[rows.at]
+    groups = None if context.dependent is None else context.dependent[rows.at]
 
     models = [(_linear, max(3000, 30 * width)), (_kernel, 2000)]
     found = []

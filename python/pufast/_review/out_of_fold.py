@@ -13,8 +13,10 @@ from sklearn.base import clone
 from pufast._backend import HOST
 from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier, fit_opened, hidden_of_scores, opener_of
+from pufast._data.copies import units_of
 from pufast._data.folds import group_numbers, split
 from pufast._data.frames import rows_of
+from pufast._data.leaks import inner_fits
 from pufast._data.params import check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import roc_auc
@@ -62,6 +64,7 @@ class OutOfFold:
         return rows[np.lexsort([-key[rows] for key in keys])]
 
 
+@inner_fits()
 def _settle_prior(
     model: PUClassifier, X: Indexable, y: Given, labels: PULabels, per_row: dict[str, Array]
 ) -> tuple[float, PriorEstimate | None]:
@@ -101,6 +104,7 @@ def _folds(
     """Each fold's training rows and held-out rows. Every row is held out at least once."""
     _check_enough(labels, groups)
     rng = check_rng(model.random_state)
+    groups = units_of(X, labels, groups) if isinstance(model.cv, Integral) else groups
     masks = list(split(HOST, labels, model.cv, X, groups, rng))
     if not masks or not np.any([test for _, test in masks], axis=0).all():
         warn("cv never holds some rows out, so five folds were used to score every row.")
@@ -108,6 +112,7 @@ def _folds(
     return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks if test.any()]
 
 
+@inner_fits()
 def _fit_fold(
     model: PUClassifier,
     X: Indexable,

@@ -15,6 +15,7 @@ from pufast._data.arrays import as_weights
 from pufast._data.folds import check_groups, group_numbers
 from pufast._data.frames import rows_of
 from pufast._data.labels import read_as
+from pufast._data.leaks import inner_fits
 from pufast._data.params import check_choice, check_count, check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._fit.typing import Seed
@@ -39,6 +40,7 @@ def _relative_propensity(model: BaseClassifier, X: Given, labels: PULabels, z: F
     return e * labels.population_sum(f) / labels.population_sum(f * e)
 
 
+@inner_fits()
 def _refit(
     last: BaseClassifier, X: Given, labels: PULabels, prior: float, groups: Array | None
 ) -> BaseClassifier:

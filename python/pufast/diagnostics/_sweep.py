@@ -15,6 +15,7 @@ from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier
 from pufast._data.arrays import as_weights
 from pufast._data.labels import read_as
+from pufast._data.leaks import inner_fits
 from pufast._data.params import check_count, check_number, check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._prior import PriorEstimate
@@ -206,7 +207,8 @@ def sweep_prior(
     lowest = highest = central[1]
     for prior in grid:
         last.set_params(prior=float(prior), label_frequency=None)
-        with warnings.catch_warnings():  # the result shows that, and it is no fault at either end
+        with inner_fits(), warnings.catch_warnings():
+            # The result shows that, and it is no fault at either end.
             warnings.filterwarnings("ignore", ".*predicts one class only")
             score, probability, key = central if prior == reference else answers()
         same = (score > 0) == (central[0] > 0)

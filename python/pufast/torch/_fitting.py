@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 import torch
 
 from pufast._backend import HOST
 from pufast._classifiers.pgpu import PGPUClassifier
+from pufast._data.copies import units_of
 from pufast._data.folds import check_groups, group_numbers, split
+from pufast._data.leaks import inner_fits
 from pufast._fit.typing import Folds
 from pufast._prior import estimate_prior
 from pufast._utils.typing import Array, Floats, Given
@@ -82,8 +85,11 @@ class Fitting:
         return bool(label.any() and not label.all())
 
     def _splits(self) -> Iterator[tuple[Array, Array]]:
+        labels, units = self.data.labels, self.groups
+        if isinstance(self.cv, Integral):
+            units = units_of(self.data.X, labels, units)
         try:
-            yield from split(HOST, self.data.labels, self.cv, None, self.groups, self.rng)
+            yield from split(HOST, labels, self.cv, None, units, self.rng)
         except ValueError as error:
             raise ValueError(f"{error} A network also needs early_stopping=False.") from None
 
@@ -132,6 +138,7 @@ class Fitting:
             total[count == 0] = model.scores(data.X, np.flatnonzero(count == 0))
         return total / np.maximum(count, 1) + np.log(labels.labeled / labels.unlabeled)
 
+    @inner_fits()
     def estimate_prior(self, method: str, scenario: str) -> float:
         return estimate_prior(
             self.labeling_scores[:, None],

@@ -121,7 +121,7 @@ class _Referee:
             (),
             labels,
             some.rows_per_weight,
-            None if context.groups is None else context.groups[among],
+            None if context.dependent is None else context.dependent[among],
             int(context.cv)
             if isinstance(context.cv, Integral)
             else [(to_host(a), to_host(b)) for a, b in folds],

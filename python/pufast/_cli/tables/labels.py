@@ -1,4 +1,4 @@
-"""Which rows a label column marks as known positives, and which columns give that away."""
+"""Which rows a label column marks as known positives, and which rows form a group."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,6 @@ from pufast._cli.tables.messages import UsageError, listed, notify, quoted, sugg
 _TRUE = ("1", "true", "yes", "y", "t")
 _FALSE = ("0", "-1", "false", "no", "n", "f")
 _UNKNOWN = (*MISSING, *NO_NUMBER, "unlabeled", "unlabelled", "unknown")
-_LEAK_ROWS = 20_000
 
 
 def _meanings(cells: TextCells) -> np.ndarray:
@@ -83,39 +82,3 @@ def read_groups(name: str, columns: Sequence[ArrowColumn]) -> np.ndarray:
         notify(f"--group: each row with no {quoted(name)} counts as a group of its own.")
         groups[alone] = len(cells.values) + alone
     return groups
-
-
-def _separates(values: np.ndarray, y: np.ndarray, weight: np.ndarray) -> bool:
-    """Whether the highest values pick out the labeled rows, and hardly any others."""
-    codes = np.unique(-values, return_inverse=True)[1]
-    hits, others = (np.cumsum(np.bincount(codes, weight * side)) for side in (y, 1 - y))
-    recall, precision = hits / hits[-1], hits / (hits + others)
-    nearly_all = (recall >= 0.95) & (precision >= 0.95) & (hits >= 5)
-    surely = (recall >= 0.5) & (precision >= 0.995) & (hits >= 30)
-    return bool(((nearly_all | surely) & (others < others[-1] / 10)).any())
-
-
-def _orderings(column: pd.Series, y: np.ndarray) -> list[np.ndarray]:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes = column.cat.codes.to_numpy().astype(np.intp) + 1
-        count = np.bincount(codes)
-        return [np.where(count >= 5, np.bincount(codes, y) / np.maximum(count, 1), 0)[codes]]
-    gaps = column.isna().to_numpy()
-    values = column.to_numpy().astype(float)
-    rising, falling = (np.where(gaps, -np.inf, sign * values) for sign in (1, -1))
-    return [rising, falling] + ([gaps * 1.0, ~gaps * 1.0] if gaps.any() else [])
-
-
-def warn_of_leaks(frame: pd.DataFrame, y: np.ndarray) -> None:
-    rng, sides = np.random.default_rng(0), [np.flatnonzero(y == side) for side in (0, 1)]
-    kept = [rng.choice(rows, min(len(rows), _LEAK_ROWS), replace=False) for rows in sides]
-    rows = np.concatenate(kept)
-    frame, y = frame.iloc[rows], y[rows]
-    weight = np.array([len(whole) / len(part) for whole, part in zip(sides, kept, strict=True)])[y]
-    for name, column in frame.items():
-        if any(_separates(values, y, weight) for values in _orderings(column, y)):
-            notify(
-                f"Column {quoted(name)} gives the label away: by itself it tells known positives "
-                "from all other rows, so it will keep hidden positives hidden. If it was filled in "
-                "because a row was labeled, give it to --drop."
-            )

@@ -5,32 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pufast import _core
-from pufast._backend.cpu import core_matrix
 from pufast._data.folds import deal
 from pufast._data.pu_labels import PULabels
-from pufast._utils.typing import Array, Positions, Table
+from pufast._utils.typing import Array, Positions
 
 TRAINS, HELD_OUT = 1, 2  # as in cpp/bagged.hpp; 0 is neither
 _PARTS = 40  # at least; enough that two rows are seldom always held out together
 # Of each eight trees three hold a part out, so a tree sees as many rows as a bootstrap would show.
 _ROUND, _HELD = 8, 3
-_MOST_COPIES = 20
-
-
-def find_copies(table: Table, labels: PULabels, threads: int) -> Positions | None:
-    """A number that the copies of a row share, or None if there are none to keep together.
-
-    A row that recurs very often is no copy but a common value, as in a table of a few categories,
-    and holding it out whole would hide that value.
-    """
-    hashes = _core.hash_rows(core_matrix(table), threads)
-    if np.diff(np.sort(hashes)).all():
-        return None
-    _, first, kind, copies = np.unique(hashes, True, True, True)
-    units = np.where(copies[kind] > _MOST_COPIES, np.arange(len(kind)), first[kind])
-    enough = all(len(np.unique(units[side])) >= _ROUND for side in labels.present())
-    return units if enough else None
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,8 @@ class ForestModel(FlexibleModel):
         data = self.data
         raw = RawTable.read(data.backend, self.stacked.scores[:, None])
         parts = data.labels, data.classes, data.groups, data.cv, data.rng
-        inner = TrainingData(data.backend, InputTable(data.backend, raw, data.labels), *parts)
+        table = InputTable(data.backend, raw, data.labels)
+        inner = TrainingData(data.backend, table, *parts, origin=data)
         return LinearModel(inner, self.options, self.report)
 
     @cached_property

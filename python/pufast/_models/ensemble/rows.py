@@ -8,12 +8,13 @@ from numbers import Integral
 import numpy as np
 
 from pufast._backend import Backend, CpuBackend
+from pufast._data.copies import copies_in_numbers
 from pufast._data.folds import group_numbers
 from pufast._data.pu_labels import PULabels
 from pufast._data.training import TrainingData
 from pufast._models.centres import draw_positions
 from pufast._models.ensemble.features import SmoothFeatures
-from pufast._models.ensemble.holdout import Holdout, find_copies
+from pufast._models.ensemble.holdout import Holdout
 from pufast._utils.typing import Array, Floats, Positions, Table
 
 _MOST_LABELED, _UNLABELED_EACH, _FEWEST_UNLABELED = 20_000, 3, 2000
@@ -70,7 +71,8 @@ class HostRows:
         """A number that rows share if they are held out together: a group, or a row's copies."""
         if self.groups is not None:
             return group_numbers(self.groups)
-        return find_copies(self.table, self.labels, self.backend.threads)
+        copies = copies_in_numbers(self.backend, self.table, self.labels)
+        return None if copies is None else copies.units
 
     @cached_property
     def holdout(self) -> Holdout:

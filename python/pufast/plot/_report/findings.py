@@ -14,6 +14,7 @@ from sklearn.inspection import permutation_importance
 from pufast import diagnostics, metrics
 from pufast._classifiers.base import PUClassifier
 from pufast._data.frames import rows_of
+from pufast._data.leaks import inner_fits
 from pufast._data.pu_labels import PULabels
 from pufast._review.out_of_fold import OutOfFold
 from pufast._review.rows import Indexable, spaced_rows
@@ -115,6 +116,7 @@ class Findings:
 
     @cached_property
     def sweep(self) -> PriorSweep | None:
+        @inner_fits()
         def work(X: Given, y: Array, given: dict[str, Array]) -> PriorSweep:
             share = np.average(y, weights=given.get("sample_weight")) * self.labels.censoring
             prior = max(self.held.prior, float(share))
