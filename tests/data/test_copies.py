@@ -66,9 +66,15 @@ def test_images_of_bytes():
 
 def test_rows_that_match_by_chance_are_separate_evidence():
     X, s = table(2000)
-    with open_context(FitOptions.check(), X.round(), s) as context:
+    with open_context(FitOptions.check(), (3 * X).round(), s) as context:
         assert context.units is not None
         assert context.dependent is None
+
+
+def test_a_table_of_small_categories_is_split_freely():
+    X, s = table(2000)
+    with open_context(FitOptions.check(), X.round(), s) as context:
+        assert context.units is None
 
 
 @pytest.mark.parametrize(

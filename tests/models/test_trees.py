@@ -154,6 +154,7 @@ def test_weights(method):
 def test_groups_keep_copies_from_passing_for_signal():
     rng = np.random.default_rng(0)
     X, s = rng.normal(size=(200, 5)).repeat(8, axis=0), (rng.random(200) < 0.3).repeat(8)
+    X += 1e-5 * rng.normal(size=X.shape)  # exact copies need no groups
     options = FitOptions.check(model="trees", cv=5, random_state=0)
     spread = []
     for groups in (None, np.arange(200).repeat(8)):

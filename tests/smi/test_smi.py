@@ -30,6 +30,7 @@ def test_the_estimate_is_near_the_truth(scenario):
 
 def test_copies_in_a_group_carry_no_information():
     X, s = np.random.default_rng(0).normal(size=(100, 30)).repeat(8, 0), np.arange(800) < 160
+    X += 1e-5 * np.random.default_rng(1).normal(size=X.shape)  # exact copies need no groups
     options = {"prior": 0.3, "model": "linear", "random_state": 0}
     grouped = estimate_smi(X, s, groups=np.arange(800) // 8, **options)
     assert grouped < estimate_smi(X, s, **options) / 4

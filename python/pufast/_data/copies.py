@@ -30,6 +30,11 @@ class Copies:
     Separate records can match by chance too, but each of those was labeled or not by itself.
     """
 
+    @property
+    def are_categories(self) -> bool:
+        """Whether most rows match another by chance. A fold must then see each kind to learn it."""
+        return not self.repeats and 2 * int((np.bincount(self.units) == 1).sum()) < len(self.units)
+
     @classmethod
     def of_keys(cls, keys: Array, labels: PULabels) -> "Copies | None":
         """None if no rows are to be kept together. Equal rows have equal keys.
@@ -123,7 +128,7 @@ def _copies_on_cluster(backend: Backend, table: Table, labels: PULabels) -> Copi
     return Copies.of_keys(keys, PULabels(backend.collect(labels.label), weight, labels.censoring))
 
 
-def find_copies(backend: Backend, table: InputTable, labels: PULabels) -> Copies | None:
+def _copies_in(backend: Backend, table: InputTable, labels: PULabels) -> Copies | None:
     if table.raw.mixed is not None:
         return _copies_in_mixed(table.raw.mixed, labels.on_host(backend))
     if backend.is_spread(labels.label):
@@ -133,12 +138,18 @@ def find_copies(backend: Backend, table: InputTable, labels: PULabels) -> Copies
     return copies_in_numbers(backend, table.one_hot, labels)
 
 
+def find_copies(backend: Backend, table: InputTable, labels: PULabels) -> Copies | None:
+    """The copies that folds are to keep together."""
+    copies = _copies_in(backend, table, labels)
+    return None if copies is None or copies.are_categories else copies
+
+
 def units_of(X: Given, labels: PULabels, groups: Array | None) -> Array | None:
     """The groups, or without any a number that the copies of a row share. X is not yet checked."""
     if groups is not None:
         return groups
     if not (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
-        copies = find_copies(HOST, InputTable(HOST, RawTable.read(HOST, X), labels), labels)
+        copies = _copies_in(HOST, InputTable(HOST, RawTable.read(HOST, X), labels), labels)
     else:
         copies = copies_in_numbers(HOST, np.asarray(X), labels) if X.size else None
-    return None if copies is None else copies.units
+    return None if copies is None or copies.are_categories else copies.units
