@@ -18,6 +18,7 @@ _MOST_COPIES = 20
 _FEWEST_UNITS = 8  # on each side
 _AGREEMENT = 0.9
 _BLOCK_ENTRIES = 2**22
+_CLUSTER_SAMPLE = 20_000  # rows; the others' keys are fetched only if these have copies
 
 
 @dataclass(frozen=True)
@@ -119,11 +120,13 @@ def _copies_on_gpu(backend: Backend, table: InputTable, labels: PULabels) -> Cop
 
 def _copies_on_cluster(backend: Backend, table: Table, labels: PULabels) -> Copies | None:
     """Only in a table that is short enough for its folds to be dealt on the client."""
-    if table.shape[0] > DEALT_ROWS:
+    if (size := table.shape[0]) > DEALT_ROWS:
         return None
-    keys = backend.collect(backend.map_rows(_hashes, table, like=np.empty((0, 1), np.uint64)))[:, 0]
-    if not _has_ties(keys):
+    hashes = backend.map_rows(_hashes, table, like=np.empty((0, 1), np.uint64))
+    rows = np.random.default_rng(0).choice(size, min(size, _CLUSTER_SAMPLE), replace=False)
+    if not _has_ties(hashes[np.sort(rows)][:, 0]):
         return None
+    keys = backend.collect(hashes)[:, 0]
     weight = None if labels.weight is None else backend.collect(labels.weight)
     return Copies.of_keys(keys, PULabels(backend.collect(labels.label), weight, labels.censoring))
 
