@@ -14,6 +14,7 @@ from sklearn.inspection import permutation_importance
 from pufast import diagnostics, metrics
 from pufast._classifiers.base import PUClassifier
 from pufast._data.frames import rows_of
+from pufast._data.leaks import inner_fits
 from pufast._review.count import BIASED, FEW, NEARLY_ALL
 from pufast._review.review import Review
 from pufast._review.rows import spaced_rows
@@ -119,6 +120,7 @@ class Findings:
 
     @cached_property
     def sweep(self) -> PriorSweep | None:
+        @inner_fits()
         def work(X: Given, y: Array, given: dict[str, Array]) -> PriorSweep:
             share = np.average(y, weights=given.get("sample_weight")) * self.labels.censoring
             prior = max(self.held.prior, float(share))
