@@ -74,7 +74,10 @@ PAGES = {
             "cluster",
         ),
     ),
-    "benchmarks-ranking.md": (RANKING, ("ranking", "ranking_speed", "ranking_accuracy")),
+    "benchmarks-ranking.md": (
+        RANKING,
+        ("ranking", "ranking_speed", "counting", "ranking_accuracy"),
+    ),
     "benchmarks-trust.md": (
         TRUST,
         ("adaptive", "boosted", "species", "priors", "labeling", "promises"),

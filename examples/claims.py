@@ -2,6 +2,7 @@
 
 python examples/claims.py claims.csv
 pufast rank claims.csv --label fraud --id claim --out ranked.csv
+python examples/claims.py --answer ranked.csv 50    fills in pu_checked for the first 50 rows
 """
 
 import sys
@@ -36,5 +37,16 @@ def make_claims(n_rows=2000, seed=0):
     return pd.DataFrame(table), truth
 
 
+def answer(path, count):
+    """Does what the person who checks the rows would do."""
+    table, truth = make_claims()
+    rows = pd.read_csv(path, dtype=str)
+    said = pd.Series(np.where(truth, "yes", "no"), table["claim"])
+    rows.assign(pu_checked=rows["claim"][:count].map(said)).to_csv(path, index=False)
+
+
 if __name__ == "__main__":
-    make_claims()[0].to_csv(sys.argv[1] if len(sys.argv) > 1 else "claims.csv", index=False)
+    if sys.argv[1:2] == ["--answer"]:
+        answer(sys.argv[2], int(sys.argv[3]))
+    else:
+        make_claims()[0].to_csv(sys.argv[1] if len(sys.argv) > 1 else "claims.csv", index=False)

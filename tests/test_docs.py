@@ -45,15 +45,20 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     exec("\n".join(examples), {})
 
 
-@pytest.mark.parametrize(("name", "table"), [("command-line", "claims"), ("tutorial", "tumours")])
+@pytest.mark.parametrize(
+    ("name", "table"), [("command-line", "claims"), ("tutorial", "tumours"), ("audit", "claims")]
+)
 def test_a_pages_commands_run(name, table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / f"{name}.md").read_text("utf-8")
-    script, *commands = map(shlex.split, re.findall(rf"^\$ \w+ (.*{table}\.csv.*)", page, re.M))
-    monkeypatch.setattr(sys, "argv", script)
-    runpy.run_path(str(ROOT / script[0]), run_name="__main__")
-    assert commands
-    assert [main(command) for command in commands] == [0] * len(commands)
+    lines = re.findall(rf"^\$ (.*{table}\.(?:csv|py).*)", page, re.M)
+    assert len(lines) > 2
+    for program, *arguments in map(shlex.split, lines):
+        if program == "pufast":
+            assert main(arguments) == 0
+        else:
+            monkeypatch.setattr(sys, "argv", arguments)
+            runpy.run_path(str(ROOT / arguments[0]), run_name="__main__")
 
 
 @pytest.mark.parametrize(("module", "item"), list(documented()))

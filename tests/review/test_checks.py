@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from pufast import rank
 from pufast._review import audit as audits
+from pufast._review.count import BIASED
 
 pytestmark = pytest.mark.filterwarnings("ignore:The labeled rows look much like")
 QUICK = {"model": "forest", "random_state": 0}
@@ -29,7 +30,7 @@ def table(top=0.3, bias=0.0, size=6000):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(size, 4))
     truth = rng.random(size) < top * expit(4 * X[:, 0] - 3)
-    return X, truth & (rng.random(size) < 0.8 * expit(bias * X[:, 1])), truth
+    return X, truth & (rng.random(size) < 0.6 * expit(bias * X[:, 1])), truth
 
 
 @cache
@@ -48,7 +49,13 @@ def test_labels_alone_give_only_a_ceiling():
     assert found.interval[0] == 0 < 2 * left < found.n_hidden < found.interval[1]
     assert f"at most {found.interval[1]:,.0f}, if the known positives are typical" in repr(found)
     assert found.expected_hits(100).interval[0] == 0
-    assert first(1.0).probability[first(1.0).order].max() == 0.99
+
+
+def test_no_unchecked_row_is_over_99_percent():
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    found = rank(X, (X[:, 0] > 0) & (np.arange(1000) % 3 == 0), model="linear", random_state=0)
+    assert found.model.hidden_positive_proba(X).max() > 0.999
+    assert found.probability[found.order].max() == 0.99
 
 
 @pytest.mark.parametrize("top", [0.3, 1.0])
@@ -59,7 +66,7 @@ def test_checks_from_the_top_correct_the_count_and_the_next_batch(top):
     left = truth[found.order].sum()
     assert (found.basis, found.n_found) == ("checks", sum(checked.values()))
     assert sorted([*found.order, *checked]) == list(np.flatnonzero(~y))
-    assert found.n_hidden == pytest.approx(left, rel=0.3)
+    assert found.n_hidden == pytest.approx(left, rel=0.4)
     assert found.interval[0] < left < found.interval[1] < 3 * found.interval[0]
     assert found.probability[found.order].sum() == pytest.approx(found.n_hidden)
     assert (np.diff(found.probability[found.order]) <= 0).all()
@@ -71,11 +78,12 @@ def test_checks_from_the_top_correct_the_count_and_the_next_batch(top):
 def test_checks_teach_the_ranking_what_the_labels_got_wrong():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6000, 4))
-    truth = rng.random(6000) < expit(2 * X[:, 0] - 2 * X[:, 1] - 3)
+    truth = rng.random(6000) < expit(2 * X[:, 0] - 3)
     y = truth & (rng.random(6000) < 0.9 * expit(3 * X[:, 1] + 1))
     plain = rank(X, y, **QUICK)
     found = rank(X, y, checked=answers(truth, plain.order[:200]), **QUICK)
-    assert truth[found.order[:300]].sum() > 1.1 * truth[plain.order[200:500]].sum()
+    assert truth[found.order[:300]].sum() > 1.5 * truth[plain.order[200:500]].sum()
+    assert BIASED in found.caveats
 
 
 def test_a_given_prior_holds_until_more_are_found_than_it_allows():

@@ -22,8 +22,12 @@ def correction(
     checked: Positions,
     answers: Floats,
     offset: Floats,
-) -> Floats:
-    """What to add to each row's log-odds. ``offset`` is those of the checked rows before it."""
+) -> tuple[Floats, float]:
+    """What to add to each row's log-odds, and the log of how much likelier that makes the answers.
+
+    ``offset`` is the checked rows' log-odds before it. The term counts for as much as the chance
+    that there is anything to learn, since otherwise it only adds noise.
+    """
     features = SmoothFeatures.fit(table[spaced_rows(table.shape[0], _SCALE_ROWS)], categorical)
     seen = features.of(host, table[checked])
     squares = seen**2 if isinstance(seen, np.ndarray) else seen.power(2)
@@ -37,8 +41,14 @@ def correction(
         value = np.logaddexp(0, z).sum() - answers @ z + coef @ coef / 2
         return float(value), scale * (seen.T @ residual - mean * residual.sum()) + coef
 
-    coef = scale * minimize(loss, np.zeros(len(mean)), jac=True, method="L-BFGS-B", tol=1e-7).x
-    return SmoothFunction(features, np.append(coef, -mean @ coef)).scores(host, table)
+    found = minimize(loss, np.zeros(len(mean)), jac=True, method="L-BFGS-B", tol=1e-7)
+    # Laplace's approximation, with the features taken as unrelated.
+    weight = expit(offset) * expit(-offset) + 1e-12
+    curvature = squares.T @ weight - (seen.T @ weight) ** 2 / weight.sum()
+    evidence = loss(0 * found.x)[0] - found.fun - np.log1p(scale**2 * curvature.clip(0)).sum() / 2
+    coef = scale * expit(evidence) * found.x
+    term = SmoothFunction(features, np.append(coef, -mean @ coef)).scores(host, table)
+    return term, float(evidence)
 
 
 def within_bands(z: Floats, term: Floats, height: Floats, weight: Floats) -> Floats:

@@ -30,6 +30,7 @@ from pufast._utils.warn import AssumedRandomnessWarning
 
 _ROWS_NOT_WEIGHTS = "An audit counts rows, and not weights. Rank without sample_weight."
 _SUREST = 0.99  # only checking a row can say more
+_TELLING = 15.0  # evidence that the checked positives differ from the known ones
 _GIVEN_DEVIATION = 0.03  # of the logarithm of a count that follows from a given prior
 _BATCH_DEVIATION = 0.3  # of a batch's log-odds, for what neither the curve nor the columns know
 
@@ -141,13 +142,14 @@ class Review:
         return fit_curve(self._heights, self._sides, self.checked, answers, self._anchor())
 
     @cached_property
-    def _log_odds(self) -> Floats:
+    def _learned(self) -> tuple[Floats, float]:
+        """Each row's log-odds, and the evidence that the checks depend on more than the ranks."""
         z, checked = self._curve.log_odds(self._heights), self.checked
         with use_backend("cpu", self.model.n_jobs) as host:
             if (found := table_for(self.model, host, self.X)) is None:
-                return z
-            term = correction(host, *found, checked, self.answers[checked], z[checked])
-        return within_bands(z, term, self._heights, self._sides[1])
+                return z, 0.0
+            term, evidence = correction(host, *found, checked, self.answers[checked], z[checked])
+        return within_bands(z, term, self._heights, self._sides[1]), evidence
 
     @cached_property
     def order(self) -> Positions:
@@ -156,12 +158,12 @@ class Review:
         if not len(self.checked):
             return order
         order = order[self.is_open[order]]
-        return order[np.argsort(-self._log_odds[order], kind="stable")]
+        return order[np.argsort(-self._learned[0][order], kind="stable")]
 
     @cached_property
     def probability(self) -> Floats | None:
         """Of every row, or None if the method gives none and nothing has been checked."""
-        chance = expit(self._log_odds) if len(self.checked) else self.held.hidden
+        chance = expit(self._learned[0]) if len(self.checked) else self.held.hidden
         if chance is None:
             return None
         chance = np.where(self.is_open, np.minimum(chance, _SUREST), self.answers)
@@ -203,7 +205,7 @@ class Review:
         caveats = (
             *(counts.REFUTED,) * (held.estimate is None),
             counts.FROM_THE_TOP,
-            *counts.doubts(labels, biased or self._curve.tilted),
+            *counts.doubts(labels, biased or self._curve.tilted or self._learned[1] > _TELLING),
             *lacking,
         )
         low, high = (end / each for end in found.interval)
