@@ -6,6 +6,7 @@ moved or renamed, it gets a line here. tests/released has the pickles that must 
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import MISSING, fields, is_dataclass
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -82,8 +83,11 @@ def install() -> None:
 
 
 class OldAttributes:
-    """Renames an object's attributes as it is unpickled."""
+    """Renames an object's attributes as it is unpickled, and gives new fields their defaults."""
 
     def __setstate__(self, state: dict[str, object]) -> None:
         state = {_ATTRIBUTES.get(name, name): value for name, value in state.items()}
+        for field in fields(self) if is_dataclass(self) else ():
+            if field.default is not MISSING:
+                state.setdefault(field.name, field.default)
         getattr(super(), "__setstate__", vars(self).update)(state)

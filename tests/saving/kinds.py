@@ -140,6 +140,9 @@ KINDS = {
     "auto-ensemble": classifier(
         pufast.AutoPUClassifier, "frame", size=1500, labeling="attributes", model="ensemble"
     ),
+    "upu-settings": classifier(
+        pufast.UPUClassifier, "array", model="forest", model_params={"n_estimators": 8}
+    ),
     "pnu": classifier(pnu.PNUClassifier, "array", fit=_NEGATIVES, prior="energy"),
     "auc": classifier(pnu.AUCClassifier, "array", fit=_NEGATIVES),
     "bagging": classifier(classic.BaggingPUClassifier, "array", prior="auto", n_estimators=5),

@@ -20,7 +20,7 @@ from pufast._data.labels import Classes
 from pufast._fit.checks import warn_unused
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
-from pufast._fit.typing import Folds, Seed
+from pufast._fit.typing import Folds, MissingValues, ModelParams, Seed, TextColumns
 from pufast._models.base import Fit
 from pufast._models.functions import DecisionFunction
 from pufast._prior import Prior, PriorChoice, PriorEstimate, warn_of_assumed_randomness
@@ -69,6 +69,9 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
     n_components: int = 256
     alpha: float | str = "auto"
     standardize: bool = True
+    model_params: ModelParams = None
+    text: TextColumns = "auto"
+    missing: MissingValues = "auto"
     pos_label: object = None
     cv: Folds = 5
     tol: float = 1e-6

@@ -23,6 +23,15 @@ SHARED_PARAMETERS = """prior : float or str, default="auto"
     standardize : bool, default=True
         Whether ``alpha`` and ``gamma`` apply to numeric columns of unit variance. 0/1 columns are
         left alone, and sparse data stays sparse.
+    model_params : dict, optional
+        The model's own settings: ``learning_rate`` and ``num_leaves`` for "trees", and
+        ``n_estimators``, the trees in each forest, for "forest" and "ensemble".
+    text : "auto", None or list of column names or positions, default="auto"
+        The columns to read as free text. "auto" recognises prose, but only for "forest" and
+        "ensemble".
+    missing : "auto", None or list of numbers and strings, default="auto"
+        The values that mean missing, beside NaN. "auto" takes the usual no-data codes, such as
+        -9999, where they lie far from a column's other values, and warns.
     pos_label : optional
         The known positives' value in y. 0/1, -1/1 and False/True need none.
     cv : int or splitter, default=5

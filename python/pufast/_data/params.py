@@ -51,9 +51,11 @@ def check_auto(name: str, value: object, ends: str = "()") -> float | None:
     return check_number(name, value, ends=ends, also="'auto'")
 
 
-def check_count(name: str, value: object, least: int = 1) -> int:
+def check_count(name: str, value: object, least: int = 1, most: float = math.inf) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise ValueError(f"{name}={value!r} cannot be used. Give an integer of at least {least}.")
+    if int(value) > most:
+        raise ValueError(f"{name}={value!r} cannot be used. Give an integer of at most {most}.")
     return int(value)
 
 

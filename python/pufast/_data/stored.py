@@ -205,6 +205,8 @@ class Plain(Rule):
             return Is(self.tags)(value, place)
         if isinstance(value, list | tuple):
             return type(value)(self(item, place) for item in value)
+        if isinstance(value, dict):
+            return {key: self(item, place) for key, item in value.items()}
         if isinstance(value, np.ndarray) and value.dtype == object:
             return np.fromiter((self(item, place) for item in value), object, len(value))
         return value

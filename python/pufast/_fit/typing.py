@@ -1,6 +1,6 @@
 """The types of the arguments that every method shares, as users may give them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -18,3 +18,6 @@ class Splitter(Protocol):
 
 Folds: TypeAlias = int | Splitter | Splits
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+TextColumns: TypeAlias = str | int | Iterable[str | int] | None
+MissingValues: TypeAlias = str | float | Iterable[str | float] | None
+ModelParams: TypeAlias = Mapping[str, float] | None

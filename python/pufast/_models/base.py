@@ -1,6 +1,7 @@
 """What a method may ask of its model. A new kind implements `Model`, and joins `_methods`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Protocol
@@ -30,6 +31,8 @@ class ModelOptions:
     standardize: bool = True
     estimator: BaseEstimator | None = None
     solver: SolverOptions = field(default_factory=SolverOptions)
+    settings: Mapping[str, float] = field(default_factory=dict)
+    """The user's ``model_params``."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,10 @@ class Model(ABC):
     """Whether each fit comes with `Fit.held_out`. Such a model is a `FlexibleModel`."""
     holds_out_all: ClassVar[bool] = False
     """Whether that has a score for every row that ``cv`` holds out, however long the table."""
+    finds_text: ClassVar[bool] = False
+    """Whether columns of prose are read as words without being named."""
+    settings: ClassVar[Mapping[str, Callable[[str, object], float]]] = {}
+    """The keys of ``model_params``, each with the check of its name and value."""
 
     def __init__(self, data: TrainingData, options: ModelOptions, report: SolverReport) -> None:
         self.data, self.options, self.report = data, options, report

@@ -5,7 +5,7 @@ that is best on the held-out rows, and the result is their mean.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from types import ModuleType
@@ -20,6 +20,7 @@ from pufast._models.tree_sums import Dumped, TreeFunction, read_trees
 from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._utils.typing import Array, Floats, Table
 
+MOST_LEAVES = 2**17  # LightGBM's limit
 _PATIENCE = 12
 _ENOUGH_HELD_OUT = 4000  # labeled rows; the folds beyond them cost much and add little
 _FEW_LABELED = 1000
@@ -158,6 +159,7 @@ class FoldBooster:
         report: SolverReport,
         seed: int,
         threads: int,
+        settings: Mapping[str, float],
     ) -> None:
         self._lightgbm, categorical = import_lightgbm(), list(categorical)
         self.table, self._solver, self._report, self._threads = table, solver, report, threads
@@ -174,6 +176,7 @@ class FoldBooster:
         enough = (labeled_held >= _ENOUGH_HELD_OUT) & (unlabeled_held >= _ENOUGH_HELD_OUT)
         self._enough = int(enough.argmax()) + 1 if enough.any() else None
         self._options = _options(table, categorical, labels.labeled * labels.rows_per_weight)
+        self._options.update(settings)
         useful = max(1, table.size // _VALUES_A_THREAD)
         self._options.update(seed=seed, num_threads=min(threads, useful))
         self._data = self._lightgbm.Dataset(

@@ -1,16 +1,18 @@
 """Boosted trees as a model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 
 from pufast._backend import Backend
+from pufast._data.params import check_count, check_number
 from pufast._models.base import Fit, Learner, Risk, log_loss
 from pufast._models.boosted_likelihood import BoostedLikelihood
 from pufast._models.boosted_risk import BoostedRisk
 from pufast._models.ensemble.flexible import FlexibleModel
-from pufast._models.fold_booster import FoldBooster, import_lightgbm
+from pufast._models.fold_booster import MOST_LEAVES, FoldBooster, import_lightgbm
 from pufast._models.functions import DecisionFunction, LinearFunction, SumFunction
 from pufast._models.tree_sums import TreeFunction
 from pufast._utils.typing import Array
@@ -19,6 +21,11 @@ _LEAF_PENALTY = 5.0  # the automatic alpha, times the number of rows
 
 
 class TreeModel(FlexibleModel):
+    settings: ClassVar = {
+        "learning_rate": partial(check_number, high=1, ends="(]"),
+        "num_leaves": partial(check_count, least=2, most=MOST_LEAVES),
+    }
+
     @classmethod
     def check_device(cls, backend: Backend) -> None:
         if backend.name != "cpu":
@@ -33,7 +40,8 @@ class TreeModel(FlexibleModel):
         data, seed = self.data, int(self.data.rng.integers(2**31 - 1))
         table = data.backend.pack_if_sparse(data.table.coded)
         rows = table, data.table.categorical, data.labels, data.folds()
-        return FoldBooster(*rows, self.options.solver, self.report, seed, data.backend.threads)
+        solver, settings = self.options.solver, self.options.settings
+        return FoldBooster(*rows, solver, self.report, seed, data.backend.threads, settings)
 
     def auto_alpha(self, rows: float) -> float:
         return _LEAF_PENALTY / (rows * self.data.labels.rows_per_weight)

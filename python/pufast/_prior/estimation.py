@@ -10,7 +10,7 @@ from pufast._data.pu_labels import PULabels
 from pufast._fit.checks import warn_unused
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
-from pufast._fit.typing import Folds, Seed
+from pufast._fit.typing import Folds, MissingValues, ModelParams, Seed, TextColumns
 from pufast._prior import likelihood
 from pufast._prior.methods import BY_NAME, METHODS, resolve
 from pufast._prior.result import PriorEstimate
@@ -97,6 +97,9 @@ def estimate_prior(
     n_components: int = 256,
     estimator: BaseEstimator | None = None,
     standardize: bool = True,
+    model_params: ModelParams = None,
+    text: TextColumns = "auto",
+    missing: MissingValues = "auto",
     pos_label: object = None,
     cv: Folds = 5,
     sample_weight: Given = None,
@@ -140,6 +143,9 @@ def estimate_prior(
         gamma=gamma,
         n_components=n_components,
         standardize=standardize,
+        model_params=model_params,
+        text=text,
+        missing=missing,
         estimator=estimator,
         pos_label=pos_label,
         cv=cv,

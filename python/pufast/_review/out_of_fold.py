@@ -29,6 +29,7 @@ from pufast.metrics._scorers import positive_scores
 _FEWEST = 3  # a fold's fit may itself hold a labeled row out
 _SCALE_ROWS = 10_000
 _SHARED = ("scenario", "model", "gamma", "n_components", "standardize", "cv", "device", "n_jobs")
+_READING = ("model_params", "text", "missing")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _settle_prior(
         estimator=getattr(model, "estimator", None),
         sample_weight=per_row.get("sample_weight"),
         groups=per_row.get("groups"),
-        **{name: getattr(model, name) for name in _SHARED},
+        **{name: getattr(model, name) for name in _SHARED + _READING},
     )
     return fitted.prior_ or estimate.prior, estimate
 

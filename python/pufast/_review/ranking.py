@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pufast._classifiers.auto import AutoPUClassifier
-from pufast._fit.typing import Folds, Seed
+from pufast._fit.typing import Folds, MissingValues, ModelParams, Seed, TextColumns
 from pufast._prior import Prior
 from pufast._review.out_of_fold import fit_and_hold_out
 from pufast._utils.progress import shown_if_slow
@@ -40,6 +40,9 @@ def rank(
     n_components: int = 256,
     alpha: float | str = "auto",
     standardize: bool = True,
+    model_params: ModelParams = None,
+    text: TextColumns = "auto",
+    missing: MissingValues = "auto",
     pos_label: object = None,
     cv: Folds = 5,
     tol: float = 1e-6,
@@ -101,6 +104,9 @@ def rank(
         n_components=n_components,
         alpha=alpha,
         standardize=standardize,
+        model_params=model_params,
+        text=text,
+        missing=missing,
         pos_label=pos_label,
         cv=cv,
         tol=tol,

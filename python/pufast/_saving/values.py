@@ -32,6 +32,8 @@ class Writer:
             return [*map(self, value)]
         if kind is tuple:
             return {"tuple": [*map(self, value)]}
+        if kind is dict and all(type(key) is str for key in value):
+            return {"dict": {key: self(item) for key, item in value.items()}}
         if kind is bytes:
             return {"bytes": value.hex()}
         if kind is Record:
@@ -86,6 +88,8 @@ class Reader:
                 return float(text)
             case {"tuple": list(items)}:
                 return tuple(map(self, items))
+            case {"dict": dict(items)}:
+                return {key: self(item) for key, item in items.items()}
             case {"bytes": str(text)} if len(text) % 2 == 0 and re.fullmatch("[0-9a-f]*", text):
                 return bytes.fromhex(text)
             case {"objects": list(items)}:

@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from pufast._backend.row_terms import row_terms
+from pufast._data.params import check_count
 from pufast._data.pu_labels import PULabels
 from pufast._data.table import InputTable, RawTable
 from pufast._data.training import TrainingData
@@ -90,13 +91,15 @@ class _RescaledLearner:
 
 
 class ForestModel(FlexibleModel):
-    holds_out_all = True
+    holds_out_all = finds_text = True
+    settings: ClassVar = {"n_estimators": check_count}
     smooth: ClassVar[bool] = False
     """Whether linear and kernel models are stacked with the forests."""
 
     @cached_property
     def stacked(self) -> Stacked:
-        return fit_stack(self.host_rows, self.smooth_members if self.smooth else None, TREES)
+        trees = int(self.options.settings.get("n_estimators", TREES))
+        return fit_stack(self.host_rows, self.smooth_members if self.smooth else None, trees)
 
     def with_positives_weighted(self, factor: Array) -> "ForestModel":
         """The members learn from the weighted rows, since a method cannot reorder their scores."""
