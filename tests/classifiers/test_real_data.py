@@ -1,5 +1,7 @@
 """Accuracy with default settings, with 30% of the positives labeled and the true prior."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -42,5 +44,7 @@ def test_no_method_collapses_on_a_small_set(data_folder, name, mechanism):
     X, X_test, y, y_test = train_test_split(*real_data.load(name, data_folder), random_state=0)
     (s,) = draws(X, y, mechanism, 1)
     for model in [*(classifier() for classifier in SIX), *(SIX[1](loss=loss) for loss in LOSSES)]:
-        called = model.set_params(prior=y.mean(), random_state=0).fit(X, s).predict(X_test)
+        tails = name == "image_segmentation"  # its two columns of variances
+        with pytest.warns(UserWarning, match="extreme values") if tails else nullcontext():
+            called = model.set_params(prior=y.mean(), random_state=0).fit(X, s).predict(X_test)
         assert min(called[y_test == 1].mean(), 1 - called[y_test == 0].mean()) > 0.6, model

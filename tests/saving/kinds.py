@@ -143,6 +143,7 @@ KINDS = {
     "upu-settings": classifier(
         pufast.UPUClassifier, "array", model="forest", model_params={"n_estimators": 8}
     ),
+    "upu-missing": classifier(pufast.UPUClassifier, "frame", missing=[0, "007"]),
     "pnu": classifier(pnu.PNUClassifier, "array", fit=_NEGATIVES, prior="energy"),
     "auc": classifier(pnu.AUCClassifier, "array", fit=_NEGATIVES),
     "bagging": classifier(classic.BaggingPUClassifier, "array", prior="auto", n_estimators=5),

@@ -212,3 +212,26 @@ def test_no_answer_to_the_client_grows_with_the_rows(model, monkeypatch):
                 model.set_params(random_state=0), X, y if hasattr(model, "prior") else X
             )
     assert 0 < largest[1] < 1.25 * largest[0]
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "frame"])
+@pytest.mark.parametrize("missing", ["auto", [-9999]])
+def test_stray_values_are_read_as_on_one_machine(form, missing):
+    problem = logistic_problem(1200)
+    X = problem.X.copy()
+    X[1000::20, 0], X[:, 1] = -9999, np.exp(2.5 * X[:, 1])
+    if form == "frame":
+        X = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "town": np.where(X[:, 2] > 0, "A", "B")})
+        rows = dd.from_pandas(X, 3)
+    else:
+        X = scipy.sparse.csr_matrix(X) if form == "sparse" else X
+        rows = spread({"X": X})["X"]
+    ours, plain = (UPUClassifier(prior=0.4, missing=missing) for _ in range(2))
+    said = []
+    for fit in lambda: pufast.dask.fit(ours, rows, problem.s), lambda: plain.fit(X, problem.s):
+        with pytest.warns(UserWarning, match="X has -9999|extreme values") as caught:
+            fit()
+        said.append([str(each.message) for each in caught])
+    assert said[0] == said[1]
+    assert len(said[0]) == 1 + (missing == "auto")
+    np.testing.assert_allclose(ours.coef_, plain.coef_, atol=1e-5)

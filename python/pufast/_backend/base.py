@@ -111,6 +111,12 @@ class Backend(ABC):
     ) -> Floats:
         return function(self, table)
 
+    def max_rows(
+        self, function: Callable[["Backend", SomeTable], Floats], table: SomeTable
+    ) -> Floats:
+        """As `sum_rows`, for a function whose results on parts combine by their maximum."""
+        return function(self, table)
+
     def check_rows(self, check: Callable[["Backend", Table, int], None], table: Table) -> None:
         """Raises the first ValueError of ``check``, which is also told its first row's position."""
         check(self, table, 0)

@@ -90,6 +90,10 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
             cls.__doc__ = cls.__doc__.replace("(shared parameters)", SHARED_PARAMETERS)
             cls.__doc__ = cls.__doc__.replace("(shared attributes)", SHARED_ATTRIBUTES)
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A model that was fitted before there were no-data codes has none."""
+        super().__setstate__(({"_no_data": None} if "classes_" in state else {}) | state)
+
     # What a method supplies
 
     def _check_own_arguments(self) -> None:
@@ -167,6 +171,8 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
             with opener(options) as (context, per_row):
                 match_columns(self, context.table.raw.given)
                 self.n_features_in_ = context.table.shape[1]
+                if context.model.has_coefficients:
+                    context.table.warn_of_tails(", or choose model='ensemble'")
                 fit, cut = self._solve(context, **per_row)
                 self._keep(context, fit.decision(cut))
                 known = per_row.get("propensity") is not None
@@ -180,6 +186,7 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
     def _keep(self, context: FitContext, decision: DecisionFunction) -> None:
         self._decision = decision
         self._encoder = None if decision.as_given else context.table.encoder
+        self._no_data = None if decision.as_given else context.table.no_data
         self._importances = importances_of(context, decision)
         self._keep_classes(context.classes)
         self.n_iter_ = max(1, context.report.n_iter)

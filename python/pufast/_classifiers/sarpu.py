@@ -259,6 +259,7 @@ class SARPUClassifier(PUClassifier):
         self.prior_ = prior = self._needed_prior(context)
         self.alpha_ = alpha = context.model.chosen_alpha(context.labels.total)
         plain = context.linear()
+        context.table.warn_of_tails()
 
         def fit_with_slopes(apart: bool) -> tuple[Fit, DecisionFunction]:
             penalty = plain.model.auto_alpha(context.labels.total)

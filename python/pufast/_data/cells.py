@@ -95,6 +95,19 @@ class Cells:
         values = np.where(rows, moved[self.values], -1)
         return Cells(self.kind, values, [self.distinct[at] for at in used])
 
+    def without(self, missing: tuple[float | str, ...]) -> Cells:
+        """The column with these values made missing. A number also matches its own spelling."""
+        numbers = [value for value in missing if not isinstance(value, str)]
+        if self.distinct is None:
+            if not numbers or self.kind != NUMBERS:
+                return self
+            with np.errstate(over="ignore"):  # the column may have been float32
+                return self.only(~np.isin(self.values, [*numbers, *np.float32(numbers)]))
+        if not missing:
+            return self
+        absent = {*missing, *(str(number).removesuffix(".0") for number in numbers)}
+        return self.only(np.array([*(x not in absent for x in self.distinct), False])[self.values])
+
 
 def _to_pandas(column: pd.Series | np.ndarray) -> pd.Series:
     """An Arrow-backed column, or one of an array, in one of pandas' own types."""

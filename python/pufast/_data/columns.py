@@ -19,6 +19,8 @@ class Columns:
     """What standardising multiplies by: 1 for a 0/1 column and for a constant one."""
     distant: Positions
     """The positions of the columns so far from 0 that sums of their squares would cancel."""
+    filled: Floats
+    """The share of the rows whose value is neither 0 nor 1."""
 
 
 def fill_missing(backend: Backend, table: Table, values: Floats) -> Table:
@@ -67,11 +69,17 @@ def centre_columns(
 
 
 def column_statistics(
-    backend: Backend, table: Table, weight: Array | None, names: Names | None = None
+    backend: Backend,
+    table: Table,
+    weight: Array | None,
+    names: Names | None = None,
+    moments: Floats | None = None,
 ) -> tuple[Table, Columns]:
-    """The table with its gaps filled, and its columns' weighted moments."""
+    """The table with its gaps filled, and its columns' weighted moments, from any given sums."""
     total = table.shape[0] if weight is None else float(weight.sum())
-    first, second, missing, other = backend.matrix(table).column_moments(weight)
+    if moments is None:
+        moments = backend.matrix(table).column_moments(weight)
+    first, second, missing, other = moments
     if not np.isfinite(second).all():
         refuse_non_finite(backend, table, allow_nan=True, names=names)
         column = int(np.isfinite(second).argmin())
@@ -98,4 +106,4 @@ def column_statistics(
     scale = 1 / np.sqrt(np.where(numeric, variance, 1.0))
     if table.dtype == np.float32 and not 1e-12 < scale.min() <= scale.max() < 1e12:
         table = table.astype(np.float64)  # products of such values would leave float32's range
-    return table, Columns(mean, variance, scale, distant)
+    return table, Columns(mean, variance, scale, distant, other / total)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +11,13 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from pufast._compat import OldAttributes
 from pufast._data import cells as kinds
 from pufast._data.cells import CATEGORIES, NOTHING, NUMBERS, Cells, kind_of, read_cells
 from pufast._data.frames import Column, Frame, columns_of
 from pufast._data.levels import Levels
-from pufast._utils.typing import Floats, Table
+from pufast._data.reading import ReadOptions, Value
+from pufast._utils.typing import Floats, Names, Table
 
 MOST_INDICATORS = 100_000
 _CURES = {
@@ -67,11 +69,11 @@ class Feature:
     kind: str
     levels: Levels | None = None
 
-    def read(self, column: Column) -> Cells:
+    def read(self, column: Column, missing: tuple[Value, ...] = ()) -> Cells:
         if self.kind == NOTHING:
             return Cells(NUMBERS, np.zeros(len(column)))
         with reading(self.label):
-            cells = read_cells(column, as_categories=self.levels is not None)
+            cells = read_cells(column, as_categories=self.levels is not None).without(missing)
             if self.levels is not None or cells.kind == self.kind:
                 return cells
             wrong = cells.kinds() - {self.kind}
@@ -91,33 +93,40 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Encoder(OldAttributes):
     features: tuple[Feature, ...]
+    missing: tuple[Value, ...] = ()
+    """The values that the user named as missing."""
 
     @classmethod
-    def of_numbers(cls, width: int, names: Sequence[Hashable] | None) -> Encoder:
-        return cls(tuple(Feature(*naming(names, at), NUMBERS) for at in range(width)))
+    def of_numbers(
+        cls, width: int, names: Names | None, missing: tuple[Value, ...] = ()
+    ) -> Encoder:
+        return cls(tuple(Feature(*naming(names, at), NUMBERS) for at in range(width)), missing)
 
     @classmethod
-    def learn(cls, X: Frame | np.ndarray, repeats: Floats | None) -> tuple[Encoder, list[Cells]]:
+    def learn(
+        cls, X: Frame | np.ndarray, repeats: Floats | None, options: ReadOptions | None = None
+    ) -> tuple[Encoder, list[Cells]]:
         """The encoder, and X as it reads it. A row that is repeated 0 times is all missing."""
         features, table, names = [], [], getattr(X, "columns", None)
+        missing = (options or ReadOptions()).missing or ()
         present = None if repeats is None or repeats.all() else repeats > 0
         for at, column in enumerate(columns_of(X)):
             name, label = naming(names, at)
             with reading(label):
-                cells = read_cells(column)
+                cells = read_cells(column).without(missing)
                 cells = cells if present is None else cells.only(present)
                 kind = settle(kinds_in(cells), label)
                 levels = Levels.learn(cells, repeats, label) if kind == CATEGORIES else None
             features.append(Feature(name, label, kind, levels))
             table.append(features[-1].read(column) if kind == NOTHING else cells)
-        return cls.of(features), table
+        return cls.of(features, missing), table
 
     @classmethod
-    def of(cls, features: Sequence[Feature]) -> Encoder:
+    def of(cls, features: Sequence[Feature], missing: tuple[Value, ...] = ()) -> Encoder:
         """The encoder of these features, unless they have too many categories."""
-        encoder = cls(tuple(features))
+        encoder = cls(tuple(features), missing)
         widths = np.diff(encoder._starts)
         if (total := widths[list(encoder.categorical)].sum()) > MOST_INDICATORS:
             raise ValueError(
@@ -153,7 +162,7 @@ class Encoder:
 
     def read(self, X: Frame | np.ndarray) -> list[Cells]:
         pairs = zip(self.features, columns_of(X), strict=True)
-        return [feature.read(column) for feature, column in pairs]
+        return [feature.read(column, self.missing) for feature, column in pairs]
 
     def coded(self, table: Sequence[Cells]) -> Floats:
         """One column for each of the user's, with a category as its code and NaN kept."""
@@ -182,7 +191,7 @@ class Encoder:
         return packed
 
 
-def naming(names: Sequence[Hashable] | None, position: int) -> tuple[str, str]:
+def naming(names: Names | None, position: int) -> tuple[str, str]:
     if names is None:
         return f"x{position}", str(position)
     name = names[position]

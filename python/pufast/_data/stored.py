@@ -114,11 +114,11 @@ class Count(Rule):
 
 @dataclass(frozen=True)
 class Typed(Rule):
-    kind: type
+    kind: type | UnionType
 
     def __call__(self, value: object, place: Place) -> object:
         if not isinstance(value.item() if isinstance(value, np.generic) else value, self.kind):
-            place.refuse(value, f"a {self.kind.__name__}")
+            place.refuse(value, f"a {getattr(self.kind, '__name__', self.kind)}")
         return value
 
 

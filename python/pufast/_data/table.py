@@ -1,7 +1,7 @@
 """The user's table in each form that a model may ask for."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -10,9 +10,14 @@ from pufast._backend import Backend
 from pufast._data.arrays import as_table, refuse_non_finite
 from pufast._data.columns import Columns, column_statistics
 from pufast._data.encoder import Encoder
+from pufast._data.form import Form
 from pufast._data.frames import Frame, as_mixed
+from pufast._data.no_data import NoData
 from pufast._data.pu_labels import PULabels
-from pufast._utils.typing import Array, Given, Names, Table
+from pufast._data.reading import ReadOptions
+from pufast._data.tails import stretched
+from pufast._utils.typing import Array, Floats, Given, Names, Table
+from pufast._utils.warn import warn
 
 
 @dataclass(frozen=True)
@@ -34,19 +39,24 @@ class RawTable:
     encode: Callable[[PULabels], Encoded]
     mixed: "Frame | Array | None" = None
     """X as a frame or an array, if it holds more than plain numbers."""
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     @classmethod
-    def read(cls, backend: Backend, X: Given) -> "RawTable":
+    def read(cls, backend: Backend, X: Given, options: ReadOptions | None = None) -> "RawTable":
+        options = options or ReadOptions()
         if (mixed := as_mixed(X)) is not None:
-            return cls(X, mixed.shape, partial(_encode, backend, mixed), mixed)
+            return cls(X, mixed.shape, partial(_encode, backend, mixed, options), mixed, options)
         numbers = as_table(backend, X)
-        return cls(X, numbers.shape, lambda _: Encoded(None, lambda: numbers, lambda: numbers))
+        encoded = Encoded(None, lambda: numbers, lambda: numbers)
+        return cls(X, numbers.shape, lambda _: encoded, None, options)
 
 
-def _encode(backend: Backend, mixed: "Frame | Array", labels: PULabels) -> Encoded:
+def _encode(
+    backend: Backend, mixed: "Frame | Array", options: ReadOptions, labels: PULabels
+) -> Encoded:
     weight = labels.weight
     repeats = None if weight is None else backend.to_host(weight) * labels.rows_per_weight
-    encoder, cells = Encoder.learn(mixed, repeats)
+    encoder, cells = Encoder.learn(mixed, repeats, options)
     return Encoded(
         encoder,
         lambda: backend.to_device(encoder.one_hot(cells)),
@@ -67,6 +77,8 @@ class InputTable:
         self._backend, self._labels, self._already_filled = backend, labels, filled
         self.raw, self.shape = raw, raw.shape
         self.names: Names | None = getattr(raw.given, "columns", None)
+        self._no_data = None if raw.options.missing is None else NoData(raw.options.missing)
+        self._has_no_data, self._warned = bool(raw.options.missing), False
 
     @cached_property
     def _encoded(self) -> Encoded:
@@ -76,15 +88,40 @@ class InputTable:
     def encoder(self) -> Encoder | None:
         return self._encoded.encoder
 
+    def _form(self, coded: bool) -> Form:
+        return Form(self.encoder, coded, self.shape[1], self.names)
+
+    def _blanked(self, table: Table, coded: bool, moments: Floats | None = None) -> Table:
+        """With NaN for each no-data code. Those are learned from the first form that is made."""
+        backend, weight, form = self._backend, self._labels.weight, self._form(coded)
+        if self._no_data is None:
+            if moments is None:
+                moments = backend.matrix(table).column_moments(weight)
+            total = self._labels.total
+            self._no_data, self._has_no_data = NoData.learn(backend, table, moments, total, form)
+        if not self._has_no_data:
+            return table
+        blanked, self._warned = self._no_data.blank(backend, table, form, self._warned), True
+        return blanked
+
+    @property
+    def no_data(self) -> NoData | None:
+        """Which numbers were taken as missing, once a form of the table has been made."""
+        return self._no_data
+
+    @cached_property
+    def _as_encoded(self) -> Table:
+        return self._encoded.one_hot()
+
     @cached_property
     def one_hot(self) -> Table:
         """With its gaps. It may be the user's own array."""
-        return self._encoded.one_hot()
+        return self._blanked(self._as_encoded, False)
 
     @cached_property
     def coded(self) -> Table:
         """The user's columns, with a category as its code and NaN kept. It may be their own."""
-        table = self._encoded.coded()
+        table = self._blanked(self._encoded.coded(), True)
         refuse_non_finite(self._backend, table, allow_nan=True, names=self.names)
         return table
 
@@ -92,8 +129,14 @@ class InputTable:
     def _filled(self) -> tuple[Table, Columns]:
         if self._already_filled is not None:
             return self._already_filled
-        packed = self._backend.pack_if_sparse(self.one_hot)
-        return column_statistics(self._backend, packed, self._labels.weight, self.encoded_names)
+        backend, weight, moments = self._backend, self._labels.weight, None
+        if self._no_data is None:  # one pass serves both, unless a code is found
+            packed = backend.pack_if_sparse(self._as_encoded)
+            moments = backend.matrix(packed).column_moments(weight)
+            vars(self)["one_hot"] = self._blanked(self._as_encoded, False, moments)
+        if moments is None or self.one_hot is not self._as_encoded:
+            packed, moments = backend.pack_if_sparse(self.one_hot), None
+        return column_statistics(backend, packed, weight, self.encoded_names, moments)
 
     @property
     def values(self) -> Table:
@@ -104,6 +147,16 @@ class InputTable:
     def columns(self) -> Columns:
         """Of `values`."""
         return self._filled[1]
+
+    def warn_of_tails(self, also: str = "") -> None:
+        """For a fit that is linear in the columns or in their distances. ``also`` ends the cure."""
+        columns = self.columns
+        if len(found := stretched(self._backend, self.one_hot, columns)):
+            warn(
+                f"A few extreme values make nearly all the variance of "
+                f"{self._form(False).named(found)} of X, so the fit can learn little from the "
+                f"others. Correct them or write NaN; if they are real, take logarithms{also}."
+            )
 
     def take(self, rows: Array, labels: PULabels) -> "InputTable":
         """Some rows of `values`, with the `columns` of them all."""

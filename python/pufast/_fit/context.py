@@ -80,7 +80,7 @@ def read_context(
     groups: Given = None,
 ) -> FitContext:
     options.model_type.check_device(backend)
-    rng, raw = check_rng(options.random_state), RawTable.read(backend, X)
+    rng, raw = check_rng(options.random_state), RawTable.read(backend, X, options.reading)
     size = raw.shape[0]
     classes, label = encode_labels(backend, y, size, options.pos_label)
     weight = as_weights(backend, sample_weight, size)

@@ -113,7 +113,9 @@ def _with_columns_appended(
     values = table[:, backend.to_device(chosen)]
     values = values.toarray() if backend.sparse.issparse(values) else values
     moments = columns.mean[chosen], columns.variance[chosen], columns.scale[chosen]
-    appended = linear_features(backend, values, Columns(*moments, chosen[:0]), standardize)
+    appended = linear_features(
+        backend, values, Columns(*moments, chosen[:0], columns.filled[chosen]), standardize
+    )
     centred = (values - backend.to_device(appended.shift)).astype(features.dtype)
     parts = feature_map.design, appended.design
     design = Design(

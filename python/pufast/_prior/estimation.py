@@ -12,7 +12,7 @@ from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
 from pufast._fit.typing import Folds, MissingValues, ModelParams, Seed, TextColumns
 from pufast._prior import likelihood
-from pufast._prior.methods import BY_NAME, METHODS, resolve
+from pufast._prior.methods import BY_NAME, METHODS, resolve, warn_of_tails
 from pufast._prior.result import PriorEstimate
 from pufast._utils.typing import Given
 from pufast._utils.warn import warn
@@ -157,6 +157,7 @@ def estimate_prior(
         options = replace(options, model_type=model_named(model))  # it uses no estimator
     with open_context(options, X, y, sample_weight, groups) as context:
         _warn_of_unused_arguments(method, context)
+        warn_of_tails(context, resolve(method))
         result = estimate(context, method, confidence)
     context.report.warn_if_failed("estimate_prior")
     return result

@@ -53,5 +53,12 @@ BY_NAME = {
 METHODS = ("auto", *BY_NAME)
 
 
+def warn_of_tails(context: FitContext, method: str) -> None:
+    """Unless the method sees only the order of a column's values, or tames them."""
+    tamed = method == "tice" or (method == "plateau" and context.model.is_linear)
+    if method == "km2" or (context.model.has_coefficients and not tamed):
+        context.table.warn_of_tails(", or leave method and model at their defaults")
+
+
 def resolve(method: str) -> str:
     return "plateau" if method == "auto" else method

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 
 from pufast._data.folds import group_effect
+from pufast._data.table import InputTable, RawTable
+from pufast._data.tails import Taming
 from pufast._fit.context import FitContext
 from pufast._models.centres import take_rows, values_at
 from pufast._models.coefficients import LogisticLearner
@@ -93,6 +95,18 @@ def _kernel(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted
         yield backend.to_host(fit.scores()), partial(score, feature_map.coefficients(fit.theta))
 
 
+def _tamed(context: FitContext) -> FitContext:
+    """The context, with amounts as their logarithms and extreme cells drawn in, if it has any."""
+    backend, table = context.backend, context.table
+    columns = table.columns
+    taming = Taming.find(backend, table.one_hot, columns)
+    if not len(taming.columns) or context.model.has_kernel:
+        return context
+    raw = RawTable.read(backend, taming.of(backend, table.one_hot))
+    data = replace(context.model.data, table=InputTable(backend, raw, context.labels))
+    return FitContext.of(data, context.options, context.report)
+
+
 def candidate_scores(
     context: FitContext, kernel: bool = True
 ) -> list[tuple[Floats, Floats, Floats]]:
@@ -109,7 +123,7 @@ def candidate_scores(
     groups = None if context.groups is None else context.groups[rows.at]
 
     models = [(_linear, max(3000, 30 * width)), (_kernel, 2000)]
-    found = []
+    found, context = [], _tamed(context)
     for model, size in models[: 1 + (kernel and width <= _WIDEST_FOR_KERNEL)]:
         few, scores = rows.draw(context, size, 3 * size), np.zeros(len(rows.at))
         among = np.searchsorted(rows.at, few.at)

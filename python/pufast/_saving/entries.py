@@ -20,6 +20,7 @@ _PRIVATE = {
     "labeled_share": "_label_frequency",
     "linear_link": "_linear_link",
     "link_slope": "_factor",
+    "no_data": "_no_data",
     "prior_estimate": "_prior_estimate",
     "propensity": "_propensity",
     "propensity_given": "_propensity_given",
@@ -61,6 +62,8 @@ def estimator(
 
     def make(**fields: object) -> BaseEstimator:
         model = cls(**{name: fields.pop(name) for name in names if name in fields})
+        if "no_data" in fitted:  # which an older file lacks
+            fields.setdefault("no_data", None)
         vars(model).update({_PRIVATE.get(name, name): value for name, value in fields.items()})
         return model
 

@@ -15,6 +15,7 @@ from pufast._classifiers.importances import Importances
 from pufast._data import cells
 from pufast._data.encoder import Encoder, Feature
 from pufast._data.levels import MOST_LEVELS, Levels
+from pufast._data.no_data import NoData
 from pufast._data.stored import (
     FLAG,
     FUNCTION,
@@ -37,6 +38,7 @@ from pufast._data.stored import (
     Rule,
     Table,
     Tuple,
+    Typed,
 )
 from pufast._models import functions
 from pufast._models.ensemble.bins import Bins
@@ -59,6 +61,7 @@ from pufast._saving.entries import Entry, estimator
 _MECHANISM = Choice(MECHANISMS)
 _ARGUMENT = Plain((*foreign.ARGUMENTS, "prior-estimate", "kmm-settings"))
 _FILL, _SCALE = Array("width"), OrNone(Array("width", low=0))
+_VALUES = Tuple(Typed(float | str))
 _KINDS = {
     "number": cells.NUMBERS,
     "category": cells.CATEGORIES,
@@ -91,6 +94,7 @@ _CLASSIFIER = _COLUMNS | {
     "alpha_": SIZE,
     "calibrated_": FLAG,
     "encoder": OrNone(Is(("encoder",))),
+    "no_data": OrAbsent(OrNone(Is(("no-data",)))),
     "scorer": FUNCTION,
     "coef_": OrAbsent(Array("1 width")),
     "intercept_": OrAbsent(Array("1")),
@@ -238,7 +242,10 @@ _PARTS = {
             "offset": SCORE,
         },
     ),
-    "encoder": Entry(Encoder, {"features": Tuple(Is(("feature",)), "columns")}),
+    "encoder": Entry(
+        Encoder, {"features": Tuple(Is(("feature",)), "columns"), "missing": OrAbsent(_VALUES)}
+    ),
+    "no-data": Entry(NoData, {"given": _VALUES, "limits": OrNone(Array("2 columns"))}),
     "feature": Entry(
         Feature,
         {

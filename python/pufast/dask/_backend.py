@@ -130,6 +130,13 @@ class ClusterBackend(CpuBackend):
             return super().sum_rows(function, table)
         return reduce(_on_block, operator.add, table, Here, function)
 
+    def max_rows(
+        self, function: Callable[[Backend, SomeTable], Floats], table: SomeTable
+    ) -> Floats:
+        if not on_cluster(table):
+            return super().max_rows(function, table)
+        return reduce(_on_block, np.maximum, table, Here, function)
+
     def check_rows(self, check: Callable[[Backend, Table, int], None], table: Table) -> None:
         if not on_cluster(table):
             super().check_rows(check, table)

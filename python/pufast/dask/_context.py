@@ -8,6 +8,7 @@ import numpy as np
 from pufast._data.arrays import as_weights
 from pufast._data.params import check_rng
 from pufast._data.pu_labels import PULabels
+from pufast._data.reading import Value
 from pufast._data.table import Encoded, InputTable, RawTable
 from pufast._data.training import TrainingData
 from pufast._fit.context import FitContext
@@ -25,10 +26,10 @@ _LABELED_ROWS, _UNLABELED_ROWS = 25_000, 100_000
 _ENOUGH_LABELED, _MOST_UNLABELED_ROWS = 4000, 1_000_000
 
 
-def _encode(table: Input, labels: PULabels) -> Encoded:
+def _encode(table: Input, missing: tuple[Value, ...], labels: PULabels) -> Encoded:
     """A cluster has no trees, and so no need of the coded form."""
     repeats = None if labels.weight is None else labels.weight * labels.rows_per_weight
-    encoder = learn_encoder(table, repeats) if table.mixed else None
+    encoder = learn_encoder(table, repeats, missing) if table.mixed else None
     numbers = table.numbers if encoder is None else partial(one_hot, table, repeats, encoder)
     return Encoded(encoder, numbers, numbers)
 
@@ -43,7 +44,8 @@ def read_context(
 ) -> FitContext:
     """A table of up to ``most_here`` rows is brought to the client."""
     rng = check_rng(options.random_state)
-    raw = RawTable(table.header, table.shape, partial(_encode, table))
+    encode = partial(_encode, table, options.reading.missing or ())
+    raw = RawTable(table.header, table.shape, encode, None, options.reading)
     classes, label = read_labels(table, y, options.pos_label)
     weight = None if sample_weight is None else table.vector(sample_weight, "sample_weight")
     weight = as_weights(backend, weight, table.shape[0])

@@ -10,26 +10,32 @@ from pufast._data.cells import CATEGORIES, NOTHING, Cells, read_cells
 from pufast._data.encoder import Encoder, Feature, kinds_in, naming, reading, settle
 from pufast._data.frames import columns_of
 from pufast._data.levels import Levels
+from pufast._data.reading import Value
 from pufast._utils.typing import Array, Floats, Table
 from pufast.dask._reading import Input
 from pufast.dask._rows import apply, reduce
 
 _MOST_DISTINCT = 100_000  # in one column; every one of them travels to the client
+Missing = tuple[Value, ...]
 
 
 def _cells(
-    frame: pd.DataFrame, repeats: Floats | None, columns: Iterable[int], as_categories: bool = False
+    frame: pd.DataFrame,
+    repeats: Floats | None,
+    missing: Missing,
+    columns: Iterable[int],
+    as_categories: bool = False,
 ) -> Iterator[Cells]:
     present = None if repeats is None or repeats.all() else repeats > 0
     for at in columns:
         with reading(naming(frame.columns, at)[1]):
-            cells = read_cells(frame.iloc[:, at], as_categories)
+            cells = read_cells(frame.iloc[:, at], as_categories).without(missing)
         yield cells if present is None else cells.only(present)
 
 
-def _kinds(frame: pd.DataFrame, repeats: Floats | None) -> list[set[str]]:
+def _kinds(frame: pd.DataFrame, repeats: Floats | None, missing: Missing) -> list[set[str]]:
     found = []
-    for at, cells in enumerate(_cells(frame, repeats, range(frame.shape[1]))):
+    for at, cells in enumerate(_cells(frame, repeats, missing, range(frame.shape[1]))):
         with reading(naming(frame.columns, at)[1]):
             found.append(kinds_in(cells))
     return found
@@ -43,9 +49,11 @@ Counts = list[Counter[object] | None]
 """For each column, the rows that have each value, with None for missing; None if too many."""
 
 
-def _counts(frame: pd.DataFrame, repeats: Floats | None, columns: list[int]) -> Counts:
+def _counts(
+    frame: pd.DataFrame, repeats: Floats | None, missing: Missing, columns: list[int]
+) -> Counts:
     found: Counts = []
-    for cells in _cells(frame, repeats, columns, as_categories=True):
+    for cells in _cells(frame, repeats, missing, columns, as_categories=True):
         values = [None, *(cells.distinct or ())]
         counts = np.bincount(cells.values + 1, repeats, len(values)).tolist()
         few = len(values) <= _MOST_DISTINCT
@@ -71,15 +79,17 @@ def _levels(counts: Counter[object] | None, label: str) -> Levels:
     return Levels.learn(cells, np.array([counts[value] for value in (None, *values)], float), label)
 
 
-def learn_encoder(table: Input, repeats: Array | None) -> Encoder:
+def learn_encoder(table: Input, repeats: Array | None, missing: Missing) -> Encoder:
     """As `Encoder.learn`, in a pass for the columns' kinds and one for their levels."""
     names = [naming(table.header.columns, at) for at in range(table.shape[1])]
-    found = reduce(_kinds, _all_kinds, table.given, repeats)
+    found = reduce(_kinds, _all_kinds, table.given, repeats, missing)
     kinds = [settle(each, label) for each, (_, label) in zip(found, names, strict=True)]
     columns = [at for at, kind in enumerate(kinds) if kind == CATEGORIES]
-    counts = reduce(_counts, _all_counts, table.given, repeats, columns) if columns else []
+    counts = reduce(_counts, _all_counts, table.given, repeats, missing, columns) if columns else []
     levels = {at: _levels(each, names[at][1]) for at, each in zip(columns, counts, strict=True)}
-    return Encoder.of([Feature(*names[at], kind, levels.get(at)) for at, kind in enumerate(kinds)])
+    return Encoder.of(
+        [Feature(*names[at], kind, levels.get(at)) for at, kind in enumerate(kinds)], missing
+    )
 
 
 def _one_hot(frame: pd.DataFrame, repeats: Floats | None, encoder: Encoder) -> Table:
@@ -89,7 +99,9 @@ def _one_hot(frame: pd.DataFrame, repeats: Floats | None, encoder: Encoder) -> T
     table = [
         feature.read(column)
         if feature.kind == NOTHING
-        else read_cells(column, feature.levels is not None).only(repeats > 0)
+        else read_cells(column, feature.levels is not None)
+        .without(encoder.missing)
+        .only(repeats > 0)
         for feature, column in zip(encoder.features, columns_of(frame), strict=True)
     ]
     return encoder.one_hot(table)

@@ -8,6 +8,7 @@ import scipy.sparse
 from sklearn.preprocessing import normalize
 
 from pufast._backend import Backend
+from pufast._data.glimpse import quantiles
 from pufast._utils.typing import Array, Floats, Positions, Table
 
 CENTRE, SCALE, LOW, HIGH, FACTOR, FILL = range(6)
@@ -22,23 +23,17 @@ def _dense(table: Table) -> Floats:
     return np.asarray(table if isinstance(table, np.ndarray) else table.toarray(), float)
 
 
-def _quantiles(ordered: Floats, shares: list[float], start: Array, stop: Array) -> Floats:
-    """Of the entries from ``start`` to ``stop`` in each sorted line."""
-    at = start + np.outer(shares, np.maximum(stop - start - 1, 0)).round().astype(int)
-    return ordered[np.arange(len(ordered)), np.minimum(at, ordered.shape[1] - 1)]
-
-
 def _curves(values: Floats) -> Floats:
     """The curve of each line of values."""
     ordered, count = np.sort(values), (~np.isnan(values)).sum(axis=1)
     ordered[count == 0] = 0.0
     zeros, first = (ordered <= 0).sum(axis=1), np.zeros_like(count)
-    least, median, most = _quantiles(ordered, [0.0, 0.5, 1.0], first, count)
+    least, median, most = quantiles(ordered, [0.0, 0.5, 1.0], first, count)
     with np.errstate(all="ignore"):
         apart = np.sort(np.abs(ordered - median[:, None]))
-        deviation = _quantiles(apart, [0.5], (apart == 0).sum(axis=1), count)[0]
+        deviation = quantiles(apart, [0.5], (apart == 0).sum(axis=1), count)[0]
         # A column that is more symmetric in its logarithms, as amounts are, is taken in those.
-        small, middle, large = _quantiles(ordered, [0.05, 0.5, 0.95], zeros, count)
+        small, middle, large = quantiles(ordered, [0.05, 0.5, 0.95], zeros, count)
         skew = np.log((large - middle) / (middle - small))
         skew_of_logs = np.log(np.log(large / middle) / np.log(middle / small))
         amount = (least >= 0) & (skew > np.maximum(np.abs(skew_of_logs), _SKEW))
@@ -49,7 +44,7 @@ def _curves(values: Floats) -> Floats:
         bent = np.arcsinh((ordered - curves[CENTRE, :, None]) / curves[SCALE, :, None]).clip(
             -50, 50
         )
-    low, curves[FILL], high = _quantiles(bent, [_TAIL, 0.5, 1 - _TAIL], first, count)
+    low, curves[FILL], high = quantiles(bent, [_TAIL, 0.5, 1 - _TAIL], first, count)
     room = np.where(high > low, (high - low) / 4, 1.0)
     curves[LOW], curves[HIGH] = low - room, high + room
     bent = np.where(np.isnan(bent), curves[FILL, :, None], bent)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose
 
 from problems import logistic_problem
@@ -32,3 +33,20 @@ def test_answers_on_rows_that_are_on_the_gpu(gpu, known):
     assert_allclose(gpu.to_host(chance), model.hidden_positive_proba(DATA.X, **given))
     expected = model.threshold_for_recall(DATA.X, DATA.s)
     assert model.threshold_for_recall(X, y) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("layout", [np.array, scipy.sparse.csr_matrix])
+def test_stray_values_on_the_gpu(gpu, layout):
+    X = DATA.X.copy()
+    X[::20, 0], X[:, 1] = -9999, np.exp(2.5 * X[:, 1])
+
+    def answers(table, **options):
+        model = UPUClassifier(random_state=0, **options).fit(table, DATA.s)
+        return [model.prior_, *gpu.to_host(model.decision_function(table))]
+
+    for options in {"missing": [-9999]}, {}:
+        with pytest.warns(UserWarning, match="-9999 in column 0|variance of column 1") as caught:
+            ours = answers(gpu.to_device(layout(X)), **options)
+        assert len(caught) == (1 if options else 3)
+        with pytest.warns(UserWarning, match="variance of column 1"):
+            assert_allclose(ours, answers(layout(X), missing=[-9999]), atol=1e-3)

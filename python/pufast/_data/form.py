@@ -1,0 +1,42 @@
+"""How the columns of a table of numbers stand to the user's columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pufast._data.cells import NUMBERS
+from pufast._data.encoder import Encoder, naming
+from pufast._utils.typing import Names, Positions
+from pufast._utils.warn import listed
+
+
+@dataclass(frozen=True)
+class Form:
+    encoder: Encoder | None
+    """None if the table has the user's columns, all of them plain numbers."""
+    coded: bool
+    """Whether a category is one column of codes, and not one-hot."""
+    columns: int
+    """How many the user gave."""
+    names: Names | None
+    """Of those."""
+
+    @property
+    def origin(self) -> Positions:
+        """For each column, the position of the user's."""
+        if self.encoder is None or self.coded:
+            return np.arange(self.columns)
+        return self.encoder.origin
+
+    @property
+    def quantities(self) -> Positions:
+        """`origin`, but -1 unless the user's column holds plain numbers."""
+        if self.encoder is None:
+            return self.origin
+        plain = np.array([feature.kind == NUMBERS for feature in self.encoder.features])
+        return np.where(plain[self.origin], self.origin, -1)
+
+    def named(self, columns: Positions) -> str:
+        """For a message, as in "columns 'age' and 'income'"."""
+        labels = [naming(self.names, at)[1] for at in np.unique(self.origin[columns]).tolist()]
+        return f"column{'s' * (len(labels) > 1)} {listed(labels)}"

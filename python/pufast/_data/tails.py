@@ -1,0 +1,106 @@
+"""Columns in which a few extreme cells, or a heavy tail, make nearly all of the variance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pufast._backend import Backend
+from pufast._data.columns import Columns
+from pufast._data.glimpse import glimpse, numeric_columns, quantiles
+from pufast._utils.typing import Array, Floats, Positions, Table
+
+# The standard deviation, over the distance from the median that nine values in ten keep to. It is
+# 0.6 for a normal column, 1.5 for a log-normal one of sigma 1.5, and 4.5 at sigma 2.
+_STRETCH = 2.5
+_EVEN = 0.62  # the mean deviation over the standard one is less than this in a stretched column
+_SKEW = 1.4  # the logarithm of how much longer an amount's upper tail is, as at sigma 0.85
+_ROWS, _FEWEST = 4000, 3
+
+
+def _bulk(lines: Floats) -> tuple[Floats, Floats]:
+    """Each line's median, and the distance from it of nine in ten of its other values."""
+    ordered, count = np.sort(lines), (~np.isnan(lines)).sum(axis=1)
+    median = quantiles(ordered, [0.5], 0 * count, count)[0]
+    apart = np.sort(np.abs(ordered - median[:, None]))
+    equal = (apart == 0).sum(axis=1)
+    reach = quantiles(apart, [0.9], equal, np.minimum(count, np.maximum(count - 1, equal + 1)))[0]
+    return median, np.where(count - equal >= _FEWEST, reach, np.nan)
+
+
+def stretched(backend: Backend, table: Table, columns: Columns) -> Positions:
+    """Those columns of a table with gaps, from a glimpse and from their ``columns``."""
+    seen, xp = numeric_columns(backend, table, columns.filled), backend.xp
+    if not len(seen):
+        return seen
+    lines, spread = glimpse(backend, table, seen), np.sqrt(columns.variance[seen])
+    gap = xp.isnan(lines)
+    count = xp.maximum((~gap).sum(axis=1), 1)
+    mean = xp.where(gap, 0.0, lines).sum(axis=1) / count
+    deviation = xp.where(gap, 0.0, xp.abs(lines - mean[:, None])).sum(axis=1) / count
+    uneven = np.flatnonzero(backend.to_host(deviation) < _EVEN * spread)
+    if not len(uneven):
+        return uneven
+    reach = _bulk(backend.to_host(lines[backend.to_device(uneven)]))[1]
+    return seen[uneven[spread[uneven] > _STRETCH * reach]]
+
+
+@dataclass(frozen=True)
+class Taming:
+    """Some columns become asinh((x - centre) / scale), held to a limit, less the same of 0.
+
+    With a centre of 0 and a scale below all of its values, that is an amount's logarithm.
+    """
+
+    columns: Positions
+    curves: Floats
+    """The centres, the scales and the limits."""
+
+    @classmethod
+    def find(cls, backend: Backend, table: Table, columns: Columns) -> "Taming":
+        """Of the stretched columns, and of those that are more symmetric in their logarithms."""
+        wild = stretched(backend, table, columns)
+        seen = numeric_columns(backend, table, columns.filled)
+        if not backend.sparse.issparse(table):
+            seen = np.union1d(wild, seen[_may_be_amounts(backend, glimpse(backend, table, seen))])
+        else:
+            seen = np.union1d(wild, seen[columns.filled[seen] > 0.5])
+        if not len(seen):
+            return cls(seen, np.zeros((3, 0)))
+        lines, is_wild = backend.to_host(glimpse(backend, table, seen, _ROWS)), np.isin(seen, wild)
+        ordered, count = np.sort(lines), (~np.isnan(lines)).sum(axis=1)
+        zeros, (median, reach) = (ordered <= 0).sum(axis=1), _bulk(lines)
+        least, small, middle, large = quantiles(ordered, [0.0, 0.05, 0.5, 0.95], zeros, count)
+        with np.errstate(all="ignore"):
+            skew = np.log((large - middle) / (middle - small))
+            of_logs = np.log(np.log(large / middle) / np.log(middle / small))
+        amount = (skew > np.maximum(np.abs(of_logs), _SKEW)) & (ordered[:, 0] >= 0)
+        amount &= is_wild | (zeros <= count / 100)
+        as_amount = 0 * least, np.where(zeros > 0, small, least) / 10, 0 * least + np.inf
+        curves = np.where(amount, as_amount, [median, reach, 0 * reach + 2.5])
+        kept = amount | (is_wild & (reach > 0))
+        return cls(seen[kept], curves[:, kept])
+
+    def of(self, backend: Backend, table: Table) -> Table:
+        """A copy of the table, with its gaps."""
+        xp, table = backend.xp, table.copy()
+
+        def tamed(values: Array, centre: Array, scale: Array, limit: Array) -> Array:
+            bent, zero = (xp.arcsinh((x - centre) / scale) for x in (values, 0.0))
+            return xp.clip(bent, -limit, limit) - xp.clip(zero, -limit, limit)
+
+        columns, curves = backend.to_device(self.columns), backend.to_device(self.curves)
+        if backend.sparse.issparse(table):
+            among = xp.isin(table.indices, columns)
+            own = curves[:, xp.searchsorted(columns, table.indices[among])]
+            table.data[among] = tamed(table.data[among], *own)
+        else:
+            table[:, columns] = tamed(table[:, columns], *curves)
+        return table
+
+
+def _may_be_amounts(backend: Backend, lines: Array) -> Array:
+    """A mask on the host, of the lines that are never negative and mostly below their mean."""
+    gap = backend.xp.isnan(lines)
+    known, count = backend.xp.where(gap, 0.0, lines), (~gap).sum(axis=1)
+    below = ((lines * count[:, None]) < known.sum(axis=1)[:, None]).sum(axis=1)
+    return backend.to_host((known.min(axis=1) >= 0) & (below > 0.55 * count))
