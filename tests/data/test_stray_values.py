@@ -29,7 +29,9 @@ LAYOUTS = {
     "dense": np.array,
     "float32": lambda X: np.asfortranarray(X, np.float32),
     "sparse": scipy.sparse.csr_matrix,
-    "frame": lambda X: pd.DataFrame(X, columns=[*"abcd"]).assign(town=np.where(np.arange(N) % 3, "Bern", "Oslo")),
+    "frame": lambda X: pd.DataFrame(X, columns=[*"abcd"]).assign(
+        town=np.where(np.arange(N) % 3, "Bern", "Oslo")
+    ),
 }
 
 

@@ -50,6 +50,9 @@ def as_form(columns, form):
             wait=pd.to_timedelta((frame.b * 10).round(), "h"),
             blank=None,
         )
+    if form == "text":
+        mood = np.where(frame.a > 0, "late again!", "送货很快")
+        return numbers.assign(note=frame.town + " " + mood + " " + frame.day, town=frame.town)
     if form == "sparse":
         return scipy.sparse.csr_matrix(numbers.to_numpy())
     return numbers if form == "named" else numbers.to_numpy()
@@ -144,6 +147,8 @@ KINDS = {
         pufast.UPUClassifier, "array", model="forest", model_params={"n_estimators": 8}
     ),
     "upu-missing": classifier(pufast.UPUClassifier, "frame", missing=[0, "007"]),
+    "upu-text": classifier(pufast.UPUClassifier, "text", text=["note"]),
+    "auto-ensemble-text": classifier(pufast.AutoPUClassifier, "text", model="ensemble"),
     "pnu": classifier(pnu.PNUClassifier, "array", fit=_NEGATIVES, prior="energy"),
     "auc": classifier(pnu.AUCClassifier, "array", fit=_NEGATIVES),
     "bagging": classifier(classic.BaggingPUClassifier, "array", prior="auto", n_estimators=5),

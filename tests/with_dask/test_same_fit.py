@@ -235,3 +235,9 @@ def test_stray_values_are_read_as_on_one_machine(form, missing):
     assert said[0] == said[1]
     assert len(said[0]) == 1 + (missing == "auto")
     np.testing.assert_allclose(ours.coef_, plain.coef_, atol=1e-5)
+
+
+def test_text_is_refused():
+    rows = dd.from_pandas(pd.DataFrame({"note": ["a b", "b c"] * 5}), 2)
+    with pytest.raises(ValueError, match="Free text cannot be used on a cluster"):
+        pufast.dask.fit(UPUClassifier(text=["note"]), rows, [0, 1] * 5)

@@ -134,7 +134,7 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
         self._check_own_arguments()
         prior.warn_of_another_scenario(self.scenario)
         if options.model.estimator is not None:
-            self._warn_unused(("model", "alpha", "tol", "max_iter"), "beside estimator")
+            self._warn_unused(("model", "alpha", "tol", "max_iter", "text"), "beside estimator")
         return options
 
     def fit(
@@ -184,6 +184,8 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
         return fit, cut
 
     def _keep(self, context: FitContext, decision: DecisionFunction) -> None:
+        if decision.as_given:
+            self._warn_unused(("missing",), "on a frame that reaches estimator untouched")
         self._decision = decision
         self._encoder = None if decision.as_given else context.table.encoder
         self._no_data = None if decision.as_given else context.table.no_data

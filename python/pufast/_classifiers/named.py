@@ -7,6 +7,7 @@ import numpy as np
 
 from pufast._classifiers.importances import Importances
 from pufast._data.encoder import Encoder
+from pufast._data.form import Form
 from pufast._models.functions import DecisionFunction
 from pufast._utils.typing import Floats
 
@@ -35,9 +36,15 @@ class NamedResults:
         self._check_fitted()
         if self._importances is None:
             raise AttributeError("A model with estimator has no importances. Ask its estimator_.")
-        if self._encoder is None or self._decision.coded:
-            return self._importances.shares(self._decision, np.arange(self.n_features_in_))
-        return self._importances.shares(self._decision, self._encoder.origin)
+        form = Form(self._encoder, self._decision.coded, self.n_features_in_, None)
+        origin, words = form.origin, form.is_word
+        if not words.any():
+            return self._importances.shares(self._decision, origin)
+        # Each word counts as a column, and the variances of a text's words are added up.
+        starts = words | (np.diff(origin, prepend=-1) != 0)
+        shares = self._importances.shares(self._decision, np.cumsum(starts) - 1)
+        sizes = np.sqrt(np.bincount(origin[starts], shares**2))
+        return sizes / (sizes.sum() or 1.0)
 
     @property
     def named_importances_(self) -> "pd.Series":

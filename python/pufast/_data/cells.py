@@ -13,12 +13,12 @@ from narwhals.stable.v2.dependencies import is_polars_series
 from numpy.typing import NDArray
 
 from pufast._data.frames import Column
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Csr, Floats
 
 if TYPE_CHECKING:
     import pandas as pd
 
-NUMBERS, CATEGORIES, NOTHING = "numbers", "categories", "nothing"
+NUMBERS, CATEGORIES, NOTHING, TEXT = "numbers", "categories", "nothing", "text"
 DATES, ZONED_DATES = "dates without a time zone", "dates with a time zone"
 DURATIONS, TIMES = "durations", "times of day"
 _EPOCH = dt.date(1970, 1, 1).toordinal()
@@ -71,6 +71,8 @@ class Cells:
     values: np.ndarray
     """Floats, NaN where missing; or with ``distinct``, positions in it, -1 where missing."""
     distinct: list[object] | None = None
+    words: Csr | None = None
+    """Of free text: the weight of each word in each row. ``values`` is then the cells' lengths."""
 
     def kinds(self) -> set[str]:
         """What the cells hold; empty if all are missing."""

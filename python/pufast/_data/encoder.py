@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import scipy.sparse
@@ -13,11 +14,13 @@ from numpy.typing import NDArray
 
 from pufast._compat import OldAttributes
 from pufast._data import cells as kinds
-from pufast._data.cells import CATEGORIES, NOTHING, NUMBERS, Cells, kind_of, read_cells
+from pufast._data.cells import CATEGORIES, NOTHING, NUMBERS, TEXT, Cells, kind_of, read_cells
 from pufast._data.frames import Column, Frame, columns_of
 from pufast._data.levels import Levels
 from pufast._data.reading import ReadOptions, Value
+from pufast._data.words import Words, is_prose
 from pufast._utils.typing import Floats, Names, Table
+from pufast._utils.warn import warn
 
 MOST_INDICATORS = 100_000
 _CURES = {
@@ -60,7 +63,7 @@ def settle(found: set[str], label: str) -> str:
 
 
 @dataclass(frozen=True)
-class Feature:
+class Feature(OldAttributes):
     """How one of the user's columns is read."""
 
     name: str
@@ -68,11 +71,41 @@ class Feature:
     """How a message refers to it."""
     kind: str
     levels: Levels | None = None
+    words: Words | None = None
+
+    @classmethod
+    def learn(
+        cls, name: str, label: str, cells: Cells, repeats: Floats | None, text: bool | None
+    ) -> tuple[Feature, Cells]:
+        """And the cells as it reads them. ``text`` is None if prose is to be recognised."""
+        kind = settle(kinds_in(cells), label)
+        if text and kind not in (CATEGORIES, NOTHING):
+            raise ValueError(
+                f"text names column {label} of X, which holds {kind}. Leave it out of text, or "
+                "convert it to strings."
+            )
+        if kind != CATEGORIES:
+            return cls(name, label, kind), cells
+        if text or (text is None and is_prose(cells, repeats)):
+            if found := Words.learn(cells, repeats):
+                return cls(name, label, TEXT, words=found[0]), found[1]
+            warn(f"Column {label} of X has no word that is in two rows, so it is ignored. Drop it.")
+            return cls(name, label, NOTHING), cells
+        return cls(name, label, kind, Levels.learn(cells, repeats, label)), cells
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """What follows the name in each of its one-hot columns."""
+        if self.words:
+            return tuple(f":{word}" for word in self.words.names)
+        return tuple(f"={level}" for level in self.levels.indicators) if self.levels else ("",)
 
     def read(self, column: Column, missing: tuple[Value, ...] = ()) -> Cells:
         if self.kind == NOTHING:
             return Cells(NUMBERS, np.zeros(len(column)))
         with reading(self.label):
+            if self.words:
+                return self.words.read(read_cells(column, as_categories=True).without(missing))
             cells = read_cells(column, as_categories=self.levels is not None).without(missing)
             if self.levels is not None or cells.kind == self.kind:
                 return cells
@@ -110,25 +143,26 @@ class Encoder(OldAttributes):
     ) -> tuple[Encoder, list[Cells]]:
         """The encoder, and X as it reads it. A row that is repeated 0 times is all missing."""
         features, table, names = [], [], getattr(X, "columns", None)
-        missing = (options or ReadOptions()).missing or ()
+        options = options or ReadOptions()
+        missing, text = options.missing or (), options.text_columns(names, X.shape[1])
         present = None if repeats is None or repeats.all() else repeats > 0
         for at, column in enumerate(columns_of(X)):
             name, label = naming(names, at)
             with reading(label):
                 cells = read_cells(column).without(missing)
                 cells = cells if present is None else cells.only(present)
-                kind = settle(kinds_in(cells), label)
-                levels = Levels.learn(cells, repeats, label) if kind == CATEGORIES else None
-            features.append(Feature(name, label, kind, levels))
-            table.append(features[-1].read(column) if kind == NOTHING else cells)
+                named = None if text is None else at in text
+                feature, cells = Feature.learn(name, label, cells, repeats, named)
+            features.append(feature)
+            table.append(feature.read(column) if feature.kind == NOTHING else cells)
         return cls.of(features, missing), table
 
     @classmethod
     def of(cls, features: Sequence[Feature], missing: tuple[Value, ...] = ()) -> Encoder:
         """The encoder of these features, unless they have too many categories."""
         encoder = cls(tuple(features), missing)
-        widths = np.diff(encoder._starts)
-        if (total := widths[list(encoder.categorical)].sum()) > MOST_INDICATORS:
+        widths = np.array([len(each.levels.indicators) if each.levels else 0 for each in features])
+        if (total := widths.sum()) > MOST_INDICATORS:
             raise ValueError(
                 f"The columns of X have {total:,} categories in all, over the limit of "
                 f"{MOST_INDICATORS:,}. Drop some columns or merge their categories: column "
@@ -139,13 +173,27 @@ class Encoder(OldAttributes):
     @cached_property
     def _starts(self) -> NDArray[np.intp]:
         """Where each feature's one-hot columns start, and the last one's end."""
-        widths = [len(each.levels.indicators) if each.levels else 1 for each in self.features]
-        return np.cumsum([0, *widths])
+        return np.cumsum([0, *(len(each.parts) for each in self.features)])
 
     @property
     def origin(self) -> NDArray[np.intp]:
         """For each one-hot column, the position of the user's column."""
         return np.repeat(np.arange(len(self.features)), np.diff(self._starts))
+
+    @property
+    def coded_origin(self) -> NDArray[np.intp]:
+        """The same for each column of `coded`."""
+        return np.append(np.arange(len(self.features)), self.origin[self.is_word(coded=False)])
+
+    def is_word(self, coded: bool) -> NDArray[np.bool_]:
+        """A mask of the one-hot or the `coded` columns that are words of free text."""
+        mask = np.array([each.words is not None for each in self.features])[self.origin]
+        return np.repeat([False, True], [len(self.features), mask.sum()]) if coded else mask
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """The word in each column that `is_word`, in either form."""
+        return tuple(chain(*(each.words.names for each in self.features if each.words)))
 
     @property
     def categorical(self) -> tuple[int, ...]:
@@ -154,25 +202,32 @@ class Encoder(OldAttributes):
     @cached_property
     def names(self) -> tuple[str, ...]:
         """Of the one-hot columns."""
-        names: list[str] = []
-        for each in self.features:
-            ends = [f"={level}" for level in each.levels.indicators] if each.levels else [""]
-            names += [each.name + end for end in ends]
-        return tuple(names)
+        return tuple(each.name + part for each in self.features for part in each.parts)
 
     def read(self, X: Frame | np.ndarray) -> list[Cells]:
         pairs = zip(self.features, columns_of(X), strict=True)
         return [feature.read(column, self.missing) for feature, column in pairs]
 
-    def coded(self, table: Sequence[Cells]) -> Floats:
-        """One column for each of the user's, with a category as its code and NaN kept."""
+    def coded(self, table: Sequence[Cells]) -> Table:
+        """One column for each of the user's, with a category as its code and NaN kept.
+
+        Free text has its length there. Its words follow all those columns, and the table is CSR.
+        """
         values = np.empty((len(table), len(table[0].values)))
         for row, each, cells in zip(values, self.features, table, strict=True):
             row[:] = each.levels.codes(cells) if each.levels else each.quantities(cells)
+        if words := [cells.words for cells in table if cells.words is not None]:
+            return scipy.sparse.hstack([scipy.sparse.csr_matrix(values.T), *words], "csr")
         return values.T
 
     def one_hot(self, table: Sequence[Cells]) -> Table:
         """CSR if it is mostly zeros. A quantity keeps its NaN."""
+        if any(each.words for each in self.features):
+            blocks = (
+                Encoder((each,)).one_hot([cells]) if cells.words is None else cells.words
+                for each, cells in zip(self.features, table, strict=True)
+            )
+            return scipy.sparse.hstack([*map(scipy.sparse.csr_matrix, blocks)], "csr")
         if not self.categorical:
             return self.coded(table)
         size, count, width = len(table[0].values), len(table), int(self._starts[-1])

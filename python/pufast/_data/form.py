@@ -6,7 +6,7 @@ import numpy as np
 
 from pufast._data.cells import NUMBERS
 from pufast._data.encoder import Encoder, naming
-from pufast._utils.typing import Names, Positions
+from pufast._utils.typing import Array, Names, Positions
 from pufast._utils.warn import listed
 
 
@@ -24,9 +24,16 @@ class Form:
     @property
     def origin(self) -> Positions:
         """For each column, the position of the user's."""
-        if self.encoder is None or self.coded:
+        if self.encoder is None:
             return np.arange(self.columns)
-        return self.encoder.origin
+        return self.encoder.coded_origin if self.coded else self.encoder.origin
+
+    @property
+    def is_word(self) -> Array:
+        """A mask of the columns that are words of free text."""
+        if self.encoder is None:
+            return np.zeros(self.columns, bool)
+        return self.encoder.is_word(self.coded)
 
     @property
     def quantities(self) -> Positions:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
@@ -64,6 +65,7 @@ def rows_of(X: _Rows, rows: Array) -> _Rows:
 def as_mixed(X: object) -> Frame | np.ndarray | None:
     """X as a frame or an array if it holds more than plain numbers, and otherwise None."""
     refuse_lazy(X, "X")
+    _refuse_bare_text(X)
     if isinstance(X, list | tuple):
         with suppress(ValueError):  # rows of unequal length are reported where numbers are read
             X = np.array(X, object) if np.asarray(X).dtype.kind in "OSU" else None
@@ -78,6 +80,15 @@ def as_mixed(X: object) -> Frame | np.ndarray | None:
     if _is_polars_frame(X):
         return None if all(map(_is_polars_number, X.dtypes)) else X
     return X if is_mixed_frame(X) else None
+
+
+def _refuse_bare_text(X: object) -> None:
+    flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
+    if flat and isinstance(X, Iterable) and any(isinstance(cell, str) for cell in islice(X, 10)):
+        raise ValueError(
+            "X is a single sequence of strings, but must be a table. Give a data frame with that "
+            "one column, such as pandas.DataFrame({'text': X})."
+        )
 
 
 def _is_no_number(cell: type) -> bool:

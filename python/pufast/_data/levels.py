@@ -118,6 +118,6 @@ def _warn_if_misread(cells: Cells, label: str, rare: float) -> None:
     if rare > 0.5:
         warn(
             f"Column {label} of X looks like an identifier or free text: {rare:.0%} of its cells "
-            "hold a value too rare to learn from, and those count as one category. Drop it, or "
-            "convert it if it holds numbers or dates."
+            "hold a value too rare to learn from, and those count as one category. Drop it, name "
+            "it in text if it is prose, or convert it if it holds numbers or dates."
         )

@@ -34,6 +34,14 @@ class ReadOptions:
             )
         return {known[each] for each in self.text}
 
+    def refuse_text(self, names: Names | None, width: int) -> None:
+        """For a table of plain numbers."""
+        if self.text and self.text_columns(names, width):
+            raise ValueError(
+                f"text names column {self.text[0]!r} of X, which holds numbers. Leave it out of "
+                "text, or give the strings themselves in a data frame."
+            )
+
 
 def _listed(name: str, given: object, kind: type, wanted: str) -> list[object] | None:
     """None for "auto". A single item counts as a list of one."""

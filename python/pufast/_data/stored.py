@@ -1,7 +1,8 @@
 """What a field of a model file may hold.
 
 A shape names its sizes, as in "width+1". The first use of a name fixes it for the rest of its
-record. "columns" (the user's) and "width" (after one-hot encoding) hold for the whole model.
+record. "columns" (the user's), "width" (after one-hot encoding) and "coded" (the user's, and then
+any words) hold for the whole model.
 """
 
 import sys
@@ -13,7 +14,7 @@ from typing import Any, NoReturn, SupportsFloat, TypeGuard
 import numpy as np
 
 LARGEST = sys.float_info.max
-SHARED_SIZES = ("columns", "width")
+SHARED_SIZES = ("columns", "width", "coded")
 ATOMS = (type(None), bool, int, float, str)
 MOST_SCORE = 1e100  # no sum or product of a few such values overflows
 

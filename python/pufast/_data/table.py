@@ -9,6 +9,7 @@ import numpy as np
 from pufast._backend import Backend
 from pufast._data.arrays import as_table, refuse_non_finite
 from pufast._data.columns import Columns, column_statistics
+from pufast._data.counts import scaled_as_one, word_counts
 from pufast._data.encoder import Encoder
 from pufast._data.form import Form
 from pufast._data.frames import Frame, as_mixed
@@ -47,6 +48,7 @@ class RawTable:
         if (mixed := as_mixed(X)) is not None:
             return cls(X, mixed.shape, partial(_encode, backend, mixed, options), mixed, options)
         numbers = as_table(backend, X)
+        options.refuse_text(getattr(X, "columns", None), numbers.shape[1])
         encoded = Encoded(None, lambda: numbers, lambda: numbers)
         return cls(X, numbers.shape, lambda _: encoded, None, options)
 
@@ -120,7 +122,10 @@ class InputTable:
 
     @cached_property
     def coded(self) -> Table:
-        """The user's columns, with a category as its code and NaN kept. It may be their own."""
+        """The user's columns, with a category as its code and NaN kept. It may be their own.
+
+        The last `words` columns are words of free text.
+        """
         table = self._blanked(self._encoded.coded(), True)
         refuse_non_finite(self._backend, table, allow_nan=True, names=self.names)
         return table
@@ -136,7 +141,11 @@ class InputTable:
             vars(self)["one_hot"] = self._blanked(self._as_encoded, False, moments)
         if moments is None or self.one_hot is not self._as_encoded:
             packed, moments = backend.pack_if_sparse(self.one_hot), None
-        return column_statistics(backend, packed, weight, self.encoded_names, moments)
+        table, columns = column_statistics(backend, packed, weight, self.encoded_names, moments)
+        words = self._form(False).is_word
+        if self.raw.options.finds_counts:
+            words |= word_counts(columns, self._form(False).quantities >= 0)
+        return table, scaled_as_one(columns, words)
 
     @property
     def values(self) -> Table:
@@ -150,7 +159,7 @@ class InputTable:
 
     def warn_of_tails(self, also: str = "") -> None:
         """For a fit that is linear in the columns or in their distances. ``also`` ends the cure."""
-        columns = self.columns
+        columns = self.columns  # first, so that one pass finds them and the no-data codes
         if len(found := stretched(self._backend, self.one_hot, columns)):
             warn(
                 f"A few extreme values make nearly all the variance of "
@@ -175,6 +184,11 @@ class InputTable:
         return () if self.encoder is None else self.encoder.categorical
 
     @property
+    def words(self) -> int:
+        """How many of the last columns of `coded` are words."""
+        return int(self._form(True).is_word.sum())
+
+    @property
     def origin(self) -> Array:
         """For each column of `values`, the position of the user's column that it comes from."""
         return np.arange(self.shape[1]) if self.encoder is None else self.encoder.origin
@@ -184,5 +198,7 @@ class InputTable:
         return np.flatnonzero(np.isin(self.origin, positions))
 
     def name_of(self, position: int) -> Hashable:
-        """The name of one of the user's columns, or in an array its position."""
+        """The name of the user's column behind one of `coded`, or in an array its position."""
+        if position >= self.shape[1]:
+            position = self._form(True).origin[position]
         return int(position) if self.names is None else self.names[int(position)]

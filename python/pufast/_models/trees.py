@@ -84,7 +84,7 @@ class TreeModel(FlexibleModel):
             fill = table.columns.mean
             constant = LinearFunction(np.append(np.zeros_like(fill), level), fill)
             return fit, SumFunction((linear, constant))
-        return fit, TreeFunction.constant(level, table.shape[1])
+        return fit, TreeFunction.constant(level, table.coded.shape[1])
 
 
 @dataclass(frozen=True)

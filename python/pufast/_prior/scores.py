@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from pufast._data.folds import group_effect
+from pufast._data.reading import ReadOptions
 from pufast._data.table import InputTable, RawTable
 from pufast._data.tails import Taming
 from pufast._fit.context import FitContext
@@ -41,7 +42,11 @@ def unit_penalty(context: FitContext) -> tuple[FeatureMap, Floats]:
     matrix = context.backend.matrix(context.table.values)
     first, second, _, other = matrix.column_moments(labels.weight) / labels.total
     filled = np.where(other > 0, np.maximum(other, first**2 / np.maximum(second, 1e-300)), 1.0)
-    spread = float(feature_map.design.variance @ filled) or 1.0
+    variance = feature_map.design.variance
+    filled /= np.where(
+        (other > 0) & (variance > 0), variance, 1.0
+    )  # unless it is scaled so already
+    spread = float(variance @ filled) or 1.0
     return feature_map, np.append(1 / filled, 0.0) * spread
 
 
@@ -98,11 +103,14 @@ def _kernel(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted
 def _tamed(context: FitContext) -> FitContext:
     """The context, with amounts as their logarithms and extreme cells drawn in, if it has any."""
     backend, table = context.backend, context.table
+    if context.model.has_kernel:
+        return context
     columns = table.columns
     taming = Taming.find(backend, table.one_hot, columns)
-    if not len(taming.columns) or context.model.has_kernel:
+    if not len(taming.columns):
         return context
-    raw = RawTable.read(backend, taming.of(backend, table.one_hot))
+    reading = ReadOptions(finds_counts=table.raw.options.finds_counts)
+    raw = RawTable.read(backend, taming.of(backend, table.one_hot), reading)
     data = replace(context.model.data, table=InputTable(backend, raw, context.labels))
     return FitContext.of(data, context.options, context.report)
 

@@ -5,10 +5,11 @@ import numpy as np
 from pufast._backend import use_backend
 from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier
-from pufast._data.cells import CATEGORIES
-from pufast._data.encoder import MOST_INDICATORS, Feature
+from pufast._data.cells import CATEGORIES, TEXT
+from pufast._data.encoder import MOST_INDICATORS, Encoder, Feature
 from pufast._data.levels import Levels
 from pufast._data.stored import MOST_SCORE, Invalid
+from pufast._data.words import Words
 from pufast._models.ensemble.bins import Bins
 from pufast._models.ensemble.features import LOW, SCALE, SmoothFeatures
 from pufast._models.ensemble.forest import BaggedForest
@@ -31,9 +32,24 @@ def levels(found: Levels, sizes: Sizes) -> None:
     require(len(set(found.names)) == len(found.names), "a level is repeated")
 
 
+def words(found: Words, sizes: Sizes) -> None:
+    require(found.names, "it has no word")
+    require(len(set(found.names)) == len(found.names), "a word is repeated")
+
+
+def encoder(found: Encoder, sizes: Sizes) -> None:
+    """Its words fix how many columns the trees see."""
+    sizes["coded"] = len(found.coded_origin)
+
+
+def _coded(sizes: Sizes) -> int:
+    return sizes.get("coded", sizes["columns"])
+
+
 def feature(found: Feature, sizes: Sizes) -> None:
     require((found.kind == CATEGORIES) == bool(found.levels), "only categories have levels")
-    count = len(found.levels.names) if found.levels else 1
+    require((found.kind == TEXT) == bool(found.words), "only text has words")
+    count = len(found.parts)
     require(count * len(found.name) < 2**24, "its name is absurdly long")
 
 
@@ -55,7 +71,7 @@ def forest(found: Forest, sizes: Sizes) -> None:
     require((np.bincount(reached, minlength=count) == 1).all(), "its nodes do not form trees")
     starts = found.set_starts
     require((np.diff(starts) >= 0).all() and starts[-1] == len(found.sets), "its sets are unsound")
-    require((found.column < sizes["columns"]).all(), "it splits on a column that X lacks")
+    require((found.column < _coded(sizes)).all(), "it splits on a column that X lacks")
     require((np.abs(found.value[found.column < 0]) <= MOST_SCORE).all(), "a leaf is absurd")
 
 
@@ -65,7 +81,7 @@ def _rises_below(positions: Positions, width: int) -> bool:
 
 def bins(found: Bins, sizes: Sizes) -> None:
     require(len(found.columns), "it has no column")
-    require(_rises_below(found.columns, sizes["columns"]), "its columns are not those of X")
+    require(_rises_below(found.columns, _coded(sizes)), "its columns are not those of X")
 
 
 def bagged(found: BaggedForest, sizes: Sizes) -> None:
@@ -78,7 +94,7 @@ def bagged(found: BaggedForest, sizes: Sizes) -> None:
 
 
 def smooth_features(found: SmoothFeatures, sizes: Sizes) -> None:
-    require(_rises_below(found.marked, sizes["columns"]), "its columns are not those of X")
+    require(_rises_below(found.marked, _coded(sizes)), "its columns are not those of X")
     require(found.levels.sum() <= 2 * MOST_INDICATORS, "it has too many categories")
     require((found.curves[SCALE] > 0).all(), "a scale is not positive")
     require((np.abs(found.curves[LOW:]) <= 1e10).all(), "a curve is absurd")
@@ -114,7 +130,7 @@ def _importances(state: FittedState, sizes: Sizes) -> None:
 
 
 def _width(decision: DecisionFunction, sizes: Sizes) -> int:
-    return sizes["columns" if decision.coded else "width"]
+    return _coded(sizes) if decision.coded else sizes["width"]
 
 
 def classifier(model: PUClassifier, sizes: Sizes) -> None:
@@ -122,6 +138,8 @@ def classifier(model: PUClassifier, sizes: Sizes) -> None:
     state = FittedState.of(model)
     width = sizes["columns"] if state.encoder is None else len(state.encoder.origin)
     require(sizes.setdefault("width", width) == width, "its coefficients do not fit its columns")
+    coded = sizes["columns"] if state.encoder is None else len(state.encoder.coded_origin)
+    require(_coded(sizes) == coded, "its parts do not fit its columns")
     first, second = model.classes_
     require(first < second, "its classes are not two sorted values")
     positive = second if state.sign > 0 else first

@@ -40,6 +40,7 @@ from pufast._data.stored import (
     Tuple,
     Typed,
 )
+from pufast._data.words import Words
 from pufast._models import functions
 from pufast._models.ensemble.bins import Bins
 from pufast._models.ensemble.features import SmoothFeatures
@@ -65,6 +66,7 @@ _VALUES = Tuple(Typed(float | str))
 _KINDS = {
     "number": cells.NUMBERS,
     "category": cells.CATEGORIES,
+    "text": cells.TEXT,
     "nothing": cells.NOTHING,
     "duration": cells.DURATIONS,
     "time": cells.TIMES,
@@ -79,7 +81,13 @@ def _scores(shape: str) -> Rule:
 
 def _feature_parts(feature: Feature) -> dict[str, object]:
     kind = next(name for name, kind in _KINDS.items() if kind == feature.kind)
-    return {"name": feature.name, "label": feature.label, "kind": kind, "levels": feature.levels}
+    return {
+        "name": feature.name,
+        "label": feature.label,
+        "kind": kind,
+        "levels": feature.levels,
+        "words": feature.words,
+    }
 
 
 _COLUMNS: dict[str, Rule] = {
@@ -146,7 +154,7 @@ _PARTS = {
     "ratio": Entry(RatioFunction, {"ratio": _EXPANSION, "fill": _FILL, "cut": SCORE}),
     "trees": Entry(
         TreeFunction,
-        {"forest": Is(("forest",)), "intercept": SCORE, "importances": Array("columns", low=0)},
+        {"forest": Is(("forest",)), "intercept": SCORE, "importances": Array("coded", low=0)},
     ),
     "gap": Entry(GapFunction, {"trees": Is(("trees",)), "level": SCORE, "gap": SCORE}),
     "forest": Entry(
@@ -168,7 +176,7 @@ _PARTS = {
             "parts": Tuple(Is(("blend", "forests", "smooth", "trees")), "parts"),
             "weights": _scores("parts"),
             "intercept": SCORE,
-            "importances": Array("columns", low=0),
+            "importances": Array("coded", low=0),
             "ceiling": OrNone(SCORE),
         },
     ),
@@ -211,7 +219,7 @@ _PARTS = {
     "smooth-features": Entry(
         SmoothFeatures,
         {
-            "curves": Array("6 columns"),
+            "curves": Array("6 coded"),
             "marked": Array("marked", "int64", 0),
             "levels": Array("marked", "int64", 0, MOST_LEVELS + 1),
             "unit_length": FLAG,
@@ -243,7 +251,9 @@ _PARTS = {
         },
     ),
     "encoder": Entry(
-        Encoder, {"features": Tuple(Is(("feature",)), "columns"), "missing": OrAbsent(_VALUES)}
+        Encoder,
+        {"features": Tuple(Is(("feature",)), "columns"), "missing": OrAbsent(_VALUES)},
+        checks.encoder,
     ),
     "no-data": Entry(NoData, {"given": _VALUES, "limits": OrNone(Array("2 columns"))}),
     "feature": Entry(
@@ -253,10 +263,16 @@ _PARTS = {
             "label": TEXT,
             "kind": Choice(tuple(_KINDS)),
             "levels": OrNone(Is(("levels",))),
+            "words": OrAbsent(OrNone(Is(("words",)))),
         },
         checks.feature,
         _feature_parts,
         lambda kind, **others: Feature(kind=_KINDS[kind], **others),
+    ),
+    "words": Entry(
+        Words,
+        {"names": Tuple(TEXT, "words"), "rarity": Array("words", low=0, high=1e3)},
+        checks.words,
     ),
     "levels": Entry(Levels, {"names": Tuple(TEXT), "pooled": FLAG, "missing": FLAG}, checks.levels),
     "importances": Entry(

@@ -16,6 +16,7 @@ from pufast._classifiers.auto.coefficients import FEW_ROWS
 from pufast._classifiers.base import PUClassifier, fit_opened
 from pufast._data.arrays import as_finite_table, refuse_non_finite
 from pufast._data.lazy import is_lazy
+from pufast._data.reading import check_text
 from pufast._fit.context import FitContext
 from pufast._fit.options import FitOptions, model_named
 from pufast._utils.threads import resolve_threads, serial_blas
@@ -55,6 +56,7 @@ def _refuse_unsupported(model: BaseEstimator) -> None:
             "Choose model='linear' or 'rbf'",
         ),
         (given.get("estimator") is not None, "An outside estimator", "Leave estimator at None"),
+        (bool(check_text(given.get("text"))), "Free text", "Vectorise it first and leave text out"),
         (given.get("batch_size") is not None, "A minibatch", "Leave batch_size at None"),
         (is_set("boundary", "cv"), "boundary='cv'", "Choose another boundary"),
         (not isinstance(given.get("cv", 5), Integral), "A splitter", "Give cv a number of folds"),

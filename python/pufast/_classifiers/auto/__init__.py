@@ -99,7 +99,7 @@ class AutoPUClassifier(PUClassifier):
             warn_of_assumed_randomness(type(self).__name__, prior)
         self.calibrated_, self.alpha_, self._propensity = True, outcome.alpha, outcome.propensity
         self.mechanism_, self.evidence_ = outcome.mechanism, outcome.evidence
-        self.propensity_columns_ = tuple(map(context.table.name_of, outcome.columns))
+        self.propensity_columns_ = tuple(dict.fromkeys(map(context.table.name_of, outcome.columns)))
         self.explanation_ = explain(outcome, self.propensity_columns_, prior, estimated)
         context.options.solver.say(self.explanation_)
         return outcome.fit, 0.0

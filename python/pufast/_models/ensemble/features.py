@@ -1,6 +1,6 @@
 """The columns as the ensemble's smooth models see them, tamed so that no few cells dominate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import scipy.sparse
 from sklearn.preprocessing import normalize
 
 from pufast._backend import Backend
+from pufast._data.counts import are_counts
 from pufast._data.glimpse import quantiles
 from pufast._utils.typing import Array, Floats, Positions, Table
 
@@ -15,7 +16,8 @@ CENTRE, SCALE, LOW, HIGH, FACTOR, FILL = range(6)
 _LINEAR_REACH = 3.0  # median deviations; an amount's scale turns logarithmic beyond them
 _SKEW = 2.0  # the logarithm of how much longer the upper tail must be for that, as at sigma 1.2
 _TAIL = 0.002  # the share of values at each end that may be stray
-_FEWEST_WORDS = 500  # a table of so many columns, nearly all of them mostly 0, is taken for counts
+_STRAIGHT = 100.0  # at this scale, asinh is a straight line over the weights of words
+_WORDS_VARIANCE = 4.0  # of all the words together, for each of the user's columns
 _CURVE_ROWS = 8000
 
 
@@ -85,13 +87,20 @@ class SmoothFeatures:
     """Whether each row is then scaled to length 1, as suits a table of word counts."""
 
     @classmethod
-    def fit(cls, table: Table, categorical: tuple[int, ...]) -> "SmoothFeatures":
+    def fit(cls, table: Table, categorical: tuple[int, ...], words: int = 0) -> "SmoothFeatures":
+        """The last ``words`` columns are TF-IDF already, and only get their share of the weight."""
+        if words:
+            plain = cls.fit(table[:, :-words], categorical)
+            curves = np.zeros((6, words))
+            curves[SCALE], curves[LOW], curves[HIGH] = _STRAIGHT, -1.0, 1.0
+            curves[FACTOR] = _STRAIGHT * np.sqrt(_WORDS_VARIANCE * (table.shape[1] - words))
+            return replace(plain, curves=np.hstack([plain.curves, curves]))
         (rows, width), entries = table.shape, scipy.sparse.coo_array(table)
         known = ~np.isnan(entries.data) & (entries.data != 0)
         gaps = np.unique(entries.col[np.isnan(entries.data)])
         columns, values = entries.col[known], entries.data[known].astype(float)
         rare = np.bincount(columns, minlength=width) < rows / 2
-        if words := width >= _FEWEST_WORDS and rare.mean() >= 0.9:
+        if counts := are_counts(rare):
             curves = _word_curves(columns, values, rows, width)
         else:
             curves = _curves(np.ascontiguousarray(_dense(table[:: 1 + rows // _CURVE_ROWS]).T))
@@ -99,7 +108,7 @@ class SmoothFeatures:
         marked = np.union1d(gaps, categorical).astype(np.intp)
         codes = np.nan_to_num(_dense(table[:, marked]), nan=-1).max(axis=0, initial=-1) + 1
         levels = np.where(np.isin(marked, categorical), codes, 0).astype(np.intp)
-        return cls(curves, marked, levels, bool(words))
+        return cls(curves, marked, levels, counts)
 
     @property
     def origin(self) -> Positions:

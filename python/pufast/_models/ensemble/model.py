@@ -178,7 +178,7 @@ class ForestModel(FlexibleModel):
         risk = Risk(objective, labels.label, labels.weight, prior)
         fit = _RescaledFit(model, slope, intercept, risk, rest).rising()
         if linear is None:
-            return fit, BlendFunction((), np.zeros(0), level, np.zeros(table.shape[1]))
+            return fit, BlendFunction((), np.zeros(0), level, np.zeros(table.coded.shape[1]))
         fill = table.columns.mean
         return fit, SumFunction((linear, LinearFunction(np.append(0 * fill, level), fill)))
 

@@ -44,6 +44,8 @@ class HostRows:
     rng: np.random.Generator
     say: Callable[[str], None]
     """Is told of each step."""
+    words: int = 0
+    """How many of the last columns are words of free text."""
 
     @classmethod
     def of(cls, data: TrainingData, say: Callable[[str], None]) -> "HostRows":
@@ -63,6 +65,7 @@ class HostRows:
             cv,
             data.rng,
             say,
+            data.table.words,
         )
 
     @cached_property
@@ -103,6 +106,6 @@ class HostRows:
         order = np.argsort(at)
         weight = np.concatenate([mass / mass.sum() for _, mass in drawn])[order]
         table = self.table[at[order]]
-        features = SmoothFeatures.fit(table, self.categorical)
+        features = SmoothFeatures.fit(table, self.categorical, self.words)
         table = self.backend.pack_if_sparse(features.of(self.backend, table))
         return SmoothSample(at[order], weight, 2 * labeled, features, table)
