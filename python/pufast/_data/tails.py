@@ -9,21 +9,22 @@ from pufast._data.columns import Columns
 from pufast._data.glimpse import glimpse, numeric_columns, quantiles
 from pufast._utils.typing import Array, Floats, Positions, Table
 
-# The standard deviation, over the distance from the median that nine values in ten keep to. It is
-# 0.6 for a normal column, 1.5 for a log-normal one of sigma 1.5, and 4.5 at sigma 2.
-_STRETCH = 2.5
-_EVEN = 0.62  # the mean deviation over the standard one is less than this in a stretched column
+# The most that the standard deviation may be, over the distances from the median that half of the
+# values keep to, and nine in ten. A normal column has 1.5 and 0.6. A log-normal one passes the first
+# limit at a sigma of about 1.3, and a few typos pass the second when they make 80% of the variance.
+_STRETCHES = np.array([[7.0], [1.4]])
+_EVEN = 0.55  # the mean deviation over the standard one is less than this in a stretched column
 _SKEW = 1.4  # the logarithm of how much longer an amount's upper tail is, as at sigma 0.85
 _ROWS, _FEWEST = 4000, 3
 
 
 def _bulk(lines: Floats) -> tuple[Floats, Floats]:
-    """Each line's median, and the distance from it of nine in ten of its other values."""
+    """Each line's median, and the distances from it of half and of nine tenths of the others."""
     ordered, count = np.sort(lines), (~np.isnan(lines)).sum(axis=1)
     median = quantiles(ordered, [0.5], 0 * count, count)[0]
     apart = np.sort(np.abs(ordered - median[:, None]))
     equal = (apart == 0).sum(axis=1)
-    reach = quantiles(apart, [0.9], equal, np.minimum(count, np.maximum(count - 1, equal + 1)))[0]
+    reach = quantiles(apart, [0.5, 0.9], equal, count - 1)
     return median, np.where(count - equal >= _FEWEST, reach, np.nan)
 
 
@@ -41,7 +42,7 @@ def stretched(backend: Backend, table: Table, columns: Columns) -> Positions:
     if not len(uneven):
         return uneven
     reach = _bulk(backend.to_host(lines[backend.to_device(uneven)]))[1]
-    return seen[uneven[spread[uneven] > _STRETCH * reach]]
+    return seen[uneven[(spread[uneven] > _STRETCHES * reach).any(axis=0)]]
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Taming:
             return cls(seen, np.zeros((3, 0)))
         lines, is_wild = backend.to_host(glimpse(backend, table, seen, _ROWS)), np.isin(seen, wild)
         ordered, count = np.sort(lines), (~np.isnan(lines)).sum(axis=1)
-        zeros, (median, reach) = (ordered <= 0).sum(axis=1), _bulk(lines)
+        zeros, (median, (_, reach)) = (ordered <= 0).sum(axis=1), _bulk(lines)
         least, small, middle, large = quantiles(ordered, [0.0, 0.05, 0.5, 0.95], zeros, count)
         with np.errstate(all="ignore"):
             skew = np.log((large - middle) / (middle - small))
