@@ -6,7 +6,7 @@ moved or renamed, it gets a line here. tests/released has the pickles that must 
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, Field, fields, is_dataclass
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -87,7 +87,8 @@ class OldAttributes:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         state = {_ATTRIBUTES.get(name, name): value for name, value in state.items()}
-        for field in fields(self) if is_dataclass(self) else ():
+        declared: tuple[Field[object], ...] = fields(self) if is_dataclass(self) else ()
+        for field in declared:
             if field.default is not MISSING:
                 state.setdefault(field.name, field.default)
         getattr(super(), "__setstate__", vars(self).update)(state)

@@ -3,7 +3,9 @@
 import argparse
 import codecs
 import os
-from collections.abc import Callable, Sequence
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from pufast import __version__, _methods
@@ -103,6 +105,8 @@ def _add_training(parser: _Parser, command: str) -> None:
     add("--id", "COLUMN", "names each row; kept as text and not learned from")
     add("--drop", "COLUMN", "columns not to learn from", **several)
     add("--categorical", "COLUMN", "columns whose numbers are codes, not quantities", **several)
+    add("--text", "COLUMN", "columns of free text (default: detected for an ensemble)", **several)
+    add("--missing", "VALUE", "values that mean missing (default: codes such as -9999)", **several)
     add("--group", "COLUMN", "rows that share it, such as one patient's, stay in one fold")
     add("--keep-totals", None, "keep rows that are the sum of other rows", action="store_true")
 
@@ -188,11 +192,21 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     return top, parsers
 
 
+def _with_negative_values(arguments: Sequence[str]) -> Iterator[str]:
+    """argparse takes -3.4e38 for a flag, unless a space comes first."""
+    listing = False
+    for word in arguments:
+        value = listing and re.fullmatch(r"-+|-[\d.].*", word) is not None
+        listing = value or word == "--missing" or (listing and not word.startswith("-"))
+        yield f" {word}" if value else word
+
+
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace | None:
     """The command's options, or None if help or the version was all that was asked for."""
     top, parsers = _parsers()
     try:
-        options, unknown = top.parse_known_args(arguments)
+        words = sys.argv[1:] if arguments is None else arguments
+        options, unknown = top.parse_known_args([*_with_negative_values(words)])
     except SystemExit:
         return None
     if options.command is None:
@@ -206,7 +220,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace | None:
         second *= options.command != "predict"
         parser.error(f"{quoted(unknown[0])} was not expected. Quote a name with spaces{second}")
     if options.file is None:  # a list of columns takes in the file that follows it
-        lists = [c for c in (options.drop, options.categorical) if c and os.path.exists(c[-1])]
+        lists = [options.drop, options.categorical, options.text, options.missing]
+        lists = [each for each in lists if each and os.path.exists(each[-1])]
         options.file = lists[0].pop() if lists else parser.error("give the table's file")
     options.decimal = {"point": ".", "comma": ","}.get(options.decimal)
     return options

@@ -18,7 +18,7 @@ from pufast._cli.tables.categories import list_categories
 from pufast._cli.tables.cells import as_text
 from pufast._cli.tables.conventions import DATE, NUMBER
 from pufast._cli.tables.features import FeatureReader, Schema, infer_kinds
-from pufast._cli.tables.kinds import CATEGORY
+from pufast._cli.tables.kinds import CATEGORY, TEXT
 from pufast._cli.tables.known import read_known, refuse_id_list
 from pufast._cli.tables.labels import read_groups, read_labels, warn_of_leaks
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted
@@ -26,6 +26,7 @@ from pufast._cli.tables.reading import open_table
 from pufast._cli.tables.source import TableSource
 from pufast._cli.tables.totals import drop_totals
 from pufast._data.pu_labels import PULabels
+from pufast._fit.options import model_named
 
 
 class _SharedArguments(TypedDict):
@@ -33,6 +34,15 @@ class _SharedArguments(TypedDict):
     model: str
     device: str
     random_state: int
+    text: list[str]
+    missing: list[str | float] | str
+
+
+def _value(word: str) -> str | float:
+    try:
+        return float(word)
+    except ValueError:
+        return word
 
 
 @dataclass(frozen=True)
@@ -58,8 +68,14 @@ class TableProblem:
     @property
     def shared(self) -> _SharedArguments:
         """The arguments of both the classifiers and `estimate_prior`."""
-        model, device, seed = self.options.model, self.options.device, self.options.seed
-        return {"scenario": self.scenario, "model": model, "device": device, "random_state": seed}
+        return {
+            "scenario": self.scenario,
+            "model": self.options.model,
+            "device": self.options.device,
+            "random_state": self.options.seed,
+            "text": [name for name, kind in self.schema.kinds.items() if kind == TEXT],
+            "missing": [*map(_value, self.schema.missing)] or "auto",
+        }
 
     def classifier(self, method: str, prior: Any) -> Any:
         home = next(each.home for each in _methods.METHODS if each.name == method)
@@ -161,6 +177,11 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
     )
     dropped = _named(sources, options.drop, "--drop")
     categorical = _named(sources, options.categorical, "--categorical")
+    text, missing = _named(sources, options.text, "--text"), [*map(str.strip, options.missing)]
+    if taken := {*text} & {*categorical, *dropped, label, identifier, group}:
+        raise UsageError(
+            f"{quoted(min(map(str, taken)))} is given to --text and to another flag. Choose one."
+        )
     if label in (identifier or "", group or ""):
         raise UsageError(f"{quoted(label)} is the label, so it cannot be --id or --group too.")
     unused = {*dropped, *filter(None, (label, identifier, group))}
@@ -178,14 +199,17 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
         names = _shared_columns(main, positives, names, unused)
         names = without_file_markers(main, positives, names)
         y = np.repeat(np.array([0, 1], np.int8), [len(table), len(positives.load())])
-    names = without_index(main, names, categorical)
+    names = without_index(main, names, categorical + text)
     if group is not None:
         groups = read_groups(group, [each.load()[each.find(group, "--group")] for each in sources])
 
     # Without a header, a later file may lack the label only if no column moves up.
     widths = [len(main.names)] + [len(main.names) - 1] * (label == main.names[-1])
-    kinds = infer_kinds(main, names, categorical)
-    schema = Schema(kinds, widths=[] if main.has_header else widths, identifier=identifier)
+    finds_text = not text and model_named(options.model).finds_text
+    kinds = infer_kinds(main, names, categorical, None if finds_text else text, missing)
+    schema = Schema(
+        kinds, widths=[] if main.has_header else widths, identifier=identifier, missing=missing
+    )
     for name in (name for name, kind in kinds.items() if kind == CATEGORY):
         columns = [source.load()[source.match(name)] for source in sources]
         if levels := list_categories(name, columns, exact=name in categorical):
@@ -204,7 +228,7 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
                 "positives were collected apart (--scenario case-control). If they were taken "
                 "out of one table, and it is the rest, give --scenario censoring."
             )
-    warn_of_leaks(X, y)
+    warn_of_leaks(X.drop(columns=[name for name, kind in kinds.items() if kind == TEXT]), y)
     return TableProblem(options, X, y, groups, reader.completed(), reader, positives)
 
 
@@ -212,7 +236,7 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
 def read_problem(options: Namespace, console: Console) -> Iterator[TableProblem]:
     _check_flags(options)
     wanted = [name for name in (options.label, options.id, options.group) if name is not None]
-    wanted += options.drop + options.categorical
+    wanted += options.drop + options.categorical + options.text
     console.progress("Reading the table")
     with ExitStack() as stack:
 

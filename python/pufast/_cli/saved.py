@@ -6,9 +6,10 @@ from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier
 from pufast._cli.tables.conventions import DATE, NUMBER
 from pufast._cli.tables.features import Schema
-from pufast._cli.tables.kinds import CATEGORY
+from pufast._cli.tables.kinds import CATEGORY, TEXT
 from pufast._cli.tables.messages import UsageError, quoted
 from pufast._data import cells
+from pufast._data.reading import check_missing
 from pufast._saving import read, write
 
 _KINDS = {
@@ -16,6 +17,7 @@ _KINDS = {
     cells.DATES: DATE,
     cells.ZONED_DATES: DATE,
     cells.CATEGORIES: CATEGORY,
+    cells.TEXT: TEXT,
     cells.NOTHING: CATEGORY,  # the model does not look at it, and anything is a category
 }
 
@@ -29,6 +31,9 @@ def _schema_of(model: PUClassifier) -> Schema:
     width, named = model.n_features_in_, hasattr(model, "feature_names_in_")
     names = model.feature_names_in_ if named else [f"column{at + 1}" for at in range(width)]
     schema = Schema(dict.fromkeys(map(str, names), NUMBER), widths=[] if named else [width])
+    schema.missing.extend(
+        each for each in check_missing(model.missing) or () if isinstance(each, str)
+    )
     encoder = FittedState.of(model).encoder
     features = encoder.features if encoder else ()
     for name, feature in zip(list(schema.kinds), features, strict=False):

@@ -104,7 +104,7 @@ class Cells:
             if not numbers or self.kind != NUMBERS:
                 return self
             with np.errstate(over="ignore"):  # the column may have been float32
-                return self.only(~np.isin(self.values, [*numbers, *np.float32(numbers)]))
+                return self.only(~np.isin(self.values, [*numbers, *np.array(numbers, np.float32)]))
         if not missing:
             return self
         absent = {*missing, *(str(number).removesuffix(".0") for number in numbers)}

@@ -84,21 +84,26 @@ def _summary(backend: Backend, lines: Array) -> Floats:
     return backend.to_host(xp.stack([filled.min(axis=1), filled.max(axis=1), variance]))
 
 
-def _far_codes(limits: Floats, backend: Backend, table: Table) -> tuple[Array, Array] | None:
-    """A mask of the values that are codes beyond their column's limits, and their columns."""
-    xp, sparse = backend.xp, backend.sparse.issparse(table)
-    values = table.data if sparse else table
+def _values(backend: Backend, table: Table) -> Array:
+    return table.data if backend.sparse.issparse(table) else table
+
+
+def _far_codes(limits: Floats, backend: Backend, table: Table) -> Array | None:
+    """A mask of the `_values` that are codes beyond their column's limits, or None for none."""
+    values = _values(backend, table)
     if not values.size:
         return None
     none_low, none_high = float(values.min()) >= _BELOW, float(values.max()) <= _ABOVE
     if none_low and none_high:
         return None
-    low, high = backend.to_device(limits)[:, table.indices] if sparse else backend.to_device(limits)
+    low, high = backend.to_device(limits)
+    if backend.sparse.issparse(table):
+        low, high = low[table.indices], high[table.indices]
     far = values > high if none_low else (values < low) | (values > high)
     if not bool(far.any()):
         return None
     far[far.copy()] = backend.to_device(_is_code(backend.to_host(values[far]).astype(float)))
-    return far, table.indices[far] if sparse else xp.nonzero(far)[1]
+    return far
 
 
 def _codes_in(limits: Floats, backend: Backend, table: Table) -> Floats:
@@ -106,30 +111,26 @@ def _codes_in(limits: Floats, backend: Backend, table: Table) -> Floats:
     found = np.zeros(limits.shape)
     for block in _blocks(backend, table, table.shape[1]):
         if (far := _far_codes(limits, backend, block)) is not None:
-            values = block.data if backend.sparse.issparse(block) else block
-            codes, columns = backend.to_host(values[far[0]]), backend.to_host(far[1])
+            at = block.indices[far] if backend.sparse.issparse(block) else far.nonzero()[1]
+            codes, columns = backend.to_host(_values(backend, block)[far]), backend.to_host(at)
             np.maximum.at(found[0], columns, -codes)
             np.maximum.at(found[1], columns, codes)
     return found
 
 
 def _blanked(backend: Backend, table: Table, mask: Array) -> Table:
-    if not backend.sparse.issparse(table):
-        table = table.copy(order="K")
-        table[mask] = np.nan
-        return table
-    table = table.copy()
-    table.data[mask] = np.nan
+    table = table.copy() if backend.sparse.issparse(table) else table.copy(order="K")
+    _values(backend, table)[mask] = np.nan
     return table
 
 
 def _without_codes(backend: Backend, table: Table, limits: Floats) -> Table:
     far = _far_codes(limits, backend, table)
-    return table if far is None else _blanked(backend, table, far[0])
+    return table if far is None else _blanked(backend, table, far)
 
 
 def _without_values(backend: Backend, table: Table, given: Floats) -> Table:
-    values = table.data if backend.sparse.issparse(table) else table
+    values = _values(backend, table)
     with np.errstate(over="ignore"):
         mask = backend.xp.isin(values, backend.to_device(given.astype(table.dtype)))
     return _blanked(backend, table, mask) if bool(mask.any()) else table
@@ -197,8 +198,8 @@ class NoData:
         message = (
             f"X has {listed([f'{code:.10g}' for code in codes])} in "
             f"{form.named(np.flatnonzero(found.any(axis=0)))}, far from the other values, and "
-            "that is taken as missing. Give the codes as missing=[...] to say so yourself, or "
-            "missing=None to keep them as numbers."
+            "that is taken as missing. Fit with missing=[...] to name the codes yourself, or "
+            "with missing=None to keep them as numbers."
         )
         if not quietly:
             warn(message)

@@ -10,8 +10,8 @@ from pufast._data.glimpse import glimpse, numeric_columns, quantiles
 from pufast._utils.typing import Array, Floats, Positions, Table
 
 # The most that the standard deviation may be, over the distances from the median that half of the
-# values keep to, and nine in ten. A normal column has 1.5 and 0.6. A log-normal one passes the first
-# limit at a sigma of about 1.3, and a few typos pass the second when they make 80% of the variance.
+# values keep to, and nine in ten. A normal column has 1.5 and 0.6. A log-normal one passes the
+# first at a sigma of about 1.3, and a few typos pass the second when they make 80% of the variance.
 _STRETCHES = np.array([[7.0], [1.4]])
 _EVEN = 0.55  # the mean deviation over the standard one is less than this in a stretched column
 _SKEW = 1.4  # the logarithm of how much longer an amount's upper tail is, as at sigma 0.85

@@ -1,7 +1,7 @@
 """A column's cells as tidy text. Each distinct cell is looked at once."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TypeAlias
@@ -66,6 +66,14 @@ def _tidied(text: pa.Array) -> pa.Array:
         plain = [unicodedata.normalize("NFC", cell).translate(_PLAIN) for cell in cells]
         text = pc.replace_with_mask(text, pa.array(foreign), pa.array(plain, pa.string()))
     return pc.utf8_trim(text, " \t\r\n\0\u3000")
+
+
+def emptied(column: pa.ChunkedArray, values: Sequence[str]) -> pa.ChunkedArray:
+    """A column of text with these values made null. Any other is left as it is."""
+    if not (values and is_text(column.type)):
+        return column
+    named = pc.is_in(pc.utf8_trim_whitespace(column), pa.array(values, column.type))
+    return pc.if_else(named, None, column)
 
 
 class TextCells:

@@ -12,17 +12,17 @@ import pyarrow.compute as pc
 
 from pufast._cli.tables import kinds
 from pufast._cli.tables.categories import respelled
-from pufast._cli.tables.cells import MISSING, NO, NO_NUMBER, YES, TextCells, flags
+from pufast._cli.tables.cells import MISSING, NO, NO_NUMBER, YES, TextCells, emptied, flags
 from pufast._cli.tables.conventions import DATE, NUMBER, Conventions, readings_of
 from pufast._cli.tables.dates import doubtful_centuries
-from pufast._cli.tables.kinds import CATEGORY, MARK
+from pufast._cli.tables.kinds import CATEGORY, MARK, TEXT
 from pufast._cli.tables.messages import UsageError, counted, listed, notify, quoted
 from pufast._cli.tables.source import TableSource
 
 _LEFT_OUT = {
     kinds.IDENTIFIER: (
         "nearly every row has a value of its own, as in an identifier or free text. "
-        "Give it to --id or --drop to say so"
+        "Give it to --id or --drop to say so, or to --text to learn from its words"
     ),
     kinds.EMPTY: "it is empty",
     kinds.NESTED: "it holds lists, records or bytes",
@@ -43,6 +43,8 @@ class Schema:
     widths: list[int] = field(default_factory=list)
     """If the file had no header, the numbers of columns under which positions mean the same."""
     identifier: str | None = None
+    missing: list[str] = field(default_factory=list)
+    """The cells that the user named as missing."""
 
     def as_json(self) -> dict[str, object]:
         return asdict(self) | {"kinds": [list(pair) for pair in self.kinds.items()]}
@@ -51,10 +53,12 @@ class Schema:
     def from_json(cls, stored: Any) -> "Schema":
         try:
             schema = cls(**stored | {"kinds": dict(stored["kinds"])})
-            texts = chain(schema.kinds, *schema.categories.values(), [schema.identifier or ""])
+            named = [*schema.missing, schema.identifier or ""]
+            texts = chain(schema.kinds, *schema.categories.values(), named)
             if (
                 set(schema.kinds.values()) <= set(kinds.KINDS)
                 and set(schema.conventions.items()) <= _CONVENTIONS
+                and isinstance(schema.missing, list)
                 and set(map(type, texts)) == {str}
                 and set(map(type, schema.widths)) <= {int}
             ):
@@ -65,12 +69,23 @@ class Schema:
 
 
 def infer_kinds(
-    source: TableSource, names: Sequence[str], categorical: Collection[str]
+    source: TableSource,
+    names: Sequence[str],
+    categorical: Collection[str],
+    text: Collection[str] | None = (),
+    missing: Sequence[str] = (),
 ) -> dict[str, str]:
-    """The kind of each of these columns that a model can use."""
+    """The kind of each of these columns that is usable. Prose is found if ``text`` is None."""
     table, found = source.load(), {}
     for name in names:
-        found[name] = CATEGORY if name in categorical else kinds.infer_kind(name, table[name])
+        if name in categorical or name in (text or ()):
+            found[name] = CATEGORY if name in categorical else TEXT
+            continue
+        column = emptied(table[name], missing)
+        found[name] = kinds.infer_kind(name, column)
+        wordy = text is None and found[name] in (CATEGORY, kinds.IDENTIFIER)
+        if wordy and kinds.holds_prose(column):
+            found[name] = TEXT
     for reason, words in _LEFT_OUT.items():
         if left := [name for name, kind in found.items() if kind == reason]:
             each = "Column" if len(left) == 1 else "Each of the columns"
@@ -144,7 +159,9 @@ class FeatureReader:
         return levels.take(cells.codes)
 
     def _column(self, name: str, column: pa.ChunkedArray) -> np.ndarray | pd.Categorical:
-        kind = self.schema.kinds[name]
+        kind, column = self.schema.kinds[name], emptied(column, self.schema.missing)
+        if kind == TEXT:
+            return kinds.documents(column)
         if kind == NUMBER and kinds.is_number(column.type):
             return kinds.floats(column)
         if kind == NUMBER and pa.types.is_duration(column.type):
@@ -179,7 +196,7 @@ class FeatureReader:
     def read(self, chunk: pa.Table) -> pd.DataFrame:
         frame = {name: self._column(name, chunk[own]) for name, own in self.columns.items()}
         for name, values in frame.items():
-            if self.schema.kinds[name] not in (CATEGORY, DATE) and np.isinf(values).any():
+            if self.schema.kinds[name] not in (CATEGORY, DATE, TEXT) and np.isinf(values).any():
                 raise UsageError(
                     f"{self.source.path}, column {quoted(name)}: data row "
                     f"{self.rows + int(np.isinf(values).argmax()) + 1:,} is infinite. Empty that "

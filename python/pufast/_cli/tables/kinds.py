@@ -5,13 +5,24 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from pufast._cli.tables.cells import MISSING, NO, NO_NUMBER, YES, ArrowColumn, TextCells, search
+from pufast._cli.tables.cells import (
+    MISSING,
+    NO,
+    NO_NUMBER,
+    YES,
+    ArrowColumn,
+    TextCells,
+    is_text,
+    search,
+)
 from pufast._cli.tables.conventions import DATE, NUMBER, readings_of
 from pufast._cli.tables.messages import notify, quoted
+from pufast._data.cells import read_cells
+from pufast._data.words import is_prose
 
-BOOLEAN, MARK, CATEGORY = "boolean", "mark", "category"
+BOOLEAN, MARK, CATEGORY, TEXT = "boolean", "mark", "category", "text"
 """A mark is a column of yes and blank, in which a blank means no."""
-KINDS = (NUMBER, DATE, BOOLEAN, MARK, CATEGORY)
+KINDS = (NUMBER, DATE, BOOLEAN, MARK, CATEGORY, TEXT)
 IDENTIFIER, EMPTY, NESTED = "identifier", "empty", "nested"
 
 _ONES, _ZEROS = (*YES, "1", "1.0"), (*NO, "0", "0.0")
@@ -95,6 +106,19 @@ def _kind_of_text(name: str, cells: TextCells, size: int) -> str:
     distinct = filled.sum()
     unique = distinct > 0.9 * cells.rows(filled) and distinct >= min(_MANY, size)
     return IDENTIFIER if unique else CATEGORY
+
+
+def documents(column: ArrowColumn) -> np.ndarray:
+    """Each cell as a string, or None."""
+    cells = TextCells(column)
+    values = np.array(cells.values.to_pylist(), object)
+    values[cells.among(MISSING)] = None
+    return values[cells.codes]
+
+
+def holds_prose(column: pa.ChunkedArray) -> bool:
+    """By the library's rule."""
+    return is_text(column.type) and is_prose(read_cells(documents(column)), None)
 
 
 def infer_kind(name: str, column: pa.ChunkedArray) -> str:

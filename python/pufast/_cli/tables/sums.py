@@ -57,7 +57,7 @@ class _Column:
             return None
         terms = np.abs(self.values[found.start : found.stop])
         terms = np.delete(terms, found.row - found.start) if inside else terms
-        if np.count_nonzero(terms) < 2:
+        if terms.sum() - terms.max(initial=0) <= 2 * _ROUNDING * size:  # it only repeats one term
             return 1.0
         rivals = 1 + count * (1 - np.searchsorted(self._sizes, size / 2) / len(self._sizes))
         chance = (gap + self._unit / 2) / size * terms.max() / size * rivals
