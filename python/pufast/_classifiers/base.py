@@ -17,6 +17,7 @@ from pufast._classifiers.named import NamedResults
 from pufast._classifiers.prediction import Predictor, TablePredictor
 from pufast._data.frames import match_columns, refuse_repeated_names
 from pufast._data.labels import Classes
+from pufast._data.no_data import NoData
 from pufast._fit.checks import warn_unused
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
@@ -92,7 +93,7 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """A model that was fitted before there were no-data codes has none."""
-        super().__setstate__(({"_no_data": None} if "classes_" in state else {}) | state)
+        super().__setstate__(({"_no_data": NoData()} if "classes_" in state else {}) | state)
 
     # What a method supplies
 
@@ -188,7 +189,7 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
             self._warn_unused(("missing",), "on a frame that reaches estimator untouched")
         self._decision = decision
         self._encoder = None if decision.as_given else context.table.encoder
-        self._no_data = None if decision.as_given else context.table.no_data
+        self._no_data = NoData() if decision.as_given else context.table.no_data
         self._importances = importances_of(context, decision)
         self._keep_classes(context.classes)
         self.n_iter_ = max(1, context.report.n_iter)

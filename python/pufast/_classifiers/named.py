@@ -7,7 +7,7 @@ import numpy as np
 
 from pufast._classifiers.importances import Importances
 from pufast._data.encoder import Encoder
-from pufast._data.form import Form
+from pufast._data.form import TableForm
 from pufast._models.functions import DecisionFunction
 from pufast._utils.typing import Floats
 
@@ -36,7 +36,7 @@ class NamedResults:
         self._check_fitted()
         if self._importances is None:
             raise AttributeError("A model with estimator has no importances. Ask its estimator_.")
-        form = Form(self._encoder, self._decision.coded, self.n_features_in_, None)
+        form = TableForm(self._encoder, self._decision.coded, self.n_features_in_, None)
         origin, words = form.origin, form.is_word
         if not words.any():
             return self._importances.shares(self._decision, origin)

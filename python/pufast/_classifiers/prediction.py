@@ -9,7 +9,7 @@ from pufast._backend import Backend, deliver, prediction_device, use_backend
 from pufast._classifiers.answers import Answers, Function, Result
 from pufast._data.arrays import as_table, as_weights
 from pufast._data.encoder import Encoder
-from pufast._data.form import Form
+from pufast._data.form import TableForm
 from pufast._data.frames import as_mixed, match_columns
 from pufast._data.labels import read_as
 from pufast._data.no_data import NoData
@@ -99,7 +99,7 @@ class TablePredictor(Predictor[DecisionFunction]):
     n_jobs: int | None
     n_features_in_: int
     _encoder: Encoder | None
-    _no_data: NoData | None = None
+    _no_data: NoData
 
     def _probability(self, xp: ArrayModule, z: Array) -> Array:
         return sigmoid(xp, z)
@@ -114,9 +114,9 @@ class TablePredictor(Predictor[DecisionFunction]):
     ) -> tuple[Table, Names | None]:
         """The rows in the form that the function asks for, and that form's column names."""
         table, names = self._read(backend, X, decision)
-        if self._no_data is None:
-            return table, names
-        form = Form(self._encoder, decision.coded, self.n_features_in_, getattr(X, "columns", None))
+        form = TableForm(
+            self._encoder, decision.coded, self.n_features_in_, getattr(X, "columns", None)
+        )
         return self._no_data.blank(backend, table, form), names
 
     def _read(
@@ -136,8 +136,7 @@ class TablePredictor(Predictor[DecisionFunction]):
         self._check_columns(X, given)
         if decision.as_given:
             return given, names
-        missing = self._no_data.given if self._no_data else ()
-        encoder = encoder or Encoder.of_numbers(self.n_features_in_, names, missing)
+        encoder = encoder or Encoder.of_numbers(self.n_features_in_, names, self._no_data.given)
         if decision.coded:
             return backend.to_device(encoder.coded(encoder.read(given))), names
         return backend.to_device(encoder.one_hot(encoder.read(given))), encoder.names

@@ -11,7 +11,7 @@ from pufast._utils.warn import listed
 
 
 @dataclass(frozen=True)
-class Form:
+class TableForm:
     encoder: Encoder | None
     """None if the table has the user's columns, all of them plain numbers."""
     coded: bool

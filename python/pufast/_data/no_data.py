@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from pufast._backend import Backend
-from pufast._data.form import Form
+from pufast._data.form import TableForm
 from pufast._data.glimpse import glimpse, numeric_columns
 from pufast._data.reading import Value
 from pufast._data.stored import LARGEST
@@ -147,7 +147,7 @@ class NoData:
 
     @classmethod
     def learn(
-        cls, backend: Backend, table: Table, moments: Floats, total: float, form: Form
+        cls, backend: Backend, table: Table, moments: Floats, total: float, form: TableForm
     ) -> tuple["NoData", bool]:
         """And whether the table holds any. ``moments`` are its sums, by weights of this ``total``.
 
@@ -176,7 +176,9 @@ class NoData:
         own[0] *= -1
         return cls(limits=own), found
 
-    def blank(self, backend: Backend, table: Table, form: Form, quietly: bool = False) -> Table:
+    def blank(
+        self, backend: Backend, table: Table, form: TableForm, quietly: bool = False
+    ) -> Table:
         """The table itself if it has none, and otherwise a copy with NaN in their place."""
         if self.limits is None:
             given = np.array([each for each in self.given if not isinstance(each, str)])

@@ -11,7 +11,7 @@ from pufast._data.arrays import as_table, refuse_non_finite
 from pufast._data.columns import Columns, column_statistics
 from pufast._data.counts import scaled_as_one, word_counts
 from pufast._data.encoder import Encoder
-from pufast._data.form import Form
+from pufast._data.form import TableForm
 from pufast._data.frames import Frame, as_mixed
 from pufast._data.no_data import NoData
 from pufast._data.pu_labels import PULabels
@@ -90,8 +90,8 @@ class InputTable:
     def encoder(self) -> Encoder | None:
         return self._encoded.encoder
 
-    def _form(self, coded: bool) -> Form:
-        return Form(self.encoder, coded, self.shape[1], self.names)
+    def _form(self, coded: bool) -> TableForm:
+        return TableForm(self.encoder, coded, self.shape[1], self.names)
 
     def _blanked(self, table: Table, coded: bool, moments: Floats | None = None) -> Table:
         """With NaN for each no-data code. Those are learned from the first form that is made."""
@@ -107,9 +107,9 @@ class InputTable:
         return blanked
 
     @property
-    def no_data(self) -> NoData | None:
+    def no_data(self) -> NoData:
         """Which numbers were taken as missing, once a form of the table has been made."""
-        return self._no_data
+        return self._no_data or NoData()
 
     @cached_property
     def _as_encoded(self) -> Table:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from pufast._data.no_data import NoData
 from pufast._data.stored import OrAbsent, Rule
 
 # A field's name is for ever, and a private attribute's is not: rename one on the right only.
@@ -63,7 +64,7 @@ def estimator(
     def make(**fields: object) -> BaseEstimator:
         model = cls(**{name: fields.pop(name) for name in names if name in fields})
         if "no_data" in fitted:  # which an older file lacks
-            fields.setdefault("no_data", None)
+            fields.setdefault("no_data", NoData())
         vars(model).update({_PRIVATE.get(name, name): value for name, value in fields.items()})
         return model
 

@@ -102,7 +102,7 @@ _CLASSIFIER = _COLUMNS | {
     "alpha_": SIZE,
     "calibrated_": FLAG,
     "encoder": OrNone(Is(("encoder",))),
-    "no_data": OrAbsent(OrNone(Is(("no-data",)))),
+    "no_data": OrAbsent(Is(("no-data",))),
     "scorer": FUNCTION,
     "coef_": OrAbsent(Array("1 width")),
     "intercept_": OrAbsent(Array("1")),

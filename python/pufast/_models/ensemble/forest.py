@@ -10,6 +10,7 @@ from pufast._models.ensemble.rows import HostRows
 from pufast._utils.typing import Array, Floats
 
 _MOST_LABELED = 4000  # a bag is drawn as if there were no more, which bounds a tree's size
+_MOST_WITH_WORDS = 1000  # a split on a word peels off few rows, so such trees grow deep
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Grower:
 
     def __init__(self, rows: HostRows) -> None:
         self._rows, self._threads = rows, rows.backend.threads
-        self.labeled = min(rows.distinct_labeled, _MOST_LABELED)
+        self.labeled = min(rows.distinct_labeled, _MOST_WITH_WORDS if rows.words else _MOST_LABELED)
         present = np.flatnonzero(np.logical_or(*rows.labels.present()))
         self.bins = Bins.find(rows.table, present, rows.rng, self._threads)
         self._binned = self.bins.of(rows.table, self._threads)
