@@ -79,7 +79,7 @@ def test_forest_contributions(n, width, dtype, layout, n_threads, rng):
     values = [0, 0, 0, 1, 2, 31, 32, 63, 64, -1, 0.5, -0.5, 1e30, -1e30, np.nan]
     X, forest = rng.choice(values, (n, width)).astype(dtype), random_forest(rng, width)
     counts = rng.choice([0, 0, 1, 7, 2**32 - 1], len(forest.column)).astype(np.uint32)
-    credit = Credit(np.arange(width), width, False)
+    credit = Credit(np.arange(width), width, False, np.ones(width, bool))
 
     found = replace(forest, counts=counts).contributions(lay_out(X, layout), credit, n_threads)
 
@@ -90,7 +90,7 @@ def test_forest_contributions(n, width, dtype, layout, n_threads, rng):
 
 
 def test_contributions_have_the_same_bits_at_any_thread_count_and_check_the_counts():
-    rng, credit = np.random.default_rng(1), Credit(np.arange(5), 5, False)
+    rng, credit = np.random.default_rng(1), Credit(np.arange(5), 5, False, np.ones(5, bool))
     forest = replace(random_forest(rng, 5), roots=np.arange(30, dtype=np.int32))
     X = rng.integers(40, size=(3000, 5)).astype(float)
     one, several = (forest.contributions(X, credit, count).terms for count in (1, 3))

@@ -129,7 +129,7 @@ def test_a_ceiling_rescales_the_terms():
     function, host = model._propensity, CpuBackend(1)
     coded = model._encoder.coded(model._encoder.read(X))
     assert function.ceiling is not None
-    found = function.contributions(host, coded, Credit(np.arange(5), 5, False))
+    found = function.contributions(host, coded, Credit(np.arange(5), 5, False, np.ones(5, bool)))
     assert_allclose(found.terms.sum(axis=1) + found.constant, function.scores(host, coded))
 
 

@@ -28,7 +28,8 @@ def test_terms_are_the_integrals(rng, width, gamma, sparse_centres, sparse):
     X, centres = (rng.normal(size=(n, width)) * (rng.random((n, width)) < 0.7) for n in (9, 5))
     stored = scipy.sparse.csr_matrix(centres) if sparse_centres else centres
     kernels = KernelExpansion(stored, rng.normal(size=5), gamma, rng.random(width) + 0.5, 0.7)
-    credit, mean = Credit(np.arange(width), width, sparse), rng.normal(size=width)
+    centred = rng.random(width) < 0.5
+    credit, mean = Credit(np.arange(width), width, sparse, centred), rng.normal(size=width)
     baseline = credit.baseline(mean)
     X[:3] = baseline, baseline + 1e-13, centres[0]
 
@@ -40,6 +41,9 @@ def test_terms_are_the_integrals(rng, width, gamma, sparse_centres, sparse):
 
 def test_a_row_beyond_every_kernel_blames_the_column_that_took_it_there():
     kernels = KernelExpansion(np.array([[0.0, 1.0]]), np.array([2.0]), 1.0, None)
-    X, credit = np.array([[1e300, 1.0], [1e9, 1.0]]), Credit(np.arange(2), 2, False)
+    X, credit = (
+        np.array([[1e300, 1.0], [1e9, 1.0]]),
+        Credit(np.arange(2), 2, False, np.ones(2, bool)),
+    )
     found = of_kernels(X, kernels, np.zeros(2), credit)
     assert_allclose(found.terms, [[-2 / np.e, 0]] * 2, atol=1e-8)

@@ -16,12 +16,14 @@ from pufast._classifiers.docs import SHARED_ATTRIBUTES, SHARED_PARAMETERS
 from pufast._classifiers.importances import importances_of
 from pufast._classifiers.named import NamedResults
 from pufast._classifiers.prediction import Predictor, TablePredictor
+from pufast._data.form import TableForm
 from pufast._data.frames import match_columns, refuse_repeated_names
 from pufast._data.labels import Classes
+from pufast._data.no_data import NoData
 from pufast._fit.checks import warn_unused
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
-from pufast._fit.typing import Folds, Seed
+from pufast._fit.typing import Folds, MissingValues, ModelParams, Seed, TextColumns
 from pufast._models.base import Fit
 from pufast._models.functions import DecisionFunction
 from pufast._prior import Prior, PriorChoice, PriorEstimate, warn_of_assumed_randomness
@@ -70,6 +72,9 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
     n_components: int = 256
     alpha: float | str = "auto"
     standardize: bool = True
+    model_params: ModelParams = None
+    text: TextColumns = "auto"
+    missing: MissingValues = "auto"
     pos_label: object = None
     cv: Folds = 5
     tol: float = 1e-6
@@ -87,6 +92,10 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
         if cls.__doc__:
             cls.__doc__ = cls.__doc__.replace("(shared parameters)", SHARED_PARAMETERS)
             cls.__doc__ = cls.__doc__.replace("(shared attributes)", SHARED_ATTRIBUTES)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A model that was fitted before there were no-data codes has none."""
+        super().__setstate__(({"_no_data": NoData()} if "classes_" in state else {}) | state)
 
     # What a method supplies
 
@@ -128,7 +137,7 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
         self._check_own_arguments()
         prior.warn_of_another_scenario(self.scenario)
         if options.model.estimator is not None:
-            self._warn_unused(("model", "alpha", "tol", "max_iter"), "beside estimator")
+            self._warn_unused(("model", "alpha", "tol", "max_iter", "text"), "beside estimator")
         return options
 
     def fit(
@@ -166,6 +175,8 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
                 match_columns(self, context.table.raw.given)
                 self.n_features_in_ = context.table.shape[1]
                 context.warn_of_leaks()
+                if context.model.has_coefficients:
+                    context.table.warn_of_tails(", or choose model='ensemble'")
                 fit, cut = self._solve(context, **per_row)
                 self._keep(context, fit.decision(cut))
                 known = per_row.get("propensity") is not None
@@ -177,8 +188,11 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
         return fit, cut
 
     def _keep(self, context: FitContext, decision: DecisionFunction) -> None:
+        if decision.as_given:
+            self._warn_unused(("missing",), "on a frame that reaches estimator untouched")
         self._decision = decision
         self._encoder = None if decision.as_given else context.table.encoder
+        self._no_data = NoData() if decision.as_given else context.table.no_data
         self._importances = importances_of(context, decision)
         self._keep_classes(context.classes)
         self.n_iter_ = max(1, context.report.n_iter)
@@ -215,13 +229,13 @@ def hidden_of_scores(model: PUClassifier, z: Floats, propensity: Floats | None) 
     return model._hidden(np, z, None if propensity is None else 1 - propensity)  # noqa: SLF001
 
 
-def table_for(model: PUClassifier, host: Backend, X: Given) -> tuple[Table, tuple[int, ...]] | None:
-    """X as numbers, and which of its columns hold categories; None if the model takes it as is."""
+def table_for(model: PUClassifier, host: Backend, X: Given) -> tuple[Table, TableForm] | None:
+    """X as numbers, and what its columns are; None if the model takes it as it is."""
     decision, encoder = model._decision, model._encoder  # noqa: SLF001
     if decision.as_given:
         return None
     table = model._table_for(host, X, decision)[0]  # noqa: SLF001
-    return table, encoder.categorical if encoder is not None and decision.coded else ()
+    return table, TableForm(encoder, decision.coded, model.n_features_in_, None)
 
 
 def is_for_biased_labels(model: PUClassifier) -> bool:

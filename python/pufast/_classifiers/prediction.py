@@ -11,15 +11,17 @@ from pufast._classifiers.answers import Answers, Function, Result
 from pufast._classifiers.contributions import MOST_DENSE_COLUMNS, laid_out
 from pufast._data.arrays import as_table, as_weights, refuse_non_finite
 from pufast._data.encoder import Encoder
+from pufast._data.form import TableForm
 from pufast._data.frames import as_mixed, match_columns
 from pufast._data.labels import read_as
+from pufast._data.no_data import NoData
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import roc_auc
-from pufast._models.contributions import Credit, Terms
+from pufast._models.contributions import Credit, Terms, as_dense
 from pufast._models.functions import DecisionFunction
 from pufast._models.outside import OutsideFunction
 from pufast._utils.links import agree_with_sign, sigmoid
-from pufast._utils.typing import Array, ArrayModule, Given, Names, Positions, Table
+from pufast._utils.typing import Array, ArrayModule, Given, Names, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,6 +103,7 @@ class TablePredictor(Predictor[DecisionFunction]):
     n_jobs: int | None
     n_features_in_: int
     _encoder: Encoder | None
+    _no_data: NoData
 
     def _probability(self, xp: ArrayModule, z: Array) -> Array:
         return sigmoid(xp, z)
@@ -114,6 +117,15 @@ class TablePredictor(Predictor[DecisionFunction]):
         self, backend: Backend, X: Given, decision: DecisionFunction
     ) -> tuple[Table, Names | None]:
         """The rows in the form that the function asks for, and that form's column names."""
+        table, names = self._read(backend, X, decision)
+        form = TableForm(
+            self._encoder, decision.coded, self.n_features_in_, getattr(X, "columns", None)
+        )
+        return self._no_data.blank(backend, table, form), names
+
+    def _read(
+        self, backend: Backend, X: Given, decision: DecisionFunction
+    ) -> tuple[Table, Names | None]:
         names, encoder = getattr(X, "columns", None), self._encoder
         if encoder is None and not decision.as_given:
             try:
@@ -128,7 +140,7 @@ class TablePredictor(Predictor[DecisionFunction]):
         self._check_columns(X, given)
         if decision.as_given:
             return given, names
-        encoder = encoder or Encoder.of_numbers(self.n_features_in_, names)
+        encoder = encoder or Encoder.of_numbers(self.n_features_in_, names, self._no_data.given)
         if decision.coded:
             return backend.to_device(encoder.coded(encoder.read(given))), names
         return backend.to_device(encoder.one_hot(encoder.read(given))), encoder.names
@@ -166,11 +178,13 @@ class TablePredictor(Predictor[DecisionFunction]):
             If the model was fitted with an outside ``estimator``.
         """
         self._check_fitted()
-        found = self._contributions(X, None, self._sign)
+        found = self._contributions(X, self._sign, by_word=False)
+        if not scipy.sparse.issparse(X):
+            return as_dense(found)
         as_matrix = scipy.sparse.issparse(found) and isinstance(X, scipy.sparse.spmatrix)
         return scipy.sparse.csr_matrix(found) if as_matrix else found
 
-    def _contributions(self, X: Given, rows: Positions | None, sign: float) -> Terms:
+    def _contributions(self, X: Given, sign: float, by_word: bool) -> Terms:
         decision, width = self._decision, self.n_features_in_
         if isinstance(decision, OutsideFunction):
             raise ValueError(
@@ -179,16 +193,23 @@ class TablePredictor(Predictor[DecisionFunction]):
                 "columns. Explain its estimator_ with a tool for that kind of model, or leave "
                 "estimator out and choose a model, such as model='ensemble'."
             )
-        one_hot = None if decision.coded else self._encoder
-        origin = np.arange(width) if one_hot is None else one_hot.origin
-        credit = Credit(origin, width, scipy.sparse.issparse(X) and width > MOST_DENSE_COLUMNS)
+        form = TableForm(self._encoder, decision.coded, width, None)
+        origin, words = form.origin.copy(), form.is_word
+        if by_word:
+            origin[words] = width + np.arange(words.sum())
+            width += int(words.sum())
+        wide = scipy.sparse.issparse(X) and self.n_features_in_ > MOST_DENSE_COLUMNS
+        credit = Credit(origin, width, wide or words.any(), ~words & (not wide))
         with use_backend("cpu", self.n_jobs, X) as host:
             table, names = self._table_for(host, X, decision)
             refuse_non_finite(host, table, allow_nan=True, names=names)
-            return laid_out(host, decision, table if rows is None else table[rows], credit, sign)
+            return laid_out(host, decision, table, credit, sign)
 
 
-def contributions_at(model: TablePredictor, X: Given, rows: Positions) -> Terms:
-    """Of some of X's rows, and positive towards the positive class, wherever its label sorts."""
+def terms_by_word(model: TablePredictor, X: Given) -> Terms:
+    """The columns' terms, then those of the words of free text, and no constant.
+
+    They are positive towards the positive class, wherever its label sorts.
+    """
     model._check_fitted()  # noqa: SLF001
-    return model._contributions(X, rows, 1.0)  # noqa: SLF001
+    return model._contributions(X, 1.0, by_word=True)[:, :-1]  # noqa: SLF001

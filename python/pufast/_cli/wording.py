@@ -9,7 +9,11 @@ _FLAGS = "prior|scenario|model|device"
 _PHRASES = {
     r"Check the prior, the scenario and alpha.*": "Check --prior and --scenario.",
     r"Add more, or avoid those scores.*": "Add more.",
-    r"Drop it, or convert it if it holds numbers or dates": "If so, give it to --id or --drop",
+    r"Drop it, name it in text if .* numbers or dates": "Give it to --id, --drop or --text",
+    r"missing=\[\.\.\.\]": "--missing",
+    r"missing=None": "--missing NA",
+    r"Correct them or write NaN": "Correct or empty those cells",
+    r"leave method and model at their defaults": "leave --model out",
     r"\bDrop it\b": "Give it to --drop",
     r"\bDrop some columns": "Give some columns to --drop",
     r"\b([Gg]ive|[Cc]heck) (?:the |a )?prior\b": r"\1 --prior",

@@ -13,12 +13,12 @@ from narwhals.stable.v2.dependencies import is_polars_series
 from numpy.typing import NDArray
 
 from pufast._data.frames import Column
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Csr, Floats
 
 if TYPE_CHECKING:
     import pandas as pd
 
-NUMBERS, CATEGORIES, NOTHING = "numbers", "categories", "nothing"
+NUMBERS, CATEGORIES, NOTHING, TEXT = "numbers", "categories", "nothing", "text"
 DATES, ZONED_DATES = "dates without a time zone", "dates with a time zone"
 DURATIONS, TIMES = "durations", "times of day"
 _EPOCH = dt.date(1970, 1, 1).toordinal()
@@ -71,6 +71,8 @@ class Cells:
     values: np.ndarray
     """Floats, NaN where missing; or with ``distinct``, positions in it, -1 where missing."""
     distinct: list[object] | None = None
+    words: Csr | None = None
+    """Of free text: the weight of each word in each row. ``values`` is then the cells' lengths."""
 
     def kinds(self) -> set[str]:
         """What the cells hold; empty if all are missing."""
@@ -94,6 +96,19 @@ class Cells:
         moved[used] = np.arange(len(used))
         values = np.where(rows, moved[self.values], -1)
         return Cells(self.kind, values, [self.distinct[at] for at in used])
+
+    def without(self, missing: tuple[float | str, ...]) -> Cells:
+        """The column with these values made missing. A number also matches its own spelling."""
+        numbers = [value for value in missing if not isinstance(value, str)]
+        if self.distinct is None:
+            if not numbers or self.kind != NUMBERS:
+                return self
+            with np.errstate(over="ignore"):  # the column may have been float32
+                return self.only(~np.isin(self.values, [*numbers, *np.array(numbers, np.float32)]))
+        if not missing:
+            return self
+        absent = {*missing, *(str(number).removesuffix(".0") for number in numbers)}
+        return self.only(np.array([*(x not in absent for x in self.distinct), False])[self.values])
 
 
 def _to_pandas(column: pd.Series | np.ndarray) -> pd.Series:

@@ -1,7 +1,8 @@
 """What a field of a model file may hold.
 
 A shape names its sizes, as in "width+1". The first use of a name fixes it for the rest of its
-record. "columns" (the user's) and "width" (after one-hot encoding) hold for the whole model.
+record. "columns" (the user's), "width" (after one-hot encoding) and "coded" (the user's, and then
+any words) hold for the whole model.
 """
 
 import sys
@@ -13,7 +14,7 @@ from typing import Any, NoReturn, SupportsFloat, TypeGuard
 import numpy as np
 
 LARGEST = sys.float_info.max
-SHARED_SIZES = ("columns", "width")
+SHARED_SIZES = ("columns", "width", "coded")
 ATOMS = (type(None), bool, int, float, str)
 MOST_SCORE = 1e100  # no sum or product of a few such values overflows
 
@@ -114,11 +115,11 @@ class Count(Rule):
 
 @dataclass(frozen=True)
 class Typed(Rule):
-    kind: type
+    kind: type | UnionType
 
     def __call__(self, value: object, place: Place) -> object:
         if not isinstance(value.item() if isinstance(value, np.generic) else value, self.kind):
-            place.refuse(value, f"a {self.kind.__name__}")
+            place.refuse(value, f"a {getattr(self.kind, '__name__', self.kind)}")
         return value
 
 
@@ -205,6 +206,8 @@ class Plain(Rule):
             return Is(self.tags)(value, place)
         if isinstance(value, list | tuple):
             return type(value)(self(item, place) for item in value)
+        if isinstance(value, dict):
+            return {key: self(item, place) for key, item in value.items()}
         if isinstance(value, np.ndarray) and value.dtype == object:
             return np.fromiter((self(item, place) for item in value), object, len(value))
         return value

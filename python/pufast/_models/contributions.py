@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 import scipy.sparse
 
-from pufast._utils.typing import Floats, Positions, Table
+from pufast._utils.typing import Array, Floats, Positions, Table
 
 Terms: TypeAlias = "Floats | scipy.sparse.csr_array"
 """A row for each row of a table."""
@@ -21,6 +21,12 @@ _SHORTEST_CHORD = 1e-6  # the slope of a shorter one would be mostly rounding
 
 def as_dense(table: Table) -> Floats:
     return np.asarray(table if isinstance(table, np.ndarray) else table.toarray(), float)
+
+
+def sparse_distances(table: Table, baseline: Floats, scale: Floats) -> scipy.sparse.csr_array:
+    """Each row less the baseline, and then scaled."""
+    ones, row = map(scipy.sparse.csr_array, (np.ones((table.shape[0], 1)), baseline[None]))
+    return (scipy.sparse.csr_array(table) - ones @ row) @ scipy.sparse.diags_array(scale)
 
 
 @dataclass(frozen=True)
@@ -58,15 +64,18 @@ class Credit:
     width: int
     """Of the result."""
     sparse: bool
-    """Whether the result is. Terms are then measured from 0, so that an empty cell has none."""
+    """Whether the result is."""
+    centred: Array
+    """A mask of the columns whose terms are measured from the mean. The others' are from 0, so
+    that an empty cell has none."""
 
     def of_columns(self, columns: Positions) -> "Credit":
         """For another table, whose columns are made from these of the first."""
-        return Credit(self.origin[columns], self.width, self.sparse)
+        return Credit(self.origin[columns], self.width, self.sparse, self.centred[columns])
 
     def baseline(self, mean: Floats) -> Floats:
         """The row from which terms are measured."""
-        return np.zeros(len(mean)) if self.sparse else mean
+        return np.where(self.centred, mean, 0.0)
 
     def constant(self, rows: int, score: float) -> Contributions:
         """Of a score that is the same for all."""
@@ -93,8 +102,9 @@ def of_linear(table: Table, coef: Floats, mean: Floats, credit: Credit) -> Contr
     slopes, baseline = coef[:-1], credit.baseline(mean)
     if isinstance(table, np.ndarray):
         terms = credit.summed((table - baseline) * slopes)
+    elif credit.sparse:
+        terms = credit.summed(sparse_distances(table, baseline, slopes))
     else:
         terms = credit.summed(scipy.sparse.csr_array(table) @ scipy.sparse.diags_array(slopes))
-        if not credit.sparse:
-            terms -= credit.summed((slopes * baseline)[None])
+        terms -= credit.summed((slopes * baseline)[None])
     return Contributions(terms, float(slopes @ baseline + coef[-1]))

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse
 from scipy.special import erf
 
-from pufast._models.contributions import Contributions, Credit, Terms, as_dense
+from pufast._models.contributions import Contributions, Credit, Terms, as_dense, sparse_distances
 from pufast._models.expansion import KernelExpansion
 from pufast._utils.typing import Floats, Table
 
@@ -22,9 +22,9 @@ _FARTHEST = 1e100  # every kernel is 0 long before, and squares stay finite
 
 
 def _moved(table: Table, baseline: Floats, scale: Floats, sparse: bool) -> Terms:
-    """Less the baseline, which is 0 if the result is to be sparse, and then scaled."""
+    """Less the baseline, and then scaled."""
     if sparse:
-        moved = scipy.sparse.csr_array(table) @ scipy.sparse.diags_array(scale)
+        moved = sparse_distances(table, baseline, scale)
         np.clip(moved.data, -_FARTHEST, _FARTHEST, out=moved.data)
         return moved
     return ((as_dense(table) - baseline) * scale).clip(-_FARTHEST, _FARTHEST)
@@ -57,7 +57,8 @@ def of_kernels(
     centres = _moved(kernels.centres, baseline, scale, credit.sparse).T
     squares = (centres * centres).sum(axis=0)
     if credit.sparse:
-        centres, entries = scipy.sparse.csr_array(centres), count * (1 + table.size // rows)
+        centres = scipy.sparse.csr_array(centres)
+        entries = count * (1 + table.size // rows + np.count_nonzero(baseline))
     else:
         entries = count + width
     step, blocks = max(1, _BLOCK_ENTRIES // entries), []

@@ -10,9 +10,9 @@ from pufast._data.pu_labels import PULabels
 from pufast._fit.checks import warn_unused
 from pufast._fit.context import FitContext, open_context
 from pufast._fit.options import FitOptions, model_named
-from pufast._fit.typing import Folds, Seed
+from pufast._fit.typing import Folds, MissingValues, ModelParams, Seed, TextColumns
 from pufast._prior import likelihood
-from pufast._prior.methods import BY_NAME, METHODS, resolve
+from pufast._prior.methods import BY_NAME, METHODS, resolve, warn_of_tails
 from pufast._prior.result import PriorEstimate
 from pufast._utils.typing import Given
 from pufast._utils.warn import warn
@@ -97,6 +97,9 @@ def estimate_prior(
     n_components: int = 256,
     estimator: BaseEstimator | None = None,
     standardize: bool = True,
+    model_params: ModelParams = None,
+    text: TextColumns = "auto",
+    missing: MissingValues = "auto",
     pos_label: object = None,
     cv: Folds = 5,
     sample_weight: Given = None,
@@ -140,6 +143,9 @@ def estimate_prior(
         gamma=gamma,
         n_components=n_components,
         standardize=standardize,
+        model_params=model_params,
+        text=text,
+        missing=missing,
         estimator=estimator,
         pos_label=pos_label,
         cv=cv,
@@ -152,6 +158,7 @@ def estimate_prior(
     with open_context(options, X, y, sample_weight, groups) as context:
         _warn_of_unused_arguments(method, context)
         context.warn_of_leaks()
+        warn_of_tails(context, resolve(method))
         result = estimate(context, method, confidence)
     context.report.warn_if_failed("estimate_prior")
     return result

@@ -5,6 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from pufast._backend import Backend
+from pufast._data.form import TableForm
 from pufast._models.ensemble.features import SmoothFeatures
 from pufast._models.ensemble.functions import SmoothFunction
 from pufast._review.rows import spaced_rows
@@ -18,7 +19,7 @@ _BAND = 0.5  # of the heights
 def correction(
     host: Backend,
     table: Table,
-    categorical: tuple[int, ...],
+    form: TableForm,
     checked: Positions,
     answers: Floats,
     offset: Floats,
@@ -28,7 +29,10 @@ def correction(
     ``offset`` is the checked rows' log-odds before it. The term counts for as much as the chance
     that there is anything to learn, since otherwise it only adds noise.
     """
-    features = SmoothFeatures.fit(table[spaced_rows(table.shape[0], _SCALE_ROWS)], categorical)
+    if (words := form.is_word).any():  # they go last
+        table = table[:, np.argsort(words, kind="stable")]
+    some = table[spaced_rows(table.shape[0], _SCALE_ROWS)]
+    features = SmoothFeatures.fit(some, form.categorical, int(words.sum()))
     seen = features.of(host, table[checked])
     squares = seen**2 if isinstance(seen, np.ndarray) else seen.power(2)
     each = np.full(len(checked), 1 / len(checked))

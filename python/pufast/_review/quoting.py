@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -12,9 +13,19 @@ import numpy as np
 from pufast._backend import HOST
 from pufast._classifiers.answers import FittedState
 from pufast._data.arrays import as_table
-from pufast._data.cells import DATES, DURATIONS, NOTHING, NUMBERS, TIMES, ZONED_DATES
+from pufast._data.cells import (
+    DATES,
+    DURATIONS,
+    NOTHING,
+    NUMBERS,
+    TEXT,
+    TIMES,
+    ZONED_DATES,
+    read_cells,
+)
 from pufast._data.encoder import Feature, naming
 from pufast._data.frames import Column, as_mixed, columns_of, is_mixed_frame, is_pandas
+from pufast._data.words import documents_of, split
 from pufast._models.contributions import as_dense
 from pufast._utils.typing import Floats, Given
 
@@ -39,8 +50,12 @@ class Reason:
     """How far it moved the score towards the positive class."""
     standing: str | None = None
     """A word such as "high" or "early", if the value is towards an end of its column."""
+    is_word: bool = False
+    """Whether the value is one word of a column of free text."""
 
     def __str__(self) -> str:
+        if self.is_word:
+            return f'{self.column} has "{self.value}"'
         quote = f"{self.column} {_in_words(self.value, 'year' in self.column.lower())}"
         return quote if self.standing is None else f"{quote}: {self.standing}"
 
@@ -140,13 +155,26 @@ def _of_categories(name: str, levels: tuple[str, ...], codes: Floats) -> Quoter:
 
 
 def _of_feature(feature: Feature, column: Column) -> Quoter:
-    if feature.kind == NOTHING:
+    if feature.kind in (NOTHING, TEXT):
         return _never
     cells = feature.read(column)
     if feature.levels is not None:
         return _of_categories(feature.name, feature.levels.names, feature.levels.codes(cells))
     flags = "bool" in str(column.dtype).lower() or set(map(type, cells.distinct or ())) == {bool}
     return _of_quantities(feature.name, feature.kind, feature.quantities(cells), flags)
+
+
+def _of_word(name: str, word: str, words_in: Callable[[int], set[str]]) -> Quoter:
+    def quote(row: int, contribution: float) -> Reason | None:
+        return Reason(name, word, contribution, is_word=True) if word in words_in(row) else None
+
+    return quote
+
+
+def _word_reader(column: Column) -> Callable[[int], set[str]]:
+    cells = read_cells(column, as_categories=True)
+    texts = documents_of(cells)
+    return cache(lambda row: set(split(texts[cells.values[row]])))
 
 
 def _column_reader(X: Given) -> Callable[[int], Column]:
@@ -161,12 +189,18 @@ def _column_reader(X: Given) -> Callable[[int], Column]:
 
 
 def quoter_of(model: object, X: Given) -> Callable[[int], Quoter]:
-    """From a column's position to its `Quoter`. Only then is the column read and sorted."""
+    """From a position among `terms_by_word` to its `Quoter`. Only then is the column read."""
     encoder, read = FittedState.of(model).encoder, _column_reader(X)
     names = getattr(X, "columns", getattr(model, "feature_names_in_", None))
+    if encoder is None:
+        return lambda at: _of_feature(Feature(*naming(names, at), NUMBERS), read(at))
+    features, origin, words = encoder.features, encoder.coded_origin, encoder.words
+    reader = cache(lambda at: _word_reader(read(at)))
 
     def quoter(at: int) -> Quoter:
-        feature = Feature(*naming(names, at), NUMBERS) if encoder is None else encoder.features[at]
-        return _of_feature(feature, read(at))
+        if at < len(features):
+            return _of_feature(features[at], read(at))
+        column = int(origin[at])
+        return _of_word(features[column].name, words[at - len(features)], reader(column))
 
     return quoter

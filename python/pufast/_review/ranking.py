@@ -3,7 +3,7 @@
 from pufast._classifiers.auto import AutoPUClassifier
 from pufast._classifiers.base import PUClassifier
 from pufast._data.params import check_count, check_number
-from pufast._fit.typing import Folds, Seed
+from pufast._fit.typing import Folds, MissingValues, ModelParams, Seed, TextColumns
 from pufast._prior import Prior
 from pufast._review.added import without_added_columns
 from pufast._review.audit import Audit
@@ -90,6 +90,9 @@ def rank(
     n_components: int = 256,
     alpha: float | str = "auto",
     standardize: bool = True,
+    model_params: ModelParams = None,
+    text: TextColumns = "auto",
+    missing: MissingValues = "auto",
     pos_label: object = None,
     cv: Folds = 5,
     tol: float = 1e-6,
@@ -168,6 +171,9 @@ def rank(
         n_components=n_components,
         alpha=alpha,
         standardize=standardize,
+        model_params=model_params,
+        text=text,
+        missing=missing,
         pos_label=pos_label,
         cv=cv,
         tol=tol,

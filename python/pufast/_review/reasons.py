@@ -10,11 +10,13 @@ import scipy.sparse
 
 from pufast._classifiers.answers import FittedState
 from pufast._classifiers.contributions import MOST_DENSE_COLUMNS
-from pufast._classifiers.prediction import TablePredictor, contributions_at
+from pufast._classifiers.prediction import TablePredictor, terms_by_word
+from pufast._data.frames import rows_of
 from pufast._models.contributions import Terms
 from pufast._models.outside import OutsideFunction
 from pufast._review.answers import read_positions
 from pufast._review.quoting import Reason, quoter_of
+from pufast._review.rows import as_indexable
 from pufast._utils.typing import Given, Positions
 
 __all__ = ["Reason", "affordable_rows", "in_words", "reasons"]
@@ -23,11 +25,7 @@ _ROUNDING = 1e-9
 # Work is counted in dense cells. A stored cell of a sparse row meets every kernel's centre by
 # itself, and the walk down the trees costs each row about the same.
 _BUDGET, _WORK_A_ROW, _WORK_A_STORED_CELL = 2**22, 800, 16
-_FEWEST_ROWS, _MOST_LISTED = 100, 1000
-
-
-def _shape(X: Given) -> tuple[int, ...]:
-    return X.shape if hasattr(X, "shape") else np.array(X, object).shape
+_FEWEST_ROWS, _MOST_LISTED, _WORDS_A_ROW = 100, 1000, 100
 
 
 def _strongest_first(terms: Terms, row: int) -> Iterator[tuple[int, float]]:
@@ -43,17 +41,18 @@ def _strongest_first(terms: Terms, row: int) -> Iterator[tuple[int, float]]:
 
 
 def reasons(model: TablePredictor, X: Given, rows: Given, n: int = 3) -> list[list[Reason]]:
-    """For each of these positions in X, the ``n`` columns that made it look most like a positive.
+    """For each of these positions in X, the ``n`` columns or words that raised its score most.
 
     The strongest comes first, and there may be fewer than ``n``. X is the whole table, against
     which a value is judged high or low. An identifier or a rare category is never a reason.
     """
     if not isinstance(n, Integral) or isinstance(n, bool) or n < 1:
         raise ValueError(f"n={n!r} is not a number of reasons. Give a whole number from 1 up.")
-    at = read_positions(rows, _shape(X)[0], "rows")
+    X = as_indexable(X)
+    at = read_positions(rows, X.shape[0], "rows")
     if not len(at):
         return []
-    terms, quoter = contributions_at(model, X, at)[:, :-1], cache(quoter_of(model, X))
+    terms, quoter = terms_by_word(model, rows_of(X, at)), cache(quoter_of(model, X))
     found = []
     for number, row in enumerate(at.tolist()):
         quoted = (quoter(column)(row, term) for column, term in _strongest_first(terms, number))
@@ -70,9 +69,11 @@ def affordable_rows(model: TablePredictor, X: Given) -> int:
     state = FittedState.of(model)
     if isinstance(state.decision, OutsideFunction):
         return 0
-    rows, width = _shape(X)
+    rows, width = as_indexable(X).shape
     if state.encoder is not None:
-        width = len(state.encoder.origin)
+        width = int((~state.encoder.is_word(coded=False)).sum())
+        if state.encoder.words:  # the work is then done on sparse rows
+            width = _WORK_A_STORED_CELL * (width + _WORDS_A_ROW)
     if scipy.sparse.issparse(X) and width > MOST_DENSE_COLUMNS:
         width = _WORK_A_STORED_CELL * scipy.sparse.csr_array(X).nnz // rows
     return min(rows, max(_BUDGET // (_WORK_A_ROW + width), _FEWEST_ROWS))

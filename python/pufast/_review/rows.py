@@ -9,6 +9,7 @@ import scipy.sparse
 from pufast._backend import HOST, receive
 from pufast._classifiers.base import PUClassifier, check_arguments
 from pufast._data.folds import check_groups
+from pufast._data.frames import as_mixed
 from pufast._data.lazy import refuse_lazy
 from pufast._data.pu_labels import PULabels
 from pufast._utils.typing import Array, Given
@@ -30,7 +31,10 @@ def as_indexable(X: Given) -> Indexable:
     refuse_lazy(X, "X")
     if isinstance(X, scipy.sparse.spmatrix | scipy.sparse.sparray):
         return X.tocsr()
-    return cast(Indexable, X if hasattr(X, "shape") else np.asarray(X))
+    if hasattr(X, "shape"):
+        return cast(Indexable, X)
+    mixed = as_mixed(X)  # NumPy would turn the numbers beside a string into strings
+    return cast(Indexable, np.asarray(X) if mixed is None else mixed)
 
 
 def spaced_rows(size: int, most: int) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from pufast._data.no_data import NoData
 from pufast._data.stored import OrAbsent, Rule
 
 # A field's name is for ever, and a private attribute's is not: rename one on the right only.
@@ -20,6 +21,7 @@ _PRIVATE = {
     "labeled_share": "_label_frequency",
     "linear_link": "_linear_link",
     "link_slope": "_factor",
+    "no_data": "_no_data",
     "prior_estimate": "_prior_estimate",
     "propensity": "_propensity",
     "propensity_given": "_propensity_given",
@@ -61,6 +63,8 @@ def estimator(
 
     def make(**fields: object) -> BaseEstimator:
         model = cls(**{name: fields.pop(name) for name in names if name in fields})
+        if "no_data" in fitted:  # which an older file lacks
+            fields.setdefault("no_data", NoData())
         vars(model).update({_PRIVATE.get(name, name): value for name, value in fields.items()})
         return model
 

@@ -15,6 +15,7 @@ from pufast._classifiers.importances import Importances
 from pufast._data import cells
 from pufast._data.encoder import Encoder, Feature
 from pufast._data.levels import MOST_LEVELS, Levels
+from pufast._data.no_data import NoData
 from pufast._data.stored import (
     FLAG,
     FUNCTION,
@@ -37,7 +38,9 @@ from pufast._data.stored import (
     Rule,
     Table,
     Tuple,
+    Typed,
 )
+from pufast._data.words import Words
 from pufast._models import functions
 from pufast._models.ensemble.bins import Bins
 from pufast._models.ensemble.features import SmoothFeatures
@@ -59,9 +62,11 @@ from pufast._saving.entries import Entry, estimator
 _MECHANISM = Choice(MECHANISMS)
 _ARGUMENT = Plain((*foreign.ARGUMENTS, "prior-estimate", "kmm-settings"))
 _FILL, _SCALE = Array("width"), OrNone(Array("width", low=0))
+_VALUES = Tuple(Typed(float | str))
 _KINDS = {
     "number": cells.NUMBERS,
     "category": cells.CATEGORIES,
+    "text": cells.TEXT,
     "nothing": cells.NOTHING,
     "duration": cells.DURATIONS,
     "time": cells.TIMES,
@@ -76,7 +81,13 @@ def _scores(shape: str) -> Rule:
 
 def _feature_parts(feature: Feature) -> dict[str, object]:
     kind = next(name for name, kind in _KINDS.items() if kind == feature.kind)
-    return {"name": feature.name, "label": feature.label, "kind": kind, "levels": feature.levels}
+    return {
+        "name": feature.name,
+        "label": feature.label,
+        "kind": kind,
+        "levels": feature.levels,
+        "words": feature.words,
+    }
 
 
 _COLUMNS: dict[str, Rule] = {
@@ -91,6 +102,7 @@ _CLASSIFIER = _COLUMNS | {
     "alpha_": SIZE,
     "calibrated_": FLAG,
     "encoder": OrNone(Is(("encoder",))),
+    "no_data": OrAbsent(Is(("no-data",))),
     "scorer": FUNCTION,
     "coef_": OrAbsent(Array("1 width")),
     "intercept_": OrAbsent(Array("1")),
@@ -142,7 +154,7 @@ _PARTS = {
     "ratio": Entry(RatioFunction, {"ratio": _EXPANSION, "fill": _FILL, "cut": SCORE}),
     "trees": Entry(
         TreeFunction,
-        {"forest": Is(("forest",)), "intercept": SCORE, "importances": Array("columns", low=0)},
+        {"forest": Is(("forest",)), "intercept": SCORE, "importances": Array("coded", low=0)},
     ),
     "gap": Entry(GapFunction, {"trees": Is(("trees",)), "level": SCORE, "gap": SCORE}),
     "forest": Entry(
@@ -165,7 +177,7 @@ _PARTS = {
             "parts": Tuple(Is(("blend", "forests", "smooth", "trees")), "parts"),
             "weights": _scores("parts"),
             "intercept": SCORE,
-            "importances": Array("columns", low=0),
+            "importances": Array("coded", low=0),
             "ceiling": OrNone(SCORE),
         },
     ),
@@ -209,7 +221,7 @@ _PARTS = {
     "smooth-features": Entry(
         SmoothFeatures,
         {
-            "curves": Array("6 columns"),
+            "curves": Array("6 coded"),
             "marked": Array("marked", "int64", 0),
             "levels": Array("marked", "int64", 0, MOST_LEVELS + 1),
             "unit_length": FLAG,
@@ -240,7 +252,12 @@ _PARTS = {
             "offset": SCORE,
         },
     ),
-    "encoder": Entry(Encoder, {"features": Tuple(Is(("feature",)), "columns")}),
+    "encoder": Entry(
+        Encoder,
+        {"features": Tuple(Is(("feature",)), "columns"), "missing": OrAbsent(_VALUES)},
+        checks.encoder,
+    ),
+    "no-data": Entry(NoData, {"given": _VALUES, "limits": OrNone(Array("2 columns"))}),
     "feature": Entry(
         Feature,
         {
@@ -248,10 +265,16 @@ _PARTS = {
             "label": TEXT,
             "kind": Choice(tuple(_KINDS)),
             "levels": OrNone(Is(("levels",))),
+            "words": OrAbsent(OrNone(Is(("words",)))),
         },
         checks.feature,
         _feature_parts,
         lambda kind, **others: Feature(kind=_KINDS[kind], **others),
+    ),
+    "words": Entry(
+        Words,
+        {"names": Tuple(TEXT, "words"), "rarity": Array("words", low=0, high=1e3)},
+        checks.words,
     ),
     "levels": Entry(Levels, {"names": Tuple(TEXT), "pooled": FLAG, "missing": FLAG}, checks.levels),
     "importances": Entry(

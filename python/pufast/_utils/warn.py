@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Sequence
 from types import FrameType
 
 # Context managers and cached properties put the last two between pufast's own frames.
@@ -22,3 +23,9 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame is not None and _is_passed_over(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def listed(items: Sequence[str], most: int = 8) -> str:
+    """As in "a, b and c", or "a, b and 12 more"."""
+    *first, last = items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
+    return f"{', '.join(first)} and {last}" if first else last
