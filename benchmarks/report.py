@@ -76,7 +76,7 @@ PAGES = {
     ),
     "benchmarks-ranking.md": (
         RANKING,
-        ("ranking", "ranking_speed", "counting", "ranking_accuracy"),
+        ("ranking", "ranking_speed", "counting", "text", "ranking_accuracy"),
     ),
     "benchmarks-trust.md": (
         TRUST,

@@ -171,3 +171,16 @@ def test_without_a_prior_a_curved_class_is_not_taken_for_labeling_by_a_column():
 
     data = logistic_problem(4000, 2, propensity=PROPENSITIES["a column that says nothing"][0])
     assert 3 in model.fit(data.X, data.s).propensity_columns_
+
+
+@pytest.mark.filterwarnings("ignore:.*(assumes that positives|look much like)")
+@pytest.mark.parametrize("seed", [2, 6, 7])
+def test_a_class_in_one_column_is_not_swapped_with_a_labeling_in_another(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(6000, 4))
+    truth = rng.random(6000) < expit(2 * X[:, 0] - 3)
+    s = truth & (rng.random(6000) < 0.9 * expit(3 * X[:, 1] + 1))
+    few = {"n_estimators": 96}
+    model = AutoPUClassifier(model="forest", model_params=few, random_state=0).fit(X, s)
+    assert "x0" not in list(model.propensity_columns_)
+    assert np.corrcoef(model.decision_function(X), X[:, 0])[0, 1] > 0.5

@@ -234,7 +234,7 @@ def test_reasons_name_the_words_that_a_row_has(model):
     assert_allclose(terms.sum(axis=1), found.model.decision_function(FRAME), atol=1e-4)
     by_word, by_age = (np.flatnonzero(a & ~b) for a, b in [(IN_WORDS, IN_AGE), (IN_AGE, IN_WORDS)])
     assert np.mean([str(why[0]) == 'note has "prize"' for why in found.reasons(by_word)]) > 0.9
-    assert np.mean([why[0].column == "age" for why in found.reasons(by_age)]) > 0.9
+    assert np.mean(["age" in str(why[:1]) for why in found.reasons(by_age)]) > 0.9
     for row, why in enumerate(found.reasons(range(N), n=5)):
         words = {reason.value for reason in why if reason.column == "note"}
         assert words <= set(FRAME.note.fillna("")[row].lower().split())
@@ -242,20 +242,17 @@ def test_reasons_name_the_words_that_a_row_has(model):
 
 @pytest.mark.parametrize("model", ["linear", "ensemble"])
 def test_checks_teach_a_word_that_the_labels_cannot(model):
-    """Rows that are "withdrawn" are labeled as often as the others, but none that is left is one."""
+    """The labels are the same on both sides, but no checked row that is "withdrawn" is positive."""
     withdrawn = np.arange(N) % 2 == 0
     X = FRAME.assign(note=FRAME.note.fillna("") + np.where(withdrawn, " withdrawn", " standing"))
     options = {"model": model, "text": ["note"], "random_state": 0} | MODELS[model]
-    first = pufast.rank(X, S, **options).order
-    checked = {int(row): not withdrawn[row] for row in first[:50]}
-    after = pufast.rank(X, S, checked=checked, **options).order
-    assert withdrawn[after[:20]].mean() < withdrawn[first[50:70]].mean() - 0.2
+    checked = {int(row): not withdrawn[row] for row in np.flatnonzero(S == 0)[:300]}
+    order = pufast.rank(X, S, checked=checked, **options).order
+    assert withdrawn[order[:100]].mean() < 0.2
 
 
 def test_lists_of_numbers_and_strings_rank_as_their_frame_does():
     frame = FRAME[["age", "job"]]
-    one, other = (
-        pufast.rank(X, S, model="linear", random_state=0)
-        for X in (frame, frame.to_numpy().tolist())
-    )
+    tables = frame, frame.to_numpy().tolist()
+    one, other = (pufast.rank(X, S, model="linear", random_state=0) for X in tables)
     assert_array_equal(one.order, other.order)

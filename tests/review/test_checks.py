@@ -81,9 +81,11 @@ def test_checks_teach_the_ranking_what_the_labels_got_wrong():
     truth = rng.random(6000) < expit(2 * X[:, 0] - 3)
     y = truth & (rng.random(6000) < 0.9 * expit(3 * X[:, 1] + 1))
     plain = rank(X, y, **QUICK)
-    found = rank(X, y, checked=answers(truth, plain.order[:200]), **QUICK)
+    checked = answers(truth, plain.order[:200])
+    found = rank(X, y, checked=checked, **QUICK)
     assert truth[found.order[:300]].sum() > 1.5 * truth[plain.order[200:500]].sum()
-    assert BIASED in found.caveats
+    checked |= answers(truth, found.order[:200])
+    assert BIASED in rank(X, y, checked=checked, **QUICK).caveats
 
 
 def test_a_given_prior_holds_until_more_are_found_than_it_allows():

@@ -199,7 +199,7 @@ class TablePredictor(Predictor[DecisionFunction]):
             origin[words] = width + np.arange(words.sum())
             width += int(words.sum())
         wide = scipy.sparse.issparse(X) and self.n_features_in_ > MOST_DENSE_COLUMNS
-        credit = Credit(origin, width, wide or words.any(), ~words & (not wide))
+        credit = Credit(origin, width, wide or bool(words.any()), ~words & (not wide))
         with use_backend("cpu", self.n_jobs, X) as host:
             table, names = self._table_for(host, X, decision)
             refuse_non_finite(host, table, allow_nan=True, names=names)

@@ -22,11 +22,11 @@ _CENTRES = np.linspace(-_REACH, _REACH, _BINS)
 
 # The parameters are the log-odds of p at a height of 1, the logarithms of the pieces' slopes, the
 # logarithm of the constant, and its tilt along the ranking. Their prior is normal. The slopes share
-# a factor, and wander from each to the next.
+# a factor, and wander from each to the next, far enough for the curve to level off at the top.
 _SLOPES, _CONSTANT, _TILT = slice(1, _PIECES + 1), -2, -1
 _MEAN = np.array([0.0, *[0.5] * _PIECES, 0.0, 0.0])
 _COVARIANCE = np.diag([3.0**2, *[0.0] * _PIECES, 10.0**2, 0.0])
-_COVARIANCE[_SLOPES, _SLOPES] = 0.8**2 + np.exp(-abs(_KNOTS[1:, None] - _KNOTS[1:]))
+_COVARIANCE[_SLOPES, _SLOPES] = 0.8**2 + 1.5**2 * np.exp(-abs(_KNOTS[1:, None] - _KNOTS[1:]))
 _TILTS = (0.05, 0.5)  # its standard deviation if the known positives are typical, and if not
 _DOUBT = 1.5  # the log-odds, before the checks, that they are
 

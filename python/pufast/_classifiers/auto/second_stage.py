@@ -24,7 +24,7 @@ from pufast._models.functions import capped
 from pufast._solvers.adaptive import T
 from pufast._solvers.design import Design
 from pufast._solvers.newton import minimize
-from pufast._utils.typing import Floats
+from pufast._utils.typing import Floats, Table
 
 # The gain in log-likelihood that a finding needs. Under random labeling, the best of a few dozen
 # columns, or of all the top sets of a ranking, reaches it in about one fit in fifty.
@@ -32,6 +32,10 @@ _NEEDED = 5.0
 _SCORES = 2  # z, and the linear member's
 _TRIED = 3  # columns are screened, and so many are fitted; the labeling gets at most as many
 _SLOPE_PENALTY = 0.04  # on the slopes of the two scores, which are already near 1 or 0
+
+
+def _squared(values: Table) -> Table:
+    return values**2 if isinstance(values, np.ndarray) else values.power(2)
 
 
 @dataclass(frozen=True)
@@ -132,14 +136,17 @@ class SecondStage:
         features: tuple[int, ...],
         gap: bool = False,
         seen: int | None = None,
-        linear: bool = False,
+        blind: int = 0,
     ) -> Labeling:
-        """f sees all these features, and e the first ``seen`` of them; by default all."""
+        """f sees all these features, and e the first ``seen`` of them; by default all.
+
+        f does not see the first ``blind`` of the scores.
+        """
         likelihood = self._likelihood(features)
-        likelihood.visible[0] = not linear
+        likelihood.visible[:blind] = 0.0
         count = len(features) if seen is None else seen
         shape = Shape(gap, tuple(range(_SCORES, _SCORES + count)))
-        start = likelihood.start(np.eye(len(likelihood.visible))[int(linear)])
+        start = likelihood.start(np.eye(len(likelihood.visible))[blind] * (blind < _SCORES))
         problem = likelihood.problem(shape, 1 / likelihood.rows, tied_penalty=False)
         if not self.known:  # nor may the ceiling, which starts near the estimate's, hold e down
             assert problem.free is not None
@@ -165,7 +172,7 @@ class SecondStage:
         inverse = np.linalg.inv(fitted.T @ weighted + 0.1 * np.eye(fitted.shape[1]))
         residual -= weighted @ (inverse @ (fitted.T @ residual))
         by_e, by_f = values.T @ weighted, values.T @ (weighted * not_f[:, None])
-        squares = values**2 if isinstance(values, np.ndarray) else values.power(2)
+        squares = _squared(values)
         ee, ef, ff = (squares.T @ (information * not_f**power) for power in range(3))
         mean = values.T @ label / label.sum()
         spread = np.maximum(squares.T @ label / label.sum() - mean**2, 0)
@@ -189,7 +196,7 @@ class SecondStage:
         for count in range(min(_TRIED, self.rows.table.shape[1] // 2)):
             gains, best = self._screen(found), (needed, found)
             if not count:
-                gains = np.maximum(gains, self._screen(self._fit((), linear=True)))
+                gains = np.maximum(gains, self._screen(self._fit((), blind=1)))
             for feature in np.argsort(-gains)[:_TRIED].tolist():
                 if (gains[feature] < needed / 4 and not self.exceeds) or not gains[feature]:
                     break
@@ -202,9 +209,25 @@ class SecondStage:
             if best[1] is found:
                 break
             gained, found = gained + best[0], best[1]
+        if found.features and not self.known and self._is_mirrored(found):
+            found = self.random
         if found.features and not self.exceeds:
             found = self._damped(found, (needed / gained) ** 2)
         return found, likeliest
+
+    def _is_mirrored(self, found: Labeling) -> bool:
+        """Whether f needs no more features than e has. Only a prior could then tell the two apart.
+
+        To take the class for the labeling would turn the ranking upside down.
+        """
+        values, count = self._features, len(found.features)
+        each = np.full(values.shape[0], 1 / values.shape[0])
+        variance = _squared(values).T @ each - (values.T @ each) ** 2
+        strength = self._linear.coef[:-1] ** 2 * variance
+        strength[list(found.features)] = -1.0
+        others = np.argsort(-strength)[:count].tolist()
+        simple = self._fit((*found.features, *others), seen=count, blind=_SCORES)
+        return simple.log_likelihood > found.log_likelihood - _NEEDED
 
     def _damped(self, found: Labeling, doubt: float) -> Labeling:
         """Drawn towards random labeling, since a narrow win may be luck and can spoil the order."""
