@@ -31,7 +31,7 @@ def test_a_frame_is_mixed_if_it_holds_more_than_numbers(library):
     [
         np.eye(2),
         pa.table(NUMBERS),
-        pl.Series(["x"]),
+        pl.Series([1.5]),
         nw.from_native(pd.DataFrame(NUMBERS)),
         nw.from_native(pd.Series([1]), series_only=True),
     ],

@@ -256,3 +256,11 @@ def test_lists_of_numbers_and_strings_rank_as_their_frame_does():
     tables = frame, frame.to_numpy().tolist()
     one, other = (pufast.rank(X, S, model="linear", random_state=0) for X in tables)
     assert_array_equal(one.order, other.order)
+
+
+@pytest.mark.parametrize("filled", [0.0, 0.02])
+def test_numbers_beside_many_empty_or_flag_columns_are_no_word_counts(filled):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([4 + 3 * FRAME.age, rng.random((N, 600)) < filled])
+    found = fit(X)
+    assert_allclose(found.coef_, fit(X, alpha=found.alpha_).coef_, atol=1e-6)

@@ -38,7 +38,9 @@ OTHERS = {
     "max_samples": [10],
     "method": ["density-ratio", "risk"],
     "min_propensity": [0.5],
+    "missing": [list(X[::2, 0])],
     "model": ["rbf", "linear"],
+    "model_params": [{"learning_rate": 0.5}],
     "n_components": [5],
     "n_estimators": [6],
     "n_smallest": [10],
@@ -51,6 +53,7 @@ OTHERS = {
     "scenario": ["case-control"],
     "solver": ["exact", "low-rank"],
     "standardize": [False],
+    "text": [[0]],
     "weighted": [False, True],
 }
 

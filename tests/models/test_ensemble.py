@@ -120,6 +120,7 @@ def _huge_cell(X):
     return X
 
 
+@pytest.mark.filterwarnings("ignore:X has .* taken as missing")
 @pytest.mark.parametrize(
     "change", [_huge_cell, lambda X: np.exp(3 * X), lambda X: X * [1e9, 1e-9, 1, 1] + 1e-6]
 )

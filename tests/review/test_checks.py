@@ -25,9 +25,9 @@ def _few_trees(monkeypatch):
 
 
 @cache
-def table(top=0.3, bias=0.0, size=6000):
+def table(top=0.3, bias=0.0, seed=0, size=6000):
     """No row's chance of being positive is above ``top``."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     X = rng.normal(size=(size, 4))
     truth = rng.random(size) < top * expit(4 * X[:, 0] - 3)
     return X, truth & (rng.random(size) < 0.6 * expit(bias * X[:, 1])), truth
@@ -58,10 +58,21 @@ def test_no_unchecked_row_is_over_99_percent():
     assert found.probability[found.order].max() == 0.99
 
 
-@pytest.mark.parametrize("top", [0.3, 1.0])
-def test_checks_from_the_top_correct_the_count_and_the_next_batch(top):
-    X, y, truth = table(top)
-    checked = answers(truth, first(top).order[:200])
+def test_checks_from_the_top_bring_a_count_that_was_far_too_high_near_the_truth():
+    """One count rests on about 40 hits, and so varies by a quarter from table to table."""
+    before, after = [], []
+    for seed in range(6):
+        (X, y, truth), plain = table(0.3, 0.0, seed), first(0.3, 0.0, seed)
+        found = rank(X, y, checked=answers(truth, plain.order[:200]), **QUICK)
+        before.append(plain.n_hidden / truth[plain.order].sum())
+        after.append(found.n_hidden / truth[found.order].sum())
+    assert 1 / 1.4 < np.median(after) < 1.4 < 2 < min(before)
+    assert 0.5 < min(after) < max(after) < 2
+
+
+def test_checks_from_the_top_correct_the_count_and_the_next_batch():
+    X, y, truth = table(1.0)
+    checked = answers(truth, first(1.0).order[:200])
     found = rank(X, y, checked=checked, **QUICK)
     left = truth[found.order].sum()
     assert (found.basis, found.n_found) == ("checks", sum(checked.values()))

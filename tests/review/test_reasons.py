@@ -129,7 +129,7 @@ def test_bad_arguments_are_named():
     for rows in ([SIZE], [-1]):
         with pytest.raises(ValueError, match="X has 1200 rows"):
             reasons(model, X, rows)
-    for rows in (HIGH, 3, [0.5]):
+    for rows in (HIGH, [[3]], [0.5]):
         with pytest.raises(ValueError, match="Give positions in X"):
             reasons(model, X, rows)
     with pytest.raises(ValueError, match="n=0 is not"):

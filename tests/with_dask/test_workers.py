@@ -92,6 +92,8 @@ def test_a_folder_of_parquet_files_with_the_current_client(client, tmp_path):
 def test_what_reaches_the_client_does_not_grow_with_the_rows(client, monkeypatch):
     """The bounds on samples are lowered, so that small tables are beyond them."""
     monkeypatch.setattr("pufast._solvers.coarse._MOST_ROWS", 1000)
+    monkeypatch.setattr("pufast._data.copies._CLUSTER_SAMPLE", 1000)
+    monkeypatch.setattr("pufast._data.glimpse._CELLS", 1000)
     gather, received = client.gather, []
 
     def counting(*arguments, **keywords):

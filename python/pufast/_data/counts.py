@@ -29,10 +29,11 @@ def word_counts(columns: Columns, plain: Array) -> Array:
     if plain.sum() < _FEWEST_WORDS:
         return plain & False
     share, square = _shares_set(columns)
-    if not (are_counts(share[plain] < 0.5) and columns.filled[plain].any()):
+    used = plain & (square > 0)
+    rare = used & (share < 0.5)
+    if not (are_counts(rare[used]) and columns.filled[rare].any()):
         return plain & False
     # A column in another unit, such as a price among the words, is standardised as usual.
-    used = plain & (square > 0)
     size = np.log(np.where(used, square, 1.0) / np.where(used, share, 1.0)) / 2
     return used & (columns.mean > 0) & (np.abs(size - np.median(size[used])) < np.log(10))
 

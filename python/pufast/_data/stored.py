@@ -100,7 +100,7 @@ class Number(Rule):
 
 
 @dataclass(frozen=True)
-class Count(Rule):
+class WholeNumber(Rule):
     low: int = 0
     high: int = 2**62
     size: str | None = None

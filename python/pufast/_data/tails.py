@@ -15,6 +15,7 @@ from pufast._utils.typing import Array, Floats, Positions, Table
 _STRETCHES = np.array([[7.0], [1.4]])
 _EVEN = 0.55  # the mean deviation over the standard one is less than this in a stretched column
 _SKEW = 1.4  # the logarithm of how much longer an amount's upper tail is, as at sigma 0.85
+_FEWEST_FOR_SKEW = 30  # distinct values; fewer can be that lopsided by chance
 _ROWS, _FEWEST = 4000, 3
 
 
@@ -61,10 +62,9 @@ class Taming:
         """Of the stretched columns, and of those that are more symmetric in their logarithms."""
         wild = stretched(backend, table, columns)
         seen = numeric_columns(backend, table, columns.filled)
-        if not backend.sparse.issparse(table):
-            seen = np.union1d(wild, seen[_may_be_amounts(backend, glimpse(backend, table, seen))])
-        else:
-            seen = np.union1d(wild, seen[columns.filled[seen] > 0.5])
+        if len(seen := seen[columns.filled[seen] > 0.5]):
+            seen = seen[_may_be_amounts(backend, glimpse(backend, table, seen))]
+        seen = np.union1d(wild, seen)
         if not len(seen):
             return cls(seen, np.zeros((3, 0)))
         lines, is_wild = backend.to_host(glimpse(backend, table, seen, _ROWS)), np.isin(seen, wild)
@@ -75,7 +75,8 @@ class Taming:
             skew = np.log((large - middle) / (middle - small))
             of_logs = np.log(np.log(large / middle) / np.log(middle / small))
         amount = (skew > np.maximum(np.abs(of_logs), _SKEW)) & (ordered[:, 0] >= 0)
-        amount &= is_wild | (zeros <= count / 100)
+        distinct = (np.diff(ordered) > 0).sum(axis=1)
+        amount &= is_wild | ((zeros <= count / 100) & (distinct >= _FEWEST_FOR_SKEW))
         as_amount = 0 * least, np.where(zeros > 0, small, least) / 10, 0 * least + np.inf
         curves = np.where(amount, as_amount, [median, reach, 0 * reach + 2.5])
         kept = amount | (is_wild & (reach > 0))

@@ -8,7 +8,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 from sklearn import model_selection as splitters
 
-from pufast._data.stored import Array, Choice, Count, Number, OrNone, Plain, Rule, Tuple
+from pufast._data.stored import Array, Choice, Number, OrNone, Plain, Rule, Tuple, WholeNumber
 from pufast._saving.checks import require
 from pufast._saving.entries import Entry
 
@@ -45,7 +45,7 @@ def _generator(state: int, inc: int, **rest: object) -> np.random.Generator:
 
 
 def _steps(cls: type) -> Entry:
-    rule: Rule = OrNone(Count(-(2**62))) if cls is slice else Count(-(2**62))
+    rule: Rule = OrNone(WholeNumber(-(2**62))) if cls is slice else WholeNumber(-(2**62))
     fields = dict.fromkeys(("start", "stop", "step"), rule)
     return Entry(cls, fields, make=lambda start, stop, step: cls(start, stop, step))
 
@@ -58,7 +58,7 @@ _INDICES = "int32 int64"
 CSR = Entry(
     scipy.sparse.csr_matrix,
     {
-        "shape": Tuple(Count(1, 2**40), "2"),
+        "shape": Tuple(WholeNumber(1, 2**40), "2"),
         "data": Array("entries", "float32 float64"),
         "indices": Array("entries", _INDICES, 0),
         "indptr": Array("rows+1", _INDICES, 0),
@@ -75,8 +75,8 @@ ARGUMENTS = {
         {
             "bit_generator": Choice(("MT19937",)),
             "key": Array("624", "uint32"),
-            "pos": Count(0, 624),
-            "has_gauss": Count(0, 1),
+            "pos": WholeNumber(0, 624),
+            "has_gauss": WholeNumber(0, 1),
             "gauss": Number(),
         },
         parts=lambda source: _flat(source.get_state(legacy=False)),
@@ -86,10 +86,10 @@ ARGUMENTS = {
         np.random.Generator,
         {
             "bit_generator": Choice(("PCG64",)),
-            "state": Count(0, 2**128 - 1),
-            "inc": Count(1, 2**128 - 1),
-            "has_uint32": Count(0, 1),
-            "uinteger": Count(0, 2**32 - 1),
+            "state": WholeNumber(0, 2**128 - 1),
+            "inc": WholeNumber(1, 2**128 - 1),
+            "has_uint32": WholeNumber(0, 1),
+            "uinteger": WholeNumber(0, 2**32 - 1),
         },
         parts=lambda source: _flat(source.bit_generator.state),
         make=_generator,

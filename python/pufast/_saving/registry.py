@@ -28,7 +28,6 @@ from pufast._data.stored import (
     TEXT,
     Array,
     Choice,
-    Count,
     Is,
     Labels,
     Number,
@@ -39,6 +38,7 @@ from pufast._data.stored import (
     Table,
     Tuple,
     Typed,
+    WholeNumber,
 )
 from pufast._data.words import Words
 from pufast._models import functions
@@ -91,13 +91,13 @@ def _feature_parts(feature: Feature) -> dict[str, object]:
 
 
 _COLUMNS: dict[str, Rule] = {
-    "n_features_in_": Count(1, size="columns"),
+    "n_features_in_": WholeNumber(1, size="columns"),
     "feature_names_in_": OrAbsent(Labels("columns", str)),
 }
 _CLASSIFIER = _COLUMNS | {
     "classes_": Labels("2"),
     "pos_label_": Plain(),
-    "n_iter_": Count(),
+    "n_iter_": WholeNumber(),
     "prior_": SHARE,
     "alpha_": SIZE,
     "calibrated_": FLAG,
@@ -132,13 +132,13 @@ def _ratio(cls: type, **own: Rule) -> Entry:
 
 MODELS = {method.name: _classifier(_methods.load(method.home)) for method in _methods.METHODS} | {
     "ulsif": _ratio(ratios.ULSIF, alpha_=SIZE),
-    "kliep": _ratio(ratios.KLIEP, n_iter_=Count()),
+    "kliep": _ratio(ratios.KLIEP, n_iter_=WholeNumber()),
     "kmm": _ratio(
         ratios.KMM,
         expansion=OrNone(_EXPANSION),
         greatest_weight=Number(0, math.inf),
         alpha_=SIZE,
-        n_iter_=Count(),
+        n_iter_=WholeNumber(),
     ),
 }
 

@@ -20,7 +20,7 @@ _ROW_NUMBERS = re.compile(r"|Unnamed: 0|index")
 
 
 @dataclass(frozen=True)
-class _Column:
+class _Listed:
     """One column of a list, below any header."""
 
     ids: pa.Array
@@ -43,13 +43,13 @@ def _counts_rows(cells: tuple[str, ...]) -> bool:
     return in_order or bool(_ROW_NUMBERS.fullmatch(cells[0].strip()))
 
 
-def _columns(rows: Rows, identifier: str, table: TableIds) -> list[_Column]:
+def _columns(rows: Rows, identifier: str, table: TableIds) -> list[_Listed]:
     """The columns that may hold the ids: the one that is named so, or all but an index."""
 
-    def column(cells: tuple[str, ...], named: bool, header: str = "") -> _Column:
+    def column(cells: tuple[str, ...], named: bool, header: str = "") -> _Listed:
         ids = ids_of(pa.array(cells, pa.string()))
         ids = pc.unique(ids.filter(pc.not_equal(ids, "")))
-        return _Column(ids, table.find(ids), named, header)
+        return _Listed(ids, table.find(ids), named, header)
 
     columns = [c for c in zip_longest(*rows, fillvalue="") if any(cell.strip() for cell in c)]
     for cells in columns:
@@ -65,7 +65,7 @@ def _columns(rows: Rows, identifier: str, table: TableIds) -> list[_Column]:
     return found
 
 
-def _choose(path: str, ways: list[Rows], identifier: str, table: TableIds) -> _Column:
+def _choose(path: str, ways: list[Rows], identifier: str, table: TableIds) -> _Listed:
     readings = [_columns(rows, identifier, table) for rows in ways]
     columns = max(readings, key=lambda each: max((c.matched, c.named) for c in each))
     best, *others = sorted(columns, key=lambda column: -column.matched)
