@@ -36,6 +36,7 @@ def with_text(X):
         scipy.sparse.csr_matrix,
         lambda X: pd.DataFrame(with_text(X)),
         lambda X: pl.DataFrame(with_text(X)),
+        lambda X: pd.DataFrame(with_text(X) | {"row": [f"r{at}" for at in range(len(X))]}),
     ],
 )
 def test_copies_share_a_fold(form):

@@ -67,3 +67,14 @@ def test_luck_among_many_columns_is_no_leak():
     wide, s = np.random.default_rng(0).normal(size=(15, 20_000)), np.arange(15) < 5
     assert (wide[s].min(axis=0) > wide[~s].max(axis=0)).any()
     assert leaking(UPUClassifier(prior=0.5).fit, wide, s) == []
+
+
+@pytest.mark.parametrize(
+    ("labeled", "unlabeled", "named"),
+    [("seen on day {}", None, "'note'"), ("confirmed on day {}", "on day {}", "'note:confirmed'")],
+)
+def test_free_text_gives_it_away_by_being_there_or_by_a_word(labeled, unlabeled, named):
+    forms = (labeled if each else unlabeled for each in S)
+    notes = [form and form.format(row) for row, form in enumerate(forms)]
+    table = pd.DataFrame({"x": X[:, 0], "note": notes})
+    assert leaking(UPUClassifier(prior=0.2, text=["note"]).fit, table, S) == [f"Column {named}"]

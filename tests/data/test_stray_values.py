@@ -171,6 +171,19 @@ WILD = {
 }
 
 
+@pytest.mark.parametrize("code", [-1000.0, 99.0, -1e37])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_an_unusual_code_in_many_rows_is_named(code, layout):
+    with pytest.warns(UserWarning, match="variance of column (0|'a') of X"):
+        fit(LAYOUTS[layout](with_cells(code, slice(None, None, 5))))
+
+
+def test_a_typo_among_numbers_that_were_read_as_strings_is_named():
+    cells = [*map(str, X[1:, 0]), "1..5"]
+    with pytest.warns(UserWarning, match="'a' of X mixes numbers with values such as '1..5'"):
+        fit(pd.DataFrame({"a": cells, "b": X[:, 1]}))
+
+
 @pytest.mark.parametrize("name", WILD)
 @pytest.mark.parametrize("model", MODELS)
 def test_a_wild_column_changes_nothing_or_is_named(name, model):

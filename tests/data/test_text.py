@@ -1,6 +1,7 @@
 """Free text is recognised, split into words, learned from and named."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -264,3 +265,11 @@ def test_numbers_beside_many_empty_or_flag_columns_are_no_word_counts(filled):
     X = np.column_stack([4 + 3 * FRAME.age, rng.random((N, 600)) < filled])
     found = fit(X)
     assert_allclose(found.coef_, fit(X, alpha=found.alpha_).coef_, atol=1e-6)
+
+
+def test_sentences_that_recur_are_still_prose():
+    again = FRAME.loc[FRAME.index.repeat(6)]
+    model = pufast.WPUClassifier(prior=Y.mean(), model="forest", **FEW)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*gives the label away")
+        assert text_columns(model.fit(again, S.repeat(6))) == ["note"]

@@ -86,7 +86,10 @@ def copies_in_numbers(backend: Backend, table: Table, labels: PULabels) -> Copie
 
 
 def _column_hashes(columns: list[Column]) -> Array:
-    values = np.array([read_cells(column).values for column in columns], float)
+    """Without text that never recurs, such as the row ids that a join leaves on its copies."""
+    cells = [read_cells(column) for column in columns]
+    kept = [each for each in cells if len(each.distinct or ()) < len(each.values)] or cells
+    values = np.array([each.values for each in kept], float)
     return _hashes(HOST, values.T)[:, 0]
 
 

@@ -22,7 +22,7 @@ from pufast._utils.warn import warn
 # Labeled rows and unlabeled rows.
 _SCREENS, _JUDGED = ((64, 192), (500, 2000)), (20_000, 20_000)
 _PRECISION, _MOST_UNLABELED = 0.95, 0.1
-_FEWEST_IN_CATEGORY = 5
+_FEWEST_IN_CATEGORY, _ROWS_OF_A_LEVEL = 5, 10
 _LUCK = 1e-3
 
 _inner = ContextVar("inner_fit", default=False)
@@ -39,7 +39,10 @@ def inner_fits() -> Iterator[None]:
 
 
 def _as_numbers(column: Column, rows: Positions, labeled: int, fewest: int) -> Floats:
-    """A category becomes its share of labeled rows, or 0 if it has under ``fewest`` rows."""
+    """A category becomes its share of labeled rows, or 0 if it has under ``fewest`` rows.
+
+    A missing one stays NaN, since free text can give the label away just by being there.
+    """
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return np.asarray(column)[rows].astype(float)
     try:
@@ -55,7 +58,9 @@ def _as_numbers(column: Column, rows: Positions, labeled: int, fewest: int) -> F
     codes = positions + 1
     count = np.bincount(codes)
     share = np.bincount(codes[:labeled], minlength=len(count)) / np.maximum(count, fewest)
-    return np.where(count >= fewest, share, 0.0)[codes]
+    if np.count_nonzero(count) * _ROWS_OF_A_LEVEL > len(rows) and fewest > 1:
+        share[:] = 0.0  # a value for each record, whose rows share their label as they should
+    return np.append(np.nan, np.where(count >= fewest, share, 0.0)[1:])[codes]
 
 
 def _read(
@@ -142,14 +147,14 @@ def _leaking(X: "Frame | Table", labels: PULabels) -> Iterator[int]:
             yield int(at)
 
 
-def warn_of_leaks(X: "Frame | Table", labels: PULabels, names: Names | None) -> None:
-    """X is on the host: a frame, an array of floats or of objects, or a CSR matrix."""
-    if _inner.get():
-        return
-    for at in _leaking(X, labels):
+def warn_of_leaks(X: "Frame | Table", labels: PULabels, names: Names | None) -> bool:
+    """And say if it did. X is on the host: a frame, an array of floats or objects, or CSR."""
+    leaking = [] if _inner.get() else list(_leaking(X, labels))
+    for at in leaking:
         name = at if names is None else str(names[at])
         warn(
             f"Column {name!r} gives the label away: by itself it tells known "
             "positives from all other rows, so it will keep hidden positives hidden. Drop it if it "
             "was filled in because a row was labeled."
         )
+    return bool(leaking)

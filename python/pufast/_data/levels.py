@@ -105,11 +105,15 @@ class Levels:
         return codes[cells.values]
 
 
+def _is_number(value: object) -> bool:
+    return _number(value) is not None if isinstance(value, str) else kind_of(value) == NUMBERS
+
+
 def _warn_if_misread(cells: Cells, label: str, rare: float) -> None:
     values = cells.distinct or []
-    if cells.kind is None and NUMBERS in cells.kinds():
-        others = [value for value in values if kind_of(value) != NUMBERS]
-        if len(values) - len(others) > _MANY:
+    if cells.kind is None:
+        others = [value for value in values if not _is_number(value)]
+        if others and len(values) - len(others) > max(_MANY, len(others)):
             return warn(
                 f"Column {label} of X mixes numbers with values such as {others[0]!r}, so it is "
                 "read as categories. If it is a quantity, convert it with pandas.to_numeric("

@@ -21,7 +21,8 @@ from pufast._utils.warn import listed, warn
 
 _FAR = 5.0
 _NINES = [10.0**digits - 1 for digits in range(3, 11)] + [999.9, 999.99, 9999.9, 9999.99]
-_EITHER_SIGN = [*_NINES, 32767.0, 2.0**31 - 1, 1e20, 1e30]
+_REPEATED = [float(digit * count) for digit in "678" for count in range(4, 10)]
+_EITHER_SIGN = [*_NINES, *_REPEATED, 32767.0, 2.0**31 - 1, 1e20, 1e30, 1e38]
 _EXACT = {*_EITHER_SIGN, 65535.0, 2.0**32 - 1}
 _EXACT |= {-code for code in (*_EITHER_SIGN, 99.0, 99.9, 99.99, 32768.0, 2.0**31, 2.0**63)}
 _EXACT |= {float(np.float32(code)) for code in _EXACT}

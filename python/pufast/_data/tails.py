@@ -7,12 +7,13 @@ import numpy as np
 from pufast._backend import Backend
 from pufast._data.columns import Columns
 from pufast._data.glimpse import glimpse, numeric_columns, quantiles
-from pufast._utils.typing import Array, Floats, Positions, Table
+from pufast._utils.typing import Array, ArrayModule, Floats, Positions, Table
 
 # The most that the standard deviation may be, over the distances from the median that half of the
 # values keep to, and nine in ten. A normal column has 1.5 and 0.6. A log-normal one passes the
 # first at a sigma of about 1.3, and a few typos pass the second when they make 80% of the variance.
 _STRETCHES = np.array([[7.0], [1.4]])
+_SPIKE = 5.0  # the most that it may be over that of all but the least, or the greatest, value
 _EVEN = 0.55  # the mean deviation over the standard one is less than this in a stretched column
 _SKEW = 1.4  # the logarithm of how much longer an amount's upper tail is, as at sigma 0.85
 _FEWEST_FOR_SKEW = 30  # distinct values; fewer can be that lopsided by chance
@@ -29,6 +30,13 @@ def _bulk(lines: Floats) -> tuple[Floats, Floats]:
     return median, np.where(count - equal >= _FEWEST, reach, np.nan)
 
 
+def _moments(xp: ArrayModule, lines: Array, among: Array) -> tuple[Array, Array]:
+    """The mean and the variance of the entries that a mask leaves in each line."""
+    count = xp.maximum(among.sum(axis=1), 1)
+    mean = xp.where(among, lines, 0.0).sum(axis=1) / count
+    return mean, (xp.where(among, lines - mean[:, None], 0.0) ** 2).sum(axis=1) / count
+
+
 def stretched(backend: Backend, table: Table, columns: Columns) -> Positions:
     """Those columns of a table with gaps, from a glimpse and from their ``columns``."""
     seen, xp = numeric_columns(backend, table, columns.filled), backend.xp
@@ -36,14 +44,16 @@ def stretched(backend: Backend, table: Table, columns: Columns) -> Positions:
         return seen
     lines, spread = glimpse(backend, table, seen), np.sqrt(columns.variance[seen])
     gap = xp.isnan(lines)
-    count = xp.maximum((~gap).sum(axis=1), 1)
-    mean = xp.where(gap, 0.0, lines).sum(axis=1) / count
-    deviation = xp.where(gap, 0.0, xp.abs(lines - mean[:, None])).sum(axis=1) / count
-    uneven = np.flatnonzero(backend.to_host(deviation) < _EVEN * spread)
-    if not len(uneven):
-        return uneven
-    reach = _bulk(backend.to_host(lines[backend.to_device(uneven)]))[1]
-    return seen[uneven[(spread[uneven] > _STRETCHES * reach).any(axis=0)]]
+    mean, variance = _moments(xp, lines, ~gap)
+    deviation = _moments(xp, xp.abs(lines - mean[:, None]), ~gap)[0]
+    filled, found = xp.where(gap, mean[:, None], lines), np.zeros(len(seen), bool)
+    for end in filled.min(axis=1), filled.max(axis=1):  # one value that recurs, as a code does
+        centre, rest = _moments(xp, lines, ~gap & (lines != end[:, None]))
+        found |= backend.to_host((rest > 1e-24 * centre**2) & (_SPIKE**2 * rest < variance))
+    if len(uneven := np.flatnonzero(backend.to_host(deviation) < _EVEN * spread)):
+        reach = _bulk(backend.to_host(lines[backend.to_device(uneven)]))[1]
+        found[uneven] |= (spread[uneven] > _STRETCHES * reach).any(axis=0)
+    return seen[found]
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,10 @@ class TrainingData:
         if self.backend.name != "cpu" or self.backend.is_spread(self.labels.label):
             return
         if table.raw.mixed is not None:
-            warn_of_leaks(table.raw.mixed, self.labels, table.names)
+            if not warn_of_leaks(table.raw.mixed, self.labels, table.names) and table.words:
+                assert table.encoder is not None
+                names = np.array(table.encoder.names, object)[table.encoder.is_word(coded=False)]
+                warn_of_leaks(table.coded[:, -table.words :], self.labels, tuple(names))
         else:
             warn_of_leaks(table.one_hot, self.labels, table.encoded_names)
 

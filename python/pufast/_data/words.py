@@ -15,6 +15,7 @@ from pufast._utils.typing import Csr, Floats
 MOST_WORDS = 50_000
 _FEWEST_ROWS = 2  # a word of one row can tell nothing of another
 _PROSE_WORDS, _PROSE_RARE, _COMMON, _LOOKED_AT = 3, 0.2, 5, 500
+_SENTENCES, _SENTENCE_WORDS = 100, 8  # so many values of this length are prose, even if they recur
 
 # Model files hold the words, so a change to how they are split needs a new field there.
 # Thai and Lao, Tibetan, Burmese, Khmer, kana and Chinese characters are written without spaces.
@@ -51,11 +52,13 @@ def is_prose(cells: Cells, repeats: Floats | None) -> bool:
     if cells.kind is not None or not cells.distinct:
         return False
     rows = _rows_of_each(cells, repeats)
-    rare = np.flatnonzero(rows < max(_COMMON, rows.sum() / 5000))
+    rare, least = np.flatnonzero(rows < max(_COMMON, rows.sum() / 5000)), _PROSE_WORDS
     if rows[rare].sum() < _PROSE_RARE * rows.sum():
-        return False
+        rare, least = np.flatnonzero(rows), _SENTENCE_WORDS
+        if len(rare) < _SENTENCES:
+            return False
     some = (cells.distinct[at] for at in rare[:: 1 + len(rare) // _LOOKED_AT])
-    return bool(np.mean([_word_count(_as_text(value)) for value in some]) >= _PROSE_WORDS)
+    return bool(np.mean([_word_count(_as_text(value)) for value in some]) >= least)
 
 
 def _as_text(value: object) -> str:

@@ -42,6 +42,13 @@ LAYOUTS = {
         total(t),
         pd.DataFrame([{"name": "Keskiarvo", "amount": round(t["amount"].mean(), 1)}]),
     ],
+    "after a mean": lambda t: [
+        t,
+        pd.DataFrame([{"name": "Keskiarvo", "amount": round(t["amount"].mean(), 1)}]),
+        total(t),
+    ],
+    "parts, then their total": lambda t: [t, *(total(t[at::3]) for at in range(3)), total(t)],
+    "a total, then its parts": lambda t: [t, total(t), *(total(t[at::3]) for at in range(3))],
     "subtotals": lambda t: below(groups(t)),
     "subtotals and a total": lambda t: [*below(groups(t)), total(t)],
     "subtotals below a total": lambda t: [total(t), *below(groups(t))],

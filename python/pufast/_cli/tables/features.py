@@ -92,7 +92,10 @@ def infer_kinds(
             notify(f"{each} {listed(left)} is left out: {words}.")
     usable = {name: kind for name, kind in found.items() if kind in kinds.KINDS}
     if not usable:
-        raise UsageError(f"{source.path} has no column to learn from. Add some, or drop fewer.")
+        raise UsageError(
+            f"{source.path} has no column to learn from. Add some, drop fewer, or name a column of "
+            "free text in --text."
+        )
     return usable
 
 

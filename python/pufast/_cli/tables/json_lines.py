@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from pufast._cli.tables.encoding import open_text
 from pufast._cli.tables.layout import matches
-from pufast._cli.tables.messages import UsageError
+from pufast._cli.tables.messages import UsageError, quoted
 from pufast._cli.tables.source import TableSource, in_chunks
 
 _BLOCK_BYTES = 1 << 30  # Arrow counts the rows in its messages from the start of a block
@@ -41,4 +42,11 @@ def open_json_lines(
         raise UsageError(f"{path} holds JSON, but not one object for each row. Save it as CSV.")
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        most = pc.max(column).as_py() if pa.types.is_floating(column.type) else None
+        if most is not None and 2.0**63 <= most <= 2.0**64:
+            raise UsageError(
+                f"Key {quoted(name)} of {path} has whole numbers too long to be read exactly, as "
+                "64-bit hashes are. Write them in quotes."
+            )
     return TableSource(path, table.column_names, lambda: in_chunks(table))

@@ -28,6 +28,8 @@ class _Listed:
     named: bool
     header: str
     """The first cell, if it was taken as the header only because it is no id."""
+    filled: int
+    """How many cells are."""
 
     @property
     def matched(self) -> int:
@@ -48,8 +50,8 @@ def _columns(rows: Rows, identifier: str, table: TableIds) -> list[_Listed]:
 
     def column(cells: tuple[str, ...], named: bool, header: str = "") -> _Listed:
         ids = ids_of(pa.array(cells, pa.string()))
-        ids = pc.unique(ids.filter(pc.not_equal(ids, "")))
-        return _Listed(ids, table.find(ids), named, header)
+        ids = pc.unique(filled := ids.filter(pc.not_equal(ids, "")))
+        return _Listed(ids, table.find(ids), named, header, len(filled))
 
     columns = [c for c in zip_longest(*rows, fillvalue="") if any(cell.strip() for cell in c)]
     for cells in columns:
@@ -69,10 +71,11 @@ def _choose(path: str, ways: list[Rows], identifier: str, table: TableIds) -> _L
     readings = [_columns(rows, identifier, table) for rows in ways]
     columns = max(readings, key=lambda each: max((c.matched, c.named) for c in each))
     best, *others = sorted(columns, key=lambda column: -column.matched)
-    if others and others[0].matched > best.matched / 2:
+    spilt = (each for each in others if each.matched and 2 * each.filled < best.filled + 2)
+    if (others and others[0].matched > best.matched / 2) or any(spilt):
         raise UsageError(
-            f"--known: several columns of {path} hold ids of the table. Give the file a header "
-            f"in which the right one is named {quoted(identifier)}."
+            f"--known: several columns of {path} hold ids of the table. Write one id on each line, "
+            f"or give the file a header in which the right column is named {quoted(identifier)}."
         )
     return best
 
@@ -111,6 +114,8 @@ def read_known(path: str, source: TableSource, identifier: str, encoding: str | 
         told += f" Not found: {listed(absent)}."
     if column.header:
         told += f" The first, {quoted(column.header)}, is not there and is taken as a header."
+    elif not column.named and column.ids[0].as_py() == "0":
+        told += " The first, '0', is taken as an id. Delete it if it is pandas' header."
     if (respelled := np.flatnonzero(flags(pc.not_equal(column.ids, column.found)))).size:
         at = int(respelled[0])
         told += (

@@ -15,6 +15,7 @@ _TELLING = 0.02  # a match that is likelier than this is no evidence
 _LIKELY = 1e-4  # enough if most of the row's other numbers are sums too, or blank
 _CERTAIN = 1e-7  # enough whatever they are
 _GAP_ROWS = 2  # between two groups there may be a mean, or a total of a higher level
+_FOOT_ROWS = 60  # means and subtotals that may stand with a closing total
 _IDLE_SUMS = 30
 _LEVELS = 5
 
@@ -100,6 +101,14 @@ class _Column:
         found = _Sum(int(np.abs(2 * self.values - self.before[-1]).argmin()), 0, len(self.values))
         return [found] if (self.chance(found) or 1) < 1 else []
 
+    def closing_total(self) -> list[_Sum]:
+        """The largest row, if it adds up all those above but the last few."""
+        row = int(np.abs(self.values).argmax())
+        if not len(stops := np.arange(max(row - _FOOT_ROWS, row // 2 + 1), row)):
+            return []
+        found = _Sum(row, 0, int(stops[np.abs(self.before[stops] - self.values[row]).argmin()]))
+        return [found] if (self.chance(found) or 1) * len(stops) < _TELLING else []
+
 
 def _confirmed(sums: list[_Sum], columns: Sequence[_Column]) -> list[_Sum]:
     """Those of the sums that one column suggests which all the columns together bear out."""
@@ -130,16 +139,26 @@ def _confirmed(sums: list[_Sum], columns: Sequence[_Column]) -> list[_Sum]:
     return borne_out if len(telling) > 1 else telling
 
 
-def _means(sums: list[_Sum], columns: Sequence[_Column]) -> Iterator[int]:
-    """The rows beside a lone total that hold the mean of the same rows."""
-    found = sums[0]
-    for row in range(found.row + 1, min(found.row + _GAP_ROWS + 1, len(columns[0].values))):
-        filled = [column for column in columns if column.values[row]]
-        if len(sums) == 1 and row >= found.stop and filled:
-            terms = [column.cells[found.start : found.stop] for column in filled]
-            means = [np.nansum(each) / max(np.isfinite(each).sum(), 1) for each in terms]
-            if np.allclose([column.values[row] for column in filled], means, rtol=0.01, atol=0):
-                yield row
+def _beside(sums: list[_Sum], columns: Sequence[_Column]) -> Iterator[int]:
+    """The rows beside a lone closing total that hold the same rows' mean, or its parts."""
+    if len(sums) != 1 or (found := sums[0]).row < found.stop:
+        return
+    end = min(found.row + _FOOT_ROWS + 1, len(columns[0].values))
+    for rows in range(found.stop, found.row), range(found.row + 1, end):
+        parts = _Sum(found.row, rows.start, rows.stop)
+        held = [c.chance(parts) is not None for c in columns if (c.chance(found) or 1) < 1]
+        if len(rows) > 1 and held and all(held) and len(rows) < (found.stop - found.start) / 2:
+            yield from rows
+        else:
+            yield from (row for row in rows[:_GAP_ROWS] if _is_mean(row, found, columns))
+
+
+def _is_mean(row: int, of: _Sum, columns: Sequence[_Column]) -> bool:
+    filled = [column for column in columns if column.values[row]]
+    terms = [column.cells[of.start : of.stop] for column in filled]
+    means = [np.nansum(each) / max(np.isfinite(each).sum(), 1) for each in terms]
+    own = [column.values[row] for column in filled]
+    return bool(filled) and np.allclose(own, means, rtol=0.01, atol=0)
 
 
 def _one_level(table: Sequence[np.ndarray]) -> list[int]:
@@ -149,11 +168,12 @@ def _one_level(table: Sequence[np.ndarray]) -> list[int]:
         columns = [_Column(cells[::step]) for cells in table]
         tried: set[_Sum] = set()
         for column in columns:
-            for sums in (column.subtotals(), column.grand_total() if step == 1 else []):
+            anywhere = column.grand_total() if step == 1 else []
+            for sums in (column.subtotals(), column.closing_total(), anywhere):
                 if len(sums) > len(best) and not tried.issuperset(sums):
                     tried.update(sums)
                     if len(sums := _confirmed(sums, columns)) > len(best):
-                        rows = [*(found.row for found in sums), *_means(sums, columns)]
+                        rows = [*(found.row for found in sums), *_beside(sums, columns)]
                         best = [row if step == 1 else len(table[0]) - 1 - row for row in rows]
     return best
 
