@@ -145,3 +145,40 @@ def test_mistakes(pufast, answer, line, message):
     before, run = Path("a.csv").read_bytes(), pufast(line)
     assert (run.status, run.out, Path("a.csv").read_bytes()) == (2, "", before)
     assert message in run.err
+
+
+@pytest.mark.parametrize("command", ["rank", "audit --size 20"])
+@pytest.mark.parametrize("path", ["a.csv", "a.xlsx"])
+def test_typed_answers_are_never_written_over(pufast, answer, command, path):
+    line = f"{command} {QUICK} --prior 0.15 --out {path}"
+    assert (pufast(line).status, pufast(line).status) == (0, 0)
+    answer(path, 3)
+    before, run = Path(path).read_bytes(), pufast(line)
+    assert (run.status, Path(path).read_bytes()) == (2, before)
+    assert "would be lost" in run.err
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (lambda rows: rows.replace({"pu_checked": {"no": "nein"}}), "alone would mislead"),
+        (lambda rows: rows.drop(columns="pu_stratum"), "not as pufast wrote them"),
+    ],
+)
+def test_a_file_that_would_give_a_wrong_count_is_refused(pufast, answer, harm, message):
+    pufast(f"audit {QUICK} --size 40 --out a.csv")
+    harm(answer("a.csv")).to_csv("a.csv", index=False)
+    assert message in pufast(f"rank {QUICK} --checked a.csv").err
+
+
+def test_the_fullest_audit_gives_the_count_and_the_report_has_its_recall(pufast, answer):
+    pufast(f"audit {QUICK} --size 150 --out a.csv")
+    answer("a.csv")
+    pufast(f"audit {QUICK} --checked a.csv --size 20 --out later.csv")
+    line = f"rank {QUICK} --checked a.csv --confidence 80% --target-recall 10% --out b.csv --json"
+    alone, both = pufast(line).json, pufast(f"{line} --checked later.csv --report a.html").json
+    assert both["n_hidden_interval"] == alone["n_hidden_interval"]
+    assert "the one in 'a.csv' has the most answers" in both["warnings"][-1]
+    page, recall = Path("a.html").read_text("utf-8"), int(1000 * both["recall_at_least"]) / 10
+    assert f"With 80% confidence, at least {recall:g}%" in page
+    assert "The target of 10% is reached" in page

@@ -89,7 +89,7 @@ def test_case_and_zeros_count_only_where_the_table_needs_them():
         ("gene\nX\n", "The list has 'X', and the column has 'A', 'B', 'C'"),
         ("A\nB\nC\n", "lists every row"),
         ("A,B\nB,C\n", "several columns"),
-        ("A\nB\nX\nY, C\n", "one id on each line"),
+        ("A\nX\nY\nZ\nB, C\n", "one id on each line"),
         ('"A\nB\n', "not closed"),
     ],
 )

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy.special import expit
 
-from pufast import rank
+from pufast import UPUClassifier, rank
 from pufast._review import audit as audits
-from pufast._review.count import BIASED
+from pufast._review.count import AUDIT_REFUTED, BIASED, ONLY_HITS
 
 pytestmark = pytest.mark.filterwarnings("ignore:The labeled rows look much like")
 QUICK = {"model": "forest", "random_state": 0}
@@ -189,6 +189,7 @@ def test_unanswered_rows_of_an_audit_may_be_anything():
     with pytest.warns(UserWarning, match=f"{200 - len(only_hits)} of the audit's 200 rows"):
         partial = audit.count(only_hits)
     assert partial.interval[0] == whole.interval[0] < whole.interval[1] < partial.interval[1]
+    assert partial.n_hidden == whole.n_hidden
     assert "have no answer" in rank(X, y, checked=only_hits, audit=audit, **QUICK).caveats[0]
     unused = rank(X, y, audit=audit, **QUICK)
     assert (unused.basis, "was not used" in unused.caveats[-1]) == ("bound", True)
@@ -233,3 +234,46 @@ def test_the_size_for_a_margin_gives_about_that_margin():
     assert found.audit_size(40) > 2 * size
     with pytest.raises(ValueError, match="at most that many"):
         found.draw_audit(10**6)
+
+
+def test_an_audit_that_later_checks_refute_is_set_aside():
+    X, y, truth = table(1.0)
+    audit = first(1.0).draw_audit(300, random_state=0)
+    checked = answers(truth, first(1.0).order[:600]) | dict.fromkeys(audit.rows.tolist(), False)
+    found = rank(X, y, checked=checked, audit=audit, **QUICK)
+    assert (found.basis, found.caveats[-1]) == ("checks", AUDIT_REFUTED)
+    with pytest.raises(ValueError, match="see the caveats"):
+        found.recall()
+
+
+def test_an_audit_is_refused_for_a_part_of_its_table():
+    X, y, truth = table(1.0)
+    audit = first(1.0).draw_audit(5, random_state=0)
+    kept = slice(audit.rows.max() + 1)
+    with pytest.raises(ValueError, match="too short to hold them"):
+        rank(X[kept], y[kept], checked=answers(truth, audit.rows), audit=audit, **QUICK)
+
+
+def test_hits_without_their_misses_are_doubted():
+    (X, y, truth), top = table(), first().order[:200]
+    assert ONLY_HITS in rank(X, y, checked=answers(truth, top[truth[top]]), **QUICK).caveats
+    assert ONLY_HITS not in rank(X, y, checked=dict.fromkeys(top.tolist(), True), **QUICK).caveats
+
+
+def test_the_labels_of_a_series_are_not_taken_for_positions():
+    (X, y, truth), index = table(), np.arange(6000)[::-1]
+    known, audit = pd.Series(truth, index), first().draw_audit(50, random_state=0)
+    with pytest.raises(ValueError, match="get_indexer"):
+        rank(pd.DataFrame(X, index), y, checked=known.iloc[audit.rows], **QUICK)
+    with pytest.raises(ValueError, match="which answer is whose"):
+        audit.count(known)
+    assert audit.count(pd.Series(truth).iloc[audit.rows]) == audit.count(truth[audit.rows])
+
+
+def test_no_classifier_learns_from_the_columns_that_we_add():
+    X, y, _ = table(1.0)
+    frame, model = pd.DataFrame(X, columns=[*"abcd"]), UPUClassifier(prior=0.3)
+    expected = model.fit(frame, y).decision_function(frame)
+    frame["pu_score"] = y + X[:, 3]
+    with pytest.warns(UserWarning, match="'pu_score' of X was written by pufast"):
+        assert model.fit(frame, y).decision_function(frame) == pytest.approx(expected, abs=1e-5)

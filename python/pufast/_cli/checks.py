@@ -1,6 +1,9 @@
 """The answers that a user typed into ranked lists and audits, matched to the table's rows."""
 
+import os
+import warnings
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,11 +17,12 @@ from pufast._cli.tables.labels import meanings_of
 from pufast._cli.tables.messages import UsageError, counted, listed, notify, quoted
 from pufast._cli.tables.reading import open_table
 from pufast._cli.tables.source import TableSource, key
-from pufast._review.added import AUDIT, CHECKED, base_name
+from pufast._data.added import AUDIT, CHECKED, base_name
 from pufast._review.audit import Audit
 from pufast._utils.typing import Floats
 
 _ANSWERS = {"1": 1.0, "positive": 1.0, "0": 0.0, "negative": 0.0}
+_FEW_UNCLEAR = 3
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def _read_file(source: TableSource, identifier: str, table: TableIds) -> pd.Data
     # We put a quote before an id that a spreadsheet would take for a formula.
     found = pc.coalesce(table.find(typed), table.find(substitute(typed, "^'", "")))
     lines = pd.DataFrame({"typed": typed.to_pylist(), "id": found.to_pylist(), "path": source.path})
-    for name in AUDIT if _named(source, AUDIT[0]) else ():
+    for name in AUDIT if any(_named(source, name) for name in AUDIT) else ():
         own = _named(source, name)
         text = as_text(own[-1]).to_pandas() if own else pd.Series("?", lines.index)
         lines[name] = pd.to_numeric(text, errors="coerce")
@@ -82,11 +86,13 @@ def _settled(lines: pd.DataFrame, problem: TableProblem, ids: pd.Series) -> Floa
     _name_some(lines[strangers], "that the table lacks", "Their answers are not used.")
     lines = lines[~strangers].assign(answer=lambda own: own.meaning.map(_ANSWERS))
     for path, own in lines[lines.answer.isna()].groupby("path", sort=False):
-        notify(
+        unclear = (
             f"--checked: {path} has answers that are neither yes nor no, "
-            f"{listed(own.text.unique())}, for {listed(own.typed.unique())}. Those rows count as "
-            "unchecked."
+            f"{listed(own.text.unique())}, for {listed(own.typed.unique())}."
         )
+        if own.text.value_counts().max() > max(_FEW_UNCLEAR, (lines.path == path).sum() / 10):
+            raise UsageError(f"{unclear} The others alone would mislead. Type yes or no.")
+        notify(f"{unclear} Those rows count as unchecked.")
     lines = lines.dropna(subset="answer")
     if len(shared := ids[ids.duplicated() & ids.isin(lines.id)].unique()):
         raise UsageError(
@@ -105,14 +111,29 @@ def _settled(lines: pd.DataFrame, problem: TableProblem, ids: pd.Series) -> Floa
     return answers
 
 
-def _audit(lines: pd.DataFrame, ids: pd.Series) -> Audit | None:
-    """The latest audit. The answers of any earlier one are checks like all others."""
+def _fullest_audit(lines: pd.DataFrame, ids: pd.Series) -> Audit | None:
+    """The one with the most answers. Those of any other are checks like all others."""
     if AUDIT[0] not in lines:
         return None
-    stratum, size, drawn, total, found = AUDIT
-    lines = lines[lines[list(AUDIT)].notna().any(axis=1) & lines.id.notna()]
-    if lines.empty:
+    stratum, size, _, total, _ = AUDIT
+    lines, audits = lines[lines[list(AUDIT)].notna().any(axis=1) & lines.id.notna()], []
+    for _, own in lines.groupby(total, dropna=False):
+        # Files of one list and the same strata are parts of one audit.
+        apart = own.groupby(stratum)[size].nunique().max() > 1
+        audits += [part for _, part in own.groupby("path")] if apart else [own]
+    if not audits:
         return None
+    best = max(audits, key=lambda own: own.id[own.meaning != ""].nunique())
+    if len(audits) > 1:
+        notify(
+            f"--checked: of {len(audits)} audits, the one in {listed(best.path.unique())} has the "
+            "most answers, and gives the count. The others count as checked rows."
+        )
+    return _audit(best, ids)
+
+
+def _audit(lines: pd.DataFrame, ids: pd.Series) -> Audit:
+    stratum, size, drawn, total, found = AUDIT
     figures, paths = lines[list(AUDIT)], listed(lines.path.unique())
     damaged = UsageError(
         f"--checked: the audit's columns in {paths} are not as pufast wrote them. Draw the audit "
@@ -120,7 +141,7 @@ def _audit(lines: pd.DataFrame, ids: pd.Series) -> Audit | None:
     )
     if not ((figures >= 0) & (figures % 1 == 0)).all(axis=None):
         raise damaged
-    lines = lines[lines[total] == lines[total].min()].drop_duplicates(["id", stratum])
+    lines = lines.drop_duplicates(["id", stratum])
     groups = lines.groupby(stratum)
     # Two samples of one stratum are together a larger one.
     sizes, counts = groups[size].first().to_numpy(), np.maximum(groups[drawn].max(), groups.size())
@@ -140,8 +161,27 @@ def _audit(lines: pd.DataFrame, ids: pd.Series) -> Audit | None:
     )
 
 
+def _has_answers(source: TableSource) -> bool:
+    return any((meanings_of(TextCells(column)) != "").any() for column in _named(source, CHECKED))
+
+
+def keep_answers(path: str) -> None:
+    """Stops before a table is written over a file that someone has typed answers into."""
+    answered = False
+    if os.path.isfile(path) and not path.startswith("/dev/"):
+        with suppress(UsageError, OSError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with open_table(path, [CHECKED]) as source:
+                answered = _has_answers(source)
+    if answered:
+        raise UsageError(
+            f"{path} has answers in {CHECKED}, which would be lost. Give --out another name, or "
+            "delete that file first."
+        )
+
+
 def _warn_of_unread_answers(source: TableSource) -> None:
-    if any((meanings_of(TextCells(column)) != "").any() for column in _named(source, CHECKED)):
+    if _has_answers(source):
         notify(
             f"{source.path} has answers in {CHECKED}, which are not used. To use them, rank the "
             "table that it came from, and give this file to --checked."
@@ -178,9 +218,13 @@ def read_checks(problem: TableProblem) -> Checks:
     table, files = TableIds(source.load()[identifier]), []
     for path in dict.fromkeys(options.checked):
         own = (options.sheet, options.encoding) if path == options.file else (None, None)
-        with open_table(path, [identifier, CHECKED], *own) as answered:
-            files.append(_read_file(answered, identifier, table))
+        try:
+            with open_table(path, [identifier, CHECKED], *own) as answered:
+                files.append(_read_file(answered, identifier, table))
+        except UsageError as error:  # --sheet is for the table
+            cure = f"Keep the column {CHECKED} in only one."
+            raise UsageError(str(error).replace("Choose with --sheet.", cure)) from None
         if (files[-1].meaning == "").all():
             notify(f"--checked: {path} has no answers. Type yes or no into its column {CHECKED}.")
     lines, ids = pd.concat(files, ignore_index=True), pd.Series(table.rows.to_pylist())
-    return Checks(_settled(lines, problem, ids), _audit(lines, ids))
+    return Checks(_settled(lines, problem, ids), _fullest_audit(lines, ids))

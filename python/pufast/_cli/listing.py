@@ -11,7 +11,7 @@ from pufast._cli.outputs import origin_of, showing
 from pufast._cli.problem import TableProblem
 from pufast._cli.tables.source import chunk_rows
 from pufast._cli.tables.writing import added_names, write_table
-from pufast._review.added import CHECKED
+from pufast._data.added import CHECKED
 from pufast._review.review import Review, review_of
 from pufast._utils.typing import Positions
 

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 import numpy as np
 
 from pufast._classifiers.base import PUClassifier
+from pufast._cli.checks import keep_answers
 from pufast._cli.console import Console
 from pufast._cli.problem import TableProblem, input_paths
 from pufast._cli.tables.conventions import NUMBER
@@ -39,6 +40,7 @@ def settle_outputs(options: Namespace, *, table: bool) -> bool:
     for flag, path in paths.items():
         if table and flag == "out":
             output_format(path)
+            keep_answers(path)
         elif path.lower().endswith(_TABLES):
             what = "an HTML page" if flag == "report" else "a model; pufast rank writes a table"
             raise UsageError(f"{path} is named like a table, but --{flag} writes {what}.")
@@ -100,6 +102,8 @@ def reporting(
         title=os.path.basename(problem.reader.source.path),
         notes=console.warnings,
         review=review,
+        confidence=getattr(problem.options, "confidence", 0.95),
+        target_recall=getattr(problem.options, "target_recall", None),
     )
     with atomic_write(problem.options.report) as file:
         file.write(page.encode(errors="replace"))

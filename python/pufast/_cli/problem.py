@@ -25,10 +25,10 @@ from pufast._cli.tables.messages import UsageError, listed, notify, quoted
 from pufast._cli.tables.reading import open_table
 from pufast._cli.tables.source import TableSource
 from pufast._cli.tables.totals import drop_totals
+from pufast._data.added import is_added
 from pufast._data.leaks import warn_of_leaks
 from pufast._data.pu_labels import PULabels
 from pufast._fit.options import model_named
-from pufast._review.added import is_added
 
 
 class _SharedArguments(TypedDict):

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
 from pufast._backend import Backend
+from pufast._data.added import added_columns
 from pufast._data.arrays import as_table, refuse_non_finite
 from pufast._data.columns import Columns, column_statistics
 from pufast._data.counts import scaled_as_one, word_counts
@@ -45,7 +47,7 @@ class RawTable:
     @classmethod
     def read(cls, backend: Backend, X: Given, options: ReadOptions | None = None) -> "RawTable":
         options = options or ReadOptions()
-        if (mixed := as_mixed(X)) is not None:
+        if (mixed := cast("Frame", X) if added_columns(X) else as_mixed(X)) is not None:
             return cls(X, mixed.shape, partial(_encode, backend, mixed, options), mixed, options)
         numbers = as_table(backend, X)
         options.refuse_text(getattr(X, "columns", None), numbers.shape[1])

@@ -47,9 +47,11 @@ def stretched(backend: Backend, table: Table, columns: Columns) -> Positions:
     mean, variance = _moments(xp, lines, ~gap)
     deviation = _moments(xp, xp.abs(lines - mean[:, None]), ~gap)[0]
     filled, found = xp.where(gap, mean[:, None], lines), np.zeros(len(seen), bool)
-    for end in filled.min(axis=1), filled.max(axis=1):  # one value that recurs, as a code does
+    # One value that recurs, as a code does. Not 0, which sparse counts are full of.
+    for end in filled.min(axis=1), filled.max(axis=1):
         centre, rest = _moments(xp, lines, ~gap & (lines != end[:, None]))
-        found |= backend.to_host((rest > 1e-24 * centre**2) & (_SPIKE**2 * rest < variance))
+        far = (rest > 1e-24 * centre**2) & (_SPIKE**2 * rest < variance)
+        found |= backend.to_host(far & (end != 0)) & (columns.filled[seen] > 0.5)
     if len(uneven := np.flatnonzero(backend.to_host(deviation) < _EVEN * spread)):
         reach = _bulk(backend.to_host(lines[backend.to_device(uneven)]))[1]
         found[uneven] |= (spread[uneven] > _STRETCHES * reach).any(axis=0)

@@ -6,6 +6,7 @@ from functools import cached_property
 from numbers import Integral
 
 import numpy as np
+import scipy.sparse
 
 from pufast._backend import Backend
 from pufast._data import folds
@@ -59,7 +60,8 @@ class TrainingData:
             if not warn_of_leaks(table.raw.mixed, self.labels, table.names) and table.words:
                 assert table.encoder is not None
                 names = np.array(table.encoder.names, object)[table.encoder.is_word(coded=False)]
-                warn_of_leaks(table.coded[:, -table.words :], self.labels, tuple(names))
+                present = scipy.sparse.csr_matrix(table.coded[:, -table.words :]).sign()
+                warn_of_leaks(present, self.labels, tuple(names))
         else:
             warn_of_leaks(table.one_hot, self.labels, table.encoded_names)
 

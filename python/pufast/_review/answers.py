@@ -83,6 +83,17 @@ def _pairs(given: Given) -> tuple[list[object], list[object]] | None:
     return [key for key, _ in items], [value for _, value in items]
 
 
+def refuse_index_labels(checked: Given, X: Given) -> None:
+    """A Series that was taken from a frame has its labels, which need not be positions."""
+    if not isinstance(checked, pd.Series) or not isinstance(X, pd.DataFrame):
+        return
+    if not X.index.equals(pd.RangeIndex(len(X))):
+        raise ValueError(
+            "checked is a Series, and the labels in X's index are not its positions. Give a dict "
+            "by position, such as dict(zip(X.index.get_indexer(checked.index), checked))."
+        )
+
+
 def read_checked(given: Given, label: Floats, classes: Classes) -> Floats:
     """An answer for every row of the table, which is NaN if it has not been checked."""
     known = np.full(len(label), np.nan)
@@ -100,6 +111,11 @@ def read_checked(given: Given, label: Floats, classes: Classes) -> Floats:
 
 
 def read_audit_answers(given: Given, rows: Positions) -> Floats:
+    if isinstance(given, pd.Series) and not np.array_equal(given.index, rows):
+        raise ValueError(
+            "answers is a Series whose index is not audit.rows, so it is unclear which answer is "
+            "whose. Give its values in the order of audit.rows, or a dict by position."
+        )
     if (pairs := _pairs(given)) is not None:
         given = [*map(dict(zip(*pairs, strict=True)).get, rows.tolist())]
     answers = read_answers(given, len(rows), _FLAGS)

@@ -89,6 +89,8 @@ def counted(audit: Audit, answers: Floats, tail: float) -> Estimate:
     sizes, drawn = audit.sizes.astype(float), audit.drawn.astype(float)
     low = _bound(sizes, drawn, hits, tail)
     high = _bound(sizes, drawn, hits + drawn - answered, 1 - tail)
+    if hits.sum() == answered.sum():  # only the hits were typed, so the blanks are likely misses
+        answered = drawn
     overall = hits.sum() / max(answered.sum(), 1)
     estimate = float(sizes @ np.where(answered > 0, hits / np.maximum(answered, 1), overall))
     return Estimate(estimate, (min(low, estimate), max(high, estimate)))

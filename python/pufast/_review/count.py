@@ -24,6 +24,15 @@ FEW = "There are very few known positives, and a count from so few is often far 
 GIVEN = "The count follows from the share that was given, and is exactly as right as that."
 FROM_THE_TOP = "The checked rows were not drawn at random, so they cannot show what lies far below."
 REFUTED = "More positives have been found than the given share allows, so it was set aside."
+UNANSWERED = "None of the audit's rows has an answer, so it was not used."
+AUDIT_REFUTED = (
+    "More positives have been found since the audit than it allows, so it was set aside. Its "
+    "answers may be wrong, or its draw unlucky."
+)
+ONLY_HITS = (
+    "Every answer is a yes, and rows between them have none. If you checked those too, answer no "
+    "for them, or the count is too high."
+)
 
 CHECK = "Check the first rows of the ranked list, and hand the answers back."
 AUDIT = "Go on checking from the top. For a count that assumes nothing, draw an audit."

@@ -2,10 +2,10 @@
 
 from pufast._classifiers.auto import AutoPUClassifier
 from pufast._classifiers.base import PUClassifier
+from pufast._data.added import without_added_columns
 from pufast._data.params import check_count, check_number
 from pufast._fit.typing import Folds, MissingValues, ModelParams, Seed, TextColumns
 from pufast._prior import Prior
-from pufast._review.added import without_added_columns
 from pufast._review.audit import Audit
 from pufast._review.count import Estimate
 from pufast._review.reasons import Reason, reasons
@@ -71,7 +71,7 @@ class Ranking:
         if found is None:
             raise ValueError(
                 "Only an audit can vouch for a recall. Call draw_audit, check its rows, and give "
-                "rank both the audit and the answers."
+                "rank both the audit and the answers. If you did, see the caveats."
             )
         return found
 

@@ -17,7 +17,7 @@ from pufast._data.pu_labels import PULabels
 from pufast._fit.typing import Seed
 from pufast._review import audit as audits
 from pufast._review import count as counts
-from pufast._review.answers import read_checked
+from pufast._review.answers import read_checked, refuse_index_labels
 from pufast._review.audit import Audit
 from pufast._review.calibration import TAILS, Anchor, RankCurve, fit_curve, heights
 from pufast._review.correction import correction, within_bands
@@ -31,6 +31,7 @@ from pufast._utils.warn import AssumedRandomnessWarning
 _ROWS_NOT_WEIGHTS = "An audit counts rows, and not weights. Rank without sample_weight."
 _SUREST = 0.99  # only checking a row can say more
 _TELLING = 15.0  # evidence that the checked positives differ from the known ones
+_FEW_CHECKS = 10
 _GIVEN_DEVIATION = 0.03  # of the logarithm of a count that follows from a given prior
 _BATCH_DEVIATION = 0.3  # of a batch's log-odds, for what neither the curve nor the columns know
 
@@ -62,6 +63,11 @@ class Review:
         if self.audit is None:
             return
         listed = int(self.audit.sizes.sum())
+        if len(self.answers) < listed + self.audit.found_before:
+            raise ValueError(
+                f"The audit was drawn from a list of {listed:,} rows, and this table is too short "
+                "to hold them. Give the whole table that it was drawn from."
+            )
         if self.is_open.sum() + (~np.isnan(self.answers[self.audit.rows])).sum() > listed:
             raise ValueError(
                 f"The audit was drawn from a list of {listed:,} rows, but this table has more rows "
@@ -98,13 +104,12 @@ class Review:
     # What the count rests on
 
     def _audited(self, tail: float = TAILS[0]) -> Estimate | None:
-        """The positives that are left, by the audit."""
+        """The positives that are left by the audit, unless more were found than it allows."""
         if self.audit is None or np.isnan(answers := self.answers[self.audit.rows]).all():
             return None
-        whole, since = (
-            audits.counted(self.audit, answers, tail),
-            self.n_known - self.audit.found_before,
-        )
+        whole = audits.counted(self.audit, answers, tail)
+        if (since := self.n_known - self.audit.found_before) > whole.interval[1] + 0.5:
+            return None
         left = np.clip(np.array([whole.estimate, *whole.interval]) - since, 0, self.is_open.sum())
         return Estimate(float(left[0]), (float(left[1]), float(left[2])))
 
@@ -178,6 +183,14 @@ class Review:
         curve = fit_curve(self._heights, self._sides, self.checked, np.zeros(0), total)
         return np.minimum(expit(curve.log_odds(self._heights[self.order])), _SUREST)
 
+    @property
+    def _lacks_misses(self) -> bool:
+        """Whether every answer is a yes, though many rows among them have none."""
+        if not _FEW_CHECKS < len(self.checked) == self.n_found:
+            return False
+        above = self._heights > np.median(self._heights[self.checked])
+        return bool(10 * (above & self.is_open).sum() > len(self.checked) / 2)
+
     # The answers
 
     @cached_property
@@ -191,8 +204,11 @@ class Review:
         if (audited := self._audited()) is not None:
             step = counts.FINISH_AUDIT if lacking else counts.GO_ON
             return Count(audited.estimate, audited.interval, "audit", lacking, step)
-        lacking = ("None of the audit's rows has an answer, so it was not used.",) * bool(lacking)
-        step = counts.FINISH_AUDIT if lacking else counts.AUDIT
+        step = counts.AUDIT
+        if audit is not None and np.isnan(self.answers[audit.rows]).all():
+            lacking, step = (counts.UNANSWERED,), counts.FINISH_AUDIT
+        elif audit is not None:
+            lacking = (counts.AUDIT_REFUTED,)
         if not len(self.checked):
             plain = counts.from_labels(labels, held.prior, held.estimate, biased)
             step = step if lacking else plain.next_step
@@ -205,6 +221,7 @@ class Review:
         caveats = (
             *(counts.REFUTED,) * (held.estimate is None),
             counts.FROM_THE_TOP,
+            *(counts.ONLY_HITS,) * self._lacks_misses,
             *counts.doubts(labels, biased or self._curve.tilted or self._learned[1] > _TELLING),
             *lacking,
         )
@@ -248,8 +265,9 @@ class Review:
 
         Its denominator is fixed once the audit is answered, so it holds after every round at once.
         """
-        if (left := self._audited(1 - confidence)) is None:
+        if (widest := self._audited()) is None:
             return None
+        left = self._audited(1 - confidence) or widest
         known = self.n_known if self.labels.censoring else self.n_found
         return known / (known + left.interval[1]) if left.interval[1] > 0 else 1.0
 
@@ -279,6 +297,7 @@ def read_checks(
 ) -> Floats:
     """Python's arguments, before any work is done. It gives an answer, or NaN, for each row."""
     size = X.shape[0]
+    refuse_index_labels(checked, X)
     if audit is not None and not isinstance(audit, Audit):
         raise ValueError(f"audit is a {type(audit).__name__}. Give what draw_audit returned.")
     if audit is not None and sample_weight is not None:

@@ -120,6 +120,12 @@ def test_json_lines_are_read(read, frame, pack):
     assert read(pack(frame.to_json(orient="records", lines=True))).cells == cells(frame)
 
 
+def test_json_ids_that_would_be_rounded_are_refused(read):
+    lines = "".join(f'{{"id": {2**63 + at}, "x": {at}, "known": {at % 2}}}\n' for at in range(9))
+    with pytest.raises(UsageError, match=r"Key 'id' .* Write them in quotes"):
+        read(lines)
+
+
 def test_json_records_become_columns_and_absent_keys_are_missing(read):
     result = read('{"user": {"age": 3}, "known": true}\n\n{"user": {"age": 4}, "late": 2.5}\n')
     assert result.cells == {"user.age": [3, 4], "late": [None, 2.5], "label": [1, 0]}

@@ -56,7 +56,7 @@ def _introduction(found: Findings, title: str, notes: list[str]) -> Html:
             tag("strong", "known positives"),
             f": cases of what you are looking for. The other {count(others)} are ",
             tag("strong", "unlabeled"),
-            ": nobody has said what they are. Those that are positive too are the ",
+            ": the table does not say what they are. Those that are positive too are the ",
             tag("strong", "hidden positives"),
             ".",
         ),
@@ -81,6 +81,8 @@ def render(
     checked: Given = None,
     audit: Audit | None = None,
     review: Review | None = None,
+    confidence: float = 0.95,
+    target_recall: float | None = None,
 ) -> str:
     """The page's text; see `pufast.plot.report`. ``notes`` are warnings that were raised before."""
     X = as_indexable(X)
@@ -99,7 +101,7 @@ def render(
             review = Review(model, X, labels, out_of_fold(model, X, y, **per_row), known, audit)
         found = Findings(review, per_row)
         sections = [
-            answers.how_many(found),
+            answers.how_many(found, confidence, target_recall),
             columns.top_rows(found, rows, id_column, top),
             ranking.ranking(found),
             labeling.labeling(found),

@@ -14,7 +14,6 @@ _DOUBTS = {
     "too high": "Among the rows that score highest, more are labeled than it allows. Either it is "
     "too high, or the known positives are not typical.",
 }
-_RECALL_CONFIDENCE = 0.95
 
 
 def _card(target: str, question: str, answer: str, note: str, doubt: bool) -> Html:
@@ -24,8 +23,8 @@ def _card(target: str, question: str, answer: str, note: str, doubt: bool) -> Ht
 
 def _headline(found: Findings) -> str:
     if found.count.basis == "bound":
-        return f"At most {about(found.count.interval[1])}"
-    return f"About {about(found.count.n_hidden)}"
+        return f"At most {found.count.interval[1]:,.0f}"
+    return f"About {found.count.n_hidden:,.0f}"
 
 
 def summary(found: Findings) -> Html:
@@ -63,17 +62,20 @@ def summary(found: Findings) -> Html:
     return Html(cards + p(tag("strong", "Next step. "), found.count.next_step))
 
 
-def _grounds(found: Findings) -> Html:
+def _grounds(found: Findings, confidence: float, target: float | None) -> Html:
     """What the count rests on."""
     labels, prior, (low, high) = found.labels, found.held.prior, found.count.interval
     whole = "all rows" if labels.censoring else "the unlabeled rows"
     if found.count.basis == "audit":
-        recall = found.review.recall(_RECALL_CONFIDENCE)
+        recall = found.review.recall(confidence)
         assert recall is not None
+        verdict = "is" if recall >= (target or 0) else "is not shown to be"
         return p(
             "The audit is a random sample, so this assumes nothing about the model or about how "
-            f"the labels were chosen. With 95% confidence the count is {between(low, high)}, and "
-            f"at least {int(100 * recall)}% of the positives are known by now."
+            f"the labels were chosen. With 95% confidence the count is {between(low, high)}. With "
+            f"{100 * confidence:g}% confidence, at least {int(1000 * recall) / 10:g}% of the "
+            "positives are known by now.",
+            target is not None and f" The target of {100 * target:g}% {verdict} reached.",
         )
     if found.count.basis == "checks":
         return p(
@@ -102,7 +104,7 @@ def _grounds(found: Findings) -> Html:
     )
 
 
-def how_many(found: Findings) -> Html:
+def how_many(found: Findings, confidence: float, target_recall: float | None) -> Html:
     review, caveats = found.review, found.count.caveats
     left = count(found.labels.weighted(review.is_open * 1.0).sum())
     own = _DOUBTS.get(found.doubt or "")
@@ -117,7 +119,7 @@ def how_many(found: Findings) -> Html:
             f" of the {left} {'unlabeled' if found.unchecked else 'other'} rows are positive",
             f", {TYPICAL}." if found.count.basis in ("bound", "checks") else ".",
         ),
-        _grounds(found),
+        _grounds(found, confidence, target_recall),
         caveats
         and caution(
             found.doubt and tag("strong", "Do not rely on this count. "), " ".join(caveats)

@@ -73,8 +73,8 @@ def top_rows(found: Findings, rows: Indexable, id_column: Hashable, top: int) ->
             meaning += ". It can be far too high." if found.count.basis == "bound" else "."
     first = [] if id_column is None else [columns.pop(0)]
     ranks = ("Rank", [count(rank + 1) for rank in range(len(best))])
-    words = in_words(found.model, found.X, best)
-    why = [("Reasons", words + [""] * (len(best) - len(words)))] if words else []
+    words = [tag("div", each, class_="why") for each in in_words(found.model, found.X, best)]
+    why = [("Reasons", [*words, *[""] * (len(best) - len(words))])] if words else []
     heads, cells = zip(ranks, *first, grade, *why, numbers, *columns, strict=True)
     left_out = rows.shape[1] - _MOST_COLUMNS
     return section(

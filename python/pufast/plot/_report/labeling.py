@@ -17,6 +17,8 @@ def labeling_verdict(found: Findings) -> tuple[str, str]:
         return "No sign of bias", "A test found none, though a mild bias can escape it."
     if found.source == "given":
         return "Not tested", "The warnings at the end say why."
+    if found.count.basis == "audit":
+        return "Not tested", "The audit's count holds either way."
     return "Cannot be told", "A test needs the true share of positives, from outside this table."
 
 

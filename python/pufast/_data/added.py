@@ -24,7 +24,11 @@ def is_added(name: object) -> bool:
     return base_name(name) in (*_SCORES, "pu_reasons", CHECKED, *AUDIT)
 
 
+def added_columns(X: Given) -> list[str]:
+    return [*filter(is_added, getattr(X, "columns", ()))]
+
+
 def without_added_columns(X: Given) -> Given:
-    if not (added := [*filter(is_added, getattr(X, "columns", ()))]):
+    if not (added := added_columns(X)):
         return X
     return from_native(cast("IntoDataFrame", X), eager_only=True).drop(added).to_native()
