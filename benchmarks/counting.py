@@ -58,7 +58,8 @@ def of_one_audit(first, truth, rng):
     count, sound = audit.count(truth[audit.rows]), True
     for done in range(0, 20 * BATCH, 2 * BATCH):
         review = after(first, truth, np.append(audit.rows, first.order[:done]), audit)
-        sound &= review.recall(0.95) <= review.n_known / truth.sum() + 1e-9
+        stated = review.recall(0.95)  # None if the checks have refuted the audit
+        sound &= stated is not None and stated <= review.n_known / truth.sum() + 1e-9
     blind = rng.hypergeometric(hidden, len(first.order) - hidden, AUDIT, 50) / AUDIT
     return {
         "audit holds": inside(count.interval, hidden),
@@ -116,7 +117,7 @@ def counts():
     """The twelve tables, with 30% of the positives labeled, no prior, and three draws that were
     not used in development. Other draws on the same tables were. Each case gets 30 audits, drawn
     from the first list. The recall is stated at 95%, and asked for ten times as the top 1,800 rows
-    are checked."""
+    are checked. An audit that those checks refute counts as a failure."""
     jobs = map(joblib.delayed(one_case), cases(TABLES, shares=[0.3], draws=DRAWS))
     lines = [
         [

@@ -361,6 +361,9 @@ class Suite:
             if (error.name or "pufast").startswith("pufast"):
                 raise
             items.append(Row(f"`{name}`", None, quality=f"not run: needs `{error.name}`"))
+        finally:  # joblib's idle workers would keep this process alive for five minutes
+            for worker in multiprocessing.active_children():
+                worker.terminate()
         print(f"{name}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
         return items
 
