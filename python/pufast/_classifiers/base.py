@@ -174,9 +174,9 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
             with opener(options) as (context, per_row):
                 match_columns(self, context.table.raw.given)
                 self.n_features_in_ = context.table.shape[1]
-                context.warn_of_leaks()
-                if context.model.has_coefficients:
+                if context.model.has_coefficients:  # first, since its pass serves the leaks too
                     context.table.warn_of_tails(", or choose model='ensemble'")
+                context.warn_of_leaks()
                 fit, cut = self._solve(context, **per_row)
                 self._keep(context, fit.decision(cut))
                 known = per_row.get("propensity") is not None

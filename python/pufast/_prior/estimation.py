@@ -157,8 +157,8 @@ def estimate_prior(
         options = replace(options, model_type=model_named(model))  # it uses no estimator
     with open_context(options, X, y, sample_weight, groups) as context:
         _warn_of_unused_arguments(method, context)
-        context.warn_of_leaks()
         warn_of_tails(context, resolve(method))
+        context.warn_of_leaks()
         result = estimate(context, method, confidence)
     context.report.warn_if_failed("estimate_prior")
     return result
