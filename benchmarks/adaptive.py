@@ -175,15 +175,15 @@ def compare(fraction, seeds, targets):
 
 @suite.case
 def thirty_percent():
-    """Linear models with the true prior, and the mean of three draws that were not used in
-    development. Adult has its own split; the others get a new 70/30 split in each draw, with at
-    most 20,000 rows on either side. The posterior and "all true labels" are scikit-learn's logistic
-    regression. The two columns are age and education on Adult, and elsewhere two of the ten that
-    correlate most with the class. The peers get standardised columns, the prior where they take
-    one, the table in the case-control form that their risks assume, and SMS as 200 singular
-    vectors, since they need dense input. Their nnPU takes larger steps than by default, and their
-    PUSB gets the cut at the prior that it lacks. Calibration error is the mean distance between
-    probability and outcome in ten bins."""
+    """Linear models with the true prior, and the mean of three draws. Those of Segment and Splice
+    were looked at during development. Adult has its own split; the others get a new 70/30 split in
+    each draw, with at most 20,000 rows on either side. The posterior and "all true labels" are
+    scikit-learn's logistic regression. The two columns are age and education on Adult, and
+    elsewhere two of the ten that correlate most with the class. The peers get standardised columns,
+    the prior where they take one, the table in the case-control form that their risks assume, and
+    SMS as 200 singular vectors, since they need dense input. Their nnPU takes larger steps than by
+    default, and their PUSB gets the cut at the prior that it lacks. Calibration error is the mean
+    distance between probability and outcome in ten bins."""
     yield from compare(0.3, SEEDS, targets=True)
 
 

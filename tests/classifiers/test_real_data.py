@@ -10,6 +10,7 @@ from sklearn.preprocessing import scale
 
 import real_data
 from problems import SIX
+from pufast import AutoPUClassifier
 from pufast._backend.objectives import LOSSES
 from pufast.datasets import label_positives, load_adult
 
@@ -48,3 +49,22 @@ def test_no_method_collapses_on_a_small_set(data_folder, name, mechanism):
         with pytest.warns(UserWarning, match="extreme values") if tails else nullcontext():
             called = model.set_params(prior=y.mean(), random_state=0).fit(X, s).predict(X_test)
         assert min(called[y_test == 1].mean(), 1 - called[y_test == 0].mean()) > 0.6, model
+
+
+@pytest.mark.filterwarnings("ignore:A few extreme values")
+@pytest.mark.parametrize(
+    ("name", "fraction", "mechanism", "least"),
+    [("image_segmentation", 0.3, "hardest", 0.9), ("splice", 0.1, "random", 0.85)],
+    ids=["the mirror image is tried", "loose folds do not vouch for a weak penalty"],
+)
+def test_the_automatic_search(data_folder, name, fraction, mechanism, least):
+    X, y = real_data.load(name, data_folder)
+    size = int(0.7 * len(y))
+    X, X_test, y, y_test = train_test_split(X, y, train_size=size, stratify=y, random_state=100)
+    options = {"mechanism": mechanism, "random_state": 100}
+    if mechanism == "hardest":
+        supervised = LogisticRegression(solver="newton-cholesky").fit(scale(X), y)
+        options["posterior"] = supervised.predict_proba(scale(X))[:, 1]
+    model = AutoPUClassifier(prior=y.mean(), random_state=0)
+    model.fit(X, label_positives(y, fraction, **options))
+    assert np.mean(model.predict(X_test) == y_test) > least

@@ -19,6 +19,7 @@ from pufast._utils.typing import Array, Floats
 # The factor of each step in alpha, the gain in log-likelihood that it needs, and the most steps.
 _STEPS = ((0.25, 1.0, 4), (4.0, 0.5, 2))
 _WIDEST = 600  # beyond this many columns, no square matrix is built
+_FALLING = -0.2  # a flatter slope of the propensity is as good as none
 _GAP = Shape(gap=True)
 
 
@@ -72,6 +73,14 @@ def _boundary_starts(likelihood: Likelihood, usual: Floats) -> list[Floats]:
         if spread > 1e-9:
             starts.append(np.append(direction[:-1], -cut) / spread)
     return starts
+
+
+def _mirrored(theta: Floats) -> Floats:
+    """A falling propensity and the classifier in each other's place, which fit nearly as well."""
+    t, g, a = theta[0, T:]
+    w = g * theta[0, :T]
+    w[-1] += a
+    return np.append(w, [t, 1 / g, -a / g])[None]
 
 
 def _coarse(likelihood: Likelihood) -> Likelihood:
@@ -158,6 +167,9 @@ class Search:
         for factor, needed, most in () if self.fixed_alpha else _STEPS:
             for _ in range(most):
                 trial = self._judge(best.shape, best.alpha * factor, best.theta, best.by_fold)
+                if factor < 1 and trial.total >= best.total + needed:
+                    # Under a weak penalty, a loose fold remembers the rows that it started with.
+                    trial = self.settle(trial)
                 if trial.total < best.total + needed:
                     break
                 best = trial
@@ -173,7 +185,7 @@ class Search:
             random = likelihood.problem(Shape(), alpha)
             start = minimize(random, start, SolverOptions(2e-3, 25)).theta
             points.append(minimize(likelihood.problem(_GAP, alpha), start, SolverOptions(1e-3, 15)))
-        points = [point for point in points if point.theta[0, G] < -0.2]
+        points = [point for point in points if point.theta[0, G] < _FALLING]
         return min(points, key=lambda point: point.value).theta if points else None
 
     def _gaps(self, random: Candidate, alpha: float, usual: Floats) -> list[Candidate]:
@@ -187,6 +199,8 @@ class Search:
         known = self._fit(rival.shape, alpha, rival.theta)
         if (known.value - far.value) * self.likelihood.rows < 1:
             return [near]
+        if far.theta[0, G] < _FALLING:
+            far = min(far, self._fit(_GAP, alpha, _mirrored(far.theta)), key=lambda p: p.value)
         return [near, self._judge(_GAP, alpha, far.theta)]
 
     def run(self, usual: Floats, alpha: float, columns: tuple[int, ...] | None) -> list[Candidate]:
