@@ -182,5 +182,5 @@ def test_a_class_in_one_column_is_not_swapped_with_a_labeling_in_another(seed):
     s = truth & (rng.random(6000) < 0.9 * expit(3 * X[:, 1] + 1))
     few = {"n_estimators": 96}
     model = AutoPUClassifier(model="forest", model_params=few, random_state=0).fit(X, s)
-    assert "x0" not in list(model.propensity_columns_)
+    assert 0 not in model.propensity_columns_
     assert np.corrcoef(model.decision_function(X), X[:, 0])[0, 1] > 0.5
