@@ -156,7 +156,7 @@ def compare(fraction, seeds, targets):
     lines.append(["Calibration error", *(f"{np.mean(errors[way]):.3f}" for way in labelings), ""])
     kinds = ("random", "gap", "attributes")
     counts = (" / ".join(str(chosen[way].count(kind)) for kind in kinds) for way in labelings)
-    lines.append([f"Chose {' / '.join(kinds)}", *counts, ""])
+    lines.append([f"Fits that chose {' / '.join(kinds)}", *counts, ""])
     caption = f"`{AUTO}`'s test accuracy in percent, with {fraction:.0%} of the positives labeled:"
     yield Table(["Data", *labelings, "All true labels"], lines, caption)
 
@@ -168,22 +168,23 @@ def compare(fraction, seeds, targets):
     if targets:
         ours, *theirs = (gap.mean() for gap in gaps.values())
         met = ours <= MEAN_GAP and gaps[AUTO].max() <= WORST_GAP and ours < min(theirs)
-        lines[0][-2:] = f"mean ≤ {MEAN_GAP}, worst ≤ {WORST_GAP:g}, ahead of all", verdict(met)
-    caption = "Points below the supervised accuracy, averaged over the sets; and the worst case:"
+        lines[0][-2:] = f"mean ≤ {MEAN_GAP}, worst ≤ {WORST_GAP:g}, best of all", verdict(met)
+    caption = "Points of accuracy below a model given all the true labels (lower is better):"
     yield Table(["Method", *labelings, "Mean", "Worst", "Target", "Met"], lines, caption)
 
 
 @suite.case
 def thirty_percent():
-    """Linear models with the true prior, and the mean of three draws. Those of Segment and Splice
-    were looked at during development. Adult has its own split; the others get a new 70/30 split in
-    each draw, with at most 20,000 rows on either side. The posterior and "all true labels" are
-    scikit-learn's logistic regression. The two columns are age and education on Adult, and
+    """Linear models with the true prior, and the mean of three draws. The draws of Segment and
+    Splice were looked at during development. Adult has its own split; the others get a new 70/30
+    split in each draw, with at most 20,000 rows on either side. The posterior and "all true labels"
+    are scikit-learn's logistic regression. The two columns are age and education on Adult, and
     elsewhere two of the ten that correlate most with the class. The peers get standardised columns,
     the prior where they take one, the table in the case-control form that their risks assume, and
     SMS as 200 singular vectors, since they need dense input. Their nnPU takes larger steps than by
-    default, and their PUSB gets the cut at the prior that it lacks. Calibration error is the mean
-    distance between probability and outcome in ten bins."""
+    default, and their PUSB gets a threshold at the prior's quantile, which it lacks. Points below
+    are averaged over the sets, and "Worst" is the largest for any set and labeling. Calibration
+    error is the mean distance between probability and outcome in ten bins."""
     yield from compare(0.3, SEEDS, targets=True)
 
 

@@ -54,10 +54,10 @@ def automatic():
             naive.append(lightgbm(problem.X, labels))
         chosen = ", ".join(sorted({model.mechanism_ for model in autos}))
         figures = [percent(problem, models) for models in (autos, naive, supervised)]
-        target = [str(TARGET), verdict(figures[0] >= TARGET)] if targeted else ["", ""]
+        target = [f"at least {TARGET}", verdict(figures[0] >= TARGET)] if targeted else ["", ""]
         lines.append([name, chosen, *(f"{value:.2f}" for value in figures), *target])
     header = ["Labeling", "AutoPU chose", "AutoPU", NAIVE, SUPERVISED, "Target", "Met"]
-    yield Table(header, lines, "Test accuracy on Adult with trees, in percent:")
+    yield Table(header, lines, "Test accuracy on Adult with trees, in percent:", judged="AutoPU")
 
 
 @suite.case
@@ -69,7 +69,9 @@ def six_methods():
         models = [classifier(method, model="trees", prior=problem.prior) for method in METHODS]
         figures = [percent(problem, [model.fit(problem.X, labels)]) for model in models]
         lines.append([name, *(f"{value:.2f}" for value in figures)])
-    yield Table(["Labeling", *METHODS], lines, "The six methods with trees:")
+    yield Table(
+        ["Labeling", *METHODS], lines, "Test accuracy of the six methods with trees, in percent:"
+    )
 
 
 if __name__ == "__main__":

@@ -136,7 +136,7 @@ def larger_than_memory():
         pufast.dask.fit(nnpu, X.partitions[:2], y.partitions[:2])  # the workers' imports
         costs = {name: watched(client, FILES, job) for name, job in jobs.items()}
     peak = max(cost.peak for cost in costs.values())
-    yield Row("A worker's peak memory", peak, "Its limit", WORKER_BYTES, within(1), unit="B")
+    yield Row("A worker's peak memory", peak, "its limit", WORKER_BYTES, within(1), unit="B")
     header = ["Job", "Reads of X", "Workers' time", "Client's time", "Sent to the client"]
     lines = [
         [
@@ -168,7 +168,7 @@ def reads_of_each_method():
             cost = watched(client, 4, partial(pufast.dask.fit, model, X, given))
             sizes = f"{np.median(cost.received):,.0f} B", format_figure(sum(cost.received), "B")
             lines.append([name, f"{cost.reads:.0f}", str(len(cost.received)), *sizes])
-    header = ["Method", "Reads of X", "Passes", "Median answer", "Sent to the client"]
+    header = ["Method", "Reads of X", "Passes", "Median reply of a pass", "Sent to the client"]
     yield Table(header, lines, f"On {4 * FILE_ROWS:,} rows:")
 
 

@@ -88,36 +88,69 @@ def lines_of(results):
     def at_random(least):
         return f"at least {least:.0%} at random", lambda figures: figures[RANDOM] >= least
 
-    yield "**Labels alone.** The ceiling holds", mean["bound holds"], share, *at_random(0.9)
+    yield (
+        "**Labels alone.** The upper bound on the hidden count is right",
+        mean["bound holds"],
+        share,
+        *at_random(0.9),
+    )
     target = "at most 2 at random", lambda figures: figures[RANDOM] <= 2
-    yield "Ceiling over truth, median", by.top.median(), ratio, *target
-    name = "**Top 100 checked.** Found plus left is within a factor of 1.5"
+    yield "Upper bound divided by the true count, median", by.top.median(), ratio, *target
+    name = "**Top 100 checked.** The estimated total is within a factor of 1.5"
     yield name, mean["within 1.5"], share, *at_random(0.85)
-    yield "It is within a factor of 2.5", mean["within 2.5"], share, *at_random(0.95)
-    yield "Worst factor", by.off.max(), ratio, "", None
-    yield "What is left is within a factor of 1.5", mean["left within 1.5"], share, "", None
-    yield "Its interval holds", mean["count holds"], share, "", None
-    yield "The next batch's range holds", mean["batch holds"], share, *at_random(0.9)
+    yield (
+        "The estimated total is within a factor of 2.5",
+        mean["within 2.5"],
+        share,
+        *at_random(0.95),
+    )
+    yield "Worst factor of error", by.off.max(), ratio, "", None
+    yield (
+        "The count still hidden is within a factor of 1.5",
+        mean["left within 1.5"],
+        share,
+        "",
+        None,
+    )
+    yield "The interval contains the count still hidden", mean["count holds"], share, "", None
+    yield (
+        "The next batch's hits are in the predicted range",
+        mean["batch holds"],
+        share,
+        *at_random(0.9),
+    )
     target = "at least 1, and more if biased", lambda f: f[RANDOM] >= 1 and (f[1:] > 1).all()
-    yield "**Five rounds of 100.** Hits over the first list's", mean.gain, "{:.3f}", *target
-    yield "The same, at worst", by.gain.min(), "{:.3f}", "", None
-    yield "A bias is named by then", mean.doubted, share, "", None
+    yield (
+        "**Five rounds of 100.** Hits, divided by those without reranking",
+        mean.gain,
+        "{:.3f}",
+        *target,
+    )
+    yield "The same ratio in the worst case", by.gain.min(), "{:.3f}", "", None
+    yield "A labeling bias is reported by then", mean.doubted, share, "", None
     target = "at least 94%", lambda figures: (figures >= 0.94).all()
-    yield "**Audit of 300.** The interval holds", mean["audit holds"], share, *target
+    yield (
+        "**Audit of 300.** The interval contains the true count",
+        mean["audit holds"],
+        share,
+        *target,
+    )
     yield "The same, on the worst table", worst_audit.min(), share, "", None
     yield "Mean error", mean.error, share, "", None
     target = "at most 0.7", lambda figures: (figures <= 0.7).all()
-    yield "That error over a blind sample's", mean.error / mean.blind, ratio, *target
+    yield "That error divided by a uniform sample's", mean.error / mean.blind, ratio, *target
     target = "at least 95%", lambda figures: (figures >= 0.95).all()
-    yield "The recall holds after every round", mean["recall holds"], share, *target
+    yield "The stated recall is reached after every round", mean["recall holds"], share, *target
 
 
 @suite.case
 def counts():
-    """The twelve tables, with 30% of the positives labeled, no prior, and three draws that were
-    not used in development. Other draws on the same tables were. Each case gets 30 audits, drawn
-    from the first list. The recall is stated at 95%, and asked for ten times as the top 1,800 rows
-    are checked. An audit that those checks refute counts as a failure."""
+    """The twelve tables, with 30% of the positives labeled, no prior, and three draws. Development
+    used the same tables, but other draws. A percentage is the share of cases in which the line is
+    true, except for the mean error. The estimated total is the positives found plus those estimated
+    to be still hidden. Each case gets 30 audits, drawn from the first list. The recall is stated at
+    95%, and asked for ten times as the top 1,800 rows are checked. An audit that those checks
+    refute counts as a failure."""
     jobs = map(joblib.delayed(one_case), cases(TABLES, shares=[0.3], draws=DRAWS))
     lines = [
         [
@@ -128,7 +161,7 @@ def counts():
         ]
         for name, figures, form, target, met in lines_of(pd.DataFrame(joblib.Parallel(CORES)(jobs)))
     ]
-    yield Table(["Measure", *LABELINGS, "Target", "Met"], lines)
+    yield Table(["Measure", *LABELINGS, "Target", "Met"], lines, "Estimates of the hidden count:")
 
 
 @suite.case
@@ -146,9 +179,11 @@ def time_of_a_round():
         reasons = measure(partial(first.result.reasons, first.result.order[:1000]), budget=0.2)
         seconds.append([timing.seconds for timing in (first, later, reasons)])
     first, *others = np.array(seconds).T
-    for work, ours in zip(("A round with checks", "Reasons for 1,000 rows"), others, strict=True):
+    for work, ours in zip(
+        ("Ranking again after checks", "Reasons for 1,000 rows"), others, strict=True
+    ):
         worst = f"{(ours / first).max():.2f}× on the worst table"
-        yield Row(work, gmean(ours), "The first ranking", gmean(first), within(1), worst)
+        yield Row(work, gmean(ours), "the first ranking", gmean(first), within(1), worst)
 
 
 if __name__ == "__main__":

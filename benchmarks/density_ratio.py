@@ -45,7 +45,9 @@ class Shift:
             ours,
             peer,
             target,
-            quality=lambda weights: f"error {self.error(weights):.3f} (uniform {uniform:.3f})",
+            quality=lambda weights: (
+                f"error {self.error(weights):.3f} (uniform weights {uniform:.3f})"
+            ),
             sound=self.error(ours.result) < min(uniform, self.error(peer.result)),
         )
 
@@ -129,15 +131,16 @@ def exact_row(shift):
         ours,
         peer,
         faster(10),
-        quality=lambda weights: f"closes {program.gain(weights) / best:.3%}",
+        quality=lambda weights: f"{program.gain(weights) / best:.3%} of the best gain",
         sound=program.gain(ours.result) >= 0.999 * best,
     )
 
 
 @suite.case
 def exact_kmm():
-    """The share closed is of the distance from uniform weights' objective to cvxopt's. Our time
-    includes the kernel matrices; cvxopt's does not, and its constraints are sparse."""
+    """The gain is how far the objective falls below that of uniform weights, and the best gain is
+    cvxopt's. Our time includes the kernel matrices; cvxopt's does not, and its constraints are
+    sparse."""
     import cvxopt  # noqa: F401
 
     for make, rows in [(gaussians, 2000), (adult, 2000), (adult, 5000)]:

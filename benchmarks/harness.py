@@ -1,4 +1,4 @@
-'''Timing, memory and result rows, shared by every benchmark.
+'''Timing, memory and suites of cases, shared by every benchmark.
 
 A benchmark module is a `Suite` of cases, each a function that yields rows::
 
@@ -39,8 +39,17 @@ from typing import Any
 import joblib
 from threadpoolctl import threadpool_limits
 
-from figures import format_figure, markdown_table, rounded, verdict
+from figures import format_figure as format_figure
+from figures import verdict as verdict
+from layout import cells, markdown
 from pufast import _core
+from records import Plot as Plot
+from records import Points as Points
+from records import Row
+from records import Table as Table
+from records import Target as Target
+from records import faster as faster
+from records import within as within
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("PUFAST_DATA", ROOT.parent / "shared" / "data"))
@@ -185,126 +194,10 @@ def added_memory(prepare, *arguments):
     return in_child(_prepared_footprint, prepare, *arguments)
 
 
-@dataclass(frozen=True)
-class Target:
-    """A bound on the peer's figure over ours ("faster") or on ours over the peer's ("within")."""
-
-    kind: str
-    factor: float
-
-
-def faster(factor):
-    return Target("faster", factor)
-
-
-def within(factor):
-    return Target("within", factor)
-
-
-@dataclass(frozen=True)
-class Row:
-    """One line of a table: our figure beside a peer's, or beside a limit.
-
-    ``unit`` is "s" or "B". ``sound`` is false when our answer is not as good as the target asks,
-    which makes the row a miss whatever its ratio. A row without a peer leaves ``theirs`` None.
-    """
-
-    work: str
-    ours: float | None
-    peer: str = ""
-    theirs: float | None = None
-    target: Target | None = None
-    quality: str = ""
-    peer_quality: str = ""
-    sound: bool = True
-    unit: str = "s"
-
-    @property
-    def ratio(self):
-        if self.ours is None or self.theirs is None:
-            return None
-        top, bottom = self.theirs, self.ours
-        if self.target and self.target.kind == "within":
-            top, bottom = bottom, top
-        return top / bottom if bottom else math.inf
-
-    @property
-    def met(self):
-        """True or False; None without a target or without both figures."""
-        if self.target is None or self.ratio is None:
-            return None
-        sign = 1 if self.target.kind == "faster" else -1
-        return bool(self.sound and sign * self.ratio >= sign * self.target.factor)
-
-
 def compare(work, ours, peer, target=None, *, quality=None, sound=True):
     """The `Row` for two timings. ``quality(result)`` describes each answer in a few words."""
     described = [quality(timing.result) if quality else "" for timing in (ours, peer)]
     return Row(work, ours.seconds, peer.label, peer.seconds, target, *described, sound=bool(sound))
-
-
-@dataclass(frozen=True)
-class Table:
-    """What a case yields when its figures are not ratios. ``lines`` are lists of strings."""
-
-    header: list
-    lines: list
-    caption: str = ""
-
-
-@dataclass(frozen=True)
-class Plot:
-    """Curves on logarithmic axes, which the manual shows as ``docs/img/<name>.png``.
-
-    ``panels`` maps each y-axis label to ``{curve name: (xs, ys)}``.
-    """
-
-    name: str
-    title: str
-    xlabel: str
-    panels: dict
-
-
-@dataclass(frozen=True)
-class Points:
-    """Named points, each ``name: (x, y)`` with x on a logarithmic axis. The first stands out."""
-
-    name: str
-    title: str
-    xlabel: str
-    ylabel: str
-    points: dict
-
-
-def _cells(row):
-    capped = row.target is not None and row.target.kind == "within"
-    suffix = "× as much" if capped else "× faster" if row.unit == "s" else "× less"
-    ratio = row.ratio
-    if ratio and ratio < 1 and suffix == "× faster":
-        ratio, suffix = 1 / ratio, "× slower"
-    met = "" if row.met is None else verdict(row.met)
-    return [
-        row.work,
-        format_figure(row.ours, row.unit),
-        row.peer,
-        format_figure(row.theirs, row.unit),
-        "" if ratio is None else rounded(ratio) + suffix,
-        f"{'≤' if capped else '≥'} {row.target.factor:g}×" if row.target else "",
-        met + " (quality)" * (row.met is False and not row.sound),
-        row.quality,
-        row.peer_quality,
-    ]
-
-
-def markdown(items):
-    """One table of all the rows among ``items``, then each `Table`."""
-    header = ["Work", "pufast", "Compared with", "Its figure", "Ratio", "Target", "Met"]
-    header += ["Our answer", "Its answer"]
-    rows = [_cells(item) for item in items if isinstance(item, Row)]
-    blocks = [markdown_table(header, rows)] if rows else []
-    for table in (item for item in items if isinstance(item, Table)):
-        blocks += filter(None, [table.caption, markdown_table(table.header, table.lines)])
-    return "\n\n".join(blocks)
 
 
 def version(package):
@@ -354,7 +247,7 @@ class Suite:
             for item in self.cases[name]():
                 items.append(item)
                 if isinstance(item, Row):
-                    print("  " + " | ".join(filter(None, _cells(item))), file=sys.stderr)
+                    print("  " + " | ".join(filter(None, cells(item))), file=sys.stderr)
         except Unavailable as reason:
             items.append(Row(f"`{name}`", None, quality=f"not run: {reason}"))
         except ModuleNotFoundError as error:

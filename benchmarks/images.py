@@ -81,8 +81,8 @@ def cats_and_dogs(title, model, side):
     lines += [[name, *[spread(values)] * 3, *[""] * 3] for name, values in ceilings.items()]
     ceiling = max(map(np.mean, ceilings.values()))
     gaps = [ceiling - max(np.mean(model[share]) for model in found.values()) for share in SHARES]
-    verdicts = [f"{gap:.2f}: {verdict(gap <= MARGIN)}" for gap in gaps]
-    lines.append([f"Best within {MARGIN:g} points of the ceiling", *verdicts, *[""] * 3])
+    verdicts = [f"{gap:.2f} points below: {verdict(gap <= MARGIN)}" for gap in gaps]
+    lines.append([f"Our best within {MARGIN:g} points of all true labels", *verdicts, *[""] * 3])
     header = [f"{source}, {share:.0%}" for source in ("Ours", "Published") for share in SHARES]
     caption = f"Cats against dogs on frozen {title} features, test accuracy in percent:"
     return Table(["Method", *header], lines, caption)
@@ -92,13 +92,14 @@ def cats_and_dogs(title, model, side):
 def cats_resnet():
     """Table 6 of the survey of instance-dependent PU learning: CIFAR-10's 12,000 cats and dogs,
     five folds, and 20% to 40% of the training cats labeled in proportion to a supervised MLP's
-    posterior. The true prior is given; figures are the mean and standard deviation over the folds.
-    The survey trains a ResNet-18 and tunes each method. Here `timm/resnet18.a1_in1k` is frozen,
-    the images are enlarged to 128 pixels, nothing is tuned, and the pixels come from a JPEG copy.
-    So the published figures are out of reach, and the fair comparison is with the ceiling: the
-    better of two models given all the true labels on the same features. The six methods are
-    linear. AutoPU reads the first 64 principal components, and the networks stop after 3 epochs
-    without gain, both to save time. The best of the nine is picked by test accuracy."""
+    posterior. The columns give that share. The true prior is given; figures are the mean and
+    standard deviation over the folds. The survey trains a ResNet-18 and tunes each method. Here
+    `timm/resnet18.a1_in1k` is frozen, the images are enlarged to 128 pixels, nothing is tuned, and
+    the pixels come from a JPEG copy. So the published figures are out of reach, and the fair
+    comparison is with the better of two models given all the true labels on the same features. The
+    six methods are linear. AutoPU reads the first 64 principal components, and the networks stop
+    after 3 epochs without gain, both to save time. The best of the nine is picked by test
+    accuracy."""
     yield cats_and_dogs("ResNet-18", "timm/resnet18.a1_in1k", 128)
 
 

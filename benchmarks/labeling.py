@@ -124,7 +124,7 @@ def level_line(names, results):
     return [*names, str(len(results)), f"{rate:.1%}", named, verdict(rate <= MOST_LEVEL)]
 
 
-LEVEL_HEADER = ["Draws", "Rejected", "Names a column", "At most 7%"]
+LEVEL_HEADER = ["Draws", "Rejected", "Blames a column", "Rejected in at most 7%"]
 
 
 @suite.case
@@ -136,20 +136,25 @@ def level_by_shape():
         for n_rows, n_draws in ((300, 45), (3000, 30)):
             results = checks(lambda rng: censored(shape, n_rows, rng), n_draws)  # noqa: B023
             lines.append(level_line([shape, f"{n_rows:,}"], results))
-    yield Table(["Posterior", "Rows", *LEVEL_HEADER], lines, "Random labeling, at the 5% level:")
+    yield Table(
+        ["Posterior", "Rows", *LEVEL_HEADER],
+        lines,
+        "False alarms under random labeling, at the 5% level:",
+    )
 
 
 @suite.case
 def level_by_design():
-    """Separable classes are the hardest case for the level, because every top set sits exactly at
-    the bound. A group is 1 to 9 near copies with one class and one label. With weights, a fifth of
-    the unlabeled rows are kept, each with weight 5."""
+    """Separable classes are the hardest case for false alarms, because the top-scoring rows are
+    labeled at exactly the highest rate that random labeling allows. A group is 1 to 9 near copies
+    with one class and one label. With weights, a fifth of the unlabeled rows are kept, each with
+    weight 5."""
     sizes = [(name, 1500, 60) for name in DESIGNS] + [("Censoring", ADULT_ROWS, 30)]
     lines = []
     for name, n_rows, n_draws in sizes:
         results = checks(lambda rng: DESIGNS[name]("Separable", n_rows, rng), n_draws)  # noqa: B023
         lines.append(level_line([name, f"{n_rows:,}"], results))
-    caption = "Random labeling of separable classes, at the 5% level:"
+    caption = "False alarms with separable classes, at the 5% level:"
     yield Table(["Design", "Rows", *LEVEL_HEADER], lines, caption)
 
 
@@ -174,7 +179,12 @@ def power_line(results, columns):
     ]
 
 
-POWER_HEADER = ["Rejected", "Says typicality", "A right column first", "A wrong column first"]
+POWER_HEADER = [
+    "Rejected",
+    "Blames typicality",
+    "Names a right column first",
+    "Names a wrong column first",
+]
 DRIVERS = {"By a noise column": [5], "By a noise and a class column": [1, 6]}
 
 
@@ -196,17 +206,19 @@ def power_lines(shape, labeling, n_draws):
 
 @suite.case
 def power_by_posterior():
-    """32,000 rows with 30% of the positives labeled; 10 draws. The peak is the largest P(s=1|x)
-    over the label frequency. Where it is not above 1, the labels have the very distribution of
-    random labels of another posterior with the same prior, so no valid test can have power.
-    Just above 1, it takes far more rows."""
+    """32,000 rows with 30% of the positives labeled, and 10 draws. The peak is a row's largest
+    chance of being labeled, divided by the share of positives that are labeled. If the peak is at
+    most 1, random labeling of another posterior with the same prior gives exactly the same data, so
+    no valid test can detect the bias. Just above 1, detecting it takes far more rows."""
     lines = []
     for shape in SHAPES:
         line, results = power_lines(shape, "∝ posterior", 10)
         met = verdict(rejected(results) >= LEAST_POWER)
         lines.append([*line[:4], line[5], met if float(line[1]) > 1 else "**no**: not testable"])
-    header = ["Posterior", "Peak", *POWER_HEADER[:2], "Names a column", "At least 80%"]
-    yield Table(header, lines, "Labeling in proportion to the posterior:")
+    header = ["Posterior", "Peak", *POWER_HEADER[:2], "Blames a column", "Rejected in at least 80%"]
+    yield Table(
+        header, lines, "Detecting labels ∝ posterior, by the posterior's shape:", judged="Rejected"
+    )
 
 
 @suite.case
@@ -218,7 +230,11 @@ def power_by_other_labeling():
         for labeling in ("∝ posterior¹⁰", "Hardest first", *DRIVERS)
         for shape in ("Logistic", "Heavy tails", "XOR")
     ]
-    yield Table(["Labeling", "Posterior", "Peak", *POWER_HEADER], lines, "Other labeling:")
+    yield Table(
+        ["Labeling", "Posterior", "Peak", *POWER_HEADER],
+        lines,
+        "Detecting other kinds of biased labeling:",
+    )
 
 
 @suite.case

@@ -136,8 +136,14 @@ def mutual_information():
         lines.append(
             [f"{separation:g}", truth, spread(estimates, 3), f"{np.mean(rejected):.1%}", ranked]
         )
-    header = ["Separation", "True SMI", "Estimate", "Rejected at 5%", "Right column first"]
-    yield Table(header, lines, "PU-SMI, with the draws' standard deviation:")
+    header = [
+        "Separation",
+        "True SMI",
+        "Estimate",
+        "Independence rejected at 5%",
+        "Right column first",
+    ]
+    yield Table(header, lines, "Squared-loss mutual information (SMI) ± standard deviation:")
 
 
 if __name__ == "__main__":

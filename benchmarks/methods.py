@@ -152,7 +152,7 @@ def pgpu_memory():
     X, y = problems.real("adult")
     used = harness.added_memory(prepare_pgpu)
     answer = f"training accuracy {np.mean(used.result.predict(X) == y):.2%}"
-    yield Row("PGPU, added memory", used.bytes, "limit", 300e6, within(1), answer, unit="B")
+    yield Row("PGPU, added memory", used.bytes, "a set limit", 300e6, within(1), answer, unit="B")
 
 
 if __name__ == "__main__":

@@ -134,7 +134,7 @@ def of_peers():
     lines = [[*line, "", ""] for line in error_lines(errors)]
     lines[0][-2:] = "below every peer", verdict(ours < min(theirs))
     header = ["Estimator", *SETS.values(), "Mean", "Target", "Met"]
-    yield Table(header, lines, "The same error beside the peers':")
+    yield Table(header, lines, "The same error, compared with other libraries:")
 
 
 def biased_labelings(name):
@@ -265,7 +265,11 @@ def intervals():
     columns = [
         cell
         for size in SIZES
-        for cell in (f"{size:,} rows: covered", "Top above the estimate", "Error")
+        for cell in (
+            f"{size:,} rows: contains the prior",
+            "Upper end minus estimate",
+            "Mean absolute error",
+        )
     ]
     yield Table(["Data", *columns, "Target", "Met"], lines, "The 95% interval on generated data:")
 

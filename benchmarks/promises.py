@@ -39,10 +39,10 @@ def draw(rng, size, posterior, labeling="at random", *, rounded=False):
 @suite.case
 def recall_promise():
     """uPU is fitted to 2,000 generated rows. Each of 500 draws takes new labeled rows, asks
-    `threshold_for_recall`, and measures the recall on all the positives among 400,000 further
-    rows. "Exact" is the rate that the Beta law gives without ties. A rate counts as met unless it
-    is below the confidence by more than chance allows (a one-sided binomial test at 1%). The last
-    setting breaks the assumption, to show what biased labeling does to the promise."""
+    `threshold_for_recall`, and measures the recall on all the positives among 400,000 further rows.
+    The rate in theory is what the Beta distribution gives without ties. A rate counts as met unless
+    it is below the confidence by more than chance allows (a one-sided binomial test at 1%). The
+    last setting breaks the assumption, to show what biased labeling does to the promise."""
     settings = {
         "Logistic posterior": ("logistic", "at random", False, "linear"),
         "Ring, rbf model": ("ring", "at random", False, "rbf"),
@@ -70,7 +70,16 @@ def recall_promise():
             shares = recall, confidence, kept / DRAWS, beta.sf(recall, count + 1 - rank, rank)
             figures = [f"{share:.1%}" for share in (*shares, reached.mean())]
             lines.append([name, f"{count:,}", *figures, met if promised else "not promised"])
-    header = ["Data", "Labeled rows", "Recall", "Confidence", "Kept", "Exact", "Mean recall", "Met"]
+    header = [
+        "Data",
+        "Labeled rows",
+        "Promised recall",
+        "Confidence",
+        "Draws that reach it",
+        "Rate in theory",
+        "Mean recall",
+        "Met",
+    ]
     yield Table(header, lines, "How often the promised recall is reached:")
 
 
@@ -86,7 +95,7 @@ def count_error(name, posterior, labeling, scenario, seed):
         others, _, marked, chance = draw(rng, ROWS, posterior, labeling)
         X, e = np.vstack([X, others[marked]]), np.append(e, chance[marked])
         s, unlabeled = np.arange(len(X)) >= ROWS, slice(None)
-    known = name == "SAR-PU, e given"
+    known = name == "SAR-PU, propensity given"
     model = getattr(pufast, METHODS[name])(**options)
     model.fit(X, s, **{"propensity": e} if known else {})
     given = {"propensity": new[3][unlabeled]} if known and scenario == "censoring" else {}
@@ -100,7 +109,7 @@ METHODS = {
     "uPU": "UPUClassifier",
     "nnPU": "NNPUClassifier",
     "SAR-PU": "SARPUClassifier",
-    "SAR-PU, e given": "SARPUClassifier",
+    "SAR-PU, propensity given": "SARPUClassifier",
     "Auto": "AutoPUClassifier",
 }
 

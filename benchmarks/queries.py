@@ -85,12 +85,14 @@ def digits(data, seed):
 def mnist_queries():
     """The table of Han, Chen and Xu's poster on active PU learning. The poster gives neither its
     classes, its network, its sample sizes nor its number of questions, so compare the gains rather
-    than the levels. Here even digits are positive, with 1,000 of them labeled and 20,000 of the
-    60,000 images as unlabeled rows (case-control, prior given). A network with hidden layers of 256
-    and 64 units reads the first 50 principal components, and is trained by nnPU with the sigmoid
-    loss. Ten epochs of warm-up are followed by ten that each start with 50 answers, as in the
-    poster's best schedule, and by five more. Unlike the poster, the negative answers are used too.
-    Figures are the mean and standard deviation over three seeds, on the 10,000 test images."""
+    than the levels. A gain is the points of accuracy above asking no questions. The poster's names
+    for the strategies are in brackets. Here even digits are positive, with 1,000 of them labeled
+    and 20,000 of the 60,000 images as unlabeled rows (case-control, prior given). A network with
+    hidden layers of 256 and 64 units reads the first 50 principal components, and is trained by
+    nnPU with the sigmoid loss. Ten epochs of warm-up are followed by ten that each start with 50
+    answers, as in the poster's best schedule, and by five more. Unlike the poster, the negative
+    answers are used too. Figures are the mean and standard deviation over three seeds, on the
+    10,000 test images."""
     data = dict(np.load(data_folder("mnist") / "mnist.npz"))
     accuracy, positives = defaultdict(list), defaultdict(list)
     for seed in range(N_SEEDS):
@@ -112,12 +114,14 @@ def mnist_queries():
         "Strategy",
         "Ours",
         "Published",
-        "Reached",
+        "At least the published figure",
         "Our gain",
-        "Its gain",
-        "Positive answers",
+        "Published gain",
+        "Answers that were positive",
     ]
-    yield Table(header, lines, "MNIST after 500 questions, test accuracy in percent:")
+    yield Table(
+        header, lines, "MNIST after 500 questions, test accuracy in percent:", judged="Ours"
+    )
 
 
 @suite.case
@@ -145,7 +149,12 @@ def adult_queries():
         lines.append(
             [strategy, spread(ours), percent(positives), spread(naive) * (strategy != NONE)]
         )
-    header = ["Strategy", "Accuracy", "Positive answers", "If the answers are taken as random"]
+    header = [
+        "Strategy",
+        "Accuracy",
+        "Answers that were positive",
+        "If the answers are taken as random",
+    ]
     yield Table(header, lines, "Adult after 300 questions, test accuracy in percent:")
 
 

@@ -79,7 +79,7 @@ def leads(results):
 
 
 def by_table(results):
-    groups = {"chosen on": CHOSEN_ON, "checked on": CHECKED_ON, "earlier": EARLIER}
+    groups = {"tuning tables": CHOSEN_ON, "check tables": CHECKED_ON, "development sets": EARLIER}
     each = [leads(results[results.share == share]) for share in SHARES]
     lines = []
     for group, names in groups.items():
@@ -96,16 +96,21 @@ def targets(results):
     reported = (results[results.labeling == LABELINGS[0]].mechanism != "random").to_numpy()
     column, worst = many.xs(COLUMN, level="labeling").mean(), "`{}`, {}"
     lines = [
-        ["Mean lead at 30%", f"{many.mean():+.2f}", "at least 3", verdict(many.mean() >= 3)],
-        ["The same, by one column", f"{column:+.2f}", "at least 4", verdict(column >= 4)],
+        ["Mean lead, 30% labeled", f"{many.mean():+.2f}", "at least 3", verdict(many.mean() >= 3)],
         [
-            f"Worst case at 30%: {worst.format(*many.idxmin()).lower()}",
+            "Mean lead, 30% labeled by one column",
+            f"{column:+.2f}",
+            "at least 4",
+            verdict(column >= 4),
+        ],
+        [
+            f"Worst, 30% labeled: {worst.format(*many.idxmin()).lower()}",
             f"{many.min():+.1f}",
             "at least -3",
             verdict(many.min() >= -3),
         ],
-        ["Mean lead at 10%", f"{few.mean():+.2f}", "above 0", verdict(few.mean() > 0)],
-        [f"Worst case at 10%: {worst.format(*few.idxmin()).lower()}", f"{few.min():+.1f}", "", ""],
+        ["Mean lead, 10% labeled", f"{few.mean():+.2f}", "above 0", verdict(few.mean() > 0)],
+        [f"Worst, 10% labeled: {worst.format(*few.idxmin()).lower()}", f"{few.min():+.1f}", "", ""],
         [
             "A bias is reported under random labeling, on all tables",
             f"{reported.sum()} of {len(reported)} fits",
@@ -113,8 +118,8 @@ def targets(results):
             verdict(reported.mean() <= 0.05),
         ],
     ]
-    caption = "On the twelve tables, the lead is over the best plain method on each case:"
-    return Table(["Measure", "Figure", "Target", "Met"], lines, caption)
+    caption = "Lead over the best plain method, in points of average precision:"
+    return Table(["Measure", "Result", "Target", "Met"], lines, caption)
 
 
 def all_cases():
@@ -125,17 +130,18 @@ def all_cases():
 @suite.case
 def hidden_positives():
     """Average precision among the unlabeled rows, as the mean of three draws, with no prior given.
-    The twelve tables are whole, and the seven earlier sets are cut to 10,000 rows. The posterior is
-    a boosted supervised model's, and the column is drawn at random each time. The ensemble's
-    constants were chosen on six of the twelve and then checked on the other six. The linear
-    member's least share was added after that check, and its size chosen on the first six. The
-    earlier sets were in use throughout. Logistic regression and LightGBM have their defaults and
+    The first table is about the twelve real tables, which are used whole. The ensemble's constants
+    were chosen on six of them (the tuning tables) and then checked on the other six. One constant,
+    the least weight of the ensemble's linear model, was added after that check, and its value was
+    chosen on the tuning tables. The seven development sets were in use throughout, and are cut to
+    10,000 rows. The posterior comes from a boosted supervised model, and the column that governs
+    labeling is drawn at random each time. Logistic regression and LightGBM have their defaults and
     are scored by five folds. Plain bagging is 200 trees on balanced samples, scored out of bag, and
     so is pulearn's. pu-toolbox scores the rows that it was fitted on, and its uPU gets the true
     prior. "All the true labels" is our ensemble's held-out score when no label is hidden."""
     results = all_cases()
     yield targets(results)
-    for names, title in ((TABLES, "twelve tables"), (EARLIER, "earlier sets")):
+    for names, title in ((TABLES, "twelve tables"), (EARLIER, "seven development sets")):
         for share in SHARES:
             some = results[results.table.isin(names) & (results.share == share)]
             yield by_method(some, f"Average precision on the {title}, with {share:.0%} labeled:")

@@ -56,9 +56,9 @@ def one_case(case, methods=tuple(MODELS)):
 
 @suite.case
 def classes_of_tables():
-    """The twelve tables and the seven earlier sets, with 30% of the positives labeled. Models are
-    fitted on 70% of the rows and tested on the rest. A figure is the mean of three draws. SAR-PU
-    is fitted only under random labeling."""
+    """The twelve tables and the seven development sets, with 30% of the positives labeled. Models
+    are fitted on 70% of the rows and tested on the rest. A figure is the mean of three draws.
+    SAR-PU is fitted only under random labeling."""
     jobs = map(joblib.delayed(one_case), cases(TABLES + EARLIER, shares=[0.3]))
     results = pd.DataFrame(joblib.Parallel(CORES)(jobs))
     means = results.groupby(["table", "labeling"])[[*MODELS, SUPERVISED]].mean()
@@ -74,12 +74,12 @@ def classes_of_tables():
         lead = (means[name] - means[NNPU]).dropna()
         worst = "`{}`, {}".format(*lead.idxmin()).lower()
         target = f"at least -{ALLOWED:g}", verdict(lead.min() >= -ALLOWED)
-        lines.append([f"{name}, above nnPU at worst: {worst}", f"{lead.min():+.1f}", *target])
+        lines.append([f"{name}, minus nnPU at worst: {worst}", f"{lead.min():+.1f}", *target])
     lead = means[ENSEMBLE] - means[SUPERVISED]
-    work, worst = f"{ENSEMBLE}, above supervised", "`{}`, {}".format(*lead.idxmin()).lower()
+    work, worst = f"{ENSEMBLE}, minus supervised", "`{}`, {}".format(*lead.idxmin()).lower()
     lines.append([f"{work} on average", f"{lead.mean():+.1f}", "above 0", verdict(lead.mean() > 0)])
     lines.append([f"{work} at worst: {worst}", f"{lead.min():+.1f}", "", ""])
-    yield Table(["Measure", "Points", "Target", "Met"], lines)
+    yield Table(["Measure", "Points", "Target", "Met"], lines, "Differences in test accuracy:")
 
 
 @suite.case

@@ -82,7 +82,7 @@ def summary(work, pairs, target, caption):
         [f"`{case.table}`", *map(format_figure, times), speed(*times), f"{a:.1f}", f"{b:.1f}"]
         for case, times, (a, b) in zip(CASES, seconds, precision, strict=True)
     ]
-    header = ["Table", "Our time", "Its time", "We are", "Our precision", "Its precision"]
+    header = ["Table", "Our time", "Its time", "Ours against it", "Our precision", "Its precision"]
     yield Table(header, lines, caption)
 
 
@@ -102,7 +102,12 @@ def forest():
         X, labels = np.ascontiguousarray(numbers(case.X), np.float32), case.labels
         ours = measure(partial(our_forest, X, labels), budget=0.5)
         pairs.append((ours, by_threads("scikit-learn", partial(their_forest, X, labels))))
-    yield from summary("The forest", pairs, faster(10), "The forest beside scikit-learn's trees:")
+    yield from summary(
+        "pufast's forest of 200 trees",
+        pairs,
+        faster(10),
+        "The forest compared with scikit-learn's:",
+    )
 
 
 @suite.case
@@ -117,7 +122,7 @@ def whole_ranking():
         pairs.append((ours, by_threads("LightGBM", partial(boosted, X, labels))))
         for name, timings in others.items():
             timings.append(fastest({name: partial(PLAIN[name], X, labels)}, budget=0).seconds)
-    yield from summary(OURS, pairs, faster(1), f"{OURS} beside five-fold LightGBM:")
+    yield from summary(OURS, pairs, faster(1), f"{OURS} compared with five-fold LightGBM:")
     ours, lightgbm = gmean([[timing.seconds for timing in pair] for pair in pairs])
     seconds = {name: gmean(timings) for name, timings in others.items()}
     yield from (Row(OURS, ours, name, theirs) for name, theirs in seconds.items())
@@ -153,7 +158,9 @@ def million_rows():
     work = f"{OURS}, 1,000,000 × 30"
     sound = precision[0] > precision[1] - 0.005
     yield Row(work, ours.seconds, peer.label, peer.seconds, faster(1), *answers, sound=sound)
-    yield Row(f"{work}, memory", added_memory(prepared).bytes, "X", X.nbytes, within(2), unit="B")
+    yield Row(
+        f"{work}, memory", added_memory(prepared).bytes, "the input", X.nbytes, within(2), unit="B"
+    )
 
 
 if __name__ == "__main__":

@@ -8,55 +8,82 @@ import dataclasses
 import importlib
 import json
 import sys
-import textwrap
 import traceback
 
 import harness
-from harness import ROOT, Plot, Points, Row, Table, Target
+from glossary import terms_used
+from harness import ROOT
+from layout import markdown, paragraph
+from plots import draw, draw_points, draw_speedups
+from records import Plot, Points, Row, Table, Target
+from summary import Section, summary
 
 PACKAGES = ("numpy", "scipy", "scikit-learn", "torch", "glum", "pulearn", "pu-toolbox")
 PACKAGES += ("cvxopt", "skada", "densratio", "pykeops", "lightgbm")
 
-SPEED = """\
+# An introduction's text from this heading on goes to the foot of its page.
+METHOD = "## How it was measured"
+
+SPEED = f"""\
 # Benchmarks
 
-`./run bench` measures everything here and writes this page. `./run bench WORD` reruns only the
-cases whose names contain the word, and `./run bench --list` names them. Cases on real data read it
-from the folder in `PUFAST_DATA`, by default `../shared/data`. CPU against GPU has
-[its own command](gpu.md#check-your-own-gpu).
+This page compares pufast's time, memory and accuracy with those of other libraries, and shows how
+its costs grow with the data. Other pages cover [ranking](benchmarks-ranking.md),
+[unknown labeling](benchmarks-trust.md), [published results](benchmarks-published.md) and
+[the GPU](gpu.md#check-your-own-gpu).
 
-Unless a case says otherwise, a time is the best of several runs after a warm-up; work that takes
-seconds runs once or twice. pufast runs with its default threads. Each peer runs at its best thread
-count and solver, on input that was scaled for it outside its time. Memory is the peak that a call
-adds to the resident size of a separate process. A target counts as met only if the answer is also
-as good as its case asks.
+{METHOD}
 
-This page takes about half an hour on two cores, and [Trust](benchmarks-trust.md) and
-[Published results](benchmarks-published.md) over an hour more. On the shared virtual machine named
-below, two timings of the same work differ by up to a third, so a ratio that close to its target can
-fall on either side of it."""
+Unless a case says otherwise, a time is the best of several runs after a warm-up. Work that takes
+seconds runs once or twice. pufast runs with its default threads. Each other library runs with its
+best thread count and solver, and the time to scale its input is not counted. Memory is the peak
+that a call adds to the resident size of a separate process.
 
-RANKING = """\
+A target counts as met only if the answer is also as good as its case asks. On the shared virtual
+machines named below, two timings of the same work differ by up to a third. A result that close to
+its target can fall on either side of it.
+
+`./run bench` measures everything and writes these pages. `./run bench WORD` reruns only the cases
+whose names contain the word, and `./run bench --list` names them. Cases on real data read it from
+the folder in `PUFAST_DATA`, by default `../shared/data`. On two cores this page takes about half an
+hour. The pages on unknown labeling and published results take over an hour more."""
+
+RANKING = f"""\
 # Ranking benchmarks
 
-How well and how fast [`pufast.rank`](ranking.md) finds the hidden positives of real tables. Each
-table is fully labeled. We hide most of the positives' labels, and see how high those rows come in
-the list. Average precision is 100 if they all come first.
+This page shows how well and how fast [`pufast.rank`](ranking.md) finds hidden positives, compared
+with logistic regression, LightGBM, bagging, pulearn and pu-toolbox. We take fully labeled real
+tables, hide most of the positives' labels, and see how high those rows come in the list. The score
+is average precision, which is 100 if they all come first.
 
-The commands and the data are those of [Benchmarks](benchmarks.md). This page takes about an hour
-the first time, most of it for the peers, whose answers are then kept in `build/benchmark-cache`."""
+{METHOD}
 
-TRUST = """\
+The commands and the data are those of [Benchmarks](benchmarks.md#how-it-was-measured). This page
+takes about an hour the first time. Most of that goes to the other libraries, whose answers are then
+kept in `build/benchmark-cache`."""
+
+TRUST = f"""\
 # Benchmarks with an unknown labeling
 
-How far the answers can be trusted when nobody knows how the labels were chosen. The commands and
-the data are those of [Benchmarks](benchmarks.md)."""
+This page shows how far pufast's answers can be trusted when nobody knows how the labeled positives
+were chosen. Most cases label the same data in several ways. They compare the answers with the
+truth, and with those of pulearn and pu-toolbox.
 
-PUBLISHED = """\
+{METHOD}
+
+The commands and the data are those of [Benchmarks](benchmarks.md#how-it-was-measured)."""
+
+PUBLISHED = f"""\
 # Published results
 
-The papers' experiments, repeated. `./run bench WORD` runs the case of that name; the data is as in
-[Benchmarks](benchmarks.md)."""
+This page repeats experiments from the papers that pufast implements, and compares its accuracy with
+the published figures. Several experiments cannot be repeated exactly. The notes under each
+section's tables say what differs.
+
+{METHOD}
+
+`./run bench WORD` runs the case of that name. The data is that of
+[Benchmarks](benchmarks.md#how-it-was-measured)."""
 
 # Each page's introduction, and the modules that are its sections.
 PAGES = {
@@ -99,54 +126,6 @@ def decode(fields):
     return kind(**fields)
 
 
-def draw(plot, folder):
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(4.8 * len(plot.panels), 3.9), layout="constrained")
-    panels = figure.subplots(1, len(plot.panels), squeeze=False)[0]
-    for axes, (ylabel, curves) in zip(panels, plot.panels.items(), strict=True):
-        for name, (xs, ys) in curves.items():
-            axes.loglog(xs, ys, marker="o", markersize=4, label=name)
-        axes.set(xlabel=plot.xlabel, ylabel=ylabel)
-        axes.grid(alpha=0.3)
-        axes.legend(fontsize="small")
-    figure.suptitle(plot.title)
-    figure.savefig(folder / f"{plot.name}.png", dpi=100)
-
-
-def draw_points(plot, folder):
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7.2, 3.8), layout="constrained")
-    axes = figure.subplots()
-    for place, (name, point) in enumerate(plot.points.items()):
-        colour, weight = ("tab:gray", "normal") if place else ("tab:blue", "bold")
-        axes.scatter(*point, s=70, color=colour)
-        axes.annotate(name, point, (0, 9), textcoords="offset points", ha="center", weight=weight)
-    axes.set(xscale="log", xlabel=plot.xlabel, ylabel=plot.ylabel, title=plot.title)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("{x:g}")
-    axes.margins(0.18)
-    axes.grid(alpha=0.3, which="both")
-    figure.savefig(folder / f"{plot.name}.png", dpi=100)
-
-
-def draw_speedups(rows, folder):
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(9.6, 1.2 + 0.28 * len(rows)), layout="constrained")
-    axes = figure.subplots()
-    places, ratios = range(len(rows)), [row.ratio for row in rows]
-    colours = ["tab:blue" if row.met else "tab:orange" for row in rows]
-    axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color=colours)
-    axes.plot([row.target.factor for row in rows], places, "k|", markersize=14)
-    axes.set_yticks(places, [row.work.replace("`", "") for row in rows], fontsize="small")
-    axes.set(xscale="log", ylim=(len(rows) - 0.4, -0.6))
-    axes.xaxis.set_major_formatter("{x:g}×")
-    axes.set_xlabel("Speed over the peer (tick: the target; orange: missed in speed or quality)")
-    figure.savefig(folder / "speedups.png", dpi=100)
-
-
 def stored(store, module):
     path = store / f"{module}.json"
     return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
@@ -156,7 +135,7 @@ def write_page(path, introduction, suites, store):
     """Write a page and its plots for those cases of ``suites`` that have results."""
     images = path.parent / "img"
     images.mkdir(parents=True, exist_ok=True)
-    sections, rows, machines = [], [], {}
+    sections, body, machines = [], [], {}
     for module, suite in suites.items():
         results = stored(store, module)
         names = [name for name in suite.cases if name in results]
@@ -167,30 +146,29 @@ def write_page(path, introduction, suites, store):
             result = results[name]
             items += map(decode, result["items"])
             machines.setdefault(result["machine"], []).append(f"`{name}`")
-            method = f"- `{name}`: " + " ".join(suite.method(name).split())
-            methods.append(
-                textwrap.fill(method, 100, subsequent_indent="  ", break_on_hyphens=False)
-            )
-        sections += [f"## {suite.title}", harness.markdown(items)]
+            if suite.method(name):
+                methods.append(paragraph(f"- `{name}`: {suite.method(name)}"))
+        sections.append(Section(module, suite.title, items))
+        body += [f"## {suite.title}", markdown(items)]
         for plot in (item for item in items if isinstance(item, Plot | Points)):
             (draw if isinstance(plot, Plot) else draw_points)(plot, images)
-            sections.append(f"![{plot.title}](img/{plot.name}.png)")
-        sections.append("\n".join(methods))
-        rows += [item for item in items if isinstance(item, Row) and item.met is not None]
+            body.append(f"![{plot.title}](img/{plot.name}.png)")
+        if methods:
+            body += ["How each case was run:", "\n".join(methods)]
 
-    summary = [
+    opening, _, method = (part.strip() for part in introduction.partition(METHOD))
+    top = [opening, summary(sections)]
+    timed = [row for section in sections for row in section.rows if row.unit == "s"]
+    speedups = [row for row in timed if row.met is not None and row.target.kind == "faster"]
+    if speedups and path.name == "benchmarks.md":
+        draw_speedups(speedups, images)
+        top.append("![Speed compared with the fastest alternative](img/speedups.png)")
+    measured = [
         f"Measured on: {machine}" + (f" ({', '.join(names)})." if len(machines) > 1 else ".")
         for machine, names in machines.items()
     ]
-    if rows:
-        met = sum(row.met for row in rows)
-        summary.append(f"Targets of time and memory met: {met} of {len(rows)}.")
-    speedups = [row for row in rows if row.target.kind == "faster" and row.unit == "s"]
-    if speedups and path.name == "benchmarks.md":
-        draw_speedups(speedups, images)
-        summary.append("![Speed over the fastest peer](img/speedups.png)")
-    page = "\n\n".join(filter(None, [introduction, *summary, *sections]))
-    path.write_text(page + "\n", encoding="utf-8")
+    parts = [*top, terms_used("\n".join(top + body)), *body, METHOD, method, *measured]
+    path.write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
 
 
 def run_case(module, name):

@@ -73,9 +73,9 @@ def input_size():
 
 @suite.case
 def ten_million_rows():
-    """Each linear method on up to ten million rows of 100 Gaussian float32 columns. The rows on
-    growth show the steepest of the tenfold steps from 10,000 rows up; memory under 2 MB counts as
-    2 MB."""
+    """Each linear method on up to ten million rows of 100 Gaussian float32 columns. The rows grow
+    tenfold at each step from 10,000 up, and the tables show the step where the cost grew most.
+    Memory under 2 MB counts as 2 MB."""
     size = input_size()
     whole = problems.dense(LINEAR_ROWS[-1], LINEAR_COLUMNS, np.float32)
     parts = [head(whole, n_rows) for n_rows in LINEAR_ROWS]
@@ -132,7 +132,7 @@ def million_rows_with_kernels():
         answers[name] = whole.describe(costs[name][-1].result)
     for name, answer in answers.items():
         work = f"{name}, {KERNEL_ROWS[-1]:,} rows"
-        yield memory_row(work, costs[name][-1], "limit", 2e9, 1, answer)
+        yield memory_row(work, costs[name][-1], "a set limit", 2e9, 1, answer)
     for name in costs:
         yield from growth_rows(name, KERNEL_ROWS, costs[name])
     yield growth_plot("kernel-scaling", "Kernel models, 20 float64 columns", KERNEL_ROWS, costs)

@@ -12,7 +12,7 @@ from harness import ROOT, Suite, Table, verdict
 from problems import METHODS, Problem
 from pufast.datasets import label_positives, make_two_gaussians
 
-suite = Suite("The survey")
+suite = Suite("The survey of instance-dependent PU learning")
 run = suite.run
 
 CLASSIFIERS = {name: getattr(pufast, title) for name, title in METHODS.items()}
@@ -98,10 +98,18 @@ def table_5():
             cells = [f"{spread(a)} ({t:.1f})" for a, t in zip(ours, theirs, strict=False)]
             met = verdict(ours.mean(axis=1).max() > max(theirs))
             lines.append([data, f"{share:.0%}", *cells, spread(ours[-1]), spread(ceiling), met])
-    header = ["Data", "Labeled", *CLASSIFIERS, "All true labels", "Our best beats its best"]
-    caption = "Its Table 5: test accuracy in percent ± the folds' standard deviation (published):"
+    header = [
+        "Data",
+        "Labeled",
+        *CLASSIFIERS,
+        "All true labels",
+        "Our best beats the survey's best",
+    ]
+    caption = (
+        "Test accuracy in percent ± standard deviation, with the survey's Table 5 in brackets:"
+    )
     yield Table(header, lines, caption)
-    yield Table(["Data", "Here", "Its Table 4"], counts, "Positives and negatives:")
+    yield Table(["Data", "Our files", "The survey's Table 4"], counts, "Positives and negatives:")
 
 
 def draw(X, y, labels, models, accuracy):
@@ -153,7 +161,7 @@ def two_gaussians():
         accuracy = np.array([list(each.values()) for each in draws]).T
         met = verdict(accuracy.mean(axis=1).max() >= BAYES - 1.5)
         lines.append([title, *map(spread, accuracy), f"{BAYES:.1f}", met])
-    header = ["Labeling", *CLASSIFIERS, "Bayes", "Within 1.5"]
+    header = ["Labeling", *CLASSIFIERS, "Best possible", "Our best is within 1.5 points of it"]
     yield Table(
         header, lines, "Two Gaussians: accuracy in percent ± the draws' standard deviation:"
     )

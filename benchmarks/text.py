@@ -75,7 +75,7 @@ def hidden_positives():
             ours, *theirs = means = np.mean(found, axis=0)
             met = verdict(ours >= max(theirs) - 1)
             lines.append([f"`{name}`", f"{share:.0%}", *(f"{x:.1f}" for x in means), met])
-    header = ["Table", "Labeled", OURS, LOGISTIC, BOOSTED, "At most 1 below the better"]
+    header = ["Table", "Labeled", OURS, LOGISTIC, BOOSTED, "At most 1 point below the better peer"]
     yield Table(header, lines, "Average precision:")
 
 
@@ -110,7 +110,9 @@ def corpus(size):
 def growth():
     """Generated documents of 40 words, with 3% of the rows labeled at either size."""
     few, many = (measure(partial(ranked, *corpus(size)), budget=0) for size in (10**4, 10**5))
-    yield Row(f"{OURS}, 100,000 documents", many.seconds, "10,000", few.seconds, within(10))
+    yield Row(
+        f"{OURS}, 100,000 documents", many.seconds, "10,000 documents", few.seconds, within(10)
+    )
 
 
 if __name__ == "__main__":

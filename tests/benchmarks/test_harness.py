@@ -43,11 +43,15 @@ def test_fastest_tries_each_thread_count_and_drops_poor_answers(clock):
 @pytest.mark.parametrize(
     ("row", "cells"),
     [
-        (Row("a", 0.01, "b", 0.03, faster(2)), "10 ms | b | 30 ms | 3× faster | ≥ 2× | yes"),
-        (Row("a", 1, "b", 3, faster(4)), "3× faster | ≥ 4× | **no** |"),
-        (Row("a", 1, "b", 3, faster(2), sound=False), "**no** (quality)"),
-        (Row("a", 3, "b", 2, within(1.25)), "1.5× as much | ≤ 1.25× | **no**"),
-        (Row("a", 5e8, "b", 4e9, within(0.25), unit="B"), "4 GB | 0.125× as much | ≤ 0.25× | yes"),
+        (Row("a", 0.01, "b", 0.03, faster(2)), "30 ms | 3× faster | at least 2× faster | yes"),
+        (Row("a", 1, "b", 3, faster(4)), "3× faster | at least 4× faster | **no** |"),
+        (Row("a", 4.6, "b", 1, faster(1)), "4.6× slower | no slower | **no** |"),
+        (Row("a", 1, "b", 3, faster(2), sound=False), "**no** (answer not good enough)"),
+        (Row("a", 3, "b", 2, within(1.25)), "1.5× slower | at most 1.25× slower | **no**"),
+        (Row("a", 1, "b", 4, within(2)), "4× faster | at most 2× slower | yes"),
+        (Row("a", 1, "b", 1.001), "| the same |"),
+        (Row("a", 9, "1,000 rows", 1, within(12)), "9× as long | at most 12× as long | yes"),
+        (Row("a", 5e8, "b", 4e9, within(0.25), unit="B"), "12.5% as much | at most 25% as much"),
     ],
 )
 def test_a_row_says_whether_its_target_is_met(row, cells):

@@ -37,11 +37,11 @@ def update(monkeypatch, tmp_path):
 def test_a_partial_run_replaces_only_its_own_rows(update):
     page, _ = update(2, "m.first", "m.second")
     assert "| one | 500 ms |" in page
-    assert "met: 1 of 1" in page
+    assert "meets 1 of 1" in page
     page, _ = update(0.5, "m.first")
     assert "| one | 2 s |" in page
     assert "| two | 2 |" in page
-    assert "met: 0 of 1" in page
+    assert "meets 0 of 1" in page
     assert "- `first`: How the first is measured." in page
 
 
