@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "isa.hpp"
 #include "matrix.hpp"
@@ -14,13 +15,35 @@ namespace pufast {
 
 struct Evaluation {
   Objective objective;
-  const double* coef = nullptr;    ///< scores x (cols + 1)
-  const double* label = nullptr;   ///< one a row
-  const double* weight = nullptr;  ///< one a row, or null for ones
-  bool native_precision = false;   ///< multiply dense floats as floats, which is faster
-  double* parts = nullptr;         ///< out: the weighted sum of each part
-  double* gradient = nullptr;      ///< out: that of the mixed parts, shaped as coef
-  double* curvature = nullptr;     ///< out, or null: curvatures_for(scores) x rows, weighted
+  const double* coef = nullptr;         ///< scores x (cols + 1)
+  const double* label = nullptr;        ///< one a row, or null if there are marks
+  const std::uint8_t* marks = nullptr;  ///< labels of 0 and 1, a byte each
+  const double* weight = nullptr;       ///< one a row, or null for ones
+  double* parts = nullptr;              ///< out: the weighted sum of each part
+  double* gradient = nullptr;           ///< out: that of the mixed parts, shaped as coef
+  double* curvature = nullptr;          ///< out, or null: curvatures_for(scores) x rows, weighted
+};
+
+/// The Hessian whose row curvatures an Evaluation wrote, times a vector.
+struct HessianProduct {
+  int n_scores = 1;
+  const double* curvature = nullptr;
+  const double* vector = nullptr;  ///< n_scores x (cols + 1)
+  double* out = nullptr;           ///< shaped as vector
+};
+
+/// What any number of problems want from one read of a matrix.
+struct Batch {
+  std::vector<Evaluation> evaluations;
+  std::vector<HessianProduct> products;
+  bool native_precision = false;  ///< multiply dense floats as floats, which is faster
+};
+
+/// A row-major table of labels, of any type whose cells are 1, 2, 4 or 8 bytes.
+struct LabelTable {
+  const void* cells;
+  const void* values;  ///< two cells: that of an unlabeled row, and that of a labeled one
+  Index rows, cols, cell_bytes;
 };
 
 /// Sums that column_moments gives for each column.
@@ -33,16 +56,16 @@ struct Marks {
 
 template <Isa>
 struct Passes {
-  /// out[i] = x[i] . coef + intercept. O(stored) time.
-  static void scores(const Context& ctx, const Matrix& x, const double* coef, double* out);
+  /// out[k][i] = x[i] . coef[k] + its intercept, for each of `lines` lines of coefficients.
+  static void scores(const Context& ctx, const Matrix& x, Index lines, const double* coef,
+                     double* out);
 
-  /// Risk, gradient and row curvatures, in one read of the matrix. A NaN or an infinity in the
-  /// matrix always reaches the gradient.
-  static void evaluate(const Context& ctx, const Matrix& x, const Evaluation& evaluation);
+  /// Risks, gradients, row curvatures and Hessian products, in one read of the matrix. A NaN or an
+  /// infinity in the matrix always reaches every gradient.
+  static void together(const Context& ctx, const Matrix& x, const Batch& batch);
 
-  /// The Hessian whose row curvatures `evaluate` wrote, times `vector`, in one read of the matrix.
-  static void hessian_product(const Context& ctx, const Matrix& x, int n_scores,
-                              const double* curvature, const double* vector, double* out);
+  /// out is cols x rows, with 1 for a labeled cell. False if a cell has the bits of neither value.
+  static bool label_lines(const Context& ctx, const LabelTable& table, std::uint8_t* out);
 
   /// out = sum over rows of weight[i] [x[i], 1]' [x[i], 1], of side cols + 1. Weights may have
   /// either sign, and rows of weight 0 cost nothing. Dense floats are multiplied as floats.

@@ -1,8 +1,6 @@
-// Passes that score a block of rows, apply a step to each row, and add the block to a gradient.
-#include <functional>
-
+// Passes that score a block of rows, apply a step to each row, and add the block to the gradients.
 #include "passes.hpp"
-#include "simd/blocks.hpp"
+#include "simd/lanes.hpp"
 #include "simd/math.hpp"
 #include "simd/reduce.hpp"
 
@@ -11,89 +9,48 @@ namespace PUFAST_ISA {
 namespace {
 
 using V = Vec<double>;
-using Block = double[kMaxScores][kMaxBlock];
-
-/// Replaces the scores of rows [begin, begin + count) by their gradients, and adds to `parts`.
-using RowStep = std::function<void(Index begin, Index count, Block& z, double* parts, Ahead&)>;
 
 constexpr double kRowWork = 40;  // what a row objective costs, in multiply-adds
 
-/// Copies the coefficients to their slots.
-template <class Blocks>
-void arrange(const Blocks& blocks, Index cols, int n_scores, const double* coef,
-             typename Blocks::Real* slots) {
-  for (int k = 0; k < n_scores; ++k, coef += cols + 1) {
-    for (Index j = 0; j < cols; ++j) {
-      slots[k * blocks.width() + blocks.slot(j)] = static_cast<typename Blocks::Real>(coef[j]);
-    }
-  }
-}
+/// The scores of some rows, which a step replaces by their gradients. Lines are `step` apart.
+struct Block {
+  Index begin, count;
+  double* z;
+  Index step;
+};
 
 Index mean_row_length(const Matrix& x) {
   return 1 + static_cast<Index>(x.stored()) / std::max<Index>(x.rows, 1);
 }
 
-void fused_pass(const Context& ctx, const Matrix& x, bool native_precision, int n_scores,
-                const double* coef, const RowStep& step, double* parts, double* gradient) {
-  with_blocks<true>(ctx, x, native_precision, [&](const auto& blocks) {
-    using Blocks = std::decay_t<decltype(blocks)>;
-    const Index width = blocks.width(), block = blocks.rows(), length = mean_row_length(x);
-    const Buffer<typename Blocks::Real> shared(Blocks::kPaired ? 0 : n_scores * width);
-    if (!Blocks::kPaired) arrange(blocks, x.cols, n_scores, coef, shared.data());
-    const Index intercepts = n_scores * width, first_part = intercepts + n_scores;
-    const Split split(ctx, x.rows, n_scores * (x.stored() + kRowWork * static_cast<double>(x.rows)),
-                      static_cast<double>(first_part), block);
-
-    const auto total =
-        sum_over_rows(ctx, split, first_part + kParts, [&](Index begin, Index end, double* sums) {
-          auto* slots = shared.data();
-          if constexpr (Blocks::kPaired) arrange(blocks, x.cols, n_scores, coef, slots = sums + 1);
-          alignas(64) Block z = {};
-          Pacer pacer;
-          for (; begin < end; begin += block) {
-            const Index count = std::min(block, end - begin);
-            Ahead ahead = blocks.after(begin, count);
-            for (int k = 0; k < n_scores; ++k) {
-              const double intercept = coef[k * (x.cols + 1) + x.cols];
-              blocks.template scores<true>(begin, count, slots + k * width, intercept, z[k], ahead);
-            }
-            step(begin, count, z, sums + first_part, ahead);
-            for (int k = 0; k < n_scores; ++k) {
-              blocks.accumulate(begin, count, z[k], sums + k * width, ahead);
-              V sum{};
-              for (Index i = 0; i < count; i += kLanes<double>)
-                sum += load_some<V>(z[k] + i, count - i);
-              sums[intercepts + k] += sum_lanes(sum);
-            }
-            pacer.count(count * length);
-          }
-        });
-
-    for (int k = 0; k < n_scores; ++k, gradient += x.cols + 1) {
-      for (Index j = 0; j < x.cols; ++j) gradient[j] = total[k * width + blocks.slot(j)];
-      gradient[x.cols] = total[intercepts + k];
-    }
-    if (parts) std::copy_n(total.data() + first_part, kParts, parts);
-  });
+/// Room for a block's lines, and for those that pad them to whole vectors.
+Buffer<double> room_for(const Lines& coef, Index rows) {
+  return Buffer<double>(round_up(static_cast<Index>(coef.size()), kLanes<double>) * rows);
 }
 
 template <class Row>
-void objective_step(const Evaluation& e, Index rows, Index begin, Index count, Block& z,
-                    double* parts, Ahead& ahead) {
+void objective_step(const Evaluation& e, Index rows, Block block, double* parts, Ahead& ahead) {
   constexpr double kOnes[8] = {1, 1, 1, 1, 1, 1, 1, 1};
   const Objective objective = e.objective;
-  const double *const label = e.label + begin, *const weights = e.weight;
+  const Index begin = block.begin, count = block.count;
+  double unpacked[kMaxBlock];
+  if (const std::uint8_t* const marks = e.marks) {
+    for (Index i = 0; i < count; ++i) unpacked[i] = marks[begin + i];
+    Ahead(marks, begin + count, count).fetch_rows(1);
+  }
+  const double *const label = e.marks ? unpacked : e.label + begin, *const weights = e.weight;
   double* const curvature = e.curvature;
   V sums[kParts] = {};
   const auto step = [&](Index i, Index left) __attribute__((always_inline)) {
     ahead.fetch_rows(kLanes<double> / 2);
     V scores[Row::kScores];
-    for (int k = 0; k < Row::kScores; ++k) scores[k] = load_some<V>(z[k] + i, left);
+    double* const z = block.z + i;
+    for (int k = 0; k < Row::kScores; ++k) scores[k] = load_some<V>(z + k * block.step, left);
     const V weight = load_some<V>(weights ? weights + begin + i : kOnes, left);
     const auto terms =
         Row::template at<VectorMath>(objective, scores, load_some<V>(label + i, left));
     for (int k = 0; k < kParts; ++k) sums[k] += weight * terms.parts[k];
-    for (int k = 0; k < Row::kScores; ++k) store(z[k] + i, weight * terms.gradient[k]);
+    for (int k = 0; k < Row::kScores; ++k) store(z + k * block.step, weight * terms.gradient[k]);
     for (int k = 0; curvature && k < curvatures_for(Row::kScores); ++k) {
       store_some(curvature + k * rows + begin + i, weight * terms.curvature[k], left);
     }
@@ -104,25 +61,64 @@ void objective_step(const Evaluation& e, Index rows, Index begin, Index count, B
   for (int k = 0; k < kParts; ++k) parts[k] += sum_lanes(sums[k]);
 }
 
+void product_step(const HessianProduct& p, Index rows, Block block, Ahead& ahead) {
+  ahead.fetch_rows(static_cast<std::size_t>(block.count / 2));
+  const double* const zz = p.curvature + block.begin;
+  double* const z = block.z;
+  if (p.n_scores == 1) {
+    for (Index i = 0; i < block.count; ++i) z[i] *= zz[i];
+    return;
+  }
+  const double *const zu = zz + rows, *const uu = zu + rows;
+  double* const u = z + block.step;
+  for (Index i = 0; i < block.count; ++i) {
+    const double first = z[i], second = u[i];
+    z[i] = zz[i] * first + zu[i] * second;
+    u[i] = zu[i] * first + uu[i] * second;
+  }
+}
+
+/// Every problem's step on a block. Only the first fetches ahead.
+[[gnu::noinline]] void step_all(const Batch& batch, Index rows, Block block, double* parts,
+                                Ahead& ahead) {
+  Ahead idle, *fetching = &ahead;
+  for (const Evaluation& e : batch.evaluations) {
+    with_objective(e.objective.kind, [&](auto row) {
+      objective_step<decltype(row)>(e, rows, block, parts, *std::exchange(fetching, &idle));
+      block.z += decltype(row)::kScores * block.step;
+    });
+    parts += kParts;
+  }
+  for (const HessianProduct& p : batch.products) {
+    product_step(p, rows, block, *std::exchange(fetching, &idle));
+    block.z += p.n_scores * block.step;
+  }
+}
+
 }  // namespace
 }  // namespace PUFAST_ISA
 
 using namespace PUFAST_ISA;
 
 template <Isa I>
-void Passes<I>::scores(const Context& ctx, const Matrix& x, const double* coef, double* out) {
-  with_blocks<false>(ctx, x, false, [&](const auto& blocks) {
-    const Buffer<typename std::decay_t<decltype(blocks)>::Real> slots(blocks.width());
-    arrange(blocks, x.cols, 1, coef, slots.data());
-    const Index block = blocks.rows(), length = mean_row_length(x);
-    const double intercept = coef[x.cols];
-    const Split split(ctx, x.rows, x.stored(), 0, block);
+void Passes<I>::scores(const Context& ctx, const Matrix& x, Index lines, const double* coef,
+                       double* out) {
+  Lines each;
+  for (Index k = 0; k < lines; ++k) each.push_back(coef + k * (x.cols + 1));
+  if (each.empty()) return;
+  with_products<false>(ctx, x, false, each, [&](const auto& products) {
+    const Index block = products.rows(), length = lines * mean_row_length(x);
+    const Split split(ctx, x.rows, static_cast<double>(lines) * x.stored(), 0, block);
     parallel_for(ctx, split.tasks(), [&](Index task) {
+      auto scratch = products.scratch(nullptr);
+      const Buffer<double> z = room_for(each, block);
       Pacer pacer;
       for (Index begin = split.begin(task), end = split.end(task); begin < end; begin += block) {
         const Index count = std::min(block, end - begin);
-        Ahead ahead = blocks.after(begin, count);
-        blocks.template scores<false>(begin, count, slots.data(), intercept, out + begin, ahead);
+        Ahead ahead = products.after(begin, count);
+        products.template scores<false>(scratch, begin, count, z.data(), ahead);
+        for (Index k = 0; k < lines; ++k)
+          std::copy_n(&z[k * block], count, out + k * x.rows + begin);
         pacer.count(count * length);
       }
     });
@@ -130,34 +126,48 @@ void Passes<I>::scores(const Context& ctx, const Matrix& x, const double* coef, 
 }
 
 template <Isa I>
-void Passes<I>::evaluate(const Context& ctx, const Matrix& x, const Evaluation& e) {
-  const RowStep step = with_objective(e.objective.kind, [&](auto row) -> RowStep {
-    return [&](Index begin, Index count, Block& z, double* parts, Ahead& ahead) {
-      objective_step<decltype(row)>(e, x.rows, begin, count, z, parts, ahead);
-    };
-  });
-  fused_pass(ctx, x, e.native_precision, scores_for(e.objective.kind), e.coef, step, e.parts,
-             e.gradient);
-}
-
-template <Isa I>
-void Passes<I>::hessian_product(const Context& ctx, const Matrix& x, int n_scores,
-                                const double* curvature, const double* vector, double* out) {
-  const auto step = [&](Index begin, Index count, Block& z, double*, Ahead& ahead) {
-    ahead.fetch_rows(static_cast<std::size_t>(count / 2));
-    const double* const zz = curvature + begin;
-    if (n_scores == 1) {
-      for (Index i = 0; i < count; ++i) z[0][i] *= zz[i];
-      return;
-    }
-    const double *const zu = zz + x.rows, *const uu = zu + x.rows;
-    for (Index i = 0; i < count; ++i) {
-      const double first = z[0][i], second = z[1][i];
-      z[0][i] = zz[i] * first + zu[i] * second;
-      z[1][i] = zu[i] * first + uu[i] * second;
+void Passes<I>::together(const Context& ctx, const Matrix& x, const Batch& batch) {
+  Lines coef;
+  std::vector<double*> out;
+  const auto add = [&](int n_scores, const double* from, double* to) {
+    for (int k = 0; k < n_scores; ++k) {
+      coef.push_back(from + k * (x.cols + 1));
+      out.push_back(to + k * (x.cols + 1));
     }
   };
-  fused_pass(ctx, x, false, n_scores, vector, step, nullptr, out);
+  for (const auto& e : batch.evaluations) add(scores_for(e.objective.kind), e.coef, e.gradient);
+  for (const auto& p : batch.products) add(p.n_scores, p.vector, p.out);
+  if (coef.empty()) return;
+
+  with_products<true>(ctx, x, batch.native_precision, coef, [&](const auto& products) {
+    const auto lines = static_cast<Index>(coef.size());
+    const Index block = products.rows(), length = lines * mean_row_length(x);
+    const Index first_part = products.size();
+    const Index size = first_part + kParts * static_cast<Index>(batch.evaluations.size());
+    const double work = x.stored() + kRowWork * static_cast<double>(x.rows);
+    const Split split(ctx, x.rows, static_cast<double>(lines) * work,
+                      static_cast<double>(first_part), block);
+
+    const auto total = sum_over_rows(ctx, split, size, [&](Index begin, Index end, double* sums) {
+      auto scratch = products.scratch(sums);
+      const Buffer<double> z = room_for(coef, block);
+      Pacer pacer;
+      for (; begin < end; begin += block) {
+        const Index count = std::min(block, end - begin);
+        Ahead ahead = products.after(begin, count);
+        products.template scores<true>(scratch, begin, count, z.data(), ahead);
+        step_all(batch, x.rows, {begin, count, z.data(), block}, sums + first_part, ahead);
+        products.accumulate(scratch, begin, count, z.data(), sums, ahead);
+        pacer.count(count * length);
+      }
+    });
+
+    products.read(total.data(), out);
+    const double* parts = total.data() + first_part;
+    for (const auto& e : batch.evaluations) {
+      std::copy_n(std::exchange(parts, parts + kParts), kParts, e.parts);
+    }
+  });
 }
 
 template struct Passes<kIsa>;

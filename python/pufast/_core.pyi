@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import overload
 
 from pufast._utils.typing import Array
@@ -15,23 +16,15 @@ def select_isa(name: str, /) -> None: ...
 def supported_isas() -> list[str]: ...
 def objectives() -> list[tuple[str, int, bool, bool, bool, float]]: ...
 def scores(matrix: CheckedMatrix, coef: Array, threads: int, /) -> Array: ...
-def evaluate(
+def together(
     matrix: CheckedMatrix,
-    kind: str,
-    mix: tuple[float, float, float],
-    smoothing: float,
-    offset: float,
-    coef: Array,
-    label: Array,
-    weight: Array | None,
-    curvature: Array | None,
+    evaluations: Sequence[tuple[object, ...]],
+    products: Sequence[tuple[Array, Array]],
     native_precision: bool,
     threads: int,
     /,
-) -> tuple[Array, Array]: ...
-def hessian_product(
-    matrix: CheckedMatrix, curvature: Array, vector: Array, threads: int, /
-) -> Array: ...
+) -> tuple[list[tuple[Array, Array]], list[Array]]: ...
+def label_lines(labels: Array, values: Array, threads: int, /) -> Array | None: ...
 def gram(matrix: CheckedMatrix, weight: Array, threads: int, /) -> Array: ...
 def column_moments(matrix: CheckedMatrix, weight: Array | None, threads: int, /) -> Array: ...
 def pack(

@@ -21,7 +21,8 @@ def evaluate(**changes):
         "offset": 0,
     }
     arguments |= {"coef": np.ones((1, 3)), "label": np.ones(3), "weight": None, "curvature": None}
-    return _core.evaluate(*(arguments | {"native": False, "threads": 1} | changes).values())
+    matrix, *evaluation = (arguments | changes).values()
+    return _core.together(matrix, [tuple(evaluation)], [], False, 1)[0][0]
 
 
 def test_the_baseline_calls_work():
@@ -61,7 +62,13 @@ def test_the_baseline_calls_work():
         lambda: evaluate(weight=np.ones(2)),
         lambda: evaluate(curvature=np.ones(3)),
         lambda: evaluate(curvature=READ_ONLY),
-        lambda: _core.hessian_product(MATRIX, np.ones((1, 3)), np.ones((2, 3)), 1),
+        lambda: evaluate(label=np.ones(2, np.uint8)),
+        lambda: _core.together(MATRIX, [], [(np.ones((1, 3)), np.ones((2, 3)))], False, 1),
+        lambda: _core.scores(MATRIX, np.ones((2, 2)), 1),
+        lambda: _core.label_lines(X.T, np.arange(2.0), 1),
+        lambda: _core.label_lines(X, np.arange(2, dtype=np.float32), 1),
+        lambda: _core.label_lines(X, np.arange(1.0), 1),
+        lambda: _core.label_lines(X[0], np.arange(2.0), 1),
         lambda: _core.gram(MATRIX, np.ones(4), 1),
         lambda: _core.gram(_core.CheckedMatrix(np.ones(3), INDICES, INDPTR, 10**9), np.ones(2), 1),
         lambda: _core.column_moments(MATRIX, np.ones(2), 1),

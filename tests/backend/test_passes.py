@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from pufast import _core
 from pufast._backend.cpu import CpuBackend
+from pufast._backend.matrix import GramPass, ProductPass, RiskPass, alone
 from pufast._backend.objectives import KINDS, RowObjective
-from pufast._backend.reference.passes import ReferenceMatrix
+from pufast._backend.reference.passes import ReferenceMatrix, label_lines
 from strategies import LAYOUTS, lay_out, rngs, tables, threads
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -84,6 +86,62 @@ def test_hessian_product(table, n_threads, rng, n_scores):
     assert_close(
         matrix.hessian_product(curvature, vector), reference.hessian_product(curvature, vector)
     )
+
+
+def random_pass(rng, n, d):
+    if rng.random() < 0.3:
+        n_scores = rng.integers(1, 3)
+        return ProductPass(
+            rng.normal(size=(2 * n_scores - 1, n)), rng.normal(size=(n_scores, d + 1))
+        )
+    objective = RowObjective(rng.choice(KINDS), tuple(rng.normal(size=3)), 0.3, rng.normal())
+    coef = rng.normal(size=(objective.n_scores, d + 1)) / np.sqrt(d)
+    label = rng.random(n) if rng.random() < 0.5 else rng.integers(2, size=n).astype(np.uint8)
+    weight = rng.random(n) * rng.integers(3, size=n) if rng.random() < 0.5 else None
+    return RiskPass(objective, coef, label, weight, np.full((objective.n_curvatures, n), np.nan))
+
+
+@given(tables(), threads, rngs, st.sampled_from([2, 3, 5, 9, 17, 40]), st.booleans())
+def test_many_passes_together(table, n_threads, rng, count, native):
+    matrix, reference = pair(table, n_threads, rng)
+    passes = [random_pass(rng, *table.shape) for _ in range(count)]
+    passes.insert(1, GramPass(rng.random(table.shape[0])))
+    single = table.dtype == np.float32
+    for work, sums in zip(passes, matrix.together(passes, native), strict=True):
+        tolerance = 1e-4 if single and (native or isinstance(work, GramPass)) else 1e-11
+        curvature = work.curvature.copy() if isinstance(work, RiskPass) else None
+        expected = alone(reference, work)
+        assert_close(sums.values, expected.values, tolerance)
+        if curvature is not None:
+            assert_close(sums.parts, expected.parts, tolerance)
+            assert_close(curvature, work.curvature, tolerance)
+
+
+@given(tables(), threads, rngs, st.integers(1, 40))
+def test_scores_of_each(table, n_threads, rng, count):
+    matrix, reference = pair(table, n_threads, rng)
+    coef = rng.normal(size=(count, table.shape[1] + 1))
+    assert_close(matrix.scores_of_each(coef), reference.scores_of_each(coef))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("layout", ["C", "F", "csr"])
+def test_a_non_finite_entry_reaches_every_problem(bad, layout):
+    values = np.ones((9, 19))
+    values[4, 17] = bad
+    work = RiskPass(RowObjective("logistic", (1, 0, 1)), np.ones((1, 20)), *np.zeros((2, 9)))
+    for sums in CpuBackend(1).matrix(lay_out(values, layout)).together([work] * 11):
+        assert not np.isfinite(sums.values).all()
+
+
+@given(rngs, threads, st.sampled_from(["?", "i1", "i2", "f4", "i8", "f8"]), st.booleans())
+def test_label_lines(rng, n_threads, dtype, stray):
+    labels = rng.integers(2, size=(rng.integers(1, 300), rng.integers(1, 40))).astype(dtype)
+    labels.flat[rng.integers(labels.size)] = 2 if stray else 1
+    values = np.array([0, 1], dtype)
+    found, expected = _core.label_lines(labels, values, n_threads), label_lines(labels, values)
+    assert (expected is None) == (stray and dtype != "?")
+    assert_array_equal(found, expected, strict=True)
 
 
 @given(tables(), threads, rngs, st.sampled_from([1.0, 1e-60]))

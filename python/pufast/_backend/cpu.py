@@ -1,5 +1,6 @@
 """The CPU back end: thin calls into the compiled core."""
 
+from collections.abc import Sequence
 from typing import Final
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import DTypeLike
 from pufast import _core
 from pufast._backend.base import Backend
 from pufast._backend.cuda.arrays import on_host
-from pufast._backend.matrix import Matrix
+from pufast._backend.matrix import GramPass, Matrix, Pass, ProductPass, RiskPass, Sums
 from pufast._backend.objectives import RowObjective
 from pufast._utils.memory import spare_bytes
 from pufast._utils.typing import Array, ArrayModule, Csr, Floats, Moved, Table
@@ -42,6 +43,25 @@ class CpuMatrix:
     def scores(self, coef: Floats) -> Array:
         return _core.scores(self._view, coef, self._threads)
 
+    def scores_of_each(self, coef: Floats) -> Sequence[Array]:
+        return list(_core.scores(self._view, coef, self._threads))
+
+    def together(self, passes: Sequence[Pass], native_precision: bool = False) -> list[Sums]:
+        """A Gram matrix takes its own read, which costs little beside its arithmetic."""
+        risks = [
+            (objective.kind, objective.mix, objective.smoothing, objective.offset, *others)
+            for objective, *others in (work for work in passes if isinstance(work, RiskPass))
+        ]
+        products = [work for work in passes if isinstance(work, ProductPass)]
+        found = _core.together(self._view, risks, products, native_precision, self._threads)
+        evaluated, multiplied = (Sums(*each[::-1]) for each in found[0]), map(Sums, found[1])
+        return [
+            Sums(self.gram(work.weight))
+            if isinstance(work, GramPass)
+            else next(evaluated if isinstance(work, RiskPass) else multiplied)
+            for work in passes
+        ]
+
     def evaluate(
         self,
         objective: RowObjective,
@@ -51,22 +71,12 @@ class CpuMatrix:
         curvature: Array | None = None,
         native_precision: bool = False,
     ) -> tuple[Floats, Floats]:
-        return _core.evaluate(
-            self._view,
-            objective.kind,
-            objective.mix,
-            objective.smoothing,
-            objective.offset,
-            coef,
-            label,
-            weight,
-            curvature,
-            native_precision,
-            self._threads,
-        )
+        work = RiskPass(objective, coef, label, weight, curvature)
+        gradient, parts = self.together([work], native_precision)[0]
+        return parts, gradient
 
     def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
-        return _core.hessian_product(self._view, curvature, vector, self._threads)
+        return self.together([ProductPass(curvature, vector)])[0].values
 
     def gram(self, weight: Array) -> Floats:
         return _core.gram(self._view, weight, self._threads)

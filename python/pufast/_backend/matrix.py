@@ -5,11 +5,45 @@ the device. Coefficients, gradients and Gram matrices are on the host. A coeffic
 entry for each column and then the intercept.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
 
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Array, Floats
+
+
+class RiskPass(NamedTuple):
+    """The arguments of `Matrix.evaluate`."""
+
+    objective: RowObjective
+    coef: Floats
+    label: Array
+    weight: Array | None = None
+    curvature: Array | None = None
+
+
+class ProductPass(NamedTuple):
+    """Those of `Matrix.hessian_product`."""
+
+    curvature: Array
+    coef: Floats
+
+
+class GramPass(NamedTuple):
+    weight: Array
+
+
+Pass: TypeAlias = RiskPass | ProductPass | GramPass
+
+
+class Sums(NamedTuple):
+    """What a pass gives: a gradient with its parts, a product or a Gram matrix."""
+
+    values: Floats
+    parts: Floats = np.empty(0)
 
 
 class Matrix(Protocol):
@@ -19,6 +53,12 @@ class Matrix(Protocol):
 
     def scores(self, coef: Floats) -> Array:
         """Each row's score, computed in double precision."""
+
+    def scores_of_each(self, coef: Floats) -> Sequence[Array]:
+        """`scores` for each line of ``coef``."""
+
+    def together(self, passes: Sequence[Pass], native_precision: bool = False) -> list[Sums]:
+        """The passes of any number of problems, in as few reads of the table as it can do with."""
 
     def evaluate(
         self,
@@ -47,6 +87,14 @@ class Matrix(Protocol):
 
     def in_single(self) -> "Matrix | None":
         """The same passes in float32 arithmetic, or None unless that is much faster."""
+
+
+def alone(matrix: Matrix, work: Pass, native_precision: bool = False) -> Sums:
+    """What `Matrix.together` is to give for this pass."""
+    if isinstance(work, RiskPass):
+        parts, gradient = matrix.evaluate(*work, native_precision)
+        return Sums(gradient, parts)
+    return Sums(matrix.gram(*work) if isinstance(work, GramPass) else matrix.hessian_product(*work))
 
 
 @dataclass(frozen=True)

@@ -155,6 +155,13 @@ def as_finite_pair(
     return x, y
 
 
+def as_array(backend: Backend, given: Given) -> Array:
+    """Of any shape and type: on the back end's GPU if it is on one, and otherwise on the host."""
+    if isinstance(given, scipy.sparse.spmatrix | scipy.sparse.sparray):
+        return given.toarray()
+    return np.asarray(given) if gpu_of(given) is None else cast(Array, receive(backend, given))
+
+
 def as_vector(backend: Backend, values: Given, size: int, name: str, each: str = "row") -> Array:
     """A contiguous float64 vector with one entry for ``each`` row or column of X."""
     if backend.is_spread(values):
@@ -183,9 +190,9 @@ def as_vector_or_constant(backend: Backend, values: Given, size: int, name: str)
 
 
 def as_weights(
-    backend: Backend, weights: Given, size: int, name: str = "sample_weight"
+    backend: Backend, weights: Given, size: int, name: str = "sample_weight", all_zero: bool = False
 ) -> Array | None:
-    """Finite, non-negative row weights that are not all zero, or None for None."""
+    """Finite, non-negative row weights that are not all zero, unless allowed; or None."""
     if weights is None:
         return None
     vector = as_vector_or_constant(backend, weights, size, name)
@@ -196,7 +203,7 @@ def as_weights(
             f"{name} is {float(vector[row])} at row {row}. A weight counts as repeats of its row, "
             "so give a finite number that is not negative."
         )
-    if float(vector.max()) < 1e-100:
+    if not all_zero and float(vector.max()) < 1e-100:
         raise ValueError(f"{name} is zero for every row. Give some rows a positive weight.")
     return vector
 

@@ -19,7 +19,7 @@ def missing_labels(column: Array) -> Array:
     return np.asarray(pd.isna(column))
 
 
-def _blanks(column: Array) -> Array:
+def blanks(column: Array) -> Array:
     blank = missing_labels(column)
     if column.dtype.kind in "OUT":
         blank[~blank] = column[~blank] == ""
@@ -59,11 +59,7 @@ def fill_blanks(
     its meaning is in doubt, come back as they are.
     """
     searched = pos_label is None or (np.isscalar(pos_label) and pos_label != "")
-    if (
-        column.dtype.kind not in "fOUT"
-        or not searched
-        or not bool((blank := _blanks(column)).any())
-    ):
+    if column.dtype.kind not in "fOUT" or not searched or not bool((blank := blanks(column)).any()):
         return column, pos_label
     filled = backend.to_host(column[~blank])
     if filled.dtype.kind == "O":

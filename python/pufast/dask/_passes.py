@@ -1,12 +1,14 @@
 """The passes and the kernel primitives on a cluster. Each block of rows gets the CPU's."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from pufast._backend.cpu import CpuKernels, CpuMatrix
+from pufast._backend.matrix import Pass, Sums, alone
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Array, Floats, Table
 from pufast.dask._recipes import Here
@@ -49,6 +51,12 @@ class ClusterMatrix:
 
     def scores(self, coef: Floats) -> Array:
         return apply(_pass, *self._on, "scores", coef, meta=_VECTOR).held().array
+
+    def scores_of_each(self, coef: Floats) -> Sequence[Array]:
+        return [self.scores(line) for line in coef]
+
+    def together(self, passes: Sequence[Pass], native_precision: bool = False) -> list[Sums]:
+        return [alone(self, work, native_precision) for work in passes]
 
     def evaluate(
         self,

@@ -6,12 +6,13 @@ import numpy as np
 
 from pufast._backend import Backend, deliver, use_backend
 from pufast._backend.objectives import LOSSES
-from pufast._data.arrays import as_table, as_vector, as_weights, refuse_non_finite
+from pufast._data.arrays import as_array, as_table, as_vector, as_weights, refuse_non_finite
 from pufast._data.labels import encode_labels
 from pufast._data.params import check_choice, check_flag, check_number
 from pufast._data.pu_labels import SCENARIOS, PULabels
-from pufast._utils.typing import Array, Floats, Given
+from pufast._utils.typing import Array, Floats, Given, Table
 from pufast.ops._kernels import rbf_kernel, rbf_matvec
+from pufast.ops._many import risks_and_gradients
 
 __all__ = ["rbf_kernel", "rbf_matvec", "risk_and_gradient"]
 
@@ -34,19 +35,29 @@ def _as_theta(backend: Backend, coef: Given, intercept: Given, n_columns: int) -
     return theta
 
 
+def _refuse_overflow(backend: Backend, X: Given, table: Table, *sums: Floats) -> None:
+    if not all(np.isfinite(each).all() for each in sums):
+        refuse_non_finite(backend, table, names=getattr(X, "columns", None))
+        raise ValueError(f"The scores overflow {table.dtype}. Scale X or coef down.")
+
+
 def risk_and_gradient(
     X: Given,
     y: Given,
     coef: Given,
     intercept: Given,
     *,
-    prior: float,
+    prior: Given,
     loss: str = "logistic",
     non_negative: bool = False,
     scenario: str = "censoring",
     sample_weight: Given = None,
-) -> tuple[float, Array, float]:
+) -> tuple[float | Array, Array, float | Array]:
     """The PU risk of the scores ``X @ coef + intercept`` and its gradient, in one read of X.
+
+    With a column of ``coef`` for each of k problems, that one read serves them all. ``y`` and
+    ``sample_weight`` may then have a column for each, and ``intercept`` and ``prior`` an entry. The
+    rows may be a minibatch: a problem may have no labeled row there, or more than its prior allows.
 
     Parameters
     ----------
@@ -54,7 +65,7 @@ def risk_and_gradient(
         Finite. Dense float32 rows are multiplied in float32; all sums over rows end in float64.
     y : array of shape (n_rows,)
         1 for a known positive, 0 (or -1) for an unlabeled row.
-    coef : array of shape (n_columns,)
+    coef : array of shape (n_columns,) or (n_columns, k)
     intercept : float
     prior : float
         P(y=1) in the population.
@@ -69,17 +80,29 @@ def risk_and_gradient(
 
     Returns
     -------
-    risk : float
-    grad_coef : float64 array of shape (n_columns,)
-    grad_intercept : float
+    risk : float, or array of shape (k,)
+    grad_coef : float64 array of shape (n_columns,) or (n_columns, k)
+    grad_intercept : float, or array of shape (k,)
     """
     check_choice("loss", loss, LOSSES)
     check_choice("scenario", scenario, SCENARIOS)
     check_flag("non_negative", non_negative)
-    prior = check_number("prior", prior, 0, 1)
     with use_backend("auto", None, X) as backend:
         table = as_table(backend, X)
         n_rows, n_columns = table.shape
+        if (lines := as_array(backend, coef)).ndim == 2 and lines.shape != (1, n_columns):
+            given = y, lines, intercept, prior, loss, non_negative
+            risks, gradients = risks_and_gradients(
+                backend, table, *given, scenario == "censoring", sample_weight
+            )
+            _refuse_overflow(backend, X, table, risks, gradients)
+            results = risks, gradients[:, :-1].T, gradients[:, -1]
+            risks, slopes, intercepts = (
+                deliver(backend, backend.to_device(np.ascontiguousarray(each)), X)
+                for each in results
+            )
+            return risks, slopes, intercepts
+        prior = check_number("prior", prior, 0, 1)
         _, label = encode_labels(backend, y, n_rows, pos_label=1)
         weight = as_weights(backend, sample_weight, n_rows)
         labels = PULabels(label, weight, scenario == "censoring")
@@ -88,9 +111,7 @@ def risk_and_gradient(
 
         matrix, objective = backend.matrix(table), labels.unbiased_risk(loss, prior)
         parts, gradient = matrix.evaluate(objective, theta, label, weight, native_precision=True)
-        if not (np.isfinite(gradient).all() and np.isfinite(parts).all()):
-            refuse_non_finite(backend, table, names=getattr(X, "columns", None))
-            raise ValueError(f"The scores overflow {table.dtype}. Scale X or coef down.")
+        _refuse_overflow(backend, X, table, parts, gradient)
         positive, negative = labels.risks(parts, prior)
         if non_negative and negative < 0:
             objective, negative = labels.positive_risk(loss, prior), 0.0

@@ -1,6 +1,6 @@
 """The matrix passes on a GPU. A pass uploads the coefficients and downloads one small vector."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from pufast._backend.cuda.device import Device
 from pufast._backend.cuda.protocols import GpuArray, Lines, MatrixView, Pieces
 from pufast._backend.cuda.sparse import checked_rows, cut_columns, lines
-from pufast._backend.matrix import AdamSteps
+from pufast._backend.matrix import AdamSteps, Pass, Sums, alone
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Array, Csr, Floats, Table
 
@@ -55,6 +55,12 @@ class CudaMatrix:
     def scores(self, coef: Floats) -> Array:
         kernel = self._device.kernels.scores
         return self._run(kernel, self._view(sums=False), coef[None], np.float64, self.shape[0])
+
+    def scores_of_each(self, coef: Floats) -> Sequence[Array]:
+        return [self.scores(line) for line in coef]
+
+    def together(self, passes: Sequence[Pass], native_precision: bool = False) -> list[Sums]:
+        return [alone(self, work, native_precision) for work in passes]
 
     def evaluate(
         self,

@@ -1,10 +1,13 @@
 """The matrix passes and the row objectives."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp
 
+from pufast._backend.matrix import Pass, Sums, alone
 from pufast._backend.objectives import RowObjective
-from pufast._utils.typing import Floats, Table
+from pufast._utils.typing import Array, Floats, Table
 
 
 def dense(table: Table) -> Floats:
@@ -85,6 +88,12 @@ class ReferenceMatrix:
     def scores(self, coef: Floats) -> Floats:
         return self.design @ coef
 
+    def scores_of_each(self, coef: Floats) -> Sequence[Floats]:
+        return [self.scores(line) for line in coef]
+
+    def together(self, passes: Sequence[Pass], native_precision: bool = False) -> list[Sums]:
+        return [alone(self, work, native_precision) for work in passes]
+
     def evaluate(
         self,
         objective: RowObjective,
@@ -95,7 +104,7 @@ class ReferenceMatrix:
         native_precision: bool = False,
     ) -> tuple[Floats, Floats]:
         weight = np.ones(len(label)) if weight is None else weight
-        parts, gradient, entries = row_terms(objective, coef @ self.design.T, label)
+        parts, gradient, entries = row_terms(objective, coef @ self.design.T, 1.0 * label)
         if curvature is not None:
             curvature[:] = entries * weight
         return parts @ weight, (gradient * weight) @ self.design
@@ -113,3 +122,11 @@ class ReferenceMatrix:
         x = np.where(missing, 0, self.centred)
         other = ~missing & (self.values != 0) & (self.values != 1)
         return weight @ np.array([x, x * x, missing, other])
+
+    def in_single(self) -> None:
+        return None
+
+
+def label_lines(labels: Array, values: Array) -> Array | None:
+    """A line for each column, with 1 where it has the second value; None if it has a third."""
+    return (values[1] == labels.T).astype(np.uint8) if np.isin(labels, values).all() else None
