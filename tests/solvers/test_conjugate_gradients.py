@@ -1,13 +1,17 @@
 import numpy as np
 
 from pufast._solvers.conjugate_gradients import conjugate_gradients
+from pufast._solvers.steps import already, run
 
 RIGHT = np.array([1.0, 2.0, 3.0])
 DEFINITE = np.array([[4.0, 1.0, 0.0], [1.0, 3.0, 1.0], [0.0, 1.0, 2.0]])
 
 
 def solve(matrix, max_steps=10):
-    return conjugate_gradients(matrix.dot, RIGHT, np.abs(matrix.diagonal()), 1e-12, max_steps)
+    diagonal = np.abs(matrix.diagonal())
+    return run(
+        conjugate_gradients(lambda v: already(matrix @ v), RIGHT, diagonal, 1e-12, max_steps)
+    )
 
 
 def test_a_definite_system_is_solved():

@@ -9,6 +9,7 @@ from pufast._backend.objectives import KINDS, LOSSES, RowObjective
 from pufast._solvers.design import Design
 from pufast._solvers.problem import Constraint, Problem
 from pufast._solvers.propensity_penalty import PropensityPenalty
+from pufast._solvers.steps import run
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -29,11 +30,13 @@ def test_derivatives(kind, bounds):
         and Constraint(RowObjective("sigmoid", (0, 0.1, 0.1)), *bounds, 0.2, 1, 2),
         propensity_penalty=PropensityPenalty(rng.random(4), 0.3) if len(theta) == 2 else None,
     )
-    point, steps = problem.at(theta), np.eye(theta.size).reshape(-1, *theta.shape)
-    pairs = [(problem.at(theta + 1e-5 * h), problem.at(theta - 1e-5 * h)) for h in steps]
+    point, steps = run(problem.at(theta)), np.eye(theta.size).reshape(-1, *theta.shape)
+    pairs = [(run(problem.at(theta + 1e-5 * h)), run(problem.at(theta - 1e-5 * h))) for h in steps]
 
     slopes = [(up.value - down.value) / 2e-5 for up, down in pairs]
     bends = [(up.gradient - down.gradient).ravel() / 2e-5 for up, down in pairs]
     assert_allclose(point.gradient.ravel(), slopes, atol=1e-7)
-    assert_allclose(problem.hessian(point), bends, atol=1e-7)
-    assert_allclose([problem.hessian_product(point, h).ravel() for h in steps], bends, atol=1e-7)
+    assert_allclose(run(problem.hessian(point)), bends, atol=1e-7)
+    assert_allclose(
+        [run(problem.hessian_product(point, h)).ravel() for h in steps], bends, atol=1e-7
+    )

@@ -10,6 +10,7 @@ from pufast._classifiers.auto.likelihood import Likelihood, Shape
 from pufast._data.pu_labels import PULabels
 from pufast._models.functions import capped
 from pufast._solvers.design import Design
+from pufast._solvers.steps import run
 
 
 @pytest.fixture(params=["censoring", "case-control"])
@@ -26,12 +27,12 @@ def likelihood(request):
 def test_derivatives_match_finite_differences(likelihood, columns, seed):
     problem = likelihood.problem(Shape(True, columns), alpha=0.05)
     theta, vector = np.random.default_rng(seed).normal(size=(2, *problem.penalty.shape))
-    point = problem.at(theta)
-    ahead, behind = problem.at(theta + 1e-6 * vector), problem.at(theta - 1e-6 * vector)
+    point = run(problem.at(theta))
+    ahead, behind = run(problem.at(theta + 1e-6 * vector)), run(problem.at(theta - 1e-6 * vector))
     assert (ahead.value - behind.value) / 2e-6 == pytest.approx(np.vdot(point.gradient, vector))
     bend = (ahead.gradient - behind.gradient) / 2e-6
-    assert_allclose(problem.hessian_product(point, vector), bend, rtol=1e-5, atol=1e-6)
-    assert_allclose(vector @ problem.hessian(point), bend, rtol=1e-5, atol=1e-6)
+    assert_allclose(run(problem.hessian_product(point, vector)), bend, rtol=1e-5, atol=1e-6)
+    assert_allclose(vector @ run(problem.hessian(point)), bend, rtol=1e-5, atol=1e-6)
 
 
 def test_the_rows_likelihoods_sum_to_the_compiled_one(likelihood):
@@ -40,4 +41,4 @@ def test_the_rows_likelihoods_sum_to_the_compiled_one(likelihood):
     z, u = map(likelihood.design.scores, problem.both(theta))
     u = capped(np, u, theta[0, -3])
     total = likelihood.labels.weighted(likelihood.of_rows(z, u)).sum()
-    assert -total == pytest.approx(problem.at(theta).parts[0])
+    assert -total == pytest.approx(run(problem.at(theta)).parts[0])

@@ -74,6 +74,14 @@ class Answers(OldAttributes, Generic[Function]):
         if not hasattr(self, "_decision"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
+    def _check_calibrated(self) -> None:
+        if not self.calibrated_:
+            raise ValueError(
+                f"This {type(self).__name__} only ranks and cuts (calibrated_ is false), so it has "
+                "no probabilities to sum into a count. Rank by decision_function, or fit a model "
+                "that is calibrated, such as AutoPUClassifier."
+            )
+
     @property
     def _classes(self) -> Classes:
         return Classes(self.classes_, int(self._sign > 0))
@@ -114,12 +122,7 @@ class Answers(OldAttributes, Generic[Function]):
             If ``calibrated_`` is false.
         """
         self._check_fitted()
-        if not self.calibrated_:
-            raise ValueError(
-                f"This {type(self).__name__} only ranks and cuts (calibrated_ is false), so it has "
-                "no probabilities to sum into a count. Rank by decision_function, or fit a model "
-                "that is calibrated, such as AutoPUClassifier."
-            )
+        self._check_calibrated()
         needed = self._censoring and self._propensity_given
         if needed and propensity is None:
             raise ValueError(

@@ -27,6 +27,7 @@ from pufast._fit.typing import Folds, MissingValues, ModelParams, Seed, TextColu
 from pufast._models.base import Fit
 from pufast._models.functions import DecisionFunction
 from pufast._prior import Prior, PriorChoice, PriorEstimate, warn_of_assumed_randomness
+from pufast._solvers.steps import Steps, already, run
 from pufast._utils.rollback import restored_on_failure
 from pufast._utils.typing import Floats, Given, Table
 
@@ -106,6 +107,10 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
         """The fit and the score to cut it at. Also sets the method's own attributes."""
         raise NotImplementedError
 
+    def _solving(self, context: FitContext, **per_row: Given) -> Steps[tuple[Fit, float]]:
+        """A method supplies this in place of `_solve` if its fits can go in step with others."""
+        return already(self._solve(context, **per_row))
+
     # What a method may use
 
     def _require_coefficients(self, message: str) -> None:
@@ -166,26 +171,33 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
 
     def _fit_opened(self, opener: Opener) -> tuple[Fit, float]:
         options = self._checked_options()
-        with restored_on_failure(self):
-            for name in list(vars(self)):
-                if name.endswith("_") and not name.startswith("_"):
-                    delattr(self, name)
-            self._prior_estimate = self.prior if isinstance(self.prior, PriorEstimate) else None
-            with opener(options) as (context, per_row):
-                match_columns(self, context.table.raw.given)
-                self.n_features_in_ = context.table.shape[1]
-                if context.model.has_coefficients:  # first, since its pass serves the leaks too
-                    context.table.warn_of_tails(", or choose model='ensemble'")
-                context.warn_of_leaks()
-                fit, cut = self._solve(context, **per_row)
-                self._keep(context, fit.decision(cut))
-                known = per_row.get("propensity") is not None
-                self._keep_labeling(context.labels, getattr(self, "prior_", None), known)
-                only = only_class_of_fit(context, fit, cut)
+        with restored_on_failure(self), opener(options) as (context, per_row):
+            context.warn_of_tails()  # first, since its pass serves the leaks too
+            fit, cut, only = run(self._fitting(context, per_row))
+        self._warn_of_fit(context, fit, only)
+        return fit, cut
+
+    def _fitting(
+        self, context: FitContext, per_row: dict[str, Given]
+    ) -> Steps[tuple[Fit, float, str | None]]:
+        """The fit, its cut, and the class that it gives to all rows if it does."""
+        for name in list(vars(self)):
+            if name.endswith("_") and not name.startswith("_"):
+                delattr(self, name)
+        self._prior_estimate = self.prior if isinstance(self.prior, PriorEstimate) else None
+        match_columns(self, context.table.raw.given)
+        self.n_features_in_ = context.table.shape[1]
+        context.warn_of_leaks()
+        fit, cut = yield from self._solving(context, **per_row)
+        self._keep(context, fit.decision(cut))
+        known = per_row.get("propensity") is not None
+        self._keep_labeling(context.labels, getattr(self, "prior_", None), known)
+        return fit, cut, only_class_of_fit(context, fit, cut)
+
+    def _warn_of_fit(self, context: FitContext, fit: Fit, only: str | None) -> None:
         context.report.warn_if_failed(type(self).__name__)
         ran_away = fit.ran_away and not context.report.failure
         warn_if_degenerate(type(self).__name__, ran_away, only, self.standardize)
-        return fit, cut
 
     def _keep(self, context: FitContext, decision: DecisionFunction) -> None:
         if decision.as_given:
@@ -203,8 +215,8 @@ class PUClassifier(TablePredictor, NamedResults, BaseClassifier[DecisionFunction
 # What the rest of the package may ask of a classifier, beyond its public interface.
 
 
-def check_arguments(model: PUClassifier) -> None:
-    model._checked_options()  # noqa: SLF001
+def check_arguments(model: PUClassifier) -> FitOptions:
+    return model._checked_options()  # noqa: SLF001
 
 
 def opener_of(
@@ -222,6 +234,15 @@ def opener_of(
 def fit_opened(model: PUClassifier, opener: Opener) -> tuple[Fit, float]:
     """`fit`, on data that the caller reads in its own way. It gives the fit and its cut."""
     return model._fit_opened(opener)  # noqa: SLF001
+
+
+def fitting(
+    model: PUClassifier, context: FitContext, per_row: dict[str, Given]
+) -> Steps[tuple[Fit, float]]:
+    """The same on an open context, in step with the fits that share its features."""
+    fit, cut, only = yield from model._fitting(context, per_row)  # noqa: SLF001
+    model._warn_of_fit(context, fit, only)  # noqa: SLF001
+    return fit, cut
 
 
 def hidden_of_scores(model: PUClassifier, z: Floats, propensity: Floats | None) -> Floats:

@@ -14,6 +14,7 @@ from pufast._fit.options import model_named
 from pufast._models.base import Fit, Risk
 from pufast._models.coefficients import CoefficientFit
 from pufast._solvers.minibatch import Schedule, descend
+from pufast._solvers.steps import Steps, run
 from pufast._utils.typing import Given
 from pufast._utils.warn import warn
 
@@ -94,7 +95,7 @@ class NNPUClassifier(RiskClassifier):
     def _in_minibatches(self, context: FitContext, prior: float, size: int) -> Fit:
         model = context.coefficient_model
         if self.alpha == "auto":
-            _, self.alpha_ = model.unbiased_optimum(self.loss, prior, self.alpha_)
+            _, self.alpha_ = run(model.unbiased_optimum(self.loss, prior, self.alpha_))
         features = model.feature_map
         start = np.zeros((1, len(features.penalty)))
         if self.loss not in CONVEX_LOSSES:
@@ -116,10 +117,11 @@ class NNPUClassifier(RiskClassifier):
         )
         return CoefficientFit(features, theta[0])
 
-    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
+    def _solving(self, context: FitContext, **per_row: Given) -> Steps[tuple[Fit, float]]:
         prior = self._begin(context)
         if self.batch_size is None:
-            fit, self.alpha_ = context.model.minimize_non_negative(self.loss, prior, self.alpha_)
+            solve = context.model.minimizing_non_negative(self.loss, prior, self.alpha_)
+            fit, self.alpha_ = yield from solve
         else:
             fit = self._in_minibatches(context, prior, self.batch_size)
         positive, negative = self._conclude(context, fit, prior)

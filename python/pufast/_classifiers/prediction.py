@@ -1,13 +1,13 @@
 """A fitted classifier's scores, classes and probabilities for new rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse
 
 from pufast._backend import Backend, deliver, prediction_device, use_backend
-from pufast._classifiers.answers import Answers, Function, Result
+from pufast._classifiers.answers import Answers, FittedState, Function, Result
 from pufast._classifiers.contributions import MOST_DENSE_COLUMNS, laid_out
 from pufast._data.arrays import as_table, as_weights, refuse_non_finite
 from pufast._data.encoder import Encoder
@@ -213,3 +213,28 @@ def terms_by_word(model: TablePredictor, X: Given) -> Terms:
     """
     model._check_fitted()  # noqa: SLF001
     return model._contributions(X, 1.0, by_word=True)[:, :-1]  # noqa: SLF001
+
+
+def answers_of_each(
+    backend: Backend, models: Iterable[TablePredictor], X: Given, kind: str
+) -> Iterator[Array]:
+    """Each "score", "class", "probability" or "hidden" chance, by models that read X alike."""
+    xp = backend.xp
+    forms: dict[tuple[bool, bool], tuple[Table, Names | None]] = {}
+
+    def scores(model: TablePredictor, decision: DecisionFunction) -> Array:
+        if (form := (decision.coded, decision.as_given)) not in forms:
+            forms[form] = model._table_for(backend, X, decision)  # noqa: SLF001
+        return decision(backend, *forms[form])
+
+    for model in models:
+        state = FittedState.of(model)
+        z = scores(model, state.decision)
+        if kind == "hidden":
+            model._check_calibrated()  # noqa: SLF001
+            u = None if state.propensity is None else scores(model, state.propensity)
+            yield model._hidden(xp, z, None if u is None else sigmoid(xp, -u))  # noqa: SLF001
+        elif kind == "probability":
+            yield agree_with_sign(xp, model._probability(xp, z), z)  # noqa: SLF001
+        else:
+            yield z if kind == "score" else z > 0

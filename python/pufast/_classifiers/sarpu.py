@@ -189,11 +189,11 @@ class SARPUClassifier(PUClassifier):
     def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
         self.calibrated_ = True
         self._propensity: DecisionFunction | None = None
-        if per_row["propensity"] is None:
+        if per_row.get("propensity") is None:
             self._warn_unused(("min_propensity",), "unless fit is given propensity")
             return self._learn_propensity(context), 0.0
         self._warn_unused(("propensity_features",), "when fit is given propensity")
-        inverse = self._inverse_propensity(context, per_row["propensity"])
+        inverse = self._inverse_propensity(context, per_row.get("propensity"))
         return self._weight_by(context, inverse), 0.0
 
     def _inverse_propensity(self, context: FitContext, given: Given) -> Array:

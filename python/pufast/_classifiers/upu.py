@@ -7,6 +7,7 @@ from pufast._classifiers.risk import RiskClassifier
 from pufast._data import stored
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Risk
+from pufast._solvers.steps import Steps
 from pufast._utils.typing import Given
 
 
@@ -39,9 +40,10 @@ class UPUClassifier(RiskClassifier):
 
     __pufast_stored__: ClassVar[stored.Fields] = {"risk_": stored.Number()}
 
-    def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
+    def _solving(self, context: FitContext, **per_row: Given) -> Steps[tuple[Fit, float]]:
         prior = self._begin(context)
-        fit = context.model.minimize(Risk.unbiased(context.labels, self.loss, prior), self.alpha_)
+        risk = Risk.unbiased(context.labels, self.loss, prior)
+        fit = yield from context.model.minimizing(risk, self.alpha_)
         positive, negative = self._conclude(context, fit, prior)
         self.risk_ = positive + negative
         return fit, 0.0

@@ -133,7 +133,7 @@ def split(
             yield fold != number, fold == number
         return
     labeled, unlabeled = map(backend.to_host, sides)
-    X = X if is_pandas(X) else np.empty((len(labeled), 0))
+    X = X if is_pandas(X) and len(X) == len(labeled) else np.empty((len(labeled), 0))
     for number, rows in enumerate(check_cv(cv).split(X, labeled.astype(int), groups)):
         train, test = np.zeros((2, len(labeled)), bool)
         train[rows[0]] = test[rows[1]] = True

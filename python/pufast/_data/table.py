@@ -1,7 +1,7 @@
 """The user's table in each form that a model may ask for."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import cast
 
@@ -14,7 +14,7 @@ from pufast._data.columns import Columns, column_statistics
 from pufast._data.counts import scaled_as_one, word_counts
 from pufast._data.encoder import Encoder
 from pufast._data.form import TableForm
-from pufast._data.frames import Frame, as_mixed
+from pufast._data.frames import Frame, as_mixed, rows_of
 from pufast._data.no_data import NoData
 from pufast._data.pu_labels import PULabels
 from pufast._data.reading import ReadOptions
@@ -83,6 +83,7 @@ class InputTable:
         self.names: Names | None = getattr(raw.given, "columns", None)
         self._no_data = None if raw.options.missing is None else NoData(raw.options.missing)
         self._has_no_data, self._warned = bool(raw.options.missing), False
+        self._whole: InputTable | None = None
 
     @cached_property
     def _encoded(self) -> Encoded:
@@ -111,7 +112,7 @@ class InputTable:
     @property
     def no_data(self) -> NoData:
         """Which numbers were taken as missing, once a form of the table has been made."""
-        return self._no_data or NoData()
+        return self._whole.no_data if self._whole else self._no_data or NoData()
 
     @cached_property
     def _as_encoded(self) -> Table:
@@ -174,6 +175,18 @@ class InputTable:
         values = self.values[rows]
         raw = RawTable.read(self._backend, values)
         return InputTable(self._backend, raw, labels, (values, self.columns))
+
+    def part(self, rows: Array, labels: PULabels) -> "InputTable":
+        """The rows at these positions on the host, read as the whole table was."""
+        raw, at = self.raw, self._backend.to_device(rows)
+        encoded = Encoded(self.encoder, lambda: self.one_hot[at], lambda: self.coded[at])
+        mixed = None if raw.mixed is None else rows_of(raw.mixed, rows)
+        shape = len(rows), self.shape[1]
+        part = InputTable(
+            self._backend, replace(raw, shape=shape, encode=lambda _: encoded, mixed=mixed), labels
+        )
+        part._whole, part._no_data, part._has_no_data = self, NoData(), False
+        return part
 
     @property
     def encoded_names(self) -> Names | None:

@@ -55,6 +55,11 @@ class FitContext(TrainingData):
         assert isinstance(self.model, FlexibleModel)
         return self.model
 
+    def warn_of_tails(self) -> None:
+        """If the model is one that a few extreme cells would spoil."""
+        if self.model.has_coefficients:
+            self.table.warn_of_tails(", or choose model='ensemble'")
+
     def linear(self) -> "FitContext":
         """The same data with a linear model, the solver's default limits and its own report."""
         solver = SolverOptions(verbose=self.options.solver.verbose)

@@ -1,10 +1,10 @@
 """What a method may ask of its model. A new kind implements `Model`, and joins `_methods`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,7 +17,11 @@ from pufast._data.training import TrainingData
 from pufast._models.feature_map import FeatureMap, linear_features
 from pufast._models.functions import DecisionFunction
 from pufast._solvers.options import SolverOptions, SolverReport
+from pufast._solvers.steps import Steps, already
 from pufast._utils.typing import Array, Floats
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 @dataclass(frozen=True)
@@ -136,6 +140,11 @@ class Model(ABC):
 
     def __init__(self, data: TrainingData, options: ModelOptions, report: SolverReport) -> None:
         self.data, self.options, self.report = data, options, report
+        self._whole: tuple[Self, Array | None] | None = None
+
+    def share_features(self, whole: "Self", rows: Array | None) -> None:
+        """Its data is all of another model's rows, or these, so it may use that one's features."""
+        self._whole = whole, rows
 
     @classmethod
     def check_device(cls, backend: Backend) -> None:
@@ -160,6 +169,20 @@ class Model(ABC):
     def minimize_non_negative(self, loss: str, prior: float, alpha: float) -> tuple[Fit, float]:
         """The same for nnPU's risk, and the penalty, which it may raise if it is automatic."""
 
+    def minimizing(self, risk: Risk, alpha: float) -> Steps[Fit]:
+        """`minimize`, in step with other fits to the same features if the model can be."""
+        return already(self.minimize(risk, alpha))
+
+    def minimizing_non_negative(
+        self, loss: str, prior: float, alpha: float
+    ) -> Steps[tuple[Fit, float]]:
+        return already(self.minimize_non_negative(loss, prior, alpha))
+
+    def scores_by_fold(self, weights: Iterable[Array]) -> Iterable[Array]:
+        """Every row's score by a learner of the labels, under each of these weights."""
+        learner = self.learner()
+        return (learner.fit(self.data.labels.label, weight).scores() for weight in weights)
+
     def with_positives_weighted(self, factor: Array) -> "Model":
         """The model for a risk in which each labeled row stands for so many positives."""
         return self
@@ -173,17 +196,21 @@ class Model(ABC):
     @cached_property
     def held_out(self) -> tuple[Array, Array]:
         """Out-of-fold log-odds of being labeled, and a mask of the rows that have one."""
-        labels, xp, learner = self.data.labels, self.data.backend.xp, self.learner()
+        labels, xp, folds = self.data.labels, self.data.backend.xp, list(self.data.folds())
         total, count = xp.zeros((2, len(labels.label)))
-        for train, test in self.data.folds():
-            total += test * learner.fit(labels.label, labels.weighted(train.astype(float))).scores()
+        scores = self.scores_by_fold(labels.weighted(train.astype(float)) for train, _ in folds)
+        for (_, test), of_fold in zip(folds, scores, strict=True):
+            total += test * of_fold
             count += test
         return total / xp.maximum(count, 1), count > 0
 
     @cached_property
     def feature_map(self) -> FeatureMap:
         """What its score is linear in; for any other model, the columns."""
-        return self._make_features()
+        if self._whole is None or self.data.table.columns is not self._whole[0].data.table.columns:
+            return self._make_features()
+        whole, rows = self._whole[0].feature_map, self._whole[1]
+        return whole if rows is None else replace(whole, design=whole.design.take(rows))
 
     def _make_features(self) -> FeatureMap:
         backend, table = self.data.backend, self.data.table

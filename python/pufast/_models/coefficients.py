@@ -1,7 +1,7 @@
 """Models whose score is linear in some features: the columns, or a kernel map of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -13,9 +13,10 @@ from pufast._models.feature_map import FeatureMap, kernel_features
 from pufast._models.functions import DecisionFunction
 from pufast._solvers.coarse import coarse_start
 from pufast._solvers.directions import Directions, directions_for
-from pufast._solvers.newton import minimize
+from pufast._solvers.newton import minimize, minimizing, minimizing_alike
 from pufast._solvers.options import ROUGH, SolverOptions, SolverReport
 from pufast._solvers.problem import Constraint, Point, Problem
+from pufast._solvers.steps import Steps, run
 from pufast._utils.typing import Array, Floats
 
 _RAISES, _RAISE = 4, 10**0.5
@@ -50,7 +51,7 @@ class CoefficientFit(Fit):
         return design.evaluate(exact, self.theta[None], labels.label, labels.weight)[0]
 
 
-def _risk_problem(feature_map: FeatureMap, risk: Risk, alpha: float) -> Problem:
+def risk_problem(feature_map: FeatureMap, risk: Risk, alpha: float) -> Problem:
     penalty = alpha * feature_map.penalty[None]
     return Problem(feature_map.design, risk.objective, risk.label, risk.weight, penalty, risk.prior)
 
@@ -71,11 +72,11 @@ class LogisticLearner:
         self._directions: Directions | None = None
 
     def fit(self, label: Array, weight: Array | None) -> CoefficientFit:
-        problem = _risk_problem(self._feature_map, log_loss(label, weight), self._alpha)
+        problem = risk_problem(self._feature_map, log_loss(label, weight), self._alpha)
         start, share = self._theta.copy(), problem.share
         start[0, -1] += np.log(share / (1 - share) * (1 - self._share) / self._share)
         if self._directions is None or abs(share / self._share - 1) > 0.2:
-            self._directions, start = directions_for(problem), coarse_start(problem, start)
+            self._directions, start = directions_for(problem), run(coarse_start(problem, start))
         self._theta = minimize(problem, start, self._options, self._report, self._directions).theta
         self._share = share
         return CoefficientFit(self._feature_map, self._theta[0])
@@ -85,6 +86,20 @@ def _constant_start(problem: Problem) -> Floats:
     start = np.zeros_like(problem.penalty)
     start[0, -1] = np.log(problem.share / (1 - problem.share))
     return start
+
+
+def logistic_fits(
+    feature_map: FeatureMap,
+    alpha: float,
+    label: Array,
+    weights: Iterable[Array],
+    options: SolverOptions,
+    report: SolverReport | None = None,
+) -> Steps[Floats]:
+    """A line of theta for each of some similar weightings of the rows, such as folds."""
+    problems = [risk_problem(feature_map, log_loss(label, weight), alpha) for weight in weights]
+    start = yield from coarse_start(problems[0], _constant_start(problems[0]))
+    return (yield from minimizing_alike(problems, start, options, report))[:, 0]
 
 
 def sound_start(problem: Problem, point: Point) -> Floats:
@@ -100,19 +115,6 @@ class CoefficientModel(Model):
     score_variance: ClassVar[float]
     """The variance of the scores under the Gaussian prior that the automatic penalty stands for."""
 
-    _whole: "tuple[CoefficientModel, Array] | None" = None
-
-    def share_features(self, whole: "CoefficientModel", rows: Array) -> None:
-        """Its data is these rows of another model's, whose features it is to use."""
-        self._whole = whole, rows
-
-    @cached_property
-    def feature_map(self) -> FeatureMap:
-        if self._whole is None:
-            return self._make_features()
-        whole, rows = self._whole
-        return replace(whole.feature_map, design=whole.feature_map.design.take(rows))
-
     def auto_alpha(self, rows: float) -> float:
         size = rows * self.data.labels.rows_per_weight
         return self.feature_map.spread / (self.score_variance * size)
@@ -124,43 +126,64 @@ class CoefficientModel(Model):
         return LogisticLearner(self.feature_map, alpha, self.options.solver, self.report)
 
     def problem(self, risk: Risk, alpha: float) -> Problem:
-        return _risk_problem(self.feature_map, risk, alpha)
+        return risk_problem(self.feature_map, risk, alpha)
 
-    def solve(self, problem: Problem, start: Floats | None = None, *, rough: bool = False) -> Point:
+    def scores_by_fold(self, weights: Iterable[Array]) -> Iterable[Array]:
+        labels, features = self.data.labels, self.feature_map
+        alpha, solver = self.auto_alpha(labels.total), self.options.solver
+        thetas = run(logistic_fits(features, alpha, labels.label, weights, solver, self.report))
+        return features.design.scores_of_each(thetas)
+
+    def solving(
+        self, problem: Problem, start: Floats | None = None, *, rough: bool = False
+    ) -> Steps[Point]:
         """Without a start, a loss that is not convex starts from the logistic loss's optimum."""
         if start is None:
-            start = coarse_start(problem, _constant_start(problem))
+            start = yield from coarse_start(problem, _constant_start(problem))
             if not problem.objective.traits.convex:
                 convex = replace(problem, objective=replace(problem.objective, kind="logistic"))
-                start = sound_start(problem, minimize(convex, start, ROUGH))
+                start = sound_start(problem, (yield from minimizing(convex, start, ROUGH)))
         if rough:
-            return minimize(problem, start, ROUGH)
-        return minimize(problem, start, self.options.solver, self.report)
+            return (yield from minimizing(problem, start, ROUGH))
+        return (yield from minimizing(problem, start, self.options.solver, self.report))
 
-    def minimize(self, risk: Risk, alpha: float) -> CoefficientFit:
-        point = self.solve(self.problem(risk, alpha))
+    def solve(self, problem: Problem, start: Floats | None = None, *, rough: bool = False) -> Point:
+        return run(self.solving(problem, start, rough=rough))
+
+    def minimizing(self, risk: Risk, alpha: float) -> Steps[Fit]:
+        point = yield from self.solving(self.problem(risk, alpha))
         return CoefficientFit(self.feature_map, point.theta[0], point.parts)
 
-    def unbiased_optimum(self, loss: str, prior: float, alpha: float) -> tuple[Point, float]:
+    def minimize(self, risk: Risk, alpha: float) -> Fit:
+        return run(self.minimizing(risk, alpha))
+
+    def unbiased_optimum(self, loss: str, prior: float, alpha: float) -> Steps[tuple[Point, float]]:
         """And the penalty. An automatic one is raised while N is far below 0 at the optimum."""
         labels, start = self.data.labels, None
         raises_left = _RAISES if self.options.alpha is None else 0
         while True:
             self.report.failure = None  # only the last of these solves counts
-            point = self.solve(self.problem(Risk.unbiased(labels, loss, prior), alpha), start)
+            problem = self.problem(Risk.unbiased(labels, loss, prior), alpha)
+            point = yield from self.solving(problem, start)
             if not raises_left or labels.risks(point.parts, prior)[1] >= -_FAR_BELOW * prior:
                 return point, alpha
             start, raises_left, alpha = point.theta, raises_left - 1, alpha * _RAISE
 
-    def minimize_non_negative(self, loss: str, prior: float, alpha: float) -> tuple[Fit, float]:
+    def minimizing_non_negative(
+        self, loss: str, prior: float, alpha: float
+    ) -> Steps[tuple[Fit, float]]:
         labels = self.data.labels
-        point, alpha = self.unbiased_optimum(loss, prior, alpha)
+        point, alpha = yield from self.unbiased_optimum(loss, prior, alpha)
         if not labels.risks(point.parts, prior)[1] >= 0:
             positive = Risk(labels.positive_risk(loss, prior), labels.label, labels.weight, prior)
             clip = Constraint(labels.negative_risk(loss, prior), 0, 1, 0, 0.5, 1 / prior)
             self.report.failure = None
-            point = self.solve(replace(self.problem(positive, alpha), constraint=clip), point.theta)
+            clipped = replace(self.problem(positive, alpha), constraint=clip)
+            point = yield from self.solving(clipped, point.theta)
         return CoefficientFit(self.feature_map, point.theta[0], point.parts), alpha
+
+    def minimize_non_negative(self, loss: str, prior: float, alpha: float) -> tuple[Fit, float]:
+        return run(self.minimizing_non_negative(loss, prior, alpha))
 
 
 class LinearModel(CoefficientModel):

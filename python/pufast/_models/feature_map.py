@@ -85,7 +85,14 @@ def kernel_features(
         weight=drawn_by,
         scale=scale,
     )
-    features, columns = column_statistics(backend, kernel.features(backend, table), weight)
+    return kernel_map(backend, kernel, kernel.features(backend, table), fill, weight)
+
+
+def kernel_map(
+    backend: Backend, kernel: Nystrom, values: Array, fill: Floats, weight: Array | None
+) -> FeatureMap:
+    """From the kernel's features, which are ``values``."""
+    features, columns = column_statistics(backend, values, weight)
     # One factor for all brings the features to a size at which `tol` means what it does elsewhere.
     spread = float(columns.variance.sum()) or 1.0
     columns = replace(columns, scale=np.full(len(columns.scale), np.sqrt(10 / spread)))

@@ -9,9 +9,11 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import logit
 
+from pufast._backend.matrix import GramPass
 from pufast._data.pu_labels import PULabels
 from pufast._solvers.design import Design
 from pufast._solvers.problem import Point, Problem
+from pufast._solvers.steps import Steps, run
 from pufast._utils.typing import Array, Floats
 
 # On z's intercept and on the log-odds of c. Without it either runs off where no plateau shows.
@@ -22,11 +24,13 @@ _INTERCEPT_PENALTY = (0.02, 0.2)
 class _ConstantPropensity(Problem):
     """Only the intercept of the second score moves, so one Gram matrix does for three."""
 
-    def hessian(self, point: Point, step: int = 1) -> Floats:
+    def hessian(self, point: Point, step: int = 1) -> Steps[Floats]:
         size = self.penalty.shape[1]
+        [(gram, _)] = yield [(self.design, GramPass(point.curvature[0]))]
         hessian = np.zeros((2 * size, 2 * size))
-        hessian[:size, :size] = self.design.gram(point.curvature[0]) + np.diag(self.penalty[0])
-        hessian[-1] = hessian[:, -1] = self.hessian_product(point, _frequency(size)).ravel()
+        hessian[:size, :size] = gram + np.diag(self.penalty[0])
+        by_frequency = yield from self.hessian_product(point, _frequency(size))
+        hessian[-1] = hessian[:, -1] = by_frequency.ravel()
         return hessian
 
 
@@ -55,7 +59,7 @@ def log_odds_variance(problem: Problem, point: Point, rows: float) -> float:
     shape, size = point.theta.shape, point.theta.size
     diagonal = problem.hessian_diagonal(point).ravel()
     hessian = LinearOperator(
-        (size, size), lambda v: problem.hessian_product(point, v.reshape(shape)), dtype=float
+        (size, size), lambda v: run(problem.hessian_product(point, v.reshape(shape))), dtype=float
     )
     scaling = LinearOperator((size, size), lambda v: v / diagonal, dtype=float)
     column = cg(hessian, _frequency(shape[1]).ravel(), rtol=1e-6, maxiter=500, M=scaling)[0]

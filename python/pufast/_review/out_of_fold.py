@@ -1,8 +1,7 @@
 """Scores of every row by a model that has not seen it, for lists and figures that are honest."""
 
-import inspect
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import cast
 
@@ -21,6 +20,7 @@ from pufast._data.params import check_rng
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import roc_auc
 from pufast._fit.options import model_named
+from pufast._models.base import Fit
 from pufast._prior import PriorChoice, PriorEstimate, estimate_prior
 from pufast._review.rows import Indexable, as_indexable, read_rows, spaced_rows
 from pufast._utils.progress import announce
@@ -139,7 +139,7 @@ def _hidden(fit: PUClassifier, X: Given, labels: PULabels, propensity: Floats | 
     return HOST.to_host(fit.hidden_positive_proba(X, propensity=filled))
 
 
-def _holds_out_all(model: PUClassifier) -> bool:
+def holds_out_all(model: PUClassifier) -> bool:
     return model_named(model.model).holds_out_all and getattr(model, "estimator", None) is None
 
 
@@ -147,23 +147,34 @@ def _in_one_fit(
     model: PUClassifier, X: Indexable, y: Given, labels: PULabels, per_row: dict[str, Array]
 ) -> OutOfFold:
     """Fits a model whose members hold every row out by themselves."""
-    groups, known = per_row.get("groups"), per_row.get("propensity")
+    groups = per_row.get("groups")
     _check_enough(labels, groups)
     cv = model.cv
     if not isinstance(cv, Integral):
         model.cv = _folds(model, X, labels, groups)
-    own = list(
-        inspect.signature(model.fit).parameters.keys() - {"X", "y", "sample_weight", "groups"}
-    )
-    opener = opener_of(
-        X, y, per_row.get("sample_weight"), groups, {name: per_row.get(name) for name in own}
-    )
+    own: dict[str, Given] = {
+        name: per_row[name] for name in per_row.keys() - {"sample_weight", "groups"}
+    }
+    opener = opener_of(X, y, per_row.get("sample_weight"), groups, own)
     try:
         fit, cut = fit_opened(model, opener)
         n_folds = int(cv) if isinstance(cv, Integral) else len(cast(list[object], model.cv))
     finally:
         model.cv = cv
-    held, state = fit.held_out, FittedState.of(model)
+    return replace(held_out_by_fit(model, fit, cut, X, y, labels, per_row), n_folds=n_folds)
+
+
+def held_out_by_fit(
+    model: PUClassifier,
+    fit: Fit,
+    cut: float,
+    X: Indexable,
+    y: Given,
+    labels: PULabels,
+    per_row: dict[str, Array],
+) -> OutOfFold:
+    """Of a model that `holds_out_all`, from the fit that it has just made."""
+    held, state, known = fit.held_out, FittedState.of(model), per_row.get("propensity")
     prior, estimate = _settle_prior(model, X, y, labels, per_row)
     e = None if state.propensity is None or held.propensity is None else expit(held.propensity)
     if known is not None:
@@ -173,8 +184,16 @@ def _in_one_fit(
     if e is None and hasattr(model, "predict_propensity"):
         e = np.full(len(score), labels.label_frequency(prior))
     return OutOfFold(
-        labels.label > 0, score, hidden, prior, estimate, n_folds, e if known is None else known
+        labels.label > 0, score, hidden, prior, estimate, 1, e if known is None else known
     )
+
+
+def warn_of_luck(scored: OutOfFold, labels: PULabels) -> None:
+    if not scored.beats_luck(labels):
+        warn(
+            "The ranking is no better than luck: known positives do not score clearly higher "
+            "than other rows. Label more positives, or add columns that tell more."
+        )
 
 
 def fit_and_hold_out(
@@ -183,16 +202,12 @@ def fit_and_hold_out(
     """Fits the model itself, and gives the scores of `out_of_fold`. Warns if they are no use."""
     X = as_indexable(X)
     labels, per_row = read_rows(model, X, y, sample_weight, groups, None)
-    if _holds_out_all(model):
+    if holds_out_all(model):
         scored = _in_one_fit(model, X, y, labels, per_row)
     else:
         model.fit(X, y, sample_weight, groups=groups)
         scored = out_of_fold(model, X, y, groups=groups, sample_weight=sample_weight)
-    if not scored.beats_luck(labels):
-        warn(
-            "The ranking is no better than luck: known positives do not score clearly higher "
-            "than other rows. Label more positives, or add columns that tell more."
-        )
+    warn_of_luck(scored, labels)
     return scored
 
 
@@ -211,7 +226,7 @@ def out_of_fold(
     """
     X = as_indexable(X)
     labels, per_row = read_rows(model, X, y, sample_weight, groups, propensity)
-    if _holds_out_all(model):
+    if holds_out_all(model):
         return _in_one_fit(clone(model), X, y, labels, per_row)
     size, known = X.shape[0], per_row.get("propensity")
     folds = _folds(model, X, labels, per_row.get("groups"))

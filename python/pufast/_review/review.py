@@ -29,7 +29,7 @@ from pufast._utils.typing import Array, Floats, Given, Positions
 from pufast._utils.warn import AssumedRandomnessWarning
 
 _ROWS_NOT_WEIGHTS = "An audit counts rows, and not weights. Rank without sample_weight."
-_SUREST = 0.99  # only checking a row can say more
+SUREST = 0.99  # only checking a row can say more
 _TELLING = 15.0  # evidence that the checked positives differ from the known ones
 _FEW_CHECKS = 10
 _GIVEN_DEVIATION = 0.03  # of the logarithm of a count that follows from a given prior
@@ -171,7 +171,7 @@ class Review:
         chance = expit(self._learned[0]) if len(self.checked) else self.held.hidden
         if chance is None:
             return None
-        chance = np.where(self.is_open, np.minimum(chance, _SUREST), self.answers)
+        chance = np.where(self.is_open, np.minimum(chance, SUREST), self.answers)
         return np.where(self.held.labeled, 1.0, chance)
 
     @cached_property
@@ -181,7 +181,7 @@ class Review:
             return self.probability[self.order]
         total = Anchor(max(self.count.n_hidden * self.labels.rows_per_weight, 0.5), 0.1)
         curve = fit_curve(self._heights, self._sides, self.checked, np.zeros(0), total)
-        return np.minimum(expit(curve.log_odds(self._heights[self.order])), _SUREST)
+        return np.minimum(expit(curve.log_odds(self._heights[self.order])), SUREST)
 
     @property
     def _lacks_misses(self) -> bool:

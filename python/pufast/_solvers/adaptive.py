@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, log_expit
 
+from pufast._backend.matrix import GramPass
 from pufast._solvers.problem import Constraint, Point, Problem
+from pufast._solvers.steps import Steps, run, together
 from pufast._utils.typing import Floats, Positions
 
 T, G, A = -3, -2, -1  # where theta holds the ceiling, the slope and the level of the propensity
@@ -95,9 +97,10 @@ class TiedProblem(Problem):
         strength[: self.width] *= _steepness(theta[0, G])[0]
         return strength, (self.penalty * theta)[0, : self.width]
 
-    def at(self, theta: Floats) -> TiedPoint:
+    def at(self, theta: Floats) -> Steps[TiedPoint]:
         problem, slope = self.pair(theta[0, T])
-        pair, (strength, force) = problem.at(self.both(theta)), self._strength(theta)
+        pair = yield from problem.at(self.both(theta))
+        strength, force = self._strength(theta)
         value = pair.value + float(strength @ theta[0] ** 2) / 2
         gradient = self.pull(theta, *pair.gradient) + strength * theta
         gradient[0, T] += slope * self.objective.mix[0] * pair.parts[1]
@@ -107,12 +110,12 @@ class TiedProblem(Problem):
             theta, value, gradient, pair.parts, pair.curvature, pair.multiplier, pair=pair
         )
 
-    def _by_ceiling(self, point: TiedPoint) -> Floats:
+    def _by_ceiling(self, point: TiedPoint) -> Steps[Floats]:
         """A difference of gradients, which spares the kernels three more sums."""
         theta, pair, step = point.theta, point.pair, 1e-6
         _, before = self.pair(theta[0, T])
         problem, after = self.pair(theta[0, T] + step)
-        ahead = replace(problem, constraint=None).at(pair.theta)
+        ahead = yield from replace(problem, constraint=None).at(pair.theta)
         change = ahead.gradient - pair.gradient
         change[:1] += pair.from_constraint
         row = self.pull(theta, *change)
@@ -120,7 +123,7 @@ class TiedProblem(Problem):
         row[T] += step * self.penalty[0, T]
         return self._masked(row[None])[0] / step
 
-    def _lacking(self, point: TiedPoint) -> tuple[Floats, dict[int, Floats]]:
+    def _lacking(self, point: TiedPoint) -> Steps[tuple[Floats, dict[int, Floats]]]:
         """What the two scores' Hessian lacks: a diagonal, and terms in the rows of g and t."""
         diagonal, force = self._strength(point.theta)
         _, slope, curvature = _steepness(point.theta[0, G])
@@ -129,50 +132,53 @@ class TiedProblem(Problem):
         rows[G][: self.width] = point.pair.gradient[1] + slope * force
         if self.free is None or self.free[0, T]:
             if point.by_ceiling is None:
-                point.by_ceiling = self._by_ceiling(point)
+                point.by_ceiling = yield from self._by_ceiling(point)
             rows[T] = point.by_ceiling.copy()
             diagonal[T], rows[T][T] = rows[T][T], 0.0
         return diagonal, rows
 
-    def hessian(self, point: Point, step: int = 1) -> Floats:
+    def hessian(self, point: Point, step: int = 1) -> Steps[Floats]:
         """Rows and columns of parameters that may not move are left incomplete."""
         point = as_tied(point)
         scores, theta, width = self.pair(0.0)[0], point.theta, self.width
         own = np.arange(width, theta.size)
         own = own[(self._masked(np.ones_like(theta))[0, own] > 0) & (own != theta.size + T)]
         if step > 1 or len(own) > 3:
-            return self.tie(point, scores.hessian(point.pair, step))
-        # One Gram matrix in place of three, and a product for each of the propensity's parameters.
-        (zz, zu, uu), g = point.pair.curvature, theta[0, G]
-        hessian = np.zeros((theta.size, theta.size))
-        hessian[:width, :width] = self.design.gram(zz + g * (2 * zu + g * uu))
-        if (outer := point.pair.outer) is not None:
-            hessian[:width, :width] += np.outer(outer[0], outer[0])
-        for at in own:
-            unit = np.eye(1, theta.size, at)
-            product = scores.hessian_product(point.pair, self._push(theta, unit, unit[0, G]))
-            hessian[at] = hessian[:, at] = self.pull(theta, *product)
-        return self._completed(point, hessian)
-
-    def tie(self, point: TiedPoint, hessian: Floats) -> Floats:
-        """The Hessian by the parameters, from that by the two scores' coefficients."""
-        for _ in range(2):
-            hessian = self.pull(point.theta, hessian[: self.width], hessian[self.width :]).T
-        return self._completed(point, hessian)
-
-    def _completed(self, point: TiedPoint, hessian: Floats) -> Floats:
-        diagonal, rows = self._lacking(point)
+            hessian = yield from scores.hessian(point.pair, step)
+            for _ in range(2):
+                hessian = self.pull(theta, hessian[:width], hessian[width:]).T
+        else:
+            hessian = yield from self._by_products(point, scores, own)
+        diagonal, rows = yield from self._lacking(point)
         for at, row in rows.items():
             hessian[at] += row
             hessian[:, at] += row
-        hessian[np.diag_indices_from(hessian)] += diagonal
+        hessian.flat[:: len(hessian) + 1] += diagonal
         return hessian
 
-    def hessian_product(self, point: Point, vector: Floats) -> Floats:
+    def _by_products(self, point: TiedPoint, scores: Problem, own: Positions) -> Steps[Floats]:
+        """One Gram matrix in place of three, and a product for each of e's parameters."""
+        (zz, zu, uu), theta, width = point.pair.curvature, point.theta, self.width
+        g, hessian = theta[0, G], np.zeros((theta.size, theta.size))
+        weight = zz + g * (2 * zu + g * uu)
+        [(hessian[:width, :width], _)] = yield [(self.design, GramPass(weight))]
+        if (outer := point.pair.outer) is not None:
+            hessian[:width, :width] += np.outer(outer[0], outer[0])
+        units = [np.eye(1, theta.size, at) for at in own]
+        products = yield from together(
+            scores.hessian_product(point.pair, self._push(theta, unit, unit[0, G]))
+            for unit in units
+        )
+        for at, product in zip(own, products, strict=True):
+            hessian[at] = hessian[:, at] = self.pull(theta, *product)
+        return hessian
+
+    def hessian_product(self, point: Point, vector: Floats) -> Steps[Floats]:
         point = as_tied(point)
         pushed = self._push(point.theta, vector, vector[0, G])
-        product = self.pull(point.theta, *self.pair(0.0)[0].hessian_product(point.pair, pushed))
-        diagonal, rows = self._lacking(point)
+        by_scores = yield from self.pair(0.0)[0].hessian_product(point.pair, pushed)
+        product = self.pull(point.theta, *by_scores)
+        diagonal, rows = yield from self._lacking(point)
         for at, row in rows.items():
             product += vector[0, at] * row
             product[at] += vector[0] @ row
@@ -183,4 +189,4 @@ class TiedProblem(Problem):
         z, u = self.pair(0.0)[0].hessian_diagonal(point.pair)
         w, g = point.theta[0, : self.width], point.theta[0, G]
         rows = np.concatenate([z + g**2 * u, u[self.columns], [0.0, w**2 @ u, u[-1]]])
-        return np.maximum(rows + np.abs(self._lacking(point)[0]), 1e-12)[None]
+        return np.maximum(rows + np.abs(run(self._lacking(point))[0]), 1e-12)[None]

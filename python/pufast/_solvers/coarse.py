@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from pufast._solvers.directions import sampling_step
-from pufast._solvers.newton import minimize
+from pufast._solvers.newton import minimizing
 from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._solvers.problem import Problem
+from pufast._solvers.steps import Steps
 from pufast._utils.typing import Floats
 
 _MOST_ROWS = 100_000  # of each side, unless the table is very wide
 
 
-def coarse_start(problem: Problem, theta: Floats) -> Floats:
+def coarse_start(problem: Problem, theta: Floats) -> Steps[Floats]:
     """The optimum on a sample, which spares the first few passes; or theta, on a small table.
 
     Rows with and without a label are sampled apart, so that rare positives are all kept.
@@ -46,5 +47,5 @@ def coarse_start(problem: Problem, theta: Floats) -> Floats:
         penalty=problem.penalty * np.sqrt(step),
     )
     report = SolverReport()
-    found = minimize(sample, theta, SolverOptions(tol=2e-3, max_iter=10), report).theta
-    return theta if report.failure else found
+    found = yield from minimizing(sample, theta, SolverOptions(tol=2e-3, max_iter=10), report)
+    return theta if report.failure else found.theta

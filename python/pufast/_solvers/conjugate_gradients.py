@@ -5,16 +5,17 @@ from typing import Literal
 
 import numpy as np
 
+from pufast._solvers.steps import Steps
 from pufast._utils.typing import Floats
 
 
 def conjugate_gradients(
-    multiply: Callable[[Floats], Floats],
+    multiply: Callable[[Floats], Steps[Floats]],
     right: Floats,
     diagonal: Floats,
     enough: float,
     max_steps: int,
-) -> tuple[Floats, Literal["solved", "indefinite", "unfinished"]]:
+) -> Steps[tuple[Floats, Literal["solved", "indefinite", "unfinished"]]]:
     """Solves multiply(x) = right from x = 0, until the residual's norm is at most ``enough``.
 
     ``diagonal`` is the positive preconditioner. On meeting a direction without positive curvature
@@ -26,7 +27,7 @@ def conjugate_gradients(
     for step in range(max_steps):
         if np.linalg.norm(residual) <= enough:
             return solution, "solved"
-        product = multiply(search)
+        product = yield from multiply(search)
         curvature = np.vdot(search, product)
         if not curvature > 0:
             return (solution if step else search), "indefinite"

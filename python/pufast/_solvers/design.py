@@ -1,5 +1,6 @@
 """A matrix seen in standardised coordinates."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pufast._backend import Backend, Matrix
+from pufast._backend.matrix import GramPass, Pass, Sums
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Array, Floats, Table
 
@@ -62,6 +64,25 @@ class Design:
 
     def scores(self, theta: Floats) -> Array:
         return self.matrix.scores(self.coefficients(theta))
+
+    def scores_of_each(self, thetas: Floats) -> Sequence[Array]:
+        return self.matrix.scores_of_each(self.coefficients(thetas))
+
+    def together(self, passes: Sequence[Pass]) -> list[Sums]:
+        """Each pass has a theta as its ``coef``."""
+        found = self.matrix.together(
+            [
+                work
+                if isinstance(work, GramPass)
+                else work._replace(coef=self.coefficients(work.coef))
+                for work in passes
+            ]
+        )
+        for work, sums in zip(passes, found, strict=True):
+            self._standardize(sums.values)
+            if isinstance(work, GramPass):
+                self._standardize(sums.values.T)
+        return found
 
     def evaluate(
         self,

@@ -1,5 +1,6 @@
 """Two ways to find Newton's direction: a factorised Hessian, or conjugate gradients."""
 
+from copy import copy
 from functools import partial
 from typing import Protocol
 
@@ -8,6 +9,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from pufast._solvers.conjugate_gradients import conjugate_gradients
 from pufast._solvers.problem import Point, Problem
+from pufast._solvers.steps import Steps, already
 from pufast._utils.typing import Floats
 
 WIDE = 300
@@ -15,11 +17,17 @@ WIDE = 300
 
 
 class Directions(Protocol):
-    def propose(self, problem: Problem, point: Point, tolerance: float) -> Floats:
+    def propose(self, problem: Problem, point: Point, tolerance: float) -> Steps[Floats]:
         """A direction of descent, scaled so that a step of 1 is the first to try."""
 
     def observe(self, before: Point, after: Point, step: float) -> None:
         """Learn from the step that was taken."""
+
+    def prepare(self, problem: Problem, point: Point) -> Steps[None]:
+        """Do at this point what each `fork` would otherwise do for itself."""
+
+    def fork(self) -> "Directions":
+        """A copy that goes its own way, for a similar problem."""
 
 
 def sampling_step(problem: Problem) -> int:
@@ -51,9 +59,10 @@ class Factorised:
         self._pairs: list[tuple[Floats, Floats]] = []
         self._damping = 0.0
 
-    def _factorise(self, problem: Problem, point: Point) -> Floats:
+    def _factorise(self, problem: Problem, point: Point) -> Steps[Floats]:
         wide = problem.objective.traits.kinked and point.theta.size > WIDE
-        hessian = problem.hessian(problem.near_kinks(point) if wide else point, self._step)
+        curved = problem.near_kinks(point) if wide else point
+        hessian = yield from problem.hessian(curved, self._step)
         self._moving = np.arange(len(hessian))
         if problem.free is not None:
             self._moving = np.flatnonzero(problem.free)
@@ -73,9 +82,15 @@ class Factorised:
         self._damping, self._pairs = damping if damping > floor else 0.0, []
         return np.asarray(factor)
 
-    def propose(self, problem: Problem, point: Point, tolerance: float) -> Floats:
+    def prepare(self, problem: Problem, point: Point) -> Steps[None]:
         if self._factor is None:
-            self._factor = self._factorise(problem, point)
+            self._factor = yield from self._factorise(problem, point)
+
+    def fork(self) -> "Factorised":
+        return copy(self)
+
+    def propose(self, problem: Problem, point: Point, tolerance: float) -> Steps[Floats]:
+        yield from self.prepare(problem, point)
         vector = -point.gradient.ravel()[self._moving]
         shares = []
         for move, change in reversed(self._pairs):
@@ -94,7 +109,8 @@ class Factorised:
         curvature = float(move @ change)
         left = after.norm / before.norm
         if step == 1 and left < (0.25 if self._step == 1 else 0.4) and curvature > 0:
-            self._pairs.append((move / np.sqrt(curvature), change / np.sqrt(curvature)))
+            pair = move / np.sqrt(curvature), change / np.sqrt(curvature)
+            self._pairs = [*self._pairs, pair]  # a fork may share the old list
         else:
             self._step = self._step if self._pairs else self._step // 3 | 1
             self._factor = None
@@ -103,11 +119,17 @@ class Factorised:
 class ConjugateGradients:
     """Truncated and diagonally preconditioned. It only ever multiplies by the Hessian."""
 
-    def propose(self, problem: Problem, point: Point, tolerance: float) -> Floats:
+    def propose(self, problem: Problem, point: Point, tolerance: float) -> Steps[Floats]:
         enough = max(point.norm * min(0.3, np.sqrt(point.norm / problem.share)), tolerance / 2)
         multiply = partial(problem.hessian_product, point)
         diagonal = problem.hessian_diagonal(point)
-        return conjugate_gradients(multiply, -point.gradient, diagonal, enough, 250)[0]
+        return (yield from conjugate_gradients(multiply, -point.gradient, diagonal, enough, 250))[0]
 
     def observe(self, before: Point, after: Point, step: float) -> None:
         """Each direction starts afresh, so there is nothing to keep."""
+
+    def prepare(self, problem: Problem, point: Point) -> Steps[None]:
+        return already(None)
+
+    def fork(self) -> "ConjugateGradients":
+        return self

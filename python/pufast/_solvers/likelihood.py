@@ -6,10 +6,11 @@ import numpy as np
 
 from pufast._data.pu_labels import PULabels
 from pufast._solvers.design import Design
-from pufast._solvers.newton import minimize
+from pufast._solvers.newton import minimize, minimizing
 from pufast._solvers.options import SolverOptions, SolverReport
 from pufast._solvers.problem import Constraint, Point, Problem
 from pufast._solvers.propensity_penalty import PropensityPenalty
+from pufast._solvers.steps import run, together
 from pufast._utils.typing import Floats
 
 # Under case-control the labels fix e only up to a factor, but that factor decides how soon the
@@ -67,10 +68,10 @@ def maximize_likelihood(
         theta[1, -1] = _logit(labels.label_frequency(prior))
         return minimize(problem, theta, options, report)
 
-    points = []
+    solves = []
     for frequency in _MEAN_PROPENSITIES:
         objective = labels.likelihood(1 / labels.total, prior, frequency)
         at_frequency = replace(problem, objective=objective)
         theta[1, -1] = _logit(frequency)
-        points.append(minimize(at_frequency, theta.copy(), options, report))
-    return min(points, key=lambda point: point.value)
+        solves.append(minimizing(at_frequency, theta.copy(), options, report))
+    return min(run(together(solves)), key=lambda point: point.value)

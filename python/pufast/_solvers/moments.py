@@ -9,6 +9,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from pufast._solvers.conjugate_gradients import conjugate_gradients
 from pufast._solvers.design import Design
 from pufast._solvers.options import SolverOptions, SolverReport
+from pufast._solvers.steps import already, run
 from pufast._utils.typing import Array, Floats
 
 NARROW = 600  # columns; beyond them no square matrix is formed
@@ -47,13 +48,14 @@ class Quadratic:
         if len(right) <= NARROW:
             factor, failed = dpotrf(self.dense + np.diag(penalty), lower=1)
             return None if failed else np.asarray(dpotrs(factor, right, lower=1)[0])
-        solution, outcome = conjugate_gradients(
-            lambda vector: self._product(vector) + penalty * vector,
+        solve = conjugate_gradients(
+            lambda vector: already(self._product(vector) + penalty * vector),
             right,
             self._diagonal + penalty,
             enough=options.tol * float(np.linalg.norm(right)),
             max_steps=_PRODUCTS * options.max_iter,
         )
+        solution, outcome = run(solve)
         if outcome == "unfinished":
             report.failure = (
                 f"its linear system is unsolved after max_iter={options.max_iter} rounds. Raise "

@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from pufast._backend.matrix import GramPass, ProductPass, RiskPass
 from pufast._backend.objectives import RowObjective
 from pufast._solvers.design import Design
 from pufast._solvers.propensity_penalty import PenaltyTerms, PropensityPenalty
+from pufast._solvers.steps import Steps
 from pufast._utils.typing import Array, Floats
 
 
@@ -72,13 +74,21 @@ class Problem:
     constraint: Constraint | None = None
     propensity_penalty: PropensityPenalty | None = None
 
-    def _risk(self, objective: RowObjective, theta: Floats) -> Point:
-        curvature = self.design.backend.empty(self.label, objective.n_curvatures)
-        parts, gradient = self.design.evaluate(objective, theta, self.label, self.weight, curvature)
-        return Point(theta, float(parts @ objective.mix), gradient, parts, curvature)
-
-    def at(self, theta: Floats) -> Point:
-        point = self._risk(self.objective, theta)
+    def at(self, theta: Floats) -> Steps[Point]:
+        bound, empty = self.constraint, self.design.backend.empty
+        objectives = [self.objective] if bound is None else [self.objective, bound.objective]
+        curvatures = [empty(self.label, each.n_curvatures) for each in objectives]
+        sums = yield [
+            (
+                self.design,
+                RiskPass(each, theta[: each.n_scores], self.label, self.weight, curvature),
+            )
+            for each, curvature in zip(objectives, curvatures, strict=True)
+        ]
+        point, *terms = (
+            Point(theta, float(parts @ each.mix), gradient, parts, curvature)
+            for each, (gradient, parts), curvature in zip(objectives, sums, curvatures, strict=True)
+        )
         pull = self.penalty * theta
         point.value += float(np.vdot(pull, theta)) / 2
         point.gradient += pull
@@ -86,8 +96,8 @@ class Problem:
             point.propensity_penalty = self.propensity_penalty.at(theta)
             point.value += point.propensity_penalty.value
             point.gradient += point.propensity_penalty.gradient
-        if (bound := self.constraint) is not None:
-            term = self._risk(bound.objective, theta[:1])
+        if bound is not None:
+            term = terms[0]
             excess = term.value - bound.target
             t = min(max(bound.multiplier + bound.stiffness * excess, bound.low), bound.high)
             point.multiplier = t
@@ -103,14 +113,17 @@ class Problem:
             point.gradient *= self.free
         return point
 
-    def hessian(self, point: Point, step: int = 1) -> Floats:
+    def _sampled(self, weight: Array, step: int) -> Array:
+        if step == 1:
+            return weight
+        sampled = self.design.backend.full(self.label, 0.0)
+        sampled[::step] = step * weight[::step]
+        return sampled
+
+    def hessian(self, point: Point, step: int = 1) -> Steps[Floats]:
         """Exact, or estimated from every ``step``-th row."""
-        blocks = []
-        sampled = self.design.backend.full(self.label, 0.0) if step > 1 else None
-        for weight in point.curvature:
-            if sampled is not None:
-                sampled[::step] = step * weight[::step]
-            blocks.append(self.design.gram(weight if sampled is None else sampled))
+        sums = yield [(self.design, GramPass(self._sampled(w, step))) for w in point.curvature]
+        blocks = [each.values for each in sums]
         hessian = blocks[0] if len(blocks) == 1 else np.block([blocks[:2], blocks[1:]])
         hessian.flat[:: len(hessian) + 1] += self.penalty.ravel()
         if point.outer is not None:
@@ -128,8 +141,8 @@ class Problem:
         least = float(self.penalty[:, :-1].min()) / spread
         return replace(point, curvature=point.curvature * (abs(point.curvature) > least))
 
-    def hessian_product(self, point: Point, vector: Floats) -> Floats:
-        product = self.design.hessian_product(point.curvature, vector)
+    def hessian_product(self, point: Point, vector: Floats) -> Steps[Floats]:
+        [(product, _)] = yield [(self.design, ProductPass(point.curvature, vector))]
         product += self.penalty * vector
         if point.outer is not None:
             product += np.vdot(point.outer, vector) * point.outer

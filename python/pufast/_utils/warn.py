@@ -2,8 +2,14 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
+from typing import TypeAlias
+
+Notice: TypeAlias = tuple[str, type[Warning]]
+_kept: ContextVar[list[Notice] | None] = ContextVar("kept", default=None)
 
 # Context managers and cached properties put the last two between pufast's own frames.
 _PASSED_OVER = ("pufast.", "contextlib.", "functools.")
@@ -17,7 +23,19 @@ class AssumedRandomnessWarning(UserWarning):
     """Of an estimated prior. Whatever states that caveat beside its count silences this."""
 
 
+@contextmanager
+def kept_back(notices: list[Notice]) -> Iterator[None]:
+    """pufast's warnings go into the list, for the caller to issue."""
+    token = _kept.set(notices)
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    if (notices := _kept.get()) is not None:
+        return notices.append((message, category))
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and _is_passed_over(frame):

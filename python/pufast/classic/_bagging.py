@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import ClassVar
 
 import numpy as np
@@ -12,13 +13,17 @@ from pufast._data import stored
 from pufast._data.folds import group_numbers
 from pufast._data.params import check_count
 from pufast._fit.context import FitContext
-from pufast._models.base import Fit
-from pufast._models.coefficients import CoefficientFit, LogisticLearner
+from pufast._models.base import Fit, log_loss
+from pufast._models.coefficients import CoefficientFit, risk_problem
 from pufast._models.outside import OutsideFit, mean_margins
+from pufast._solvers.newton import minimizing_alike
+from pufast._solvers.problem import Problem
+from pufast._solvers.steps import run
 from pufast._utils.typing import Array, Floats, Given
 from pufast.classic._base import PriorFreeClassifier, lee_liu_cut
 
 _TURNS = 5  # each unit sits out one bag in this many
+_LARGE_BAG = 0.3  # of the rows; about what one more problem adds to a shared pass
 
 Bag = tuple[Floats, Array]
 """On the host: the rows' weights, equal in sum on L and U, and a mask of the rows left out."""
@@ -90,18 +95,27 @@ class _OutOfBag:
 
 
 def _mean_of_coefficients(
-    context: FitContext, drawn: Iterable[Bag], alpha: float
+    context: FitContext, drawn: Iterator[Bag], alpha: float
 ) -> tuple[Fit, Floats, Array]:
     """The mean fit, the out-of-bag log-odds, and a mask of the rows that have them."""
     backend, label, features = context.backend, context.labels.label, context.model.feature_map
-    thetas, out_of_bag = [], _OutOfBag(len(label))
-    for weight, out in drawn:
-        rows = backend.to_device(np.flatnonzero(weight))
+
+    def problem(weight: Floats) -> Problem:
+        """A large bag shares the table's passes. A small one is quicker on a copy of its rows."""
+        rows, weight = backend.to_device(np.flatnonzero(weight)), backend.to_device(weight)
+        if len(rows) > _LARGE_BAG * len(label):
+            return risk_problem(features, log_loss(label, weight), alpha)
         in_bag = replace(features, design=features.design.take(rows))
-        learner = LogisticLearner(in_bag, alpha, context.options.solver, context.report)
-        thetas.append(learner.fit(label[rows], backend.to_device(weight)[rows]).theta)
-        out_of_bag.add(backend.to_host(features.design.scores(thetas[-1])), out)
-    fit = CoefficientFit(features, np.mean(thetas, axis=0))
+        return risk_problem(in_bag, log_loss(label[rows], weight[rows]), alpha)
+
+    thetas, out_of_bag = [np.zeros(len(features.penalty))], _OutOfBag(len(label))
+    while some := list(islice(drawn, _TURNS)):
+        problems, solver = [problem(weight) for weight, _ in some], context.options.solver
+        found = run(minimizing_alike(problems, thetas[-1][None], solver, context.report))[:, 0]
+        for scores, (_, out) in zip(features.design.scores_of_each(found), some, strict=True):
+            out_of_bag.add(backend.to_host(scores), out)
+        thetas.extend(found)
+    fit = CoefficientFit(features, np.mean(thetas[1:], axis=0))
     return fit, out_of_bag.mean(), out_of_bag.count > 0
 
 

@@ -12,12 +12,14 @@ from sklearn.pipeline import Pipeline
 
 from pufast._backend import HOST
 from pufast._classifiers.answers import FittedState
-from pufast._classifiers.base import PUClassifier
+from pufast._classifiers.base import PUClassifier, check_arguments
+from pufast._classifiers.together import fitting_beside, in_step
 from pufast._data.arrays import as_weights
 from pufast._data.labels import read_as
 from pufast._data.leaks import inner_fits
 from pufast._data.params import check_count, check_number, check_rng
 from pufast._data.pu_labels import PULabels
+from pufast._fit.context import open_context
 from pufast._prior import PriorEstimate
 from pufast._utils.typing import Array, Floats, Given
 from pufast.metrics._scorers import positive_scores
@@ -116,6 +118,24 @@ def _around(labels: PULabels, reference: float) -> list[float]:
     return [labels.prior_from_hidden(float(share)) for share in shares]
 
 
+def _refits(
+    model: BaseEstimator, priors: Floats, X: Given, y: Given, keywords: dict[str, Given]
+) -> list[BaseEstimator]:
+    """A fitted clone for each prior. Outside a pipeline they share the table, and go in step."""
+    clones = [clone(model) for _ in priors]
+    for each, prior in zip(clones, priors, strict=True):
+        _last_step(each)[0].set_params(prior=float(prior), label_frequency=None)
+    if not isinstance(model, PUClassifier):
+        return [each.fit(X, y, **keywords) for each in clones]
+    own = dict(keywords)
+    shared = own.pop("sample_weight", None), own.pop("groups", None)
+    with open_context(check_arguments(model), X, y, *shared) as context:
+        whole = context.model
+        fits = (fitting_beside(each, whole.data, whole, per_row=own) for each in clones)
+        in_step(fits, context.table.shape)
+    return clones
+
+
 def sweep_prior(
     estimator: BaseEstimator,
     X: Given,
@@ -169,9 +189,8 @@ def sweep_prior(
     if not isinstance(seed, int):  # one seed for all, so that the fits differ by the prior alone
         last.set_params(random_state=int(check_rng(last.random_state).integers(2**31 - 1)))
 
-    def answers() -> tuple[Floats, Floats, Floats]:
+    def answers(model: BaseEstimator) -> tuple[Floats, Floats, Floats]:
         """Each row's score, its probability of being positive and its key in the ranking."""
-        model.fit(X, y, **keywords)
         column = last.classes_.tolist().index(last.pos_label_)
         score = positive_scores(model, X, last.pos_label_)
         hidden = _hidden_chance(model, X)
@@ -181,7 +200,7 @@ def sweep_prior(
     estimated = isinstance(original.prior, str) and original.label_frequency is None
     if estimated and getattr(original, "prior_", None) is not None:
         last.set_params(prior=original.prior_)
-    central = answers()
+    central = answers(model.fit(X, y, **keywords))
     if last.prior_ is None:
         raise ValueError(
             f"This {type(last).__name__} uses no prior with these arguments, so there is nothing "
@@ -205,12 +224,12 @@ def sweep_prior(
 
     leaders, stable, table = likeliest(central[2]), np.ones(size, bool), []
     lowest = highest = central[1]
+    with inner_fits(), warnings.catch_warnings():
+        # The result shows that, and it is no fault at either end.
+        warnings.filterwarnings("ignore", ".*predicts one class only")
+        refits = iter(_refits(model, grid[grid != reference], X, y, keywords))
     for prior in grid:
-        last.set_params(prior=float(prior), label_frequency=None)
-        with inner_fits(), warnings.catch_warnings():
-            # The result shows that, and it is no fault at either end.
-            warnings.filterwarnings("ignore", ".*predicts one class only")
-            score, probability, key = central if prior == reference else answers()
+        score, probability, key = central if prior == reference else answers(next(refits))
         same = (score > 0) == (central[0] > 0)
         lowest, highest = np.minimum(lowest, probability), np.maximum(highest, probability)
         stable &= same

@@ -96,7 +96,7 @@ class AUCClassifier(WithNegatives):
         )
 
     def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
-        sides = self._read_sides(context, per_row["known_negative"])
+        sides = self._read_sides(context, per_row.get("known_negative"))
         etas = self._candidates(context, sides)
 
         def scores(rows: Sides) -> Iterator[Array]:

@@ -72,7 +72,7 @@ class PNUClassifier(WithNegatives, RiskClassifier):
             )
 
     def _solve(self, context: FitContext, **per_row: Given) -> tuple[Fit, float]:
-        sides = self._read_sides(context, per_row["known_negative"])
+        sides = self._read_sides(context, per_row.get("known_negative"))
         etas = self._candidates(context, sides)
         if context.model.holds_out:
             allowed = sorted({max(eta, 0.0) for eta in etas})

@@ -1,5 +1,6 @@
 """One hypothesis about the labeling: its fit, and the likelihood of labels that it has not seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -114,11 +115,12 @@ class Likelihood:
     def weighted(self, factor: Array) -> "Likelihood":
         return replace(self, labels=self.labels.reweighted(factor.astype(float)))
 
-    def raw_scores(self, shape: Shape, theta: Floats) -> tuple[Array, Array | float]:
-        """Each row's z and v · x."""
-        w, v = theta[0, : len(self.penalty)], np.zeros(len(self.penalty))
-        v[list(shape.columns)] = theta[0, len(w) : T]
-        return self.design.scores(w), self.design.scores(v) if shape.columns else 0.0
+    def raw_scores(self, shape: Shape, thetas: Floats) -> list[Sequence[Array]]:
+        """Each row's z under each theta; and then its v · x, if the shape has columns."""
+        w = thetas[:, 0, : len(self.penalty)]
+        v = np.zeros_like(w)
+        v[:, list(shape.columns)] = thetas[:, 0, w.shape[1] : T]
+        return [self.design.scores_of_each(coef) for coef in ((w, v) if shape.columns else (w,))]
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import cut_at_share
 from pufast._solvers.adaptive import G, T
 from pufast._solvers.directions import Directions, directions_for
-from pufast._solvers.newton import minimize
+from pufast._solvers.newton import minimize, minimizing
 from pufast._solvers.options import SolverOptions
 from pufast._solvers.problem import Point
+from pufast._solvers.steps import Steps, run, together
 from pufast._utils.typing import Array, Floats
 
 # The factor of each step in alpha, the gain in log-likelihood that it needs, and the most steps.
@@ -30,6 +31,9 @@ class Candidate(Trial):
     by_fold: Floats
     """How each fold's parameters differ from theta."""
     calibration: Calibration
+    shared: Directions
+    """What its folds start from."""
+    settled: bool
 
     @property
     def falls(self) -> bool:
@@ -112,26 +116,26 @@ class Search:
         self.scored = likelihood.weighted(count > 0)
         self.count = xp.maximum(count, 1.0)
 
-    def _fit(
-        self, shape: Shape, alpha: float, start: Floats, shared: Directions | None = None
-    ) -> Point:
-        problem = self.likelihood.problem(shape, alpha)
-        return minimize(problem, start, self.likelihood.solver, directions=shared)
+    def _fitting(self, shape: Shape, alpha: float, start: Floats) -> Steps[Point]:
+        return minimizing(self.likelihood.problem(shape, alpha), start, self.likelihood.solver)
 
     def _judge(
         self, shape: Shape, alpha: float, start: Floats, near: Floats | float = 0.0
     ) -> Candidate:
         """``near`` is the ``by_fold`` of a similar candidate, to start the folds from."""
-        shared = directions_for(self.likelihood.problem(shape, alpha))
-        theta = self._fit(shape, alpha, start, shared).theta
-        thetas = theta + near + np.zeros((len(self.folds), 1, 1))
-        return self._held_out(shape, alpha, theta, thetas, shared, exact=False)
+        problem = self.likelihood.problem(shape, alpha)
+        shared = directions_for(problem)
+        point = minimize(problem, start, self.likelihood.solver, directions=shared)
+        run(shared.prepare(problem, point))
+        thetas = point.theta + near + np.zeros((len(self.folds), 1, 1))
+        return self._held_out(shape, alpha, point.theta, thetas, shared, exact=False)
 
     def settle(self, found: Candidate) -> Candidate:
         """With its folds solved closely, so that the way it was found leaves no trace."""
-        shared = directions_for(self.likelihood.problem(found.shape, found.alpha))
+        if found.settled:
+            return found
         thetas = found.theta + found.by_fold
-        return self._held_out(found.shape, found.alpha, found.theta, thetas, shared, exact=True)
+        return self._held_out(found.shape, found.alpha, found.theta, thetas, found.shared, True)
 
     def _held_out(
         self,
@@ -145,11 +149,15 @@ class Search:
         """Solves each fold from its entry of ``thetas``, and calibrates the held-out scores."""
         xp = self.likelihood.design.backend.xp
         z, by_columns = xp.zeros((2, len(self.count)))
-        for own, (fold, test) in zip(thetas, self.folds, strict=True):
+        solves = []
+        for own, (fold, _) in zip(thetas, self.folds, strict=True):
             solver = SolverOptions(min(fold.solver.tol, 1e-5), 40) if exact else fold.solver
-            problem = fold.problem(shape, alpha)
-            own[:] = minimize(problem, own.copy(), solver, directions=shared).theta
-            for mean, values in zip((z, by_columns), fold.raw_scores(shape, own), strict=True):
+            solves.append(minimizing(fold.problem(shape, alpha), own, solver, None, shared.fork()))
+        thetas = np.array([point.theta for point in run(together(solves))])
+        for mean, lines in zip(
+            (z, by_columns), self.likelihood.raw_scores(shape, thetas), strict=False
+        ):
+            for values, (_, test) in zip(lines, self.folds, strict=True):
                 mean += test * values / self.count
 
         calibration = calibrate(self.scored, shape, z, by_columns, theta[0, T:])
@@ -159,7 +167,7 @@ class Search:
         total = float(of_rows.sum()) - (shape != Shape()) - shape.gap - len(shape.columns)
         self.solver.say(f"{shape.mechanism}, alpha {alpha:.3g}: log-likelihood {total:.1f}")
         trial = shape.mechanism, alpha, z > 0, of_rows, total
-        return Candidate(*trial, shape, theta, thetas - theta, calibration)
+        return Candidate(*trial, shape, theta, thetas - theta, calibration, shared, exact)
 
     def _tune(self, first: Candidate) -> Candidate:
         """Weaken or strengthen the penalty for as long as that gains something."""
@@ -179,12 +187,15 @@ class Search:
 
     def _falling(self, alpha: float, usual: Floats) -> Floats | None:
         """The best of several rough fits in which the propensity falls as the score rises."""
-        likelihood, points = _coarse(self.likelihood), []
-        for w in _boundary_starts(likelihood, usual):
-            start = np.append(w, [2.0, -1.0, 0.0])[None]
-            random = likelihood.problem(Shape(), alpha)
-            start = minimize(random, start, SolverOptions(2e-3, 25)).theta
-            points.append(minimize(likelihood.problem(_GAP, alpha), start, SolverOptions(1e-3, 15)))
+        likelihood = _coarse(self.likelihood)
+
+        def fitting(w: Floats) -> Steps[Point]:
+            start, random = np.append(w, [2.0, -1.0, 0.0])[None], likelihood.problem(Shape(), alpha)
+            start = (yield from minimizing(random, start, SolverOptions(2e-3, 25))).theta
+            falling = likelihood.problem(_GAP, alpha)
+            return (yield from minimizing(falling, start, SolverOptions(1e-3, 15)))
+
+        points = run(together(map(fitting, _boundary_starts(likelihood, usual))))
         points = [point for point in points if point.theta[0, G] < _FALLING]
         return min(points, key=lambda point: point.value).theta if points else None
 
@@ -195,12 +206,13 @@ class Search:
             return [near]
         # Under a weak penalty, a rising propensity also gains by fitting noise.
         rival = random if near.theta[0, G] > 0 else near
-        far = self._fit(_GAP, alpha, start)
-        known = self._fit(rival.shape, alpha, rival.theta)
+        both = self._fitting(_GAP, alpha, start), self._fitting(rival.shape, alpha, rival.theta)
+        far, known = run(together(both))
         if (known.value - far.value) * self.likelihood.rows < 1:
             return [near]
         if far.theta[0, G] < _FALLING:
-            far = min(far, self._fit(_GAP, alpha, _mirrored(far.theta)), key=lambda p: p.value)
+            mirrored = run(self._fitting(_GAP, alpha, _mirrored(far.theta)))
+            far = min(far, mirrored, key=lambda point: point.value)
         return [near, self._judge(_GAP, alpha, far.theta)]
 
     def run(self, usual: Floats, alpha: float, columns: tuple[int, ...] | None) -> list[Candidate]:

@@ -85,7 +85,7 @@ class SecondStage:
         self._held_linear = linear
         self._labels = PULabels(judges.label, judges.weight, rows.labels.censoring)
         self._smooth = rows.smooth_sample.features
-        self._features = self._smooth.of(rows.backend, rows.table[judges.at])
+        self._features = rows.smooth_at(judges.at)
         self.random = self._fit(())
         self.trials = [self.random]
         """The best fit of each mechanism that was tried."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from pufast import _core
 from pufast._models.contributions import Contributions
-from pufast._models.ensemble.bins import Bins
 from pufast._models.ensemble.rows import HostRows
 from pufast._utils.typing import Array, Floats
 
@@ -62,9 +61,7 @@ class Grower:
     def __init__(self, rows: HostRows) -> None:
         self._rows, self._threads = rows, rows.backend.threads
         self.labeled = min(rows.distinct_labeled, _MOST_WITH_WORDS if rows.words else _MOST_LABELED)
-        present = np.flatnonzero(np.logical_or(*rows.labels.present()))
-        self.bins = Bins.find(rows.table, present, rows.rng, self._threads)
-        self._binned = self.bins.of(rows.table, self._threads)
+        self.bins, self._binned = rows.binned()
         self._positives, self._negatives = map(self._side, rows.sides)
 
     def _side(self, mass: Floats) -> tuple[Array, Floats, Array]:

@@ -98,6 +98,8 @@ class ForestModel(FlexibleModel):
 
     @cached_property
     def stacked(self) -> Stacked:
+        if self._twin is not None:
+            return self._twin.stacked
         trees = int(self.options.settings.get("n_estimators", TREES))
         return fit_stack(self.host_rows, self.smooth_members if self.smooth else None, trees)
 

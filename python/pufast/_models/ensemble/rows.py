@@ -13,11 +13,16 @@ from pufast._data.folds import group_numbers
 from pufast._data.pu_labels import PULabels
 from pufast._data.training import TrainingData
 from pufast._models.centres import draw_positions
+from pufast._models.ensemble.bins import Bins
 from pufast._models.ensemble.features import SmoothFeatures
 from pufast._models.ensemble.holdout import Holdout
+from pufast._models.ensemble.prepared import Prepared
+from pufast._models.nystrom import Nystrom
 from pufast._utils.typing import Array, Floats, Positions, Table
 
 _MOST_LABELED, _UNLABELED_EACH, _FEWEST_UNLABELED = 20_000, 3, 2000
+_CENTRES = 128
+_MOST_PREPARED = 2**27  # entries
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class HostRows:
     """Is told of each step."""
     words: int = 0
     """How many of the last columns are words of free text."""
+    prepared: Prepared | None = None
 
     @classmethod
     def of(cls, data: TrainingData, say: Callable[[str], None]) -> "HostRows":
@@ -107,7 +113,49 @@ class HostRows:
         at = np.concatenate([rows for rows, _ in drawn])
         order = np.argsort(at)
         weight = np.concatenate([mass / mass.sum() for _, mass in drawn])[order]
-        table = self.table[at[order]]
-        features = SmoothFeatures.fit(table, self.categorical, self.words)
-        table = self.backend.pack_if_sparse(features.of(self.backend, table))
+        if self.prepared is None:
+            table = self.table[at[order]]
+            features = SmoothFeatures.fit(table, self.categorical, self.words)
+            table = features.of(self.backend, table)
+        else:
+            features, table = self.prepared.features, self.prepared.smooth[at[order]]
+        table = self.backend.pack_if_sparse(table)
         return SmoothSample(at[order], weight, 2 * labeled, features, table)
+
+    def smooth_at(self, rows: Positions) -> Table:
+        """The smooth features of some rows."""
+        if self.prepared is not None:
+            return self.prepared.smooth[rows]
+        return self.smooth_sample.features.of(self.backend, self.table[rows])
+
+    def binned(self) -> tuple[Bins, Array]:
+        if self.prepared is not None:
+            return self.prepared.bins, self.prepared.binned
+        present, threads = (
+            np.flatnonzero(np.logical_or(*self.labels.present())),
+            self.backend.threads,
+        )
+        bins = Bins.find(self.table, present, self.rng, threads)
+        return bins, bins.of(self.table, threads)
+
+    def nystrom(self) -> Nystrom:
+        if self.prepared is not None:
+            return self.prepared.nystrom
+        sample = self.smooth_sample
+        return Nystrom.fit(
+            self.backend,
+            sample.table,
+            gamma=None,
+            n_components=_CENTRES,
+            rng=self.rng,
+            weight=sample.weight,
+        )
+
+    def prepare(self) -> Prepared | None:
+        """None for a table so long that each fit had better make its own, block by block."""
+        if self.table.size + _CENTRES * self.table.shape[0] > _MOST_PREPARED:
+            return None
+        features, nystrom = self.smooth_sample.features, self.nystrom()
+        smooth = self.backend.pack_if_sparse(features.of(self.backend, self.table))
+        kernel = nystrom.features(self.backend, smooth)
+        return Prepared(*self.binned(), features, smooth, nystrom, kernel)

@@ -6,19 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from pufast._data.columns import column_statistics
-from pufast._models.coefficients import LogisticLearner
+from pufast._models.coefficients import logistic_fits
 from pufast._models.ensemble.functions import SmoothFunction, SmoothKernel, blocks
 from pufast._models.ensemble.holdout import HELD_OUT, TRAINS
 from pufast._models.ensemble.rows import HostRows
-from pufast._models.feature_map import FeatureMap, kernel_features, linear_features
+from pufast._models.feature_map import FeatureMap, kernel_map, linear_features
 from pufast._solvers.options import SolverOptions
+from pufast._solvers.steps import Steps, run, together
 from pufast._utils.typing import Floats
 
 # The variance that each model's penalty allows its scores. A weak signal needs the first linear
 # model and a sharp boundary the second, and the stack finds out which it is.
 _LINEAR_VARIANCES, _KERNEL_VARIANCE = (1.0, 32.0), 4.0
-_CENTRES = 128
-# Each fold starts from the last, which saw its rows. Its solve must be close enough to forget them.
+# A fold starts from the first, which saw its rows. Its solve must be close enough to forget them.
 _SOLVER = SolverOptions(3e-5, 50)
 
 
@@ -33,31 +33,24 @@ class SmoothMembers:
         linear = linear_features(
             backend, table, replace(columns, scale=0 * columns.scale + 1), True
         )
-        kernel = kernel_features(
-            backend,
-            table,
-            columns.mean,
-            None,
-            drawn_by=sample.weight,
-            gamma=None,
-            n_components=_CENTRES,
-            rng=rows.rng,
-            scale=None,
+        self._nystrom, ready = rows.nystrom(), rows.prepared
+        values = (
+            self._nystrom.features(backend, table) if ready is None else ready.kernel[sample.at]
         )
-        assert kernel.kernel is not None
-        self._nystrom = kernel.kernel
-        self._linear = np.array([self._by_fold(linear, each) for each in _LINEAR_VARIANCES])
-        self._kernel = self._by_fold(kernel, _KERNEL_VARIANCE)
+        kernel = kernel_map(backend, self._nystrom, values, columns.mean, None)
+        solves = [self._by_fold(linear, each) for each in _LINEAR_VARIANCES]
+        *lines, self._kernel = run(together([*solves, self._by_fold(kernel, _KERNEL_VARIANCE)]))
+        self._linear = np.array(lines)
         self.held_out = self._held_out()
 
-    def _by_fold(self, feature_map: FeatureMap, variance: float) -> Floats:
+    def _by_fold(self, feature_map: FeatureMap, variance: float) -> Steps[Floats]:
         """Each fold's coefficients."""
         rows, sample = self._rows, self._sample
         alpha = feature_map.spread / (variance * sample.evidence)
-        learner, label = LogisticLearner(feature_map, alpha, _SOLVER), rows.labels.label[sample.at]
         trains = rows.holdout.folds[:, rows.holdout.part[sample.at]] == TRAINS
-        fits = (learner.fit(label, sample.weight * train) for train in trains)
-        return np.array([feature_map.coefficients(fit.theta) for fit in fits])
+        label, weights = rows.labels.label[sample.at], sample.weight * np.ascontiguousarray(trains)
+        thetas = yield from logistic_fits(feature_map, alpha, label, weights, _SOLVER)
+        return np.array([*map(feature_map.coefficients, thetas)])
 
     def _expansion(self, coef: Floats) -> SmoothKernel:
         """Without the intercept."""
@@ -72,12 +65,20 @@ class SmoothMembers:
         mixes, mix_of_part = np.unique(held / held.sum(axis=0), return_inverse=True, axis=1)
         mix_of_row = mix_of_part.ravel()[holdout.part]
         scores = np.empty((len(self._linear) + 1, table.shape[0]))
+        if (ready := self._rows.prepared) is not None:
+            members = [
+                *((ready.smooth, coef) for coef in self._linear),
+                (ready.kernel, self._kernel),
+            ]
+            for line, (values, coef) in zip(scores, members, strict=True):
+                each = backend.matrix(values).scores_of_each(mixes.T @ coef)
+                line[:] = np.array(each)[mix_of_row, np.arange(len(line))]
+            return scores
         for number, mix in enumerate(mixes.T):
             kernel, level = self._expansion(mix @ self._kernel), mix @ self._kernel[:, -1]
             for rows in blocks(table, np.flatnonzero(mix_of_row == number)):
-                block = self._sample.features.of(backend, table[rows])
-                matrix = backend.matrix(block)
-                scores[:-1, rows] = [matrix.scores(coef) for coef in mix @ self._linear]
+                block = self._rows.smooth_at(rows)
+                scores[:-1, rows] = backend.matrix(block).scores_of_each(mix @ self._linear)
                 scores[-1, rows] = kernel.scores(backend, block) + level
         return scores
 
