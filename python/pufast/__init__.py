@@ -16,12 +16,14 @@ if _typing.TYPE_CHECKING:
     from pufast._classifiers.sarpu import SARPUClassifier as SARPUClassifier
     from pufast._classifiers.upu import UPUClassifier as UPUClassifier
     from pufast._classifiers.wpu import WPUClassifier as WPUClassifier
+    from pufast._multilabel.classifier import MultiLabelPUClassifier
     from pufast._prior import estimate_prior
     from pufast._review.ranking import rank
     from pufast._saving import load, save
 
 __version__ = "0.1.0"
 __all__ = [
+    "MultiLabelPUClassifier",
     "__version__",
     "datasets",
     "density_ratio",
@@ -40,6 +42,7 @@ __all__ += _methods.exported_by(__name__)
 # Names are imported on first use. scikit-learn takes a second to load, and the command line has to
 # answer --help, and catch Ctrl-C, before that.
 _HOMES = _methods.exported_by(__name__) | {
+    "MultiLabelPUClassifier": "_multilabel.classifier.MultiLabelPUClassifier",
     "estimate_prior": "_prior.estimate_prior",
     "hidden_positive_proba": "_classifiers.pipelines.hidden_positive_proba",
     "load": "_saving.load",

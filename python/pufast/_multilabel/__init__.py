@@ -1,0 +1,1 @@
+"""Many labels over one table."""
