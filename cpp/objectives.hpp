@@ -145,8 +145,9 @@ struct MarginRisk {
   static constexpr Traits kTraits = Loss::kTraits;
   static constexpr int kScores = 1;
 
-  template <class Math, class V>
-  PUFAST_INLINE static Terms<V, 1> at(const Objective& o, const V* z, V s) {
+  /// O is Objective, or its like in floats if V holds floats.
+  template <class Math, class V, class O>
+  PUFAST_INLINE static Terms<V, 1> at(const O& o, const V* z, V s) {
     const Sides<V> l = Loss::template at<Math>(z[0], o.smoothing);
     const V a = o.mix[0] * s, b = o.mix[1] * s + o.mix[2] * (1.0 - s);
     return {{s * l.positive.value, s * l.negative.value, (1.0 - s) * l.negative.value},

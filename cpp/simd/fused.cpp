@@ -1,4 +1,6 @@
 // Passes that score a block of rows, apply a step to each row, and add the block to the gradients.
+#include <cmath>
+
 #include "passes.hpp"
 #include "simd/lanes.hpp"
 #include "simd/math.hpp"
@@ -8,14 +10,13 @@ namespace pufast {
 namespace PUFAST_ISA {
 namespace {
 
-using V = Vec<double>;
-
 constexpr double kRowWork = 40;  // what a row objective costs, in multiply-adds
 
 /// The scores of some rows, which a step replaces by their gradients. Lines are `step` apart.
+template <class Z>
 struct Block {
   Index begin, count;
-  double* z;
+  Z* z;
   Index step;
 };
 
@@ -24,44 +25,71 @@ Index mean_row_length(const Matrix& x) {
 }
 
 /// Room for a block's lines, and for those that pad them to whole vectors.
-Buffer<double> room_for(const Lines& coef, Index rows) {
-  return Buffer<double>(round_up(static_cast<Index>(coef.size()), kLanes<double>) * rows);
+template <class Z>
+Buffer<Z> room_for(const Lines& coef, Index rows) {
+  return Buffer<Z>(round_up(static_cast<Index>(coef.size()), kLanes<Z>) * rows);
 }
 
-template <class Row>
-void objective_step(const Evaluation& e, Index rows, Block block, double* parts, Ahead& ahead) {
-  constexpr double kOnes[8] = {1, 1, 1, 1, 1, 1, 1, 1};
-  const Objective objective = e.objective;
-  const Index begin = block.begin, count = block.count;
-  double unpacked[kMaxBlock];
-  if (const std::uint8_t* const marks = e.marks) {
-    for (Index i = 0; i < count; ++i) unpacked[i] = marks[begin + i];
-    Ahead(marks, begin + count, count).fetch_rows(1);
+template <class Z>
+auto objective_in(const Objective& o) {
+  if constexpr (std::is_same_v<Z, double>) {
+    return o;
+  } else {
+    const struct {
+      Z mix[kParts], smoothing;
+    } rounded{{Z(o.mix[0]), Z(o.mix[1]), Z(o.mix[2])}, Z(o.smoothing)};
+    return rounded;
   }
-  const double *const label = e.marks ? unpacked : e.label + begin, *const weights = e.weight;
-  double* const curvature = e.curvature;
-  V sums[kParts] = {};
+}
+
+/// The values as Z: themselves, or a copy in `room`.
+template <class Z, class T>
+PUFAST_INLINE const Z* as_type(const T* values, Index count, Z* room) {
+  if constexpr (std::is_same_v<T, Z>) {
+    return values;
+  } else {
+    Ahead(values, count, count).fetch_rows(1);
+    for (Index i = 0; i < count; ++i) room[i] = static_cast<Z>(values[i]);
+    return room;
+  }
+}
+
+template <class Row, class Z>
+void objective_step(const Evaluation& e, Index rows, Block<Z> block, double* parts, Ahead& ahead) {
+  using V = Vec<Z>;
+  const auto objective = objective_in<Z>(e.objective);
+  const Index begin = block.begin, count = block.count;
+  Z room[2][kMaxBlock];
+  const Z* const label =
+      e.marks ? as_type(e.marks + begin, count, room[0]) : as_type(e.label + begin, count, room[0]);
+  const Z* const weights = e.weight ? as_type(e.weight + begin, count, room[1]) : nullptr;
+  [[maybe_unused]] double* const curvature = e.curvature;
+  V sums[kParts] = {}, lane{};
+  for (int k = 0; k < kLanes<Z>; ++k) lane[k] = static_cast<Z>(k);
   const auto step = [&](Index i, Index left) __attribute__((always_inline)) {
-    ahead.fetch_rows(kLanes<double> / 2);
+    ahead.fetch_rows(kLanes<Z> / 2);
     V scores[Row::kScores];
-    double* const z = block.z + i;
+    Z* const z = block.z + i;
     for (int k = 0; k < Row::kScores; ++k) scores[k] = load_some<V>(z + k * block.step, left);
-    const V weight = load_some<V>(weights ? weights + begin + i : kOnes, left);
+    const V ones = lane < static_cast<Z>(left) ? V{} + 1 : V{};
+    const V weight = weights ? load_some<V>(weights + i, left) : ones;
     const auto terms =
         Row::template at<VectorMath>(objective, scores, load_some<V>(label + i, left));
     for (int k = 0; k < kParts; ++k) sums[k] += weight * terms.parts[k];
     for (int k = 0; k < Row::kScores; ++k) store(z + k * block.step, weight * terms.gradient[k]);
-    for (int k = 0; curvature && k < curvatures_for(Row::kScores); ++k) {
-      store_some(curvature + k * rows + begin + i, weight * terms.curvature[k], left);
+    if constexpr (std::is_same_v<Z, double>) {
+      for (int k = 0; curvature && k < curvatures_for(Row::kScores); ++k) {
+        store_some(curvature + k * rows + begin + i, weight * terms.curvature[k], left);
+      }
     }
   };
   Index i = 0;
-  for (; i + kLanes<double> <= count; i += kLanes<double>) step(i, kLanes<double>);
+  for (; i + kLanes<Z> <= count; i += kLanes<Z>) step(i, kLanes<Z>);
   if (i < count) step(i, count - i);
   for (int k = 0; k < kParts; ++k) parts[k] += sum_lanes(sums[k]);
 }
 
-void product_step(const HessianProduct& p, Index rows, Block block, Ahead& ahead) {
+void product_step(const HessianProduct& p, Index rows, Block<double> block, Ahead& ahead) {
   ahead.fetch_rows(static_cast<std::size_t>(block.count / 2));
   const double* const zz = p.curvature + block.begin;
   double* const z = block.z;
@@ -79,7 +107,7 @@ void product_step(const HessianProduct& p, Index rows, Block block, Ahead& ahead
 }
 
 /// Every problem's step on a block. Only the first fetches ahead.
-[[gnu::noinline]] void step_all(const Batch& batch, Index rows, Block block, double* parts,
+[[gnu::noinline]] void step_all(const Batch& batch, Index rows, Block<double> block, double* parts,
                                 Ahead& ahead) {
   Ahead idle, *fetching = &ahead;
   for (const Evaluation& e : batch.evaluations) {
@@ -92,6 +120,61 @@ void product_step(const HessianProduct& p, Index rows, Block block, Ahead& ahead
   for (const HessianProduct& p : batch.products) {
     product_step(p, rows, block, *std::exchange(fetching, &idle));
     block.z += p.n_scores * block.step;
+  }
+}
+
+[[gnu::noinline]] void step_all(const Batch& batch, Index rows, Block<float> block, double* parts,
+                                Ahead& ahead) {
+  for (const Evaluation& e : batch.evaluations) {
+    objective_step<MarginRisk<LogisticLoss>>(e, rows, block, parts, ahead);
+    block.z += block.step, parts += kParts;
+  }
+}
+
+/// Whether the steps may be taken in floats. With many problems they are half of the work.
+bool suits_floats(const Batch& batch) {
+  const auto suits = [](const Evaluation& e) {
+    const bool logistic = with_objective(e.objective.kind, [](auto row) {
+      return std::is_same_v<decltype(row), MarginRisk<LogisticLoss>>;
+    });
+    // A weight, and the mix that undoes it, may lie beyond the range of floats.
+    double largest = 0;
+    for (const double mix : e.objective.mix) largest = std::max(largest, std::abs(mix));
+    return logistic && !e.curvature && largest > 1e-20 && largest < 1e20;
+  };
+  return batch.products.empty() &&
+         std::all_of(batch.evaluations.begin(), batch.evaluations.end(), suits);
+}
+
+template <class Z, class Products>
+void fused_pass(const Context& ctx, const Matrix& x, const Batch& batch, const Products& products,
+                const Lines& coef, const std::vector<double*>& out) {
+  const auto lines = static_cast<Index>(coef.size());
+  const Index block = products.rows(), length = lines * mean_row_length(x);
+  const Index first_part = products.size();
+  const Index size = first_part + kParts * static_cast<Index>(batch.evaluations.size());
+  const double work = x.stored() + kRowWork * static_cast<double>(x.rows);
+  const Split split(ctx, x.rows, static_cast<double>(lines) * work, static_cast<double>(first_part),
+                    block);
+
+  const auto total = sum_over_rows(ctx, split, size, [&](Index begin, Index end, double* sums) {
+    auto scratch = products.scratch(sums);
+    const Buffer<Z> z = room_for<Z>(coef, block);
+    Pacer pacer;
+    for (; begin < end; begin += block) {
+      const Index count = std::min(block, end - begin);
+      Ahead ahead = products.after(begin, count);
+      products.template scores<true>(scratch, begin, count, z.data(), ahead);
+      step_all(batch, x.rows, Block<Z>{begin, count, z.data(), block}, sums + first_part, ahead);
+      products.accumulate(scratch, begin, count, z.data(), sums, ahead);
+      pacer.count(count * length);
+    }
+  });
+
+  products.read(total.data(), out);
+  const double* parts = total.data() + first_part;
+  for (const auto& e : batch.evaluations) {
+    std::copy_n(std::exchange(parts, parts + kParts), kParts, e.parts);
   }
 }
 
@@ -111,7 +194,7 @@ void Passes<I>::scores(const Context& ctx, const Matrix& x, Index lines, const d
     const Split split(ctx, x.rows, static_cast<double>(lines) * x.stored(), 0, block);
     parallel_for(ctx, split.tasks(), [&](Index task) {
       auto scratch = products.scratch(nullptr);
-      const Buffer<double> z = room_for(each, block);
+      const Buffer<double> z = room_for<double>(each, block);
       Pacer pacer;
       for (Index begin = split.begin(task), end = split.end(task); begin < end; begin += block) {
         const Index count = std::min(block, end - begin);
@@ -140,33 +223,10 @@ void Passes<I>::together(const Context& ctx, const Matrix& x, const Batch& batch
   if (coef.empty()) return;
 
   with_products<true>(ctx, x, batch.native_precision, coef, [&](const auto& products) {
-    const auto lines = static_cast<Index>(coef.size());
-    const Index block = products.rows(), length = lines * mean_row_length(x);
-    const Index first_part = products.size();
-    const Index size = first_part + kParts * static_cast<Index>(batch.evaluations.size());
-    const double work = x.stored() + kRowWork * static_cast<double>(x.rows);
-    const Split split(ctx, x.rows, static_cast<double>(lines) * work,
-                      static_cast<double>(first_part), block);
-
-    const auto total = sum_over_rows(ctx, split, size, [&](Index begin, Index end, double* sums) {
-      auto scratch = products.scratch(sums);
-      const Buffer<double> z = room_for(coef, block);
-      Pacer pacer;
-      for (; begin < end; begin += block) {
-        const Index count = std::min(block, end - begin);
-        Ahead ahead = products.after(begin, count);
-        products.template scores<true>(scratch, begin, count, z.data(), ahead);
-        step_all(batch, x.rows, {begin, count, z.data(), block}, sums + first_part, ahead);
-        products.accumulate(scratch, begin, count, z.data(), sums, ahead);
-        pacer.count(count * length);
-      }
-    });
-
-    products.read(total.data(), out);
-    const double* parts = total.data() + first_part;
-    for (const auto& e : batch.evaluations) {
-      std::copy_n(std::exchange(parts, parts + kParts), kParts, e.parts);
+    if constexpr (std::is_same_v<decltype(products), const DenseLanes<float, float>&>) {
+      if (suits_floats(batch)) return fused_pass<float>(ctx, x, batch, products, coef, out);
     }
+    fused_pass<double>(ctx, x, batch, products, coef, out);
   });
 }
 

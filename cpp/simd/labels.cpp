@@ -2,31 +2,37 @@
 #include <atomic>
 
 #include "passes.hpp"
+#include "simd/ahead.hpp"
 #include "simd/reduce.hpp"
 
 namespace pufast {
 namespace PUFAST_ISA {
 namespace {
 
-constexpr Index kGroup = 8;   // rows whose marks in one column make up one word
-constexpr Index kBlock = 64;  // rows that fill a cache line of the output
+constexpr Index kGroup = 8;     // rows whose marks in one column make up one word
+constexpr Index kBlock = 64;    // rows that fill a cache line of the output
+constexpr Index kAhead = 4096;  // bytes
 
-/// Sets byte `place` of each column's word if the row is labeled there. Nonzero if a cell is stray.
-template <class Cell>
-PUFAST_INLINE Cell mark_row(const char* row, Index cols, const Cell* values, Index place,
-                            std::uint64_t* __restrict words) {
-  std::uint8_t bytes[kGroup] = {};
-  bytes[place] = 1;
-  const auto mark = bit_cast<std::uint64_t>(load<Vec<std::uint8_t, kGroup>>(bytes));
+/// Adds `mark` to each word whose cell is labeled. Not 0 if a cell has neither value.
+template <class Cell, class Word>
+PUFAST_INLINE Cell mark_cells(const char* cells, Index count, const Cell* values, Word mark,
+                              Word* __restrict words) {
   const Cell unlabeled = values[0], labeled = values[1];
+  Ahead(cells, kAhead, count * Index{sizeof(Cell)}).fetch_rows(1);
   Cell stray = 0;
-  for (Index j = 0; j < cols; ++j) {
+  for (Index j = 0; j < count; ++j) {
     Cell cell;
-    std::memcpy(&cell, row + j * Index{sizeof cell}, sizeof cell);
-    words[j] |= cell == labeled ? mark : 0;
+    std::memcpy(&cell, cells + j * Index{sizeof cell}, sizeof cell);
+    const Word found = cell == labeled ? mark : Word{0};
+    words[j] = sizeof(Word) == 1 ? found : static_cast<Word>(words[j] | found);
     stray |= static_cast<Cell>((cell != labeled) & (cell != unlabeled));
   }
   return stray;
+}
+
+/// The word whose byte at this place in memory is 1.
+PUFAST_INLINE std::uint64_t mark_at(Index place) {
+  return std::uint64_t{1} << 8 * (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 7 - place : place);
 }
 
 template <class Cell>
@@ -42,10 +48,14 @@ bool mark_table(const Context& ctx, const LabelTable& table, std::uint8_t* out) 
     for (Index begin = split.begin(task), end = split.end(task); begin < end; begin += kBlock) {
       const Index count = std::min(kBlock, end - begin);
       const char* row = static_cast<const char*>(table.cells) + begin * cols * table.cell_bytes;
+      if (cols == 1) {  // it is a line already
+        if (mark_cells(row, count, values, std::uint8_t{1}, out + begin)) sound = false;
+        continue;
+      }
       std::fill_n(words.data(), cols * kBlock / kGroup, 0);
       Cell stray = 0;
       for (Index i = 0; i < count; ++i, row += cols * table.cell_bytes) {
-        stray |= mark_row(row, cols, values, i % kGroup, &words[i / kGroup * cols]);
+        stray |= mark_cells(row, cols, values, mark_at(i % kGroup), &words[i / kGroup * cols]);
       }
       if (stray) sound = false;
       for (Index j = 0; j < cols; ++j) {

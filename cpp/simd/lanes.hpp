@@ -20,25 +20,27 @@ PUFAST_INLINE V interleave(V a, V b, std::index_sequence<Lane...>) {
 /// to[j][i] = from[i][j], converted, for `rows` and `cols` that are multiples of Side.
 template <int Side, class From, class To>
 void transpose(const From* from, Index from_step, Index rows, Index cols, To* to, Index to_step) {
-  using V = Vec<To, Side>;
+  using V = Vec<From, Side>;
   for (Index i = 0; i < rows; i += Side) {
     for (Index j = 0; j < cols; j += Side) {
       V square[Side], next[Side];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (int r = 0; r < Side; ++r) square[r] = load<V>(from + (i + r) * from_step + j);
-#pragma GCC unroll 3
-      for (int round = 1; round < Side; round *= 2) {
 #pragma GCC unroll 4
+      for (int round = 1; round < Side; round *= 2) {
+#pragma GCC unroll 8
         for (int r = 0; r < Side / 2; ++r) {
           const V a = square[r], b = square[r + Side / 2];
           next[2 * r] = interleave<0>(a, b, std::make_index_sequence<Side>{});
           next[2 * r + 1] = interleave<1>(a, b, std::make_index_sequence<Side>{});
         }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
         for (int r = 0; r < Side; ++r) square[r] = next[r];
       }
-#pragma GCC unroll 8
-      for (int r = 0; r < Side; ++r) store(to + (j + r) * to_step + i, square[r]);
+#pragma GCC unroll 16
+      for (int r = 0; r < Side; ++r) {
+        store(to + (j + r) * to_step + i, __builtin_convertvector(square[r], Vec<To, Side>));
+      }
     }
   }
 }
@@ -48,8 +50,6 @@ void transpose(const From* from, Index from_step, Index rows, Index cols, To* to
 template <class Real, int Lanes>
 class SideBySide {
  public:
-  static constexpr int kSide = std::min(Lanes, kLanes<double>);
-
   Index size() const { return depth_ * width_; }
 
   void read(const double* sums, const std::vector<double*>& out) const {
@@ -61,7 +61,7 @@ class SideBySide {
  protected:
   SideBySide(const Matrix& x, const Lines& coef, Index depth)
       : x_(x),
-        lines_(round_up(static_cast<Index>(coef.size()), kSide)),
+        lines_(static_cast<Index>(coef.size())),
         width_(round_up(lines_, Lanes)),
         depth_(depth),
         coef_(depth_ * width_) {
@@ -71,11 +71,16 @@ class SideBySide {
     }
   }
 
-  void to_lines(const Real* by_row, Index count, double* z, Index step) const {
-    transpose<kSide>(by_row, width_, round_up(count, kSide), lines_, z, step);
+  template <class Z>
+  void to_lines(const Real* by_row, Index count, Z* z, Index step) const {
+    constexpr int kSide = std::min(Lanes, kLanes<Z>);
+    transpose<kSide>(by_row, width_, round_up(count, kSide), round_up(lines_, kSide), z, step);
   }
-  void to_rows(const double* g, Index step, Index count, Real* by_row) const {
-    transpose<kSide>(g, step, lines_, round_up(count, kSide), by_row, width_);
+
+  template <class Z>
+  void to_rows(const Z* g, Index step, Index count, Real* by_row) const {
+    constexpr int kSide = std::min(Lanes, kLanes<Z>);
+    transpose<kSide>(g, step, round_up(lines_, kSide), round_up(count, kSide), by_row, width_);
   }
 
   const Matrix& x_;
@@ -109,8 +114,8 @@ class DenseLanes : public SideBySide<Real, kLanes<Real>> {
     return made;
   }
 
-  template <bool Fused>
-  void scores(Scratch& own, Index begin, Index count, double* z, Ahead&) const {
+  template <bool Fused, class Z>
+  void scores(Scratch& own, Index begin, Index count, Z* z, Ahead&) const {
     const Matrix& x = this->x_;
     const Index width = this->width_;
     stage(begin, count, own.block.data());
@@ -128,8 +133,8 @@ class DenseLanes : public SideBySide<Real, kLanes<Real>> {
     this->to_lines(own.by_row.data(), count, z, rows());
   }
 
-  void accumulate(Scratch& own, Index begin, Index count, const double* g, double* sums,
-                  Ahead&) const {
+  template <class Z>
+  void accumulate(Scratch& own, Index begin, Index count, const Z* g, double* sums, Ahead&) const {
     const Index width = this->width_, tiles = this->depth_ / kRows;
     const Index each = (count / 2 + tiles - 1) / tiles;
     this->to_rows(g, rows(), count, own.by_row.data());

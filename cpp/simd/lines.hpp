@@ -1,6 +1,6 @@
 // The two products of a fused pass for several lines of coefficients, over one block of rows.
 //
-// Whatever the class, a block's scores and row gradients are handed over as doubles, line after
+// Whatever the class, a block's scores and row gradients are handed over line after
 // line, rows() apart. A task keeps its own Scratch, and its own `size()` sums.
 #pragma once
 

@@ -25,13 +25,15 @@ struct VectorMath {
     return x < kLowest ? V{} : polynomial<0, kDegree, InverseFactorial>(r) * power;
   }
 
-  /// log(1 + x) for doubles in [0, 2], as 2 atanh(s) with |s| <= 1/5. Up to 3 it is within 1e-12.
+  /// log(1 + x) for x in [0, 2], as 2 atanh(s) with |s| <= 1/5. Doubles up to 3 are within 1e-12.
   template <class V>
   PUFAST_INLINE static V log1p(V x) {
-    const auto halve = x > 0.4;
-    const V s = (halve ? x - 1.0 : x) / (halve ? x + 3.0 : x + 2.0);
-    const V rest = 2.0 * s * polynomial<0, 10, InverseOdd>(s * s);
-    return halve ? rest + 0.6931471805599453 : rest;
+    using T = Element<V>;
+    constexpr int kDegree = std::is_same_v<T, float> ? 4 : 10;
+    const auto halve = x > static_cast<T>(0.4);
+    const V s = (halve ? x - T{1} : x) / (halve ? x + T{3} : x + T{2});
+    const V rest = T{2} * s * polynomial<0, kDegree, InverseOdd>(s * s);
+    return halve ? rest + static_cast<T>(0.6931471805599453) : rest;
   }
 
   template <class V>

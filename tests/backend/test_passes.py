@@ -136,7 +136,7 @@ def test_a_non_finite_entry_reaches_every_problem(bad, layout):
 
 @given(rngs, threads, st.sampled_from(["?", "i1", "i2", "f4", "i8", "f8"]), st.booleans())
 def test_label_lines(rng, n_threads, dtype, stray):
-    labels = rng.integers(2, size=(rng.integers(1, 300), rng.integers(1, 40))).astype(dtype)
+    labels = rng.integers(2, size=(rng.integers(1, 300), rng.choice([1, 7, 40]))).astype(dtype)
     labels.flat[rng.integers(labels.size)] = 2 if stray else 1
     values = np.array([0, 1], dtype)
     found, expected = _core.label_lines(labels, values, n_threads), label_lines(labels, values)

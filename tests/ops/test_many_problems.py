@@ -58,6 +58,19 @@ def test_each_problem_follows_the_formula(table, rng, count, name, non_negative,
             assert_allclose(actual[..., at], expected, atol=1e-4 if table.dtype == "f4" else 1e-10)
 
 
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("unit", [None, 1e-60, 1.0, 1e60])
+def test_many_logistic_risks_of_floats(unit):
+    table, coef = RNG.normal(size=(1003, 21)).astype("f4"), 4 * RNG.normal(size=(21, 19))
+    y, weight = RNG.random((1003, 19)) < 0.2, RNG.random(1003) if unit else np.ones(1003)
+    found = risk_and_gradient(table, y, coef, 1.0, prior=0.4, sample_weight=unit and unit * weight)
+    for at in range(19):
+        given = dense(table), y[:, at], coef[:, at], 1.0, 0.4, weight
+        expected = by_formula(*given, "logistic", False, "censoring")
+        for actual, value in zip(found, expected, strict=True):
+            assert_allclose(actual[..., at], value, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     "form",
     [
