@@ -72,6 +72,7 @@ void run(int threads, const Body& body) {
 
 void bind_matrix(py::module_& module);
 void bind_passes(py::module_& module);
+void bind_plateau(py::module_& module);
 void bind_kernels(py::module_& module);
 void bind_trees(py::module_& module);
 void bind_bagged(py::module_& module);

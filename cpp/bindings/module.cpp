@@ -22,6 +22,7 @@ PYBIND11_MODULE(_core, module) {
   });
   bindings::bind_matrix(module);
   bindings::bind_passes(module);
+  bindings::bind_plateau(module);
   bindings::bind_kernels(module);
   bindings::bind_trees(module);
   bindings::bind_bagged(module);

@@ -25,6 +25,16 @@ def together(
     /,
 ) -> tuple[list[tuple[Array, Array]], list[Array]]: ...
 def label_lines(labels: Array, values: Array, threads: int, /) -> Array | None: ...
+def fit_curves(
+    labeled: Array,
+    unlabeled: Array,
+    basis: Array,
+    mean: Array,
+    precision: Array,
+    top: Array,
+    start: Array,
+    /,
+) -> tuple[Array, Array]: ...
 def gram(matrix: CheckedMatrix, weight: Array, threads: int, /) -> Array: ...
 def column_moments(matrix: CheckedMatrix, weight: Array | None, threads: int, /) -> Array: ...
 def pack(

@@ -38,7 +38,7 @@ def _filled(backend: Backend, table: Table, values: Floats) -> Table:
     return table
 
 
-def _count_stored(backend: Backend, table: Csr) -> Floats:
+def count_stored(backend: Backend, table: Csr) -> Floats:
     """How many entries a sparse table stores in each column."""
     return backend.to_host(backend.xp.bincount(table.indices, minlength=table.shape[1]))
 
@@ -62,7 +62,7 @@ def centre_columns(
         return table, shift
     moved = np.zeros(len(mean))
     if len(distant):
-        full = distant[backend.sum_rows(_count_stored, table)[distant] == table.shape[0]]
+        full = distant[backend.sum_rows(count_stored, table)[distant] == table.shape[0]]
         moved[full] = shift[full]
         table = backend.map_rows(shift_stored, table, moved)
     return table, moved

@@ -43,12 +43,13 @@ class Copies:
         A row that recurs very often is no copy but a common value, as in a table of a few
         categories, and holding it out whole would hide that value.
         """
-        if not _has_ties(keys):
-            return None
-        _, first, kind, count = np.unique(keys, True, True, True)
+        order = np.argsort(keys)
+        starts = np.flatnonzero(np.append(True, np.diff(keys[order]) != 0))
+        count = np.diff(starts, append=len(keys))
         if not ((count > 1) & (count <= _MOST_COPIES)).any():
             return None
-        units = np.where(count[kind] > _MOST_COPIES, np.arange(len(kind)), first[kind])
+        first, units = np.repeat(np.minimum.reduceat(order, starts), count), np.empty_like(order)
+        units[order] = np.where(np.repeat(count > _MOST_COPIES, count), order, first)
         labeled, unlabeled = (np.bincount(units, side) for side in labels.present())
         if min(np.count_nonzero(labeled), np.count_nonzero(unlabeled)) < _FEWEST_UNITS:
             return None
@@ -141,7 +142,7 @@ def _copies_in(backend: Backend, table: InputTable, labels: PULabels) -> Copies 
         return _copies_on_cluster(backend, table.values, labels)
     if backend.name != "cpu":
         return _copies_on_gpu(backend, table, labels)
-    return copies_in_numbers(backend, table.one_hot, labels)
+    return copies_in_numbers(backend, table.smallest, labels)
 
 
 def find_copies(backend: Backend, table: InputTable, labels: PULabels) -> Copies | None:

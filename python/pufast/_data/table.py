@@ -18,7 +18,7 @@ from pufast._data.frames import Frame, as_mixed, rows_of
 from pufast._data.no_data import NoData
 from pufast._data.pu_labels import PULabels
 from pufast._data.reading import ReadOptions
-from pufast._data.tails import stretched
+from pufast._data.tails import Taming, stretched
 from pufast._utils.typing import Array, Floats, Given, Names, Table
 from pufast._utils.warn import warn
 
@@ -154,6 +154,23 @@ class InputTable:
     def values(self) -> Table:
         """One-hot, with the gaps filled, and packed if they are mostly zeros."""
         return self._filled[0]
+
+    @property
+    def smallest(self) -> Table:
+        """`one_hot`, or `values` if they have been made and are packed."""
+        packed = "_filled" in vars(self) and self._backend.sparse.issparse(self.values)
+        return self.values if packed else self.one_hot
+
+    @cached_property
+    def tamed(self) -> "InputTable | None":
+        """With amounts as their logarithms and extreme cells drawn in; None if it has none."""
+        backend, columns = self._backend, self.columns
+        taming = Taming.find(backend, self.one_hot, columns)
+        if not len(taming.columns):
+            return None
+        reading = ReadOptions(finds_counts=self.raw.options.finds_counts)
+        raw = RawTable.read(backend, taming.of(backend, self.one_hot), reading)
+        return InputTable(backend, raw, self._labels)
 
     @property
     def columns(self) -> Columns:

@@ -10,8 +10,9 @@ is as wide as the shapes that fit.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, log_expit, logsumexp, ndtri, softmax
+from scipy.special import logsumexp, ndtr, softmax
 
+from pufast import _core
 from pufast._data.ranking import weights_at_or_above
 from pufast._fit.context import FitContext
 from pufast._prior.rows import held_out
@@ -29,6 +30,7 @@ _MODEL_EVIDENCE = 0.5  # the power on a model's likelihood, so that a narrow win
 # those of the slopes of the pieces, so h = BASIS @ exp(theta) - 2.
 _KNOTS = np.linspace(-3, 3, _PIECES + 1)
 _RANKS = ((np.arange(_BINS) + 0.5) * 6 / _BINS - 3)[:, None]
+_BIN_ENDS = np.append(ndtr((np.arange(1, _BINS) - 1e-9) * 6 / _BINS - 3), 2.0)  # as shares
 _SPANS = np.clip(-2, _KNOTS[:-1], _KNOTS[1:]) - np.clip(_RANKS, _KNOTS[:-1], _KNOTS[1:])
 _BASIS = np.hstack([np.ones((_BINS, 1)), _SPANS])
 # theta's prior is normal: one factor for how far apart the classes are, one for all the slopes,
@@ -41,12 +43,12 @@ _PRECISION = np.linalg.inv(_COVARIANCE)
 
 
 def _binned(scores: Floats, labeled: Floats, unlabeled: Floats) -> Floats:
-    _, *above = weights_at_or_above(np, scores, labeled, unlabeled)
-    at = np.diff(above, prepend=0.0)
-    shares = (above - at / 2) / at.sum(axis=1, keepdims=True)
-    rank = ndtri((_LABELED_PART * shares[0] + (1 - _LABELED_PART) * shares[1]).clip(0, 1))
-    bins = np.clip((rank + 3) * _BINS / 6 + 1e-9, 0, _BINS - 1).astype(int)
-    return np.array([np.bincount(bins, side, _BINS) for side in at], float)
+    """Each side's weight in each bin of ranks. Tied rows share the middle of their ranks."""
+    mixed = labeled * (_LABELED_PART / labeled.sum())
+    mixed += unlabeled * ((1 - _LABELED_PART) / unlabeled.sum())
+    _, share, *above = weights_at_or_above(np, scores, mixed, labeled, unlabeled)
+    ends = np.searchsorted(share - np.diff(share, prepend=0.0) / 2, _BIN_ENDS)
+    return np.diff([np.where(ends, side[ends - 1], 0.0) for side in above], prepend=0.0)
 
 
 @dataclass(frozen=True)
@@ -62,37 +64,10 @@ class _Curves:
 
 
 def _fit_curves(labeled: Floats, unlabeled: Floats, grid: Floats, theta: Floats) -> _Curves:
-    """Damped Fisher scoring, on the whole grid at once."""
-    both, size = labeled + unlabeled, unlabeled.sum()
-    top = (np.log(labeled.sum() / size) - grid)[:, None]
-
-    def at(theta: Floats) -> tuple[Floats, Floats]:
-        log_f = log_expit(np.exp(theta) @ _BASIS.T - 2)
-        penalty = ((theta - _MEAN) @ _PRECISION * (theta - _MEAN)).sum(axis=1) / 2
-        return (top + log_f) @ labeled - np.logaddexp(0, top + log_f) @ both - penalty, log_f
-
-    (value, log_f), reach = at(theta), np.ones(len(grid))
-    for _ in range(40):
-        f, g = np.exp(log_f), expit(top + log_f)
-        slopes = (_BASIS * np.exp(theta)[:, None] * (1 - f)[..., None]).transpose(0, 2, 1)
-        gradient = (slopes @ (labeled - both * g)[..., None])[..., 0] - (theta - _MEAN) @ _PRECISION
-        information = (slopes * (both * g * (1 - g))[:, None]) @ slopes.transpose(0, 2, 1)
-        information += _PRECISION
-        step = np.linalg.solve(information, gradient[..., None])[..., 0]
-        # A curve far behind the best will carry no weight, and need not converge.
-        gain = (step * gradient).sum(axis=1) / 2
-        if (gain * reach < np.maximum(0.01, (value.max() - value - 10) / 10)).all():
-            break
-        trial = theta + step * (reach / np.maximum(1, np.abs(step).max(axis=1)))[:, None]
-        trial_value, trial_log_f = at(trial)
-        better = trial_value > value
-        theta = np.where(better[:, None], trial, theta)
-        value[better], log_f[better] = trial_value[better], trial_log_f[better]
-        reach = np.where(better, np.minimum(1, 2 * reach), reach / 3)
-    pull = slopes @ (f * unlabeled / size)[..., None]
-    variance = (pull * np.linalg.solve(information, pull)).sum(axis=(1, 2))
-    log_density = value - np.linalg.slogdet(information)[1] / 2 + grid
-    return _Curves(theta, log_density, f @ unlabeled / size, variance)
+    size = unlabeled.sum()
+    top = np.log(labeled.sum() / size) - grid
+    theta, found = _core.fit_curves(labeled, unlabeled, _BASIS, _MEAN, _PRECISION, top, theta)
+    return _Curves(theta, found[0] + grid, found[1] / size, found[2] / size**2)
 
 
 def _posterior(labeled: Floats, unlabeled: Floats) -> tuple[Share, float]:

@@ -1,34 +1,30 @@
 """Held-out scores made for finding the top of the ranking, from a bounded draw of the rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
+from pufast._data.columns import count_stored
 from pufast._data.folds import group_effect
-from pufast._data.reading import ReadOptions
-from pufast._data.table import InputTable, RawTable
-from pufast._data.tails import Taming
 from pufast._fit.context import FitContext
-from pufast._models.centres import take_rows, values_at
-from pufast._models.coefficients import LogisticLearner
+from pufast._models.centres import take_rows, values_at, working_type
+from pufast._models.coefficients import logistic_fits
 from pufast._models.feature_map import FeatureMap, kernel_features
 from pufast._models.scaled_logistic import likelihood_problem
 from pufast._prior.rows import DrawnRows, check_sides
-from pufast._solvers.directions import directions_for
-from pufast._solvers.newton import minimize
+from pufast._solvers.design import Design
+from pufast._solvers.newton import minimizing_alike
 from pufast._solvers.options import SolverOptions
-from pufast._utils.typing import Array, Floats
+from pufast._solvers.steps import run
+from pufast._utils.typing import Array, Floats, Positions
 
 _CENTRES = 64
 _WIDEST_FOR_KERNEL = 2000
 _LINEAR_VARIANCE, _KERNEL_VARIANCE = 2.0, 4.0
 
-ScoresAt = Callable[[Array], Floats]
-"""From positions in the table to their scores."""
-Fitted = Iterator[tuple[Floats, ScoresAt]]
-"""For each fold, the scores of the rows drawn for training, and the way to score others."""
+# Of a very wide table the commonest columns are used: so many, or those with this share of entries.
+_COMMON_COLUMNS, _COMMON_SHARE = 2**15, 0.8
 
 
 def unit_penalty(context: FitContext) -> tuple[FeatureMap, Floats]:
@@ -55,30 +51,48 @@ def _loose(rows: DrawnRows) -> SolverOptions:
     return SolverOptions(3e-4 if len(rows.at) > _CENTRES else 1e-8, 60)
 
 
-def _linear(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted:
+def _common_columns(design: Design) -> Positions | None:
+    """Rare columns are most of a wide solve's work, and tell little about a held-out row."""
+    backend, table = design.backend, design.table
+    if table.shape[1] <= _COMMON_COLUMNS or not backend.sparse.issparse(table):
+        return None
+    stored = count_stored(backend, table)
+    order = np.argsort(-stored, kind="stable")
+    count = np.searchsorted(np.cumsum(stored[order]), _COMMON_SHARE * stored.sum()) + 1
+    return np.sort(order[: max(count, _COMMON_COLUMNS)])
+
+
+def _linear(
+    context: FitContext, rows: DrawnRows, few: DrawnRows, weights: list[Array]
+) -> Sequence[Floats]:
     """c sigma(z), which unlike logistic regression levels off without distorting z."""
-    on_device = context.backend.to_device
+    backend, on_device = context.backend, context.backend.to_device
     feature_map, penalty = unit_penalty(context)
-    whole = len(few.at) == context.table.shape[0]
-    design = feature_map.design if whole else feature_map.design.take(on_device(few.at))
+    whole = feature_map.design
+    design = whole if len(few.at) == whole.shape[0] else whole.take(on_device(few.at))
+    kept: Positions | slice = slice(None)
+    if (common := _common_columns(design)) is not None:
+        design, kept = design.take_columns(common), np.append(common, -1)
     label, weight = on_device(few.label), on_device(few.weight)
-    problem, theta = likelihood_problem(design, label, weight, penalty / _LINEAR_VARIANCE)
-    directions = directions_for(problem)
-    for weight in weights:
-        fold = replace(problem, weight=weight)
-        theta = minimize(fold, theta, _loose(few), directions=directions).theta
-        score = partial(values_at, context.backend, feature_map.design.scores(theta[0]))
-        yield score(few.at), score
+    problem, start = likelihood_problem(design, label, weight, penalty[kept] / _LINEAR_VARIANCE)
+    folds = [replace(problem, weight=weight) for weight in weights]
+    thetas = np.zeros((len(folds), len(penalty)))
+    thetas[:, kept] = run(minimizing_alike(folds, start, _loose(few)))[:, 0]
+    if 2 * len(rows.at) < whole.shape[0]:
+        return [*map(backend.to_host, whole.take(on_device(rows.at)).scores_of_each(thetas))]
+    return [values_at(backend, line, rows.at) for line in whole.scores_of_each(thetas)]
 
 
-def _kernel(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted:
+def _kernel(
+    context: FitContext, rows: DrawnRows, few: DrawnRows, weights: list[Array]
+) -> Sequence[Floats]:
     """Logistic regression on a few kernels, of which half are centred on labeled rows."""
-    backend, columns = context.backend, context.table.columns
-    table, sides = take_rows(backend, context.table.values, few.at), few.sides
+    backend, columns, table = context.backend, context.table.columns, context.table.values
+    sides, label = few.sides, backend.to_device(few.label)
     balanced = backend.to_device((sides / sides.sum(axis=1, keepdims=True)).sum(axis=0))
     feature_map = kernel_features(
         backend,
-        table,
+        take_rows(backend, table, few.at),
         columns.mean,
         backend.to_device(few.weight),
         drawn_by=balanced,
@@ -88,30 +102,25 @@ def _kernel(context: FitContext, few: DrawnRows, weights: list[Array]) -> Fitted
         scale=np.where(columns.variance > 0, columns.scale, 0.0),
     )
     alpha = feature_map.spread / (_KERNEL_VARIANCE * float(few.weight.sum()))
-    learner = LogisticLearner(feature_map, alpha, _loose(few))
-
-    def score(coef: Floats, at: Array) -> Floats:
-        assert feature_map.kernel is not None
-        rows = take_rows(backend, context.table.values, at)
-        return backend.to_host(feature_map.kernel.scores(backend, rows, coef[:-1])) + coef[-1]
-
-    for weight in weights:
-        fit = learner.fit(backend.to_device(few.label), weight)
-        yield backend.to_host(fit.scores()), partial(score, feature_map.coefficients(fit.theta))
+    thetas = run(logistic_fits(feature_map, alpha, label, weights, _loose(few)))
+    kernel, coef = feature_map.kernel, feature_map.design.coefficients(thetas)
+    assert kernel is not None
+    coef[:, :-1] = coef[:, :-1] @ kernel.whitening.T  # the intercepts are of no account
+    centres, dtype = backend.to_device(kernel.centres), working_type(len(rows.at), _CENTRES)
+    scores, size = np.empty((len(coef), len(rows.at))), 4 * backend.block_entries // _CENTRES
+    for start in range(0, len(rows.at), size):
+        at = rows.at[start : start + size]
+        block = table if len(at) == table.shape[0] else take_rows(backend, table, at)
+        values = backend.kernels.rbf(block, centres, kernel.gamma, dtype, kernel.scale)
+        for line, found in zip(scores, backend.matrix(values).scores_of_each(coef), strict=True):
+            line[start : start + size] = backend.to_host(found)
+    return list(scores)
 
 
 def _tamed(context: FitContext) -> FitContext:
-    """The context, with amounts as their logarithms and extreme cells drawn in, if it has any."""
-    backend, table = context.backend, context.table
-    if context.model.has_kernel:
+    if context.model.has_kernel or context.table.tamed is None:
         return context
-    columns = table.columns
-    taming = Taming.find(backend, table.one_hot, columns)
-    if not len(taming.columns):
-        return context
-    reading = ReadOptions(finds_counts=table.raw.options.finds_counts)
-    raw = RawTable.read(backend, taming.of(backend, table.one_hot), reading)
-    data = replace(context.model.data, table=InputTable(backend, raw, context.labels))
+    data = replace(context.model.data, table=context.table.tamed)
     return FitContext.of(data, context.options, context.report)
 
 
@@ -136,13 +145,12 @@ def candidate_scores(
         few, scores = rows.draw(context, size, 3 * size), np.zeros(len(rows.at))
         among = np.searchsorted(rows.at, few.at)
         weights = [backend.to_device(few.weight * train[among]) for train, _ in folds]
-        for (_, test), (trained, score) in zip(folds, model(context, few, weights), strict=True):
+        share = few.weight / few.weight.sum()
+        for (_, test), line in zip(folds, model(context, rows, few, weights), strict=True):
             # The folds' models differ in intercept and scale, which would shuffle their ranks.
-            held = np.flatnonzero(test)
-            centre = np.average(trained, weights=few.weight)
-            deviation = np.sqrt(np.average((trained - centre) ** 2, weights=few.weight))
-            if len(held) and deviation > 1e-9:
-                scores[held] += (score(rows.at[held]) - centre) / deviation
+            centre = (trained := line[among]) @ share
+            if (deviation := np.sqrt((trained - centre) ** 2 @ share)) > 1e-9:
+                scores += test * (line - centre) / deviation
         scores = np.round(scores / np.maximum(count, 1), 6)  # so that equal rows stay tied
         labeled, unlabeled = (side / group_effect(backend, groups, scores, side) for side in sides)
         found.append((scores, labeled, unlabeled))

@@ -10,7 +10,7 @@ import numpy as np
 from pufast._backend import Backend, Matrix
 from pufast._backend.matrix import GramPass, Pass, Sums
 from pufast._backend.objectives import RowObjective
-from pufast._utils.typing import Array, Floats, Table
+from pufast._utils.typing import Array, Floats, Positions, Table
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,12 @@ class Design:
 
     def take(self, rows: Array | slice) -> "Design":
         return replace(self, table=self.table[rows])
+
+    def take_columns(self, kept: Positions) -> "Design":
+        """Of a sparse table. The copy is made on the host."""
+        table = self.backend.to_device(self.backend.to_host(self.table)[:, kept])
+        own = self.offset[kept], self.scale[kept], self.variance[kept]
+        return Design(self.backend, table, None, *own)
 
     def in_single(self) -> "Design | None":
         """The same design with float32 arithmetic, or None unless that is much faster."""
