@@ -6,6 +6,7 @@ namespace pufast::gpu {
 namespace {
 
 constexpr int kThreads = 128;
+constexpr int kStepRows = 64;  // that a block of group_steps_kernel takes at a time
 
 /// Lanes that share a line: about as many as the mean line has entries.
 int lanes_for(const Lines& lines) {
@@ -34,8 +35,25 @@ struct Products {
   const double* vectors;
   Index length;
 
+  __host__ __device__ int size() const { return Size; }
   __device__ void operator()(Index index, double value, double* sums) const {
     for (int k = 0; k < Size; ++k) sums[k] += value * __ldg(vectors + k * length + index);
+  }
+};
+
+/// Its products with the vectors of a group. Entry i of vector k is at i * step + k * apart.
+struct GroupProducts {
+  static constexpr int kSize = kGroupLines;
+  const double* vectors;
+  Index step, apart;
+  int lines;
+
+  __host__ __device__ int size() const { return lines; }
+  __device__ void operator()(Index index, double value, double* sums) const {
+#pragma unroll
+    for (int k = 0; k < kSize; ++k) {
+      if (k < lines) sums[k] += value * __ldg(vectors + index * step + k * apart);
+    }
   }
 };
 
@@ -43,13 +61,14 @@ struct Moments {
   static constexpr int kSize = kMoments;
   const double* weight;
 
+  __host__ __device__ int size() const { return kSize; }
   __device__ void operator()(Index row, double value, double* sums) const {
     observe(value, 0, weight ? weight[row] : 1.0, sums);
   }
 };
 
 /// A warp scores 32 rows, a group of lanes at a time, and then each lane takes the step for one.
-/// Writes the rows' factors, and each block's sums of those and of the parts.
+/// Writes the rows' factors, and each block's Scores x kTotals sums of those and of the parts.
 template <int Scores>
 __global__ void __launch_bounds__(kThreads, Scores == 1 ? 6 : 4)
     sparse_rows_kernel(const Lines rows, Index cols, int lanes, const Pass pass, double* factors,
@@ -78,24 +97,39 @@ __global__ void __launch_bounds__(kThreads, Scores == 1 ? 6 : 4)
     }
   }
   if (sums_rows) {
+    double* const out = partials + Index{blockIdx.x} * Scores * kTotals;
     for (int k = 0; k < Scores + kParts; ++k) {
       const double sum = block_sum(totals[k]);
-      if (thread() == 0) partials[Index{blockIdx.x} * (Scores + kParts) + k] = sum;
+      if (thread() == 0) out[k < Scores ? k * kTotals : 1 + k - Scores] = sum;
     }
+    if (Scores == 2 && thread() < kParts) out[kTotals + 1 + thread()] = 0;
   }
 }
 
-/// Moves the sums of the factors and of the parts to their places around the gradient's slopes.
-__global__ void place_totals_kernel(const double* totals, int scores, Index cols, double* out) {
-  const int k = thread();
-  if (k < scores) {
-    out[k * (cols + 1) + cols] = totals[k];
-  } else if (k < scores + kParts) {
-    out[scores * cols + k] = totals[k];
+/// Replaces the products in z, which is rows x lines, by the rows' factors. Each block writes
+/// lines x kTotals sums.
+__global__ void __launch_bounds__(GroupStep::kThreads, 3)
+    group_steps_kernel(const __grid_constant__ Group group, Index rows, double* z,
+                       double* partials) {
+  GroupStep step(group);
+  const int lines = group.lines;
+  for (Index row = Index{blockIdx.x} * kStepRows; row < rows; row += Index{gridDim.x} * kStepRows) {
+    double* const own = z + row * lines;
+    step.apply(
+        rows, row, at_most(kStepRows, rows - row),
+        [&](int line, int i) { return own[i * lines + line]; },
+        [&](int line, int i, double factor) { own[i * lines + line] = factor; });
   }
+  step.finish(partials + Index{blockIdx.x} * lines * kTotals, kTotals);
 }
 
-/// partials is pieces x Term::kSize.
+/// Moves each line's totals to their place behind its slopes. A block takes a line.
+__global__ void place_totals_kernel(const double* totals, Index cols, double* out) {
+  if (thread() >= kTotals) return;
+  out[blockIdx.x * (cols + kTotals) + cols + thread()] = totals[blockIdx.x * kTotals + thread()];
+}
+
+/// partials is pieces x term.size().
 template <class Term>
 __global__ void __launch_bounds__(kThreads)
     sum_pieces_kernel(const Lines pieces, int lanes, const Term term, double* partials) {
@@ -105,7 +139,10 @@ __global__ void __launch_bounds__(kThreads)
     double sums[Term::kSize];
     sum_line(pieces, piece, lanes, term, sums);
     if (piece >= pieces.count || thread() % lanes != 0) continue;
-    for (int k = 0; k < Term::kSize; ++k) partials[piece * Term::kSize + k] = sums[k];
+#pragma unroll
+    for (int k = 0; k < Term::kSize; ++k) {
+      if (k < term.size()) partials[piece * term.size() + k] = sums[k];
+    }
   }
 }
 
@@ -181,34 +218,45 @@ void join_pieces(const Context& ctx, const Columns& columns, const double* parti
          columns, partials, size, out, col_step, sum_step);
 }
 
+/// The sums of `term` over each line, in scratch memory: lines x term.size().
+template <class Term>
+double* sum_pieces(const Context& ctx, const Lines& pieces, const Term& term) {
+  const auto kernel = sum_pieces_kernel<Term>;
+  const int lanes = lanes_for(pieces);
+  const Index blocks = grid_for(ctx, kernel, kThreads, ceil_div(pieces.count * lanes, kThreads));
+  double* const sums = ctx.scratch(pieces.count * term.size());
+  launch(ctx, kernel, blocks, kThreads, pieces, lanes, term, sums);
+  return sums;
+}
+
 /// out[k * sum_step + j] = the k-th sum of `term` over column j.
 template <class Term>
 void sum_columns(const Context& ctx, const Columns& columns, const Term& term, double* out,
                  Index sum_step) {
-  const Lines& pieces = columns.pieces;
-  const auto kernel = sum_pieces_kernel<Term>;
-  const int lanes = lanes_for(pieces);
-  const Index blocks = grid_for(ctx, kernel, kThreads, ceil_div(pieces.count * lanes, kThreads));
-  double* const partials = ctx.scratch(pieces.count * Term::kSize);
-  launch(ctx, kernel, blocks, kThreads, pieces, lanes, term, partials);
-  join_pieces(ctx, columns, partials, Term::kSize, out, 1, sum_step);
+  join_pieces(ctx, columns, sum_pieces(ctx, columns.pieces, term), term.size(), out, 1, sum_step);
+}
+
+/// Adds up the blocks' lines x kTotals sums, into their places in a pass's output.
+void sum_totals(const Context& ctx, const double* partials, Index blocks, int lines, Index cols,
+                double* out) {
+  double* const totals = ctx.scratch(lines * kTotals);
+  sum_partials(ctx, partials, blocks, lines * kTotals, totals);
+  launch(ctx, place_totals_kernel, lines, kWarp, totals, cols, out);
 }
 
 template <int Scores>
 void run_with(const Context& ctx, const Lines& rows, const Columns& columns, const Pass& pass) {
-  constexpr int kTotals = Scores + kParts;
   const bool sums_rows = pass.step != Pass::Step::score;
   const auto kernel = sparse_rows_kernel<Scores>;
   const Index blocks = grid_for(ctx, kernel, kThreads, ceil_div(rows.count, kThreads));
   double* const factors = sums_rows ? ctx.scratch(Scores * rows.count) : nullptr;
-  double* const partials = sums_rows ? ctx.scratch((blocks + 1) * kTotals) : nullptr;
+  double* const partials = sums_rows ? ctx.scratch(blocks * Scores * kTotals) : nullptr;
   launch(ctx, kernel, blocks, kThreads, rows, columns.count, lanes_for(rows), pass, factors,
          partials);
   if (sums_rows) {
-    double* const totals = partials + blocks * kTotals;
-    sum_partials(ctx, partials, blocks, kTotals, totals);
-    launch(ctx, place_totals_kernel, 1, kWarp, totals, Scores, columns.count, pass.out);
-    sum_columns(ctx, columns, Products<Scores>{factors, rows.count}, pass.out, columns.count + 1);
+    sum_totals(ctx, partials, blocks, Scores, columns.count, pass.out);
+    sum_columns(ctx, columns, Products<Scores>{factors, rows.count}, pass.out,
+                columns.count + kTotals);
   }
 }
 
@@ -216,6 +264,23 @@ void run_with(const Context& ctx, const Lines& rows, const Columns& columns, con
 
 void run_pass(const Context& ctx, const Lines& rows, const Columns& columns, const Pass& pass) {
   pass.scores == 1 ? run_with<1>(ctx, rows, columns, pass) : run_with<2>(ctx, rows, columns, pass);
+}
+
+void run_pass(const Context& ctx, const Lines& rows, const Columns& columns, const Group& group) {
+  const Pass& first = group.passes[0];
+  const Index cols = columns.count;
+  const auto slopes = static_cast<const double*>(first.slopes);
+  double* const z = sum_pieces(ctx, rows, GroupProducts{slopes, 1, cols, group.lines});
+
+  const Block block{GroupStep::kThreads};
+  const Index blocks = grid_for(ctx, group_steps_kernel, block, ceil_div(rows.count, kStepRows));
+  double* const partials = zeroed(ctx, blocks * group.lines * kTotals);
+  launch(ctx, group_steps_kernel, blocks, block, group, rows.count, z, partials);
+  if (first.step == Pass::Step::score) return;
+
+  sum_totals(ctx, partials, blocks, group.lines, cols, first.out);
+  sum_columns(ctx, columns, GroupProducts{z, group.lines, 1, group.lines}, first.out,
+              cols + kTotals);
 }
 
 void column_moments(const Context& ctx, const Columns& columns, const double* weight, double* out) {

@@ -67,6 +67,64 @@ class RowStep {
   double given_[Scores + 1] = {};  ///< the label and the weight, or the curvatures
 };
 
+/// The steps of a group. Each pass has kLanes of the block's threads, which share out its rows.
+class GroupStep {
+ public:
+  static constexpr int kLanes = 16, kThreads = kLanes * kGroupLines;
+
+  __device__ explicit GroupStep(const Group& group)
+      : pass_(group.passes[thread() / kLanes]),
+        line_(group.first_line[thread() / kLanes]),
+        busy_(thread() / kLanes < group.count) {}
+
+  /// For the `count` rows from `first` on, hands keep(line, i, factor) what becomes of each
+  /// product(line, i), which is the score of row first + i without the intercept.
+  template <class Product, class Keep>
+  __device__ void apply(Index rows, Index first, int count, const Product& product,
+                        const Keep& keep) {
+    if (!busy_) return;
+#pragma unroll 1
+    for (int i = thread() % kLanes; i < count; i += kLanes) {
+      pass_.scores == 1 ? apply_to<1>(rows, first, i, product, keep)
+                        : apply_to<2>(rows, first, i, product, keep);
+    }
+  }
+
+  /// Writes each line's kTotals sums over the block at out + line * step, which starts as 0. The
+  /// whole block must call.
+  __device__ void finish(double* out, Index step) const {
+    const bool writes = busy_ && thread() % kLanes == 0;
+    for (int k = 0; k < kMaxScores; ++k) {
+      const double sum = group_sum(intercepts_[k], kLanes);
+      if (writes && k < pass_.scores) out[(line_ + k) * step] = sum;
+    }
+    for (int k = 0; k < kParts; ++k) {
+      const double sum = group_sum(parts_[k], kLanes);
+      if (writes) out[line_ * step + 1 + k] = sum;
+    }
+  }
+
+ private:
+  template <int Scores, class Product, class Keep>
+  __device__ void apply_to(Index rows, Index first, int i, const Product& product,
+                           const Keep& keep) {
+    RowStep<Scores> step;
+    step.fetch(pass_, rows, first + i);
+    double z[Scores];
+    for (int k = 0; k < Scores; ++k) z[k] = product(line_ + k, i) + pass_.intercepts[k];
+    step.apply(pass_, rows, first + i, z, parts_);
+    for (int k = 0; k < Scores; ++k) {
+      keep(line_ + k, i, z[k]);
+      intercepts_[k] += z[k];
+    }
+  }
+
+  const Pass& pass_;
+  int line_;
+  bool busy_;
+  double intercepts_[kMaxScores] = {}, parts_[kParts] = {};
+};
+
 /// Adds one value to its column's kMoments sums.
 template <class T>
 __device__ __forceinline__ void observe(T value, double centre, double weight, double* sums) {

@@ -15,6 +15,7 @@
 namespace pufast::gpu {
 
 constexpr int kTileThreads = 128;
+constexpr int kTileBytes = 40 * 1024;
 
 template <class T>
 constexpr int kPack = 16 / sizeof(T);
@@ -60,20 +61,32 @@ struct Tiling {
   std::size_t bytes;
 };
 
-/// The tallest tile that holds whole rows, with `beside` more bytes for each of its columns.
+constexpr int kLeastRows = 8;  // a column of floats then fills a 32-byte sector
+
 template <class T>
-Tiling tiling_for(const Dense& x, int beside) {
-  constexpr int kMostBytes = 40 * 1024;  // with the fixed arrays, what any GPU grants a block
-  constexpr int kLeastRows = 8;          // a column of floats then fills a 32-byte sector
-  const auto bytes_a_pack = [&](int rows) { return 16 * rows + beside * kPack<T>; };
-  const auto room = [&](int rows) { return (kMostBytes / bytes_a_pack(rows) - 1) | 1; };
+constexpr int bytes_a_pack(int rows, int beside) {
+  return 16 * rows + beside * kPack<T>;
+}
+
+/// In packs. It is odd, as a pitch is.
+template <class T>
+constexpr int widest_tile(int rows, int beside, int most_bytes) {
+  return (most_bytes / bytes_a_pack<T>(rows, beside) - 1) | 1;
+}
+
+/// The tallest tile that holds whole rows, with `beside` more bytes for each of its columns. It
+/// takes at most `most_bytes`, which with the kernel's fixed arrays must not pass the 48 KiB that
+/// any GPU grants a block.
+template <class T>
+Tiling tiling_for(const Dense& x, int beside, int most_bytes = kTileBytes) {
+  const auto room = [&](int rows) { return widest_tile<T>(rows, beside, most_bytes); };
   Tiling tiling;
   tiling.rows = kTileThreads;
   while (tiling.rows > kLeastRows && x.cols > room(tiling.rows) * kPack<T>) tiling.rows /= 2;
   tiling.cols = at_most(room(tiling.rows) * kPack<T>, x.cols);
   const int packs = static_cast<int>(ceil_div(tiling.cols, kPack<T>));
   tiling.pitch = packs | 1;
-  tiling.bytes = static_cast<std::size_t>(tiling.pitch * bytes_a_pack(tiling.rows));
+  tiling.bytes = static_cast<std::size_t>(tiling.pitch * bytes_a_pack<T>(tiling.rows, beside));
   tiling.summing = Sharing::of(packs);
   if (x.col_step == 1 && x.row_step % kPack<T> == 0 && x.cols % kPack<T> == 0 &&
       reinterpret_cast<std::uintptr_t>(x.values) % 16 == 0) {
@@ -159,13 +172,16 @@ class Tile {
 };
 
 /// A block's Count running sums for each column. If no thread has more than one pack of columns,
-/// they stay in registers until the end.
+/// they stay in registers until the end. Otherwise each column must have just one thread, so a tile
+/// must then be over kTileThreads / 2 packs wide.
 template <class T, int Count>
 class ColumnSums {
  public:
-  /// The k-th sum of column j belongs at out[k * step + j], which starts as 0.
-  __device__ ColumnSums(double* out, Index step, Index cols)
-      : out_(out), step_(step), cols_(cols) {}
+  /// The k-th sum of column j belongs at out[k * step + j], which starts as 0. Only the first
+  /// `count` are written.
+  __device__ ColumnSums(const Sharing& summing, double* out, Index step, Index cols,
+                        int count = Count)
+      : summing_(summing), out_(out), step_(step), cols_(cols), count_(count) {}
 
   /// Adds to the sums of the pack that starts at this column.
   template <class Real>
@@ -176,7 +192,7 @@ class ColumnSums {
       for (int k = 0; k < Count; ++k) {
         if (in_registers()) {
           held_[v][k] += sums[v][k];
-        } else if (col + v < cols_) {
+        } else if (col + v < cols_ && k < count_) {
           out_[k * step_ + col + v] += sums[v][k];
         }
       }
@@ -184,18 +200,19 @@ class ColumnSums {
   }
 
   /// The whole block must call.
-  __device__ void finish(const Sharing& summing) {
+  __device__ void finish() {
     __shared__ double of_thread[kTileThreads];
     if (!in_registers()) return;
 #pragma unroll
     for (int v = 0; v < kPack<T>; ++v) {
 #pragma unroll
       for (int k = 0; k < Count; ++k) {
+        if (k >= count_) continue;
         of_thread[thread()] = held_[v][k];
         __syncthreads();
         if (const int col = thread() * kPack<T> + v; col < cols_) {
           double sum = 0;
-          for (int g = 0; g < summing.groups; ++g) sum += of_thread[g * summing.span + thread()];
+          for (int g = 0; g < summing_.groups; ++g) sum += of_thread[g * summing_.span + thread()];
           out_[k * step_ + col] = sum;
         }
         __syncthreads();
@@ -204,10 +221,12 @@ class ColumnSums {
   }
 
  private:
-  __device__ bool in_registers() const { return cols_ <= kTileThreads * kPack<T>; }
+  __device__ bool in_registers() const { return cols_ <= summing_.span * kPack<T>; }
 
+  const Sharing& summing_;
   double* out_;
   Index step_, cols_;
+  int count_;
   double held_[kPack<T>][Count] = {};
 };
 

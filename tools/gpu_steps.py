@@ -26,7 +26,10 @@ LIMIT = 600  # seconds for one step, after which it is taken to hang
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
 # Between them these launch every kernel.
 SANITIZED = {
-    "test_matrix_passes.py": "test_evaluate_in or test_hessian or test_gram or test_column",
+    "test_matrix_passes.py": (
+        "test_evaluate_in or test_hessian or test_gram or test_column"
+        " or test_together or test_scores_of_each"
+    ),
     "test_kernel_primitives.py": "test_rbf or test_matvec or test_project",
     "test_draws_and_steps.py": "test_uniform or test_minibatch",
 }

@@ -1,6 +1,7 @@
 // A matrix comes as (table, centre) if dense, and as (rows, n_cols, columns) if sparse. There rows
 // is (values, indices, starts), and columns is (pieces like rows, first piece of each) or None.
 #include <array>
+#include <utility>
 
 #include "adam.hpp"
 #include "bindings/common.hpp"
@@ -40,51 +41,81 @@ struct Matrix {
   Columns columns;
 };
 
-/// Completes a pass with its coefficients and its output, and queues it.
-void run(const py::tuple& where, const Matrix& x, Pass pass, py::handle slopes,
-         const std::vector<double>& intercepts, py::handle out) {
+using Intercepts = std::vector<double>;
+using Mix = std::array<double, kParts>;
+
+/// From (intercepts, curvature) for a Hessian product, and otherwise from (intercepts, curvature,
+/// label, weight, kind, mix, smoothing, offset).
+Pass summing_pass(const Matrix& x, const py::tuple& problem) {
+  const auto intercepts = problem[0].cast<Intercepts>();
+  Pass pass;
+  if (problem.size() == 2) {
+    pass.step = Pass::Step::hessian;
+    pass.scores = intercepts.size() == kMaxScores ? kMaxScores : 1;
+    pass.curvature =
+        DeviceArray(problem[1], "curvature").as<double>({curvatures_for(pass.scores), x.rows});
+  } else {
+    pass.step = Pass::Step::objective;
+    pass.objective = objective_named(problem[4].cast<std::string>(), problem[5].cast<Mix>(),
+                                     problem[6].cast<double>(), problem[7].cast<double>());
+    pass.scores = scores_for(pass.objective.kind);
+    pass.label = DeviceArray(problem[2], "label").as<const double>({x.rows});
+    pass.weight = optional<const double>(problem[3], "weight", {x.rows});
+    pass.curvature =
+        optional<double>(problem[1], "curvature", {curvatures_for(pass.scores), x.rows});
+  }
   require(intercepts.size() == static_cast<std::size_t>(pass.scores),
           "There must be one intercept for each score.");
   std::copy(intercepts.begin(), intercepts.end(), pass.intercepts);
+  return pass;
+}
+
+/// Completes the passes with their lines of slopes and of `out`, and queues them: one by itself,
+/// and more in groups. `out` has `pitch` entries for each line.
+void run(const py::tuple& where, const Matrix& x, std::vector<Pass> passes, py::handle slopes,
+         py::handle out, Index pitch) {
+  Index lines = 0;
+  for (const Pass& pass : passes) lines += pass.scores;
   const DeviceArray given(slopes, "slopes");
-  pass.single = x.dense.single && given.holds<float>();
-  pass.slopes = given.reals(pass.single, {pass.scores, x.cols});
-  const Index size = pass.step == Pass::Step::score ? x.rows : pass.scores * (x.cols + 1) + kParts;
-  pass.out = DeviceArray(out, "out").as<double>({size});
-  if (x.sparse) return run_pass(Call(where), x.lines, x.columns, pass);
-  pass.centre = DeviceArray(x.centre, "centre").reals(pass.single, {x.cols});
-  run_pass(Call(where), x.dense, pass);
+  const bool single = x.dense.single && given.holds<float>();
+  const Index line_bytes = x.cols * static_cast<Index>(single ? sizeof(float) : sizeof(double));
+  const char* from = static_cast<const char*>(given.reals(single, {lines, x.cols}));
+  double* to = DeviceArray(out, "out").as<double>({lines * pitch});
+  const void* centre = x.sparse ? nullptr : DeviceArray(x.centre, "centre").reals(single, {x.cols});
+  for (Pass& pass : passes) {
+    pass.single = single;
+    pass.centre = centre;
+    pass.slopes = std::exchange(from, from + pass.scores * line_bytes);
+    pass.out = std::exchange(to, to + pass.scores * pitch);
+  }
+
+  // Each has a Call of its own, so that the next can reuse its scratch memory.
+  const auto queue = [&](const auto& work) {
+    if (x.sparse) return run_pass(Call(where), x.lines, x.columns, work);
+    run_pass(Call(where), x.dense, work);
+  };
+  if (passes.size() == 1) return queue(passes[0]);
+  for (auto next = passes.begin(); next != passes.end();) {
+    Group group;
+    while (next != passes.end() && group.has_room_for(*next)) group.add(*next++);
+    queue(group);
+  }
 }
 
 void scores(const py::tuple& where, const py::tuple& matrix, py::handle slopes,
-            const std::vector<double>& intercepts, py::handle out) {
-  run(where, Matrix(matrix, false), Pass{}, slopes, intercepts, out);
+            const Intercepts& intercepts, py::handle out) {
+  const Matrix x(matrix, false);
+  std::vector<Pass> passes(intercepts.size());
+  for (std::size_t k = 0; k < passes.size(); ++k) passes[k].intercepts[0] = intercepts[k];
+  run(where, x, passes, slopes, out, x.rows);
 }
 
-void evaluate(const py::tuple& where, const py::tuple& matrix, py::handle slopes,
-              const std::vector<double>& intercepts, py::handle out, const std::string& kind,
-              const std::array<double, kParts>& mix, double smoothing, double offset,
-              py::handle label, py::handle weight, py::handle curvature) {
+void sums(const py::tuple& where, const py::tuple& matrix, py::handle slopes,
+          const std::vector<py::tuple>& problems, py::handle out) {
   const Matrix x(matrix);
-  Pass pass;
-  pass.step = Pass::Step::objective;
-  pass.objective = objective_named(kind, mix, smoothing, offset);
-  pass.scores = scores_for(pass.objective.kind);
-  pass.label = DeviceArray(label, "label").as<const double>({x.rows});
-  pass.weight = optional<const double>(weight, "weight", {x.rows});
-  pass.curvature = optional<double>(curvature, "curvature", {curvatures_for(pass.scores), x.rows});
-  run(where, x, pass, slopes, intercepts, out);
-}
-
-void hessian_product(const py::tuple& where, const py::tuple& matrix, py::handle slopes,
-                     const std::vector<double>& intercepts, py::handle out, py::handle curvature) {
-  const Matrix x(matrix);
-  Pass pass;
-  pass.step = Pass::Step::hessian;
-  pass.scores = intercepts.size() == kMaxScores ? kMaxScores : 1;
-  pass.curvature =
-      DeviceArray(curvature, "curvature").as<double>({curvatures_for(pass.scores), x.rows});
-  run(where, x, pass, slopes, intercepts, out);
+  std::vector<Pass> passes;
+  for (const py::tuple& problem : problems) passes.push_back(summing_pass(x, problem));
+  run(where, x, passes, slopes, out, x.cols + kTotals);
 }
 
 void moments(const py::tuple& where, const py::tuple& matrix, py::handle weight, py::handle out) {
@@ -111,7 +142,7 @@ void adam_steps(const py::tuple& where, const py::tuple& matrix, const py::objec
   const auto number = [&](const char* name) { return steps.attr(name).cast<double>(); };
   const auto objective = [&](const char* name) {
     const py::object given = steps.attr(name);
-    const auto mix = given.attr("mix").cast<std::array<double, kParts>>();
+    const auto mix = given.attr("mix").cast<Mix>();
     return objective_named(given.attr("kind").cast<std::string>(), mix, 0, 0);
   };
   AdamSteps s;
@@ -140,8 +171,7 @@ void adam_steps(const py::tuple& where, const py::tuple& matrix, const py::objec
 
 void bind_passes(py::module_& module) {
   module.def("scores", &scores);
-  module.def("evaluate", &evaluate);
-  module.def("hessian_product", &hessian_product);
+  module.def("sums", &sums);
   module.def("column_moments", &moments);
   module.def("gram", &weighted_gram);
   module.def("adam_steps", &adam_steps);

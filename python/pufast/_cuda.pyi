@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from pufast._backend.cuda.protocols import MatrixView, RowsView, Where
+from pufast._backend.cuda.protocols import MatrixView, Problem, RowsView, Where
 from pufast._backend.matrix import AdamSteps
 from pufast._utils.typing import Array
 
@@ -11,29 +11,8 @@ def obstacle(device: int, /) -> str: ...
 def scores(
     where: Where, matrix: MatrixView, slopes: Array, intercepts: Sequence[float], out: Array, /
 ) -> None: ...
-def evaluate(
-    where: Where,
-    matrix: MatrixView,
-    slopes: Array,
-    intercepts: Sequence[float],
-    out: Array,
-    kind: str,
-    mix: tuple[float, float, float],
-    smoothing: float,
-    offset: float,
-    label: Array,
-    weight: Array | None,
-    curvature: Array | None,
-    /,
-) -> None: ...
-def hessian_product(
-    where: Where,
-    matrix: MatrixView,
-    slopes: Array,
-    intercepts: Sequence[float],
-    out: Array,
-    curvature: Array,
-    /,
+def sums(
+    where: Where, matrix: MatrixView, slopes: Array, problems: Sequence[Problem], out: Array, /
 ) -> None: ...
 def column_moments(
     where: Where, matrix: MatrixView, weight: Array | None, out: Array, /

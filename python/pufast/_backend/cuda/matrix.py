@@ -1,15 +1,16 @@
-"""The matrix passes on a GPU. A pass uploads the coefficients and downloads one small vector."""
+"""The matrix passes on a GPU. A batch of them has one upload and one download, both small."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from pufast._backend.cuda.device import Device
-from pufast._backend.cuda.protocols import GpuArray, Lines, MatrixView, Pieces
+from pufast._backend.cuda.protocols import Lines, MatrixView, Pieces, Problem
 from pufast._backend.cuda.sparse import checked_rows, cut_columns, lines
-from pufast._backend.matrix import AdamSteps, Pass, Sums, alone
+from pufast._backend.matrix import AdamSteps, GramPass, Pass, ProductPass, RiskPass, Sums
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Array, Csr, Floats, Table
 
@@ -17,6 +18,19 @@ _PARTS = 3
 _MOMENTS = 4
 _MOST_CUTS = 16384  # a few pieces for each warp of the largest GPU
 _WORKSPACE = 2**24  # entries in a sparse Gram matrix's temporary arrays
+
+
+def _problem(work: RiskPass | ProductPass) -> Problem:
+    intercepts = work.coef[:, -1].tolist()
+    if isinstance(work, ProductPass):
+        return intercepts, work.curvature
+    row = work.objective
+    vectors = work.curvature, work.label, work.weight
+    return intercepts, *vectors, row.kind, row.mix, row.smoothing, row.offset
+
+
+def _symmetric(upper: Floats) -> Floats:
+    return np.triu(upper) + np.triu(upper, 1).T
 
 
 class CudaMatrix:
@@ -32,35 +46,62 @@ class CudaMatrix:
     def _real(self, native_precision: bool = False) -> DTypeLike:
         return np.float64
 
-    def _run(
-        self,
-        kernel: Callable[..., None],
-        view: MatrixView,
-        coef: Floats,
-        real: DTypeLike,
-        size: int,
-        *arguments: object,
-    ) -> GpuArray:
-        slopes = self._xp.asarray(np.ascontiguousarray(coef[:, :-1], real))
-        out = self._xp.empty(size)
-        kernel(self._device.where(), view, slopes, coef[:, -1].tolist(), out, *arguments)
-        return out
+    def _slopes(self, coef: Floats, real: DTypeLike = np.float64) -> Array:
+        return self._xp.asarray(np.ascontiguousarray(coef[:, :-1], real))
 
-    def _sums(
-        self, kernel: Callable[..., None], coef: Floats, real: DTypeLike, *arguments: object
-    ) -> tuple[Floats, Floats]:
-        sums = self._run(kernel, self._view(real), coef, real, coef.size + _PARTS, *arguments).get()
-        return sums[-_PARTS:], sums[:-_PARTS].reshape(coef.shape)
+    def _queue_sums(
+        self, passes: Sequence[RiskPass | ProductPass], real: DTypeLike, out: Array
+    ) -> None:
+        slopes = self._slopes(np.concatenate([work.coef for work in passes]), real)
+        problems = [_problem(work) for work in passes]
+        self._device.kernels.sums(self._device.where(), self._view(real), slopes, problems, out)
+
+    def _gram_view(self) -> MatrixView:
+        return self._view()
+
+    def _queue_grams(self, weights: Sequence[Array], out: Array) -> None:
+        view = self._gram_view()
+        for weight, upper in zip(weights, out, strict=True):
+            self._device.kernels.gram(self._device.where(), view, weight, upper[:-1])
+            upper[-1] = weight.sum()
 
     def scores(self, coef: Floats) -> Array:
-        kernel = self._device.kernels.scores
-        return self._run(kernel, self._view(sums=False), coef[None], np.float64, self.shape[0])
+        return self.scores_of_each(coef[None])[0]
 
     def scores_of_each(self, coef: Floats) -> Sequence[Array]:
-        return [self.scores(line) for line in coef]
+        if not len(coef):
+            return []
+        view, out = self._view(sums=False), self._xp.empty(len(coef) * self.shape[0])
+        intercepts = coef[:, -1].tolist()
+        self._device.kernels.scores(self._device.where(), view, self._slopes(coef), intercepts, out)
+        return list(out.reshape(len(coef), self.shape[0]))
 
     def together(self, passes: Sequence[Pass], native_precision: bool = False) -> list[Sums]:
-        return [alone(self, work, native_precision) for work in passes]
+        """Up to eight lines of coefficients share a read. A Gram matrix takes its own."""
+        fused = [work for work in passes if not isinstance(work, GramPass)]
+        weights = [work.weight for work in passes if isinstance(work, GramPass)]
+        starts = [0, *accumulate(len(work.coef) for work in fused)]
+        side = self.shape[1] + 1
+        end = starts[-1] * (side + _PARTS)
+        out = self._xp.empty(end + len(weights) * side**2)
+        if fused:
+            self._queue_sums(fused, self._real(native_precision), out[:end])
+        if weights:
+            self._queue_grams(weights, out[end:].reshape(-1, side, side))
+
+        found = out.get()
+        grams = map(_symmetric, found[end:].reshape(-1, side, side))
+        table = found[:end].reshape(-1, side + _PARTS)
+        shares = (table[start:stop] for start, stop in pairwise(starts))
+        results = []
+        for work in passes:
+            if isinstance(work, GramPass):
+                results.append(Sums(next(grams)))
+            else:
+                own = next(shares)
+                values, parts = own[:, :side].copy(), own[0, side:].copy()
+                results.append(Sums(values, parts) if isinstance(work, RiskPass) else Sums(values))
+        return results
 
     def evaluate(
         self,
@@ -71,22 +112,15 @@ class CudaMatrix:
         curvature: Array | None = None,
         native_precision: bool = False,
     ) -> tuple[Floats, Floats]:
-        settings = objective.kind, objective.mix, objective.smoothing, objective.offset
-        kernel, real = self._device.kernels.evaluate, self._real(native_precision)
-        return self._sums(kernel, coef, real, *settings, label, weight, curvature)
+        work = RiskPass(objective, coef, label, weight, curvature)
+        gradient, parts = self.together([work], native_precision)[0]
+        return parts, gradient
 
     def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
-        return self._sums(self._device.kernels.hessian_product, vector, self._real(), curvature)[1]
+        return self.together([ProductPass(curvature, vector)])[0].values
 
     def gram(self, weight: Array) -> Floats:
-        return self._gram(self._view(), weight)
-
-    def _gram(self, view: MatrixView, weight: Array) -> Floats:
-        out = self._xp.empty((self.shape[1] + 1,) * 2)
-        self._device.kernels.gram(self._device.where(), view, weight, out[:-1])
-        out[-1] = weight.sum()
-        upper = out.get()
-        return np.triu(upper) + np.triu(upper, 1).T
+        return self.together([GramPass(weight)])[0].values
 
     def column_moments(self, weight: Array | None = None) -> Floats:
         out = self._xp.empty((_MOMENTS, self.shape[1]))
@@ -149,11 +183,11 @@ class CudaSparseMatrix(CudaMatrix):
     def _view(self, real: DTypeLike = np.float64, sums: bool = True) -> MatrixView:
         return self._rows, self.shape[1], self._pieces if sums else None
 
-    def gram(self, weight: Array) -> Floats:
+    def _gram_view(self) -> MatrixView:
         width = self.shape[1]
         if not self._table.has_canonical_format:
             table = self._table.copy()
             table.sum_duplicates()
-            return CudaSparseMatrix(self._device, table).gram(weight)
+            return CudaSparseMatrix(self._device, table)._gram_view()  # noqa: SLF001
         pieces = cut_columns(self._xp, self._columns, max(1, min(_MOST_CUTS, _WORKSPACE // width)))
-        return self._gram((self._rows, width, pieces), weight)
+        return self._rows, width, pieces

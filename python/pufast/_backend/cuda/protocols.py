@@ -20,6 +20,13 @@ SparseView: TypeAlias = tuple[Lines, int, Pieces | None]
 """The rows, the width and, for a pass that sums over rows, the columns."""
 MatrixView: TypeAlias = DenseView | SparseView
 RowsView: TypeAlias = Table | Lines
+Product: TypeAlias = tuple[list[float], Array]
+"""A Hessian product's intercepts and curvature."""
+Risk: TypeAlias = tuple[
+    list[float], Array | None, Array, Array | None, str, tuple[float, float, float], float, float
+]
+"""An objective's intercepts, curvature, label and weight, and the fields of `RowObjective`."""
+Problem: TypeAlias = Product | Risk
 
 
 class Gpu(AbstractContextManager["Gpu"], Protocol):
@@ -99,8 +106,7 @@ if TYPE_CHECKING:
         toolkit_version: int
         obstacle = staticmethod(_cuda.obstacle)
         scores = staticmethod(_cuda.scores)
-        evaluate = staticmethod(_cuda.evaluate)
-        hessian_product = staticmethod(_cuda.hessian_product)
+        sums = staticmethod(_cuda.sums)
         column_moments = staticmethod(_cuda.column_moments)
         gram = staticmethod(_cuda.gram)
         adam_steps = staticmethod(_cuda.adam_steps)

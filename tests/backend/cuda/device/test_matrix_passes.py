@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pufast._backend.cpu import CpuBackend
+from pufast._backend.matrix import GramPass, ProductPass, RiskPass
 from pufast._backend.objectives import KINDS, RowObjective
 from pufast._backend.reference.passes import ReferenceMatrix
 from strategies import LAYOUTS, lay_out, rngs
@@ -22,6 +23,9 @@ columns = st.integers(1, 20) | st.sampled_from([30, 32, 38, 39, 68, 69, 76, 77, 
 widths = [256, 257, 300, 512, 513, 566, 567, 724, 844, 845, 1020, 1021, 1024, 2100]
 wide = any_tables(st.integers(1, 40), st.sampled_from(widths))
 tables = any_tables(rows, columns) | wide
+# The slopes of a group take room, so its tiles change at other widths.
+group_widths = [34, 35, 60, 61, 66, 67, 116, 117, 194, 195, 286, 287, 372, 373, 500, 745]
+group_tables = tables | any_tables(st.integers(1, 70), st.sampled_from(group_widths))
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +92,122 @@ def test_hessian_product(cupy, pair, table, rng, n_scores):
     vector = rng.normal(size=(n_scores, table.shape[1] + 1))
     actual = matrix.hessian_product(cupy.asarray(curvature), vector)
     assert_close(actual, reference.hessian_product(curvature, vector))
+
+
+def random_pass(rng, n, d):
+    n_scores = rng.integers(1, 3)
+    if rng.random() < 0.3:
+        curvature = rng.normal(size=(2 * n_scores - 1, n))
+        return ProductPass(curvature, rng.normal(size=(n_scores, d + 1)))
+    smoothing = rng.choice([0.1, 0.3])
+    objective = RowObjective(str(rng.choice(KINDS)), tuple(rng.normal(size=3)), smoothing, 0.4)
+    coef = rng.normal(size=(objective.n_scores, d + 1)) / np.sqrt(d)
+    label = rng.random(n) if rng.random() < 0.3 else rng.integers(2, size=n).astype(float)
+    weight = rng.random(n) * rng.integers(3, size=n) if rng.random() < 0.5 else None
+    curvature = np.full((objective.n_curvatures, n), np.nan) if rng.random() < 0.7 else None
+    return RiskPass(objective, coef, label, weight, curvature)
+
+
+def on_the_gpu(cupy, work):
+    vectors = {name: getattr(work, name, None) for name in ("label", "weight", "curvature")}
+    return work._replace(**{k: cupy.asarray(v) for k, v in vectors.items() if v is not None})
+
+
+def assert_same_batch(cupy, matrix, reference, passes, tolerance=1e-11, native=False):
+    placed = [on_the_gpu(cupy, work) for work in passes]
+    found = matrix.together(placed, native)
+    for work, own, sums, expected in zip(
+        passes, placed, found, reference.together(passes), strict=True
+    ):
+        assert_close(sums.values, expected.values, tolerance)
+        assert sums.parts.shape == expected.parts.shape
+        if isinstance(work, RiskPass):
+            assert_close(sums.parts, expected.parts, tolerance)
+            if work.curvature is not None:
+                assert_close(own.curvature.get(), work.curvature, tolerance)
+
+
+@given(table=group_tables, rng=rngs, count=st.sampled_from([2, 3, 6, 9, 17]))
+def test_together(cupy, pair, table, rng, count):
+    passes = [random_pass(rng, *table.shape) for _ in range(count)]
+    assert_same_batch(cupy, *pair(table, rng), passes)
+
+
+@pytest.mark.parametrize("width", [5, 108, 373, 600])
+@pytest.mark.parametrize(
+    ("dtype", "layout", "native"),
+    [
+        (np.float32, "C", True),
+        (np.float32, "F", True),
+        (np.float32, "C", False),
+        (np.float64, "F", True),
+        (np.float32, "csr", True),
+    ],
+)
+def test_together_in_each_precision(cupy, pair, width, dtype, layout, native):
+    """On enough rows that a block takes several tiles."""
+    rng = np.random.default_rng(width)
+    n = 600 if width < 200 else 70
+    values = rng.normal(size=(n, width)) * (rng.random((n, width)) < 0.3)
+    matrix, reference = pair(lay_out(values.astype(dtype), layout), rng)
+    passes = [random_pass(rng, n, width) for _ in range(9)]
+    single = native and dtype == np.float32 and layout != "csr"
+    assert_same_batch(cupy, matrix, reference, passes, 1e-5 if single else 1e-11, native)
+
+
+@pytest.mark.parametrize("layout", ["C", "csr"])
+@pytest.mark.parametrize("lines", ["", "g", "g1g", "1g2", "1" * 8, "1" * 9, "11111112", "22222"])
+def test_together_at_the_edges_of_a_group(cupy, pair, layout, lines):
+    """A digit is a problem's count of lines, and g is a Gram matrix."""
+    rng = np.random.default_rng(0)
+    kinds = {"1": "logistic", "2": "capped-likelihood"}
+    passes = [
+        GramPass(rng.random(50))
+        if each == "g"
+        else RiskPass(
+            RowObjective(kinds[each], (1, -1, 1)), rng.normal(size=(int(each), 4)), rng.random(50)
+        )
+        for each in lines
+    ]
+    assert_same_batch(cupy, *pair(lay_out(rng.normal(size=(50, 3)), layout)), passes)
+
+
+@pytest.mark.parametrize("layout", ["C", "csr"])
+def test_a_problem_that_overflows_leaves_the_others_alone(cupy, pair, layout):
+    rng = np.random.default_rng(0)
+    matrix, _ = pair(lay_out(rng.normal(size=(200, 6)), layout))
+    passes = [on_the_gpu(cupy, random_pass(rng, 200, 6)) for _ in range(5)]
+    before = matrix.together(passes)
+    passes[2].coef[:] = np.nan
+    after = matrix.together(passes)
+    same = [
+        np.array_equal(np.append(*a), np.append(*b)) for a, b in zip(before, after, strict=True)
+    ]
+    assert same == [True, True, False, True, True]
+
+
+def test_a_batch_in_float32_is_as_accurate_as_one_problem(cupy, gpu):
+    """One-hot columns repeat the same product, so their rounding errors do not cancel."""
+    rows = 30_000 if cupy.__version__ == "stand-in" else 3_000_000
+    table = np.eye(6, dtype=np.float32)[np.arange(rows) % 6]
+    work = RiskPass(RowObjective("logistic", (1, 0, 1)), np.full((1, 7), 0.1), np.zeros(rows))
+    exact, matrix = ReferenceMatrix(table).together([work])[0], gpu.matrix(gpu.to_device(table))
+    errors = [
+        np.abs(
+            matrix.together([on_the_gpu(cupy, work)] * count, True)[-1].values / exact.values - 1
+        )
+        for count in (1, 3)
+    ]
+    assert errors[1].max() <= 2 * errors[0].max() < 1e-6
+
+
+@given(table=group_tables, rng=rngs, count=st.sampled_from([0, 1, 2, 7, 8, 9, 20]))
+def test_scores_of_each(pair, table, rng, count):
+    matrix, reference = pair(table, rng)
+    coef = rng.normal(size=(count, table.shape[1] + 1))
+    for scores, line in zip(matrix.scores_of_each(coef), coef, strict=True):
+        assert scores.flags.c_contiguous
+        assert_close(scores.get(), reference.scores(line))
 
 
 @pytest.mark.parametrize("layouts", [LAYOUTS[:6], LAYOUTS[6:]], ids=["dense", "sparse"])
@@ -171,8 +291,9 @@ def test_a_non_finite_entry_reaches_the_gradient(cupy, pair, layout):
         values[4, 17] = bad
         objective, zero = RowObjective(kind, (1, 0, 1)), cupy.zeros(9)
         matrix, _ = pair(lay_out(values, layout))
-        _, gradient = matrix.evaluate(objective, np.ones((objective.n_scores, 20)), zero, zero)
-        assert not np.isfinite(gradient).all(), (kind, bad)
+        work = RiskPass(objective, np.ones((objective.n_scores, 20)), zero, zero)
+        for gradient, _ in matrix.together([work]) + matrix.together([work] * 5):
+            assert not np.isfinite(gradient).all(), (kind, bad)
 
 
 @pytest.mark.parametrize("layout", ["C", "F", "csr"])
@@ -188,6 +309,9 @@ def test_sums_repeat_bit_for_bit(cupy, gpu, place, layout):
     assert (
         len({m.evaluate(*arguments)[1].tobytes() + m.gram(label).tobytes() for m in matrices}) == 1
     )
+    passes = [on_the_gpu(cupy, random_pass(rng, 2000, 7)) for _ in range(7)]
+    batches = [np.concatenate([np.append(*sums) for sums in m.together(passes)]) for m in matrices]
+    assert len({batch.tobytes() for batch in batches}) == 1
 
 
 def test_offsets_beyond_32_bits(gpu, cupy):
@@ -238,3 +362,10 @@ def test_the_bindings_refuse_arrays_that_do_not_fit(cupy, pair, layout):
         matrix.evaluate(objective, np.ones((1, 5)), label)
     with pytest.raises(ValueError, match="one intercept for each score"):
         matrix.evaluate(objective, np.ones((2, 4)), label)
+    sound = [RiskPass(objective, coef, label)] * 9
+    with pytest.raises(ValueError, match="label must be"):
+        matrix.together([*sound, RiskPass(objective, coef, label[1:])])
+    with pytest.raises(ValueError, match="curvature must be"):
+        matrix.together([*sound, ProductPass(label[None], np.ones((2, 4)))])
+    with pytest.raises(ValueError, match="slopes must be"):
+        matrix.scores_of_each(np.ones((9, 5)))

@@ -10,6 +10,8 @@ from gpu_fits import PRIOR, problem, samples
 from pufast import NNPUClassifier, PUSBClassifier, SARPUClassifier, UPUClassifier, estimate_prior
 from pufast._backend.cuda import upload as cuda_upload
 from pufast._backend.cuda.kernels import CudaKernels
+from pufast._backend.matrix import GramPass, ProductPass, RiskPass
+from pufast._backend.objectives import RowObjective
 from pufast._data.folds import split
 from pufast._data.pu_labels import PULabels
 from pufast._models.centres import draw_positions
@@ -33,6 +35,33 @@ def test_exact_kmm_stays_on_the_gpu_between_its_checks(gpu, traffic, monkeypatch
     assert waits[1] - waits[0] == 2
     with pytest.warns(UserWarning, match="did not converge"):
         assert_allclose(model.weights_, KMM(**settings).fit(source, target).weights_, atol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_matrix], ids=["dense", "sparse"])
+def test_a_batch_has_one_upload_and_one_wait(gpu, traffic, form):
+    X, y = problem()
+    matrix, label = gpu.matrix(gpu.to_device(form(X))), gpu.to_device(y * 1.0)
+    coef = np.zeros((20, 5))
+    passes = [RiskPass(RowObjective("logistic", (1, 0, 1)), line[None], label) for line in coef]
+    passes += [ProductPass(label[None], coef[:1]), GramPass(label)] * 3
+    matrix.together(passes)  # the first also prepares the matrix
+    traffic.uploads.clear()
+    traffic.downloads.clear()
+    matrix.together(passes)
+    assert (traffic.uploads, len(traffic.downloads)) == ([23 * 4 * 8], 1)
+    matrix.scores_of_each(coef)
+    assert (traffic.uploads[1:], len(traffic.downloads)) == ([20 * 4 * 8], 1)
+
+
+@pytest.mark.parametrize(("count", "reads"), [(1, 1), (8, 1), (9, 2), (24, 3)])
+def test_eight_lines_share_a_read(gpu, monkeypatch, count, reads):
+    """A read of a dense table asks for one array, to hold its blocks' sums."""
+    matrix, asked = gpu.matrix(gpu.to_device(problem()[0])), []
+    number, stream, allocate = gpu.device.where()
+    where = number, stream, lambda size: asked.append(size) or allocate(size)
+    monkeypatch.setattr(gpu.device, "where", lambda: where)
+    matrix.together([ProductPass(gpu.xp.ones((1, 300)), np.ones((1, 5)))] * count)
+    assert len(asked) == reads
 
 
 def test_a_fit_uploads_the_data_once_and_then_only_small_vectors(gpu, traffic):

@@ -127,13 +127,13 @@ def test_a_card_that_is_slow_in_double_gets_the_same_fit(gpu, monkeypatch, model
 @pytest.mark.parametrize(("tol", "most"), [(1e-6, 1), (1e-12, 4)])
 def test_such_a_card_uses_float64_only_to_finish(gpu, monkeypatch, tol, most):
     monkeypatch.setattr(Device, "slow_in_double", True)
-    types, evaluate = [], gpu.device.kernels.evaluate
+    types, sums = [], gpu.device.kernels.sums
 
-    def spy(where, matrix, slopes, *others):
-        types.append(slopes.dtype.name)
-        evaluate(where, matrix, slopes, *others)
+    def spy(where, matrix, slopes, problems, out):
+        types.extend(slopes.dtype.name for each in problems if len(each) > 2)  # not products
+        sums(where, matrix, slopes, problems, out)
 
-    monkeypatch.setattr(gpu.device.kernels, "evaluate", spy)
+    monkeypatch.setattr(gpu.device.kernels, "sums", spy)
     X, y = problem(2000)
     model = UPUClassifier(prior=PRIOR, tol=tol)
     assert_same_fit(gpu, model, X.astype(np.float32), y, tolerance=100 * tol)

@@ -17,6 +17,7 @@
 #define __host__
 #define __device__
 #define __global__
+#define __grid_constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 // One copy serves every block, and AddressSanitizer guards its ends as it does any global's.
