@@ -1,6 +1,7 @@
 """The risks and gradients of many problems over one table."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -55,6 +56,10 @@ def _weights(backend: Backend, given: Given, size: int, count: int) -> Sequence[
     if (table := as_array(backend, given)).ndim < 2:
         return [as_weights(backend, given, size)] * count
     _check_count("sample_weight", table.shape[1], count)
+    with suppress(ValueError):  # one check for all, since a GPU is waited for at each
+        lines = as_weights(backend, table.T.ravel(), size * count, all_zero=True)
+        assert lines is not None
+        return list(lines.reshape(count, size))
     return [
         as_weights(backend, column, size, f"column {at} of sample_weight", all_zero=True)
         for at, column in enumerate(table.T)
