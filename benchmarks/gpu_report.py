@@ -65,6 +65,8 @@ Risk and gradient on other tables with about as many entries:
 - Each time is the best of several runs, and includes the calls from Python and the wait for the
   GPU. Work that takes the CPU over a second runs there once, without a warm-up. The GPU always has
   one, since CuPy compiles its kernels on first use.
+- The 16 problems are risks and gradients, each with its own coefficients and labels. "At once" asks
+  for them in one batch, and "in turn" makes a pass for each.
 - Exact KMM takes 100 steps. The GPU stores its kernel matrix, and the CPU does so only up to 2 GB.
 - Minibatch nnPU takes 3 epochs in batches of 512. The RBF kernels have 256 centres.
 """

@@ -10,10 +10,12 @@ import scipy.sparse
 
 import pufast
 from pufast._backend.cuda.arrays import on_host
+from pufast._backend.matrix import RiskPass
 from pufast._backend.objectives import RowObjective
 from pufast.density_ratio import KLIEP, KMM, ULSIF
 
 COLUMNS, SPARSE_ENTRIES, CENTRES = 108, 14, 256
+PROBLEMS = 16
 EXACT_STEPS, EPOCHS, BATCH = 100, 3, 512
 GAMMA = 1 / (2 * COLUMNS)
 
@@ -94,6 +96,33 @@ def plain_gradient(library, X, slopes, label):
     z = X @ slopes
     float((library.logaddexp(z, 0 * z) - label * z).sum())
     return X.T @ (1 / (1 + library.exp(-z)) - label)
+
+
+def many_gradients(sparse=False, together=True):
+    """Each problem has its own coefficients and labels."""
+
+    def work(rows):
+        X, label, _ = table(rows, sparse)
+        labels = np.stack([np.roll(label, at) for at in range(PROBLEMS)])
+        coef = np.random.default_rng(0).uniform(-0.1, 0.1, (PROBLEMS, 1, COLUMNS + 1))
+        coef[..., -1] = 0
+
+        def ours(backend, X, labels, _):
+            matrix, objective = backend.matrix(X), RowObjective("logistic", (1, 0, 1))
+            passes = [RiskPass(objective, *own) for own in zip(coef, labels, strict=True)]
+            batches = [passes] if together else [[each] for each in passes]
+            return lambda: np.column_stack(
+                [sums.values[0, :-1] for batch in batches for sums in matrix.together(batch, True)]
+            )
+
+        def plain(library, X, labels, slopes):
+            labels = library.asarray(labels.T, dtype=X.dtype)
+            return lambda: plain_gradient(library, X, slopes, labels)
+
+        slopes = coef[:, 0, :-1].T.astype(np.float32, order="C")
+        return Work((X, labels, slopes), ours, plain if together else None)
+
+    return work
 
 
 def public_gradient(rows):
@@ -184,6 +213,8 @@ def density_ratio(kind, **settings):
 PASSES = {
     "risk and gradient": matrix_pass(gradient, plain_gradient),
     "ops.risk_and_gradient": public_gradient,
+    f"{PROBLEMS} problems at once": many_gradients(),
+    f"{PROBLEMS} problems in turn": many_gradients(together=False),
     "scores": matrix_pass(lambda m, coef, _: m.scores(coef), lambda _, X, w, label: X @ w),
     "Hessian product": matrix_pass(hessian_product, lambda _, X, w, h: X.T @ (h * (X @ w))),
     "Gram matrix": matrix_pass(gram, lambda _, X, w, label: (X.T * (label + 1)) @ X),
@@ -191,6 +222,8 @@ PASSES = {
         lambda m, coef, _: m.column_moments()[1], lambda _, X, w, label: (X * X).sum(0)
     ),
     "sparse risk and gradient": matrix_pass(gradient, plain_gradient, sparse=True),
+    f"{PROBLEMS} sparse problems at once": many_gradients(sparse=True),
+    f"{PROBLEMS} sparse problems in turn": many_gradients(sparse=True, together=False),
     "sparse Gram matrix": matrix_pass(gram, None, sparse=True),
     "RBF tiles": rbf_tiles,
     "RBF matvec": rbf_matvec,
