@@ -54,11 +54,11 @@ def versus(work, ours, problem, peer, peer_problem, target):
     return Row(work, ours.seconds, peer.label, peer.seconds, target, *answers)
 
 
-def without_prior(work, problem, peer):
-    ours = measure(partial(fit_without_prior, "uPU", problem.X, problem.labels))
+def without_prior(work, problem, peer, target=None, method="uPU"):
+    ours = measure(partial(fit_without_prior, method, problem.X, problem.labels))
     answer = f"{problem.describe(ours.result)}, prior {ours.result.prior_:.3f}"
     answer += f" (true {problem.prior:.3f})"
-    return Row(f"{work}, no arguments", ours.seconds, peer.label, peer.seconds, quality=answer)
+    return Row(f"{work}, no arguments", ours.seconds, peer.label, peer.seconds, target, answer)
 
 
 def risk_call(problem):
@@ -134,11 +134,12 @@ def upu_adult():
         f"glum {solver}": partial(glm(solver=solver, gradient_tol=1e-4).fit, scaled.X, scaled.y)
         for solver in ("irls-ls", "lbfgs")
     }
-    peers = [fastest({"scikit-learn newton-cholesky": newton}), fastest(glum, budget=1)]
-    peers.sort(key=lambda peer: peer.seconds)
+    scikit_learn = fastest({"scikit-learn newton-cholesky": newton})
+    peers = sorted([scikit_learn, fastest(glum, budget=1)], key=lambda peer: peer.seconds)
     yield versus("uPU fit, Adult", ours, problem, peers[0], scaled, faster(6))
     yield versus("uPU fit, Adult", ours, problem, peers[1], scaled, None)
-    yield without_prior("uPU fit, Adult", problem, peers[0])
+    yield without_prior("uPU fit, Adult", problem, scikit_learn, faster(4))
+    yield without_prior("AutoPU fit, Adult", problem, scikit_learn, within(2), "AutoPU")
 
 
 @suite.case
@@ -182,7 +183,7 @@ def upu_sparse():
         peer = fastest(solvers, threads=[1])
         yield versus(f"uPU fit, sparse, {name}", ours, problem, peer, problem, faster(2))
         if words:
-            yield without_prior(f"uPU fit, sparse, {name}", problem, peer)
+            yield without_prior(f"uPU fit, sparse, {name}", problem, peer, within(1))
 
 
 @suite.case

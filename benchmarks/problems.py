@@ -28,7 +28,7 @@ METHODS = {
 
 
 def classifier(method, **options):
-    return getattr(pufast, METHODS[method])(random_state=0, **options)
+    return getattr(pufast, METHODS.get(method, f"{method}Classifier"))(random_state=0, **options)
 
 
 def fit_without_prior(method, X, labels):

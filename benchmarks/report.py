@@ -103,7 +103,7 @@ PAGES = {
     ),
     "benchmarks-ranking.md": (
         RANKING,
-        ("ranking", "ranking_speed", "counting", "text", "ranking_accuracy"),
+        ("ranking", "ranking_speed", "counting", "text", "many", "ranking_accuracy"),
     ),
     "benchmarks-trust.md": (
         TRUST,
