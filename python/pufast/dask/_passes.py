@@ -2,13 +2,14 @@
 
 import operator
 from collections.abc import Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from pufast._backend.cpu import CpuKernels, CpuMatrix
-from pufast._backend.matrix import Pass, Sums, alone
+from pufast._backend.matrix import Pass, RiskPass, Sums
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Array, Floats, Table
 from pufast.dask._recipes import Here
@@ -22,8 +23,31 @@ def _pass(table: Table, here: Here, centre: Floats | None, name: str, *arguments
     return getattr(CpuMatrix(table, centre, here.threads), name)(*arguments)
 
 
-def _add_each(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-    return first[0] + second[0], first[1] + second[1]
+def _together(
+    table: Table,
+    here: Here,
+    centre: Floats | None,
+    native_precision: bool,
+    kinds: list[type[Pass]],
+    *fields: Any,
+) -> list[Sums]:
+    """The passes come as their fields, all in a row, since each may be a recipe."""
+    given = iter(fields)
+    passes = [kind(*islice(given, len(kind._fields))) for kind in kinds]
+    return CpuMatrix(table, centre, here.threads).together(passes, native_precision)
+
+
+def _add_each(first: list[Sums], second: list[Sums]) -> list[Sums]:
+    return [Sums(*map(np.add, *pair)) for pair in zip(first, second, strict=True)]
+
+
+def _lines(table: Table, here: Here, centre: Floats | None, coef: Floats) -> Floats:
+    """With a column for each line of ``coef``."""
+    return np.column_stack(CpuMatrix(table, centre, here.threads).scores_of_each(coef))
+
+
+def _column(table: Floats, at: int) -> Floats:
+    return np.ascontiguousarray(table[:, at])
 
 
 def _curvature(
@@ -53,10 +77,22 @@ class ClusterMatrix:
         return apply(_pass, *self._on, "scores", coef, meta=_VECTOR).held().array
 
     def scores_of_each(self, coef: Floats) -> Sequence[Array]:
-        return [self.scores(line) for line in coef]
+        scores = apply(_lines, *self._on, coef, meta=np.empty((0, len(coef)))).held()
+        return [apply(_column, scores, at).array for at in range(len(coef))]
+
+    def _without_curvature(self, work: Pass, native_precision: bool) -> Pass:
+        """It becomes a recipe, and is not stored: a pass that needs it has the rows at hand."""
+        if not isinstance(work, RiskPass):
+            return work
+        if on_cluster(curvature := work.curvature):
+            given = *self._on, *work[:4], native_precision
+            curvature.node = apply(_curvature, *given, meta=curvature.meta).node
+        return work._replace(curvature=None)
 
     def together(self, passes: Sequence[Pass], native_precision: bool = False) -> list[Sums]:
-        return [alone(self, work, native_precision) for work in passes]
+        sent = [self._without_curvature(work, native_precision) for work in passes]
+        kinds = [type(work) for work in sent]
+        return reduce(_together, _add_each, *self._on, native_precision, kinds, *chain(*sent))
 
     def evaluate(
         self,
@@ -67,11 +103,9 @@ class ClusterMatrix:
         curvature: Array | None = None,
         native_precision: bool = False,
     ) -> tuple[Floats, Floats]:
-        given = objective, coef, label, weight
-        if on_cluster(curvature):  # not stored: a pass that needs it has the rows at hand anyway
-            meta = curvature.meta
-            curvature.node = apply(_curvature, *self._on, *given, native_precision, meta=meta).node
-        return reduce(_pass, _add_each, *self._on, "evaluate", *given, None, native_precision)
+        work = RiskPass(objective, coef, label, weight, curvature)
+        sums = self.together([work], native_precision)[0]
+        return sums.parts, sums.values
 
     def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
         return reduce(_pass, operator.add, *self._on, "hessian_product", curvature, vector)

@@ -159,7 +159,7 @@ class ClusterRows(NDArrayOperatorsMixin):
         A table says how large a row is, and is kept only as far as memory allows.
         """
         if self.layout.mask is None:
-            size = row_bytes or self.dtype.itemsize
+            size = row_bytes or self.dtype.itemsize * int(np.prod(self.meta.shape[1:]))
             self.layout.partitions.hold(self.node, size, spill=row_bytes is None)
         return self
 
