@@ -1,6 +1,7 @@
 """Two ways to find Newton's direction: a factorised Hessian, or conjugate gradients."""
 
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -28,6 +29,9 @@ class Directions(Protocol):
 
     def fork(self) -> "Directions":
         """A copy that goes its own way, for a similar problem."""
+
+    def foreseeing(self, problem: Problem) -> Problem:
+        """The problem to evaluate next. Where reads are dear, it brings what `propose` may need."""
 
 
 def sampling_step(problem: Problem) -> int:
@@ -89,6 +93,12 @@ class Factorised:
     def fork(self) -> "Factorised":
         return copy(self)
 
+    def foreseeing(self, problem: Problem) -> Problem:
+        step = self._step if self._factor is None or self._pairs else self._step // 3 | 1
+        cheap = problem.penalty.size <= min(WIDE, 40 * step)  # about two passes' arithmetic
+        spread = problem.design.backend.is_spread(problem.label)
+        return replace(problem, gram_step=step) if cheap and spread else problem
+
     def propose(self, problem: Problem, point: Point, tolerance: float) -> Steps[Floats]:
         yield from self.prepare(problem, point)
         vector = -point.gradient.ravel()[self._moving]
@@ -133,3 +143,6 @@ class ConjugateGradients:
 
     def fork(self) -> "ConjugateGradients":
         return self
+
+    def foreseeing(self, problem: Problem) -> Problem:
+        return problem

@@ -62,12 +62,12 @@ class _Newton:
     def _descend(
         self, problem: Problem, theta: Floats, tolerance: float, precision: float
     ) -> Steps[tuple[Point, str | None]]:
-        options, report = self.options, self.report
-        point, retried = (yield from problem.at(theta)), False
+        options, report, foreseeing = self.options, self.report, self.directions.foreseeing
+        point, retried = (yield from foreseeing(problem).at(theta)), False
         while self.steps_left and not point.residual <= tolerance:
             report.n_iter, self.steps_left = report.n_iter + 1, self.steps_left - 1
             direction = yield from self.directions.propose(problem, point, tolerance)
-            found = yield from _line_search(problem, point, direction, precision)
+            found = yield from _line_search(foreseeing(problem), point, direction, precision)
             self.directions.observe(point, *(found or (point, 0.0)))
             if found is None and retried:
                 return point, (

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pufast._backend.matrix import GramPass, ProductPass, RiskPass
+from pufast._backend.matrix import GramPass, Pass, ProductPass, RiskPass
 from pufast._backend.objectives import RowObjective
 from pufast._solvers.design import Design
 from pufast._solvers.propensity_penalty import PenaltyTerms, PropensityPenalty
@@ -47,6 +47,8 @@ class Point:
     outer: Floats | None = None
     """The Hessian also holds this vector's outer product."""
     propensity_penalty: PenaltyTerms | None = None
+    grams: tuple[int, list[Floats]] | None = None
+    """A step and the Hessian's blocks from it, if they came in the same read as the rest."""
 
     @cached_property
     def norm(self) -> float:
@@ -73,18 +75,21 @@ class Problem:
     """1 for each entry of theta that may move, and 0 for the others."""
     constraint: Constraint | None = None
     propensity_penalty: PropensityPenalty | None = None
+    gram_step: int = 0
+    """If not 0, `at` brings the Gram matrices of `hessian` with this step. Only for a cluster."""
 
     def at(self, theta: Floats) -> Steps[Point]:
         bound, empty = self.constraint, self.design.backend.empty
         objectives = [self.objective] if bound is None else [self.objective, bound.objective]
         curvatures = [empty(self.label, each.n_curvatures) for each in objectives]
-        sums = yield [
-            (
-                self.design,
-                RiskPass(each, theta[: each.n_scores], self.label, self.weight, curvature),
-            )
+        passes: list[Pass] = [
+            RiskPass(each, theta[: each.n_scores], self.label, self.weight, curvature)
             for each, curvature in zip(objectives, curvatures, strict=True)
         ]
+        if step := self.gram_step:
+            passes += [GramPass(self._sampled(w, step)) for each in curvatures for w in each]
+        found = yield [(self.design, work) for work in passes]
+        sums, grams = found[: len(objectives)], [each.values for each in found[len(objectives) :]]
         point, *terms = (
             Point(theta, float(parts @ each.mix), gradient, parts, curvature)
             for each, (gradient, parts), curvature in zip(objectives, sums, curvatures, strict=True)
@@ -106,11 +111,14 @@ class Problem:
             point.gradient[:1] += point.from_constraint
             term.curvature *= t
             point.curvature[:1] += term.curvature
+            if grams:
+                grams[0] += t * grams.pop()
             if bound.low < t < bound.high:
                 point.outer = np.zeros_like(theta)
                 point.outer[:1] = np.sqrt(bound.stiffness) * term.gradient
         if self.free is not None:
             point.gradient *= self.free
+        point.grams = (step, grams) if grams else None
         return point
 
     def _sampled(self, weight: Array, step: int) -> Array:
@@ -122,8 +130,11 @@ class Problem:
 
     def hessian(self, point: Point, step: int = 1) -> Steps[Floats]:
         """Exact, or estimated from every ``step``-th row."""
-        sums = yield [(self.design, GramPass(self._sampled(w, step))) for w in point.curvature]
-        blocks = [each.values for each in sums]
+        if point.grams is not None and point.grams[0] == step:
+            blocks = [each.copy() for each in point.grams[1]]
+        else:
+            sums = yield [(self.design, GramPass(self._sampled(w, step))) for w in point.curvature]
+            blocks = [each.values for each in sums]
         hessian = blocks[0] if len(blocks) == 1 else np.block([blocks[:2], blocks[1:]])
         hessian.flat[:: len(hessian) + 1] += self.penalty.ravel()
         if point.outer is not None:
