@@ -5,7 +5,7 @@ import numpy as np
 from pufast._backend import Backend
 from pufast._utils.typing import Array, Floats, Positions, Table
 
-_CELLS, _FEWEST_ROWS = 2**15, 256
+_CELLS, _FEWEST_ROWS, _SCORED_ROWS = 2**15, 256, 2000
 _MOST_SPARSE, _LEAST_FILLED = 1024, 0.01
 
 
@@ -17,12 +17,20 @@ def numeric_columns(backend: Backend, table: Table, filled: Floats) -> Positions
     return np.sort(found[np.argsort(-filled[found], kind="stable")[:_MOST_SPARSE]])
 
 
+def glimpsed_rows(shape: tuple[int, int], rows: int = _FEWEST_ROWS) -> slice:
+    return slice(0, shape[0], max(1, shape[0] // max(rows, _CELLS // shape[1])))
+
+
+def spaced_rows(size: int) -> Positions:
+    """Enough rows to show what a score does on the table."""
+    return np.arange(0, size, 1 + size // _SCORED_ROWS)
+
+
 def glimpse(backend: Backend, table: Table, columns: Positions, rows: int = _FEWEST_ROWS) -> Array:
     """A line for each of these columns, on the device: of at least so many rows, if there are."""
-    size, width = table.shape
-    step = max(1, size // max(rows, _CELLS // width))
-    some = table[np.arange(0, size, step)] if backend.is_spread(table) else table[::step]
-    if len(columns) < width:
+    at = glimpsed_rows(table.shape, rows)
+    some = table[np.r_[at] if backend.is_spread(table) else at]
+    if len(columns) < table.shape[1]:
         some = some[:, backend.to_device(columns)]
     lines = some.toarray().T if backend.sparse.issparse(some) else some.T
     return backend.xp.ascontiguousarray(lines, dtype=np.float64)
