@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from pufast._backend.cpu import CpuKernels, CpuMatrix
 from pufast._backend.matrix import Pass, RiskPass, Sums
 from pufast._backend.objectives import RowObjective
+from pufast._data.glimpse import glimpsed_rows, spaced_rows
 from pufast._utils.typing import Array, Floats, Table
 from pufast.dask._recipes import Here
 from pufast.dask._rows import ClusterRows, apply, on_cluster, reduce
@@ -86,7 +87,8 @@ class ClusterMatrix:
             return work
         if on_cluster(curvature := work.curvature):
             given = *self._on, *work[:4], native_precision
-            curvature.node = apply(_curvature, *given, meta=curvature.meta).node
+            # In place, since a Gram pass of the same read may be made from it already.
+            curvature.node.follow(apply(_curvature, *given, meta=curvature.meta).node)
         return work._replace(curvature=None)
 
     def together(self, passes: Sequence[Pass], native_precision: bool = False) -> list[Sums]:
@@ -114,7 +116,10 @@ class ClusterMatrix:
         return reduce(_pass, operator.add, *self._on, "gram", weight)
 
     def column_moments(self, weight: Array | None = None) -> Floats:
-        return reduce(_pass, operator.add, *self._on, "column_moments", weight)
+        """This read also brings the evenly spaced rows that a fit goes on to look at."""
+        table = cast(ClusterRows, self._on[0])
+        rows = np.union1d(np.r_[glimpsed_rows(self.shape)], spaced_rows(self.shape[0]))
+        return table.sum_and_keep(rows, _pass, *self._on[1:], "column_moments", weight)
 
     def in_single(self) -> None:
         return None

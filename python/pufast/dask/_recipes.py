@@ -12,7 +12,7 @@ import numpy as np
 
 from pufast._backend.cpu import CpuBackend
 from pufast._utils.threads import resolve_threads
-from pufast._utils.typing import Table
+from pufast._utils.typing import Positions, Table
 from pufast.dask._blocks import Block, aligned, sliced, stack
 from pufast.dask._graphs import Part
 
@@ -42,6 +42,12 @@ class Node:
         self.held: list[Part] = []
         """The values of the first partitions, as Dask keeps them."""
         self.held_bytes = 0
+        self.kept: tuple[Positions, Table] | None = None
+        """The rising positions of a few rows that are on the client, and their values."""
+
+    def follow(self, other: "Node") -> None:
+        """Take the other's recipe, and so change all that was made from this one."""
+        self.function, self.arguments = other.function, other.arguments
 
 
 class Source(Node):

@@ -143,6 +143,18 @@ def _wanted(values: Table, span: range, positions: Positions) -> list[Table]:
     return [values[positions[low:high] - span.start]] if high > low else []
 
 
+def _sum_and_wanted(
+    values: Table, span: range, positions: Positions, function: Callable[..., Array], *others: object
+) -> tuple[Array, list[Table]]:
+    return function(values, *others), _wanted(values, span, positions)
+
+
+def _add_both(
+    first: tuple[Array, list[Table]], second: tuple[Array, list[Table]]
+) -> tuple[Array, list[Table]]:
+    return first[0] + second[0], first[1] + second[1]
+
+
 def _joined(*tables: Array) -> Array:
     return np.concatenate(tables, axis=1)
 
@@ -286,10 +298,21 @@ class ClusterRows(NDArrayOperatorsMixin):
         mask = self._mask(key)
         self.node = apply(_assigned, self, key if mask is None else mask, values).node
 
+    def sum_and_keep(
+        self, positions: Positions, function: Callable[..., Array], *others: object
+    ) -> Array:
+        """The sum of ``function`` over the blocks. These rising rows will then take no pass."""
+        given = self, self.layout.span, positions, function, *others
+        total, rows = reduce(_sum_and_wanted, _add_both, *given)
+        self.node.kept = positions, stack(rows)
+        return total
+
     def _fetch(self, positions: Positions) -> Table:
         """The rows at these positions, here. Only their partitions are read."""
         if not len(positions):
             return self.meta
+        if (kept := self.node.kept) is not None and np.isin(positions, kept[0]).all():
+            return kept[1][np.searchsorted(kept[0], positions)]
         rising, order = np.unique(positions, return_inverse=True)
         only = np.unique(np.searchsorted(np.cumsum(self.layout.sizes), rising, side="right"))
         rows = stack(reduce(_wanted, operator.add, self, self.layout.span, rising, only=only))
