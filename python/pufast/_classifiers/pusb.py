@@ -6,7 +6,6 @@ from typing import ClassVar
 from pufast._classifiers.base import PUClassifier
 from pufast._classifiers.risk import effective_rows
 from pufast._data import stored
-from pufast._data.folds import one_per_group
 from pufast._data.params import check_choice
 from pufast._data.pu_labels import PULabels
 from pufast._data.ranking import cut_at_share
@@ -91,7 +90,7 @@ class PUSBClassifier(PUClassifier):
             gamma=self.gamma, alpha=self.alpha, n_components=self.n_components, random_state=seed
         )
         if context.dependent is not None:  # its search sees one row of each, so none straddles
-            kept = one_per_group(context.backend, labels, context.dependent, context.rng)
+            kept = context.one_per_group(context.dependent)
             _fit_ratio(context, ratio, labels.reweighted(kept))
             ratio.set_params(gamma=ratio.gamma_, alpha=ratio.alpha_)
         _fit_ratio(context, ratio, labels)

@@ -25,7 +25,7 @@ class TrainingData:
     labels: PULabels
     classes: Classes
     groups: Array | None
-    """On the host."""
+    """On the host, but for those of a long table on a cluster."""
     cv: object
     """A number of folds, a splitter or a list of splits."""
     rng: np.random.Generator
@@ -72,12 +72,14 @@ class TrainingData:
 
     def folds_among(self, rows: Array | slice) -> list[tuple[Array, Array]]:
         """The folds of these rows. Of a long table no others are dealt, if ``cv`` allows it."""
-        labels, short = self.labels, self.table.shape[0] <= folds.DEALT_ROWS
-        if short or self.units is not None or not isinstance(self.cv, Integral):
+        labels, units, short = self.labels, self.units, self.table.shape[0] <= folds.DEALT_ROWS
+        units_here = units is not None and not self.backend.is_spread(units)
+        if short or units_here or not isinstance(self.cv, Integral):
             return [(train[rows], test[rows]) for train, test in self.folds()]
         weight = None if labels.weight is None else labels.weight[rows]
         drawn = PULabels(labels.label[rows], weight, labels.censoring)
-        return list(folds.split(self.backend, drawn, self.cv, None, None, self.rng))
+        units = None if units is None else units[rows]
+        return list(folds.split(self.backend, drawn, self.cv, None, units, self.rng))
 
     def standard_error(self, values: Array, rows: Array | slice = slice(None)) -> float:
         """Of the sum of weighted, held-out differences between two models, at these rows.
@@ -89,7 +91,7 @@ class TrainingData:
         values = to_host(values)
         if self.dependent is not None:
             among = rows if isinstance(rows, slice) else to_host(rows)
-            values = np.bincount(folds.group_numbers(self.dependent)[among], values)
+            values = np.bincount(folds.group_numbers(self.dependent[among]), values)
         elif weight is not None and self.labels.rows_per_weight == 1:
             values = values / np.sqrt(np.maximum(to_host(weight[rows]), 1.0))
         return float(np.linalg.norm(values))

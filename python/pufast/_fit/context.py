@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 
 from pufast._backend import Backend, use_backend
 from pufast._data.arrays import as_weights
-from pufast._data.folds import check_groups
+from pufast._data.folds import check_groups, group_effect, one_per_group
 from pufast._data.labels import encode_labels
 from pufast._data.params import check_rng
 from pufast._data.pu_labels import PULabels
@@ -41,7 +41,7 @@ class FitContext(TrainingData):
     @property
     def row_weights(self) -> Array:
         """``labels.weight``, with ones where that is None."""
-        return self.labels.weighted(self.backend.xp.ones(len(self.labels.label)))
+        return self.labels.weighted(self.backend.full(self.labels.label, 1.0))
 
     @property
     def coefficient_model(self) -> CoefficientModel:
@@ -71,6 +71,14 @@ class FitContext(TrainingData):
         table = InputTable(self.backend, self.table.raw, labels)
         data = replace(self.model.data, table=table, labels=labels)
         return self.of(data, self.options, self.report)
+
+    def label_effect(self) -> float:
+        """How many rows hold one row's evidence of the labeled share."""
+        return group_effect(self.backend, self.dependent, self.labels.label, self.row_weights)
+
+    def one_per_group(self, groups: Array) -> Array:
+        """Weights that keep one labeled and one unlabeled row of each."""
+        return one_per_group(self.backend, self.labels, groups, self.rng)
 
     def local_sample(self) -> "FitContext":
         """A context whose labels fit on this machine: this one, unless its rows are elsewhere."""

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from sklearn.base import BaseEstimator
 
-from pufast._data.folds import group_effect
 from pufast._data.params import check_choice, check_number
 from pufast._data.pu_labels import PULabels
 from pufast._fit.checks import warn_unused
@@ -29,7 +28,7 @@ def estimate(context: FitContext, method: str, confidence: float = 0.95) -> Prio
     # Under censoring the labeled share is part of the prior, and has noise of its own.
     noise = labels.censoring * (1 - hidden) ** 2 * labels.labeled / (labels.total * count)
     if noise and context.dependent is not None:
-        noise *= group_effect(context.backend, context.dependent, labels.label, context.row_weights)
+        noise *= context.label_effect()
     high = max(share.quantile((1 + confidence) / 2, noise), hidden)
     if hidden > 0.75 and share.quantile(0.975, noise) > 0.85:
         warn(
