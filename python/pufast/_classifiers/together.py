@@ -24,10 +24,11 @@ def fitting_beside(
     whole: Model,
     rows: Array | None = None,
     per_row: dict[str, Given] | None = None,
+    context_type: type[FitContext] = FitContext,
 ) -> Steps[tuple[Fit, float]]:
     """Fits the model to ``data``, which is these rows of the table that ``whole`` is bound to."""
     options = check_arguments(model)
-    context = FitContext.of(replace(data, rng=check_rng(options.random_state)), options)
+    context = context_type.of(replace(data, rng=check_rng(options.random_state)), options)
     context.model.share_features(whole, rows)
     return fitting(model, context, per_row or {})
 

@@ -1,6 +1,7 @@
 """One PU classifier for each of many labels."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from numbers import Integral
@@ -22,6 +23,7 @@ from pufast._data.label_table import label_names, labeled_positions
 from pufast._data.params import check_choice, check_rng
 from pufast._data.ranking import roc_auc
 from pufast._fit.checks import warn_unused
+from pufast._fit.options import FitOptions
 from pufast._fit.typing import Seed
 from pufast._models.contributions import as_dense
 from pufast._multilabel.notices import Notices, named
@@ -33,6 +35,8 @@ from pufast._utils.progress import shown_if_slow
 from pufast._utils.rollback import restored_on_failure
 from pufast._utils.typing import Array, Given
 from pufast._utils.warn import AssumedRandomnessWarning, warn
+
+Opener = Callable[[FitOptions], AbstractContextManager[Problems]]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -137,6 +141,14 @@ class MultiLabelPUClassifier(ClassifierMixin, BaseEstimator):
     def _fit(
         self, X: Given, Y: Given, sample_weight: Given, groups: Given, ranks: bool
     ) -> dict[Hashable, LabelRanking]:
+        @contextmanager
+        def opener(options: FitOptions) -> Iterator[Problems]:
+            with use_backend(options.device, options.n_jobs, X) as backend:
+                yield Problems.read(backend, options, self.background, X, Y, sample_weight, groups)
+
+        return self._fit_opened(opener, ranks)
+
+    def _fit_opened(self, opener: Opener, ranks: bool) -> dict[Hashable, LabelRanking]:
         rankings: dict[Hashable, LabelRanking] = {}
         template, notices = self._template(), Notices()
         options = check_arguments(template)
@@ -146,30 +158,28 @@ class MultiLabelPUClassifier(ClassifierMixin, BaseEstimator):
             if not (isinstance(priors[at], str) and priors[at] == "auto"):
                 model.set_params(prior=priors[at], label_frequency=None)
             options.solver.announce(f"Fitting label {at + 1:,} of {len(models):,}")
-            fit, cut = yield from fitting_beside(model, *problems.data(at))
+            data = problems.data(at)
+            fit, cut = yield from fitting_beside(model, *data, context_type=problems.context_type)
             models[at] = model
             if ranks:
                 rankings[name] = rank_label(problems, at, model, fit, cut)
 
-        with restored_on_failure(self), use_backend(options.device, options.n_jobs, X) as backend:
-            problems = Problems.read(backend, options, self.background, X, Y, sample_weight, groups)
+        with restored_on_failure(self), opener(options) as problems:
             priors, skipped = self._priors(problems.names), _skipped(problems)
             models: list[PUClassifier | None] = [None] * len(priors)
             _ = problems.whole
             fitted = [at for at in range(len(models)) if at not in skipped]
-            in_step(
-                (notices.of(problems.names[at], fitting(at)) for at in fitted), problems.raw.shape
-            )
-            match_columns(self, X)
+            fits = (notices.of(problems.names[at], fitting(at)) for at in fitted)
+            in_step(fits, problems.shape_here)
+            match_columns(self, problems.raw.given)
             self._keep(problems, models)
         notices.issue(*(AssumedRandomnessWarning,) * ranks)
         return {name: rankings[name] for name in problems.names if name in rankings}
 
     def _keep(self, problems: Problems, models: list[PUClassifier | None]) -> None:
-        size, self.n_features_in_ = problems.raw.shape
+        self.n_features_in_, shares = problems.raw.shape[1], problems.shares()
         self.estimators_, self.classes_ = models, np.arange(len(models))
         self.labels_ = np.fromiter(problems.names, object, len(models))
-        shares = [(len(rows) + 0.5) / (size + 1) for rows in problems.labeled]
         used = [getattr(model, "prior_", None) for model in models]
         self.prior_ = np.array([prior or share for prior, share in zip(used, shares, strict=True)])
 
@@ -278,6 +288,11 @@ class MultiLabelPUClassifier(ClassifierMixin, BaseEstimator):
         if not areas:
             raise ValueError("No label of Y has both labeled and other rows. Score more rows.")
         return float(np.mean(areas))
+
+
+def fit_problems(model: MultiLabelPUClassifier, opener: Opener) -> None:
+    """`fit`, on data that the caller reads in its own way."""
+    model._fit_opened(opener, ranks=False)  # noqa: SLF001
 
 
 def _skipped(problems: Problems) -> dict[int, str]:

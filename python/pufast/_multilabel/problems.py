@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
+from typing import ClassVar
 
 import numpy as np
 from sklearn.model_selection import check_cv
@@ -42,6 +43,8 @@ class Problems:
     weight: Floats | None
     groups: Array | None
 
+    context_type: ClassVar[type[FitContext]] = FitContext
+
     @classmethod
     def read(
         cls,
@@ -69,6 +72,15 @@ class Problems:
             None if weight is None else backend.to_host(weight),
             None if groups is None else group_numbers(groups),
         )
+
+    @property
+    def shape_here(self) -> tuple[int, int]:
+        """Of the table, without any rows that are on a cluster."""
+        return self.raw.shape
+
+    def shares(self) -> list[float]:
+        """Each label's share of labeled rows, kept from 0 and 1."""
+        return [(len(rows) + 0.5) / (self.raw.shape[0] + 1) for rows in self.labeled]
 
     def mask(self, at: int) -> Array:
         """Of one label's known positives."""
@@ -104,11 +116,18 @@ class Problems:
         weight = None if self.weight is None else to_device(self.weight[among])
         return PULabels(to_device(mask[among].astype(float)), weight, self.background == "all")
 
+    def _some_of(self, present: Array) -> Array:
+        """A mask that has some of these rows, and lacks some."""
+        return np.cumsum(present) % 2 > 0
+
+    def _groups_at(self, rows: Positions | None) -> Array | None:
+        return self.groups if rows is None or self.groups is None else self.groups[rows]
+
     @cached_property
     def whole(self) -> FitContext:
         """What the fits share. Its labels only say which rows the features should suit."""
-        present = np.ones(len(self._has_any), bool) if self.weight is None else self.weight > 0
-        mask = np.cumsum(present) % 2 > 0 if self._has_any[present].all() else self._has_any
+        present = self._has_any | True if self.weight is None else self.weight > 0
+        mask = self._some_of(present) if self._has_any[present].all() else self._has_any
         labels, options = self._labels(mask, None), self.options
         table = InputTable(self.backend, self.raw, labels)
         rng = check_rng(options.random_state)
@@ -124,7 +143,7 @@ class Problems:
         """The model that the fits share if they all learn from the rows with some label."""
         rows, whole = np.flatnonzero(self._has_any), self.whole.model.data
         present = self._has_any if self.weight is None else self._has_any & (self.weight > 0)
-        labels = self._labels(np.cumsum(present) % 2 > 0, rows)
+        labels = self._labels(self._some_of(present), rows)
         data = replace(whole, table=whole.table.part(rows, labels), labels=labels, groups=None)
         return FitContext.of(data, self.options).model
 
@@ -142,8 +161,7 @@ class Problems:
     def data(self, at: int) -> tuple[TrainingData, Model, Positions | None]:
         """A label's data, the model whose features it shares, and which of that one's rows."""
         rows, shared = self.rows(at), self.whole.model
-        labels = self._labels(self.mask(at), rows)
-        groups = self.groups if rows is None or self.groups is None else self.groups[rows]
+        labels, groups = self._labels(self.mask(at), rows), self._groups_at(rows)
         if rows is not None and self.background == "labeled":
             shared, rows = self._among_labeled, None
         table = shared.data.table if rows is None else shared.data.table.part(rows, labels)
