@@ -11,6 +11,7 @@ import numpy as np
 from dask.base import get_scheduler
 
 from pufast._utils.memory import spare_bytes
+from pufast._utils.typing import Positions
 from pufast.dask._graphs import Part, graph_of, literal, new_key, task
 from pufast.dask._recipes import Merge, Node, Result, Source, merged, plan_for, run
 
@@ -112,8 +113,8 @@ class Partitions:
         if count:
             self.cluster.hold(node, self._tasks(node, None, range(count)), int(needed[count - 1]))
 
-    def as_array(self, node: Node) -> dask.array.Array:
-        """A vector as a lazy Dask array."""
+    def as_array(self, node: Node, sizes: Positions) -> dask.array.Array:
+        """A vector with so many entries in each partition, as a lazy Dask array."""
         parts, name = self._tasks(node, None, range(len(self.sizes))), new_key("array")
         graph = graph_of(parts) | {(name, at): part.key for at, part in enumerate(parts)}
-        return dask.array.Array(graph, name, (tuple(self.sizes.tolist()),), meta=node.meta)
+        return dask.array.Array(graph, name, (tuple(sizes.tolist()),), meta=node.meta)

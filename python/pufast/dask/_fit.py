@@ -2,46 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from numbers import Integral
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 import pufast
 from pufast import _methods
 from pufast._classifiers.auto.coefficients import FEW_ROWS
 from pufast._classifiers.base import PUClassifier, fit_opened
-from pufast._data.arrays import as_finite_table, refuse_non_finite
+from pufast._data.arrays import as_finite_table, check_propensity, refuse_non_finite
 from pufast._data.lazy import is_lazy
+from pufast._data.pu_labels import PULabels
 from pufast._data.reading import check_text
 from pufast._fit.context import FitContext
 from pufast._fit.options import FitOptions, model_named
+from pufast._models.ensemble.model import ForestModel
+from pufast._multilabel.classifier import MultiLabelPUClassifier, fit_problems
+from pufast._multilabel.problems import Problems
 from pufast._utils.threads import resolve_threads, serial_blas
 from pufast._utils.typing import Given, Table
 from pufast.dask._backend import ClusterBackend
 from pufast.dask._cluster import Cluster
-from pufast.dask._context import read_context
+from pufast.dask._context import Spread
+from pufast.dask._labels import read_label_table, read_labels
+from pufast.dask._predict import PER_ROW
+from pufast.dask._problems import ClusterProblems, SampledProblems
 from pufast.dask._reading import Input
 from pufast.dask._rows import on_cluster
+from pufast.dask._sample import sampled
 from pufast.density_ratio import KMM, ULSIF
 from pufast.density_ratio._base import RatioEstimator, check_columns, fit_samples
 
 if TYPE_CHECKING:
     from distributed import Client
 
-Estimator = TypeVar("Estimator", bound="PUClassifier | RatioEstimator")
+Estimator = TypeVar("Estimator", bound="PUClassifier | MultiLabelPUClassifier | RatioEstimator")
+
+
+def _refuse_device(device: object) -> None:
+    if not (isinstance(device, str) and device in ("auto", "cpu")):
+        raise ValueError(
+            f"device={device!r} cannot be used on a cluster, whose workers use their CPUs. "
+            "Choose 'auto' or 'cpu'."
+        )
 
 
 def _refuse_unsupported(model: BaseEstimator) -> None:
+    if type(model) is MultiLabelPUClassifier:
+        _refuse_device(model.device)
+        if isinstance(model.estimator, PUClassifier):  # it explains any other itself
+            _refuse_unsupported(model.estimator)
+        return
     methods = [each for each in _methods.METHODS if each.on_cluster]
     if type(model) not in (*(_methods.load(each.home) for each in methods), KMM, ULSIF):
         listed = ", ".join(each.class_name for each in methods)
         raise TypeError(
-            f"pufast.dask.fit takes an instance of {listed}, KMM or ULSIF, and not {model!r:.80}. "
-            "Fit it on a sample that fits in memory; pufast.dask.predict takes any pufast model."
+            f"pufast.dask.fit takes an instance of {listed}, MultiLabelPUClassifier, KMM or ULSIF, "
+            f"and not {model!r:.80}. Fit it on a sample that fits in memory; pufast.dask.predict "
+            "takes any pufast model."
         )
     given = model.get_params()
 
@@ -49,14 +72,19 @@ def _refuse_unsupported(model: BaseEstimator) -> None:
         return isinstance(given.get(name), str) and given[name] == value
 
     kind = given.get("model", "linear")
+    forest = issubclass(model_named(kind), ForestModel)
     for refused, what, cure in (
         (
-            not model_named(kind).has_coefficients,
+            not (forest or model_named(kind).has_coefficients),
             f"model={kind!r}",
-            "Choose model='linear' or 'rbf'",
+            "Choose model='linear', 'rbf', 'forest' or 'ensemble'",
         ),
         (given.get("estimator") is not None, "An outside estimator", "Leave estimator at None"),
-        (bool(check_text(given.get("text"))), "Free text", "Vectorise it first and leave text out"),
+        (
+            bool(check_text(given.get("text"))) and not forest,
+            "Free text",
+            "Choose model='forest' or 'ensemble', vectorise it first and leave text out",
+        ),
         (given.get("batch_size") is not None, "A minibatch", "Leave batch_size at None"),
         (is_set("boundary", "cv"), "boundary='cv'", "Choose another boundary"),
         (not isinstance(given.get("cv", 5), Integral), "A splitter", "Give cv a number of folds"),
@@ -67,30 +95,70 @@ def _refuse_unsupported(model: BaseEstimator) -> None:
             raise ValueError(
                 f"{what} cannot be used on a cluster. {cure}, or fit a sample that fits in memory."
             )
-    if not (is_set("device", "auto") or is_set("device", "cpu")):
-        raise ValueError(
-            f"device={model.device!r} cannot be used on a cluster, whose workers use their CPUs. "
-            "Choose 'auto' or 'cpu'."
-        )
+    _refuse_device(model.device)
+
+
+def _is_fitted_here(model: PUClassifier | None, spread: Spread) -> bool:
+    """Whether rows come to the client. AutoPU would draw all those of a short table anyway."""
+    short = isinstance(model, pufast.AutoPUClassifier) and spread.table.shape[0] <= FEW_ROWS
+    return short or not spread.options.model_type.has_coefficients
 
 
 def _fit_classifier(
-    model: PUClassifier,
-    backend: ClusterBackend,
-    table: Input,
-    y: Given,
-    sample_weight: Given,
-    propensity: Given,
+    model: PUClassifier, read: Callable[[FitOptions], Spread], y: Given, propensity: Given
 ) -> None:
     @contextmanager
     def opener(options: FitOptions) -> Iterator[tuple[FitContext, dict[str, Given]]]:
-        # AutoPU would draw every row of a short table.
-        most_here = FEW_ROWS if isinstance(model, pufast.AutoPUClassifier) else 0
-        context = read_context(backend, options, table, y, sample_weight, most_here)
-        spread = None if propensity is None else table.vector(propensity, "propensity")
-        yield context, {"propensity": spread}
+        spread = read(options)
+        classes, label = read_labels(spread.table, y, options.pos_label)
+        labels = PULabels(label, spread.weight, options.scenario == "censoring")
+        e = None if propensity is None else spread.table.vector(propensity, "propensity")
+        if not _is_fitted_here(model, spread):
+            yield spread.context(labels, classes), {"propensity": e}
+            return
+        if e is not None:  # here, so that a bad one is named by its row of the table
+            check_propensity(e, needed=(label > 0) | ~np.isnan(e))
+        with sampled(spread, label > 0) as sample:
+            yield sample.context(labels, classes), {"propensity": sample.of(e)}
+        if not sample.is_whole:
+            _empty_per_row(model)
 
     fit_opened(model, opener)
+
+
+def _fit_many(
+    model: MultiLabelPUClassifier, read: Callable[[FitOptions], Spread], Y: Given
+) -> None:
+    @contextmanager
+    def opener(options: FitOptions) -> Iterator[Problems]:
+        spread = read(options)
+        names, marks = read_label_table(spread.table, Y, options.pos_label)
+        problems = ClusterProblems.of(spread, model.background, names, marks)
+        if not _is_fitted_here(model.estimator, spread):
+            yield problems
+            return
+        with sampled(spread, problems.rarity(), len(names)) as sample:
+            yield SampledProblems.of(problems, sample)
+        if not sample.is_whole:
+            for each in filter(None, model.estimators_):
+                _empty_per_row(each)
+
+    fit_problems(model, opener)
+
+
+def _empty_per_row(model: PUClassifier) -> None:
+    """Those of a sample's rows would be mistaken for the table's."""
+    for name in vars(model).keys() & PER_ROW:
+        setattr(model, name, getattr(model, name)[:0].copy())
+
+
+def _keep_lazily(model: BaseEstimator) -> None:
+    """Its per-row attributes are made from the input alone, once nothing is held."""
+    for name, value in vars(model).items():
+        if on_cluster(value):
+            setattr(model, name, value.layout.partitions.as_array(value.node, value.layout.sizes))
+    for each in filter(None, getattr(model, "estimators_", ())):
+        _keep_lazily(each)
 
 
 def _finite(backend: ClusterBackend, table: Input) -> Table:
@@ -135,6 +203,7 @@ def fit(
     y: Given,
     sample_weight: Given = None,
     *,
+    groups: Given = None,
     propensity: Given = None,
     client: Client | None = None,
 ) -> Estimator:
@@ -148,16 +217,20 @@ def fit(
     ----------
     model : estimator
         `WPUClassifier`, `UPUClassifier`, `NNPUClassifier`, `PUSBClassifier`, `SARPUClassifier`,
-        `PGPUClassifier` or `AutoPUClassifier`, with a linear or an RBF model; low-rank `KMM`; or
-        `ULSIF`. Its ``n_jobs`` is the threads of each Dask task, by default one.
+        `PGPUClassifier` or `AutoPUClassifier`, with any model but "trees"; a
+        `MultiLabelPUClassifier` of one of those; low-rank `KMM`; or `ULSIF`. A forest or an
+        ensemble is fitted in this process, on a weighted sample of a long table.
+        Its ``n_jobs`` is the threads of each Dask task, by default one.
     X : Dask array or data frame of shape (n_rows, n_columns)
         An array's chunks may be SciPy sparse, and a frame may hold text, categories and dates. For
         a density ratio, the source.
     y : Dask array, Dask series or array of shape (n_rows,)
-        The observed labels, matched with X by position. For a density ratio, the target's rows;
-        then either sample may be in memory.
+        The observed labels, matched with X by position. For many labels, a table with a column
+        for each. For a density ratio, the target's rows; then either sample may be in memory.
     sample_weight, propensity : float, Dask array, Dask series or array of shape (n_rows,), optional
         As in a classifier's own ``fit``. ``propensity`` is for `SARPUClassifier`.
+    groups : Dask array, Dask series or array of shape (n_rows,), optional
+        Rows of one group stay together in every internal split, in whichever partitions they are.
     client : distributed.Client, optional
         By default the current one, or else Dask's local scheduler.
 
@@ -177,20 +250,26 @@ def fit(
     _refuse_unsupported(model)
     if propensity is not None and not isinstance(model, pufast.SARPUClassifier):
         raise ValueError(f"{type(model).__name__} takes no propensity. Use SARPUClassifier.")
-    if sample_weight is not None and isinstance(model, RatioEstimator):
-        raise ValueError(f"{type(model).__name__} takes no sample_weight. Leave it out.")
-    backend = ClusterBackend(resolve_threads(model.n_jobs))
-    cluster = Cluster(client, model.n_jobs)
+    for name, given in ("sample_weight", sample_weight), ("groups", groups):
+        if given is not None and isinstance(model, RatioEstimator):
+            raise ValueError(f"{type(model).__name__} takes no {name}. Leave it out.")
+    n_jobs = model.n_jobs
+    if n_jobs is None:  # a classifier of many labels leaves it to its estimator
+        n_jobs = getattr(getattr(model, "estimator", None), "n_jobs", None)
+    backend, cluster = ClusterBackend(resolve_threads(n_jobs)), Cluster(client, n_jobs)
+
+    def read(options: FitOptions) -> Spread:
+        return Spread.read(backend, options, Input(cluster, X, "X"), sample_weight, groups)
+
     try:
         with serial_blas():
             if isinstance(model, RatioEstimator):
                 _fit_ratio(model, backend, cluster, X, y)
+            elif isinstance(model, MultiLabelPUClassifier):
+                _fit_many(model, read, y)
             else:
-                table = Input(cluster, X, "X")
-                _fit_classifier(model, backend, table, y, sample_weight, propensity)
+                _fit_classifier(model, read, y, propensity)
     finally:
         cluster.release()
-        for name, value in vars(model).items():
-            if on_cluster(value):  # made from the input alone, now that nothing is held
-                setattr(model, name, value.layout.partitions.as_array(value.node))
+        _keep_lazily(model)
     return model

@@ -1,6 +1,5 @@
 """Flat Dask graphs. `dask.delayed` takes time as the square of the partitions to cull its own."""
 
-import re
 import uuid
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -15,11 +14,6 @@ if TYPE_CHECKING:
 
 Collection: TypeAlias = "dask.array.Array | dask.dataframe.DataFrame | dask.dataframe.Series"
 Graph: TypeAlias = dict[Key, object]
-
-# In the names of a frame's shuffles: as tasks, on disk, peer to peer, and for two kinds of join.
-_SHUFFLE = re.compile(
-    r"split-\w+shuffle|shuffle-partition|shuffle-transfer|hash-join-transfer|inter-broadcastjoin"
-)
 
 
 class Part(NamedTuple):
@@ -53,15 +47,6 @@ def parts_of(collection: Collection) -> list[Part]:
     if any(part.key not in graph for part in parts):  # optimising drops a persisted array's futures
         graph = dict(collection.__dask_graph__())
     return [Part(part.key, graph) for part in parts]
-
-
-def has_shuffle(graph: Graph) -> bool:
-    """Whether it deals a frame's rows to new partitions, in an order that Dask does not promise.
-
-    Dask optimises each selection of a frame's columns apart, so two need not get the same order.
-    """
-    names = {key[0] if isinstance(key, tuple) else key for key in graph}
-    return any(_SHUFFLE.search(str(name)) for name in names)
 
 
 def graph_of(parts: Sequence[Part]) -> Graph:

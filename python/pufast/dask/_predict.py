@@ -17,7 +17,8 @@ from pufast._classifiers.answers import FittedState
 from pufast._data.frames import is_pandas, match_columns
 from pufast._data.lazy import is_lazy
 from pufast._data.params import check_choice
-from pufast._utils.typing import Given
+from pufast._multilabel.classifier import MultiLabelPUClassifier
+from pufast._utils.typing import Array, Given
 from pufast.dask._blocks import Block
 from pufast.dask._graphs import Collection, new_key
 from pufast.dask._reading import header, is_frame, whole_rows
@@ -30,16 +31,33 @@ _METHODS = (
     "predict_propensity",
 )
 # They have an entry for each training row, and no answer depends on them.
-_PER_ROW = ("weights_", "gap_", "relabeled_", "oob_decision_function_", "reliable_negative_")
+PER_ROW = ("weights_", "gap_", "relabeled_", "oob_decision_function_", "reliable_negative_")
 
 
-def _pickled(model: BaseEstimator) -> bytes:
+def _light(model: BaseEstimator) -> BaseEstimator:
     light = copy(model)
-    for name in _PER_ROW:
+    for name in PER_ROW:
         vars(light).pop(name, None)
-    if getattr(light, "n_jobs", 1) is None:  # Dask already runs a task on each core
+    if isinstance(light, MultiLabelPUClassifier):
+        light.estimators_ = [each and _light(each) for each in light.estimators_]
+    elif getattr(light, "n_jobs", 1) is None:  # Dask already runs a task on each core
         light.n_jobs = 1
-    return bytes(cloudpickle.dumps(light))
+    return light
+
+
+def for_workers(model: BaseEstimator) -> bytes:
+    return bytes(cloudpickle.dumps(_light(model)))
+
+
+def _example(model: BaseEstimator, method: str) -> tuple[Array, Array | None]:
+    """Answers of the method's type and width, and the names of their columns if they have any."""
+    if isinstance(model, MultiLabelPUClassifier):
+        return np.zeros(
+            (2, len(model.labels_)), int if method == "predict" else float
+        ), model.labels_
+    if method == "predict_proba":
+        return np.zeros((2, 2)), model.classes_
+    return getattr(model, "classes_", np.zeros(2)) if method == "predict" else np.zeros(2), None
 
 
 def _answers(block: Block, pickled: bytes, *, method: str, meta: Block) -> Block:
@@ -75,7 +93,8 @@ def predict(model: BaseEstimator, X: Given, *, method: str = "predict") -> Colle
     -------
     Dask array, series or data frame
         An array for an array. For a frame, a series with its index and partitions; or for
-        "predict_proba" a frame, whose columns are ``classes_``.
+        "predict_proba" a frame, whose columns are ``classes_``. A `MultiLabelPUClassifier` always
+        gives a column for each of its ``labels_``.
     """
     if is_lazy(model) or not type(model).__module__.startswith("pufast."):
         raise TypeError(
@@ -89,23 +108,25 @@ def predict(model: BaseEstimator, X: Given, *, method: str = "predict") -> Colle
         )
     check_choice("method", method, [name for name in _METHODS if hasattr(model, name)])
     check_is_fitted(model, "n_features_in_")
-    if method == "hidden_positive_proba" and FittedState.of(model).needs_propensity:
+    many = isinstance(model, MultiLabelPUClassifier)
+    if method == "hidden_positive_proba" and not many and FittedState.of(model).needs_propensity:
         raise ValueError(
             "This model was given its propensities, and pufast.dask.predict takes none. Call "
             "hidden_positive_proba(rows, propensity=...) in map_partitions or map_blocks."
         )
     X = whole_rows(X, "X")
     match_columns(model, header(X), reset=False)
-    labels = getattr(model, "classes_", None) if method == "predict" else None
-    paired = method == "predict_proba"
-    example = np.zeros((2, 2) if paired else 2) if labels is None else labels
-    pickled = delayed(_pickled(model), name=new_key("model"))
+    example, columns = _example(model, method)
+    pickled = delayed(for_workers(model), name=new_key("model"))
     if is_frame(X):
-        answers = pd.DataFrame(example, columns=model.classes_) if paired else pd.Series(example)
-        meta = answers.iloc[:0].set_axis(X._meta.index)
-        meta = meta if paired else meta.rename(method)
+        meta = (
+            pd.Series(example, name=method)
+            if columns is None
+            else pd.DataFrame(example, columns=columns.tolist() if many else columns)
+        )
+        meta = meta.iloc[:0].set_axis(X._meta.index)
         function = partial(_answers, method=method, meta=meta)
         return X.map_partitions(function, pickled, meta=meta, enforce_metadata=False)
     function = partial(_answers, method=method, meta=example[:0])
-    shape = {"chunks": (X.chunks[0], (2,))} if paired else {"drop_axis": 1}
+    shape = {"drop_axis": 1} if columns is None else {"chunks": (X.chunks[0], (len(columns),))}
     return X.map_blocks(function, pickled, dtype=example.dtype, meta=example[:0], **shape)

@@ -15,11 +15,12 @@ from pufast._backend import HOST
 from pufast._data.arrays import as_table, as_vector
 from pufast._data.frames import is_mixed_frame, is_pandas, refuse_repeated_names
 from pufast._data.lazy import is_lazy
-from pufast._utils.typing import Array, Csr, Floats, Given, Table
+from pufast._utils.typing import Array, Csr, Floats, Given, Positions, Table
+from pufast.dask._alignment import IndexSummary, Provenance, check_alignment, refuse_shuffle_to_do
 from pufast.dask._backend import ClusterBackend
 from pufast.dask._blocks import Block, mark, opened, reopened, sliced, stack
 from pufast.dask._cluster import Cluster, Partitions
-from pufast.dask._graphs import Collection, Part, has_shuffle, literal, parts_of, task
+from pufast.dask._graphs import Collection, Part, literal, parts_of, task
 from pufast.dask._recipes import Merge, Node, Result, Source, merged
 from pufast.dask._rows import ClusterRows, RowLayout, apply
 
@@ -77,8 +78,7 @@ class _Count(NamedTuple):
     mark: Floats
     stored: int | None
     """The entries of a sparse one."""
-    hashes: tuple[int, int] | None
-    """Hashes of a pandas index: one that ignores its order, and one that does not."""
+    summary: IndexSummary | None
 
     @property
     def size(self) -> int:
@@ -89,12 +89,10 @@ _Looked: TypeAlias = tuple[list[_Count], Result | None]
 
 
 def _look(describe: Callable[[Block], Result] | None, part: Block) -> _Looked[Result]:
-    part, index = opened(part), None
+    part = opened(part)
     if not part.shape[0]:
         return [_Count(np.zeros(1), None, None)], None
-    if is_pandas(part):
-        hashes = pd.util.hash_pandas_object(part.index).to_numpy()
-        index = int(hashes.sum()), int(hashes @ np.arange(len(hashes), dtype=np.uint64))
+    index = IndexSummary.of(part.index) if is_pandas(part) else None
     stored = cast(Csr, part).nnz if scipy.sparse.issparse(part) else None
     return [_Count(mark(part), stored, index)], describe(part) if describe else None
 
@@ -115,13 +113,7 @@ class Census(Generic[Result]):
         merge: Merge[Result] = operator.add,
     ) -> None:
         parts = parts_of(values)
-        if has_shuffle(parts[0].graph):
-            raise ValueError(
-                f"{name} comes from a shuffle, such as a merge, a sort, set_index or "
-                "drop_duplicates, after which Dask may give X and y their rows in different "
-                "orders. Write the whole frame to Parquet and read that, or persist it, before "
-                "you select its columns."
-            )
+        refuse_shuffle_to_do(parts[0].graph, name)
         looks = [task(partial(_look, describe), "census", part) for part in parts]
         counts, self.found = cluster.combine(looks, partial(_both, merge))
         self.counts: list[_Count] = [count for count in counts if count.size]
@@ -132,16 +124,7 @@ class Census(Generic[Result]):
             if count.size
         ]
 
-    def index_hashes(self) -> tuple[int, int] | None:
-        """`_Count.hashes` of all the rows, which are the same however they are partitioned."""
-        unordered = ordered = start = 0
-        for count in self.counts:
-            if count.hashes is None:
-                return None
-            unordered += count.hashes[0]
-            ordered += count.hashes[1] + start * count.hashes[0]
-            start += count.size
-        return unordered % 2**64, ordered % 2**64
+        self.provenance = Provenance(name, values, [count.summary for count in self.counts])
 
 
 def _cut(pieces: list[slice], *parts: Block) -> Block:
@@ -223,8 +206,24 @@ class Input:
         plain = is_frame(X) and all(isinstance(each, np.dtype) for each in X.dtypes)
         return apply(_numbers, self.given, self.name, meta, plain, meta=meta).held(row_bytes).array
 
+    def at(self, rows: Positions) -> Block:
+        """The rows at these rising positions, here, in the form that the user gave."""
+        found = self.given.fetch(rows)
+        if not isinstance(found, pd.DataFrame):
+            return found
+        # Partitions whose categories differ are joined as plain values.
+        kinds = self.header.dtypes.items()
+        categories = {name: "category" for name, kind in kinds if kind.name == "category"}
+        return found.reset_index(drop=True).astype(categories)
+
+    def check_index(self, values: Given, name: str) -> None:
+        """Of something in memory that has an entry for each row."""
+        if is_pandas(values):
+            theirs = Provenance(name, None, [IndexSummary.of(values.index)])
+            check_alignment(self._census.provenance, theirs)
+
     def spread(self, values: Array) -> Array:
-        """A vector that is in memory, with an entry for each row."""
+        """An array that is in memory, with an entry or a line for each row."""
         pieces = np.split(values, self._partitions.starts[1:])
         source = self._rows([literal(piece, "piece") for piece in pieces])
         node = Node(np.asarray, [source.node], values[:0].copy())
@@ -244,18 +243,23 @@ class Input:
                 f"{name} has {values.ndim} dimensions. Give a series or a 1d array, with one value "
                 "for each row."
             )
+        return self.along(values, name, describe, merge)
+
+    def along(
+        self,
+        values: Collection,
+        name: str,
+        describe: Callable[[Block], Result] | None = None,
+        merge: Merge[Result] = operator.add,
+    ) -> tuple[ClusterRows, Result]:
+        """`beside`, for a collection of any shape that has been checked."""
         census, own = Census(self.cluster, values, name, describe, merge), self._census
         if sum(census.sizes) != self.shape[0]:
             raise ValueError(
                 f"{self.name} has {self.shape[0]:,} rows, but {name} has {sum(census.sizes):,}. "
                 "Give one value for each row."
             )
-        ours, theirs = own.index_hashes(), census.index_hashes()
-        if ours and theirs and ours[0] == theirs[0] and ours != theirs:
-            raise ValueError(
-                f"{self.name} and {name} have the same index in different orders, as happens when "
-                "each is shuffled apart. Write the whole frame to Parquet, and read that."
-            )
+        check_alignment(own.provenance, census.provenance)
         if census.sizes != own.sizes:
             return self._rows(_recut(census, self._partitions)), census.found
         return self._rows(census.parts), census.found
@@ -266,5 +270,7 @@ class Input:
             value = float(as_vector(HOST, [values], 1, name)[0])
             return ClusterBackend(1).full(self.given.array, value)
         if not is_lazy(values):
-            return self.spread(as_vector(HOST, values, self.shape[0], name))
+            vector = as_vector(HOST, values, self.shape[0], name)
+            self.check_index(values, name)
+            return self.spread(vector)
         return apply(_vector, self.beside(values, name)[0], name, meta=np.empty(0)).held().array

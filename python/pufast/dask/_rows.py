@@ -21,6 +21,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
+from pufast._data.frames import rows_of
 from pufast._utils.typing import Array, Positions, Table
 from pufast.dask._blocks import Block, stack
 from pufast.dask._cluster import Partitions
@@ -140,11 +141,15 @@ def _assigned(values: Array, key: Array | int, new: Array | float) -> Array:
 
 def _wanted(values: Table, span: range, positions: Positions) -> list[Table]:
     low, high = np.searchsorted(positions, [span.start, span.stop])
-    return [values[positions[low:high] - span.start]] if high > low else []
+    return [rows_of(values, positions[low:high] - span.start)] if high > low else []
 
 
 def _sum_and_wanted(
-    values: Table, span: range, positions: Positions, function: Callable[..., Array], *others: object
+    values: Table,
+    span: range,
+    positions: Positions,
+    function: Callable[..., Array],
+    *others: object,
 ) -> tuple[Array, list[Table]]:
     return function(values, *others), _wanted(values, span, positions)
 
@@ -290,9 +295,7 @@ class ClusterRows(NDArrayOperatorsMixin):
             return ClusterRows(layout or RowLayout(self.layout.partitions, mask), node)
         if self._stacked or key is None or isinstance(key, tuple):
             return apply(operator.getitem, self, key)
-        return (
-            self._fetch(np.array([key]))[0] if np.isscalar(key) else self._fetch(cast(Array, key))
-        )
+        return self.fetch(np.array([key]))[0] if np.isscalar(key) else self.fetch(cast(Array, key))
 
     def __setitem__(self, key: object, values: object) -> None:
         mask = self._mask(key)
@@ -307,7 +310,7 @@ class ClusterRows(NDArrayOperatorsMixin):
         self.node.kept = positions, stack(rows)
         return total
 
-    def _fetch(self, positions: Positions) -> Table:
+    def fetch(self, positions: Positions) -> Table:
         """The rows at these positions, here. Only their partitions are read."""
         if not len(positions):
             return self.meta
