@@ -26,7 +26,7 @@ PROBLEM = logistic_problem(300)
 X, Y = da.from_array(PROBLEM.X, ((100, 0, 200), 2)), da.from_array(PROBLEM.s, 150)
 HERE = PROBLEM.X, PROBLEM.s
 FRAME = pd.DataFrame(PROBLEM.X, 3 * np.arange(300), list("abcd"))
-UPU = pufast.UPUClassifier(prior=0.4)
+UPU, MANY = pufast.UPUClassifier(prior=0.4), pufast.MultiLabelPUClassifier
 
 
 def never_computed():
@@ -111,6 +111,11 @@ def test_lazy_attributes_are_pickled_as_they_are_and_left_out_of_a_file(model, t
     ("model", "keywords", "message"),
     [
         (pufast.UPUClassifier(model="trees"), {}, "model='trees' cannot be used on a cluster"),
+        (MANY(estimator=pufast.UPUClassifier(model="trees")), {}, "model='trees' cannot"),
+        (MANY(estimator=LogisticRegression()), {}, "one of pufast's classifiers"),
+        (MANY(device="cuda"), {}, "device='cuda' cannot"),
+        (MANY(), {"propensity": 0.5}, "takes no propensity"),
+        (ULSIF(), {"groups": Y}, "takes no groups"),
         (pufast.WPUClassifier(estimator=LogisticRegression()), {}, "outside estimator cannot"),
         (pufast.NNPUClassifier(batch_size=64), {}, "Leave batch_size at None"),
         (pufast.PGPUClassifier(boundary="cv"), {}, "boundary='cv' cannot"),
@@ -154,6 +159,10 @@ def changed(values, place, value):
         ({"sample_weight": changed(np.ones(300), [170, 250], -1)}, "is -1.0 at row 170"),
         ({"sample_weight": 1 - Y}, "zero on every labeled row"),
         ({"propensity": changed(np.ones(300), 170, 1.5)}, "propensity is 1.5 at row 170"),
+        ({"groups": Y[:299]}, "X has 300 rows, but groups has 299"),
+        ({"groups": PROBLEM.s[:299]}, "groups has shape"),
+        ({"groups": changed(np.ones(300), 170, np.nan)}, "groups has missing values"),
+        ({"groups": da.from_array(np.array([1] * 150 + ["a"] * 150, object), 150)}, "mixes"),
     ],
 )
 def test_bad_input_is_named_and_the_last_fit_stays(given, message):

@@ -1,6 +1,7 @@
 """After a shuffle, Dask may give two selections of a frame's columns their rows in two orders."""
 
 import dask
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -59,3 +60,43 @@ def test_an_index_in_another_order_is_found_in_other_partitions_too():
         coefficients(TABLE[COLUMNS], y)
     in_order = coefficients(TABLE[COLUMNS], dd.from_pandas(FRAME["y"], 3))
     np.testing.assert_array_equal(in_order, coefficients(TABLE[COLUMNS], TABLE["y"]))
+
+
+def test_labels_in_memory_are_not_matched_with_rows_that_dask_has_sorted():
+    frame = FRAME.sample(frac=1, random_state=0)
+    with pytest.raises(ValueError, match=r"same index in different orders.* give y as an array"):
+        coefficients(dd.from_pandas(frame[COLUMNS], 3), frame["y"])
+    found = coefficients(dd.from_pandas(frame[COLUMNS], 3, sort=False), frame["y"])
+    np.testing.assert_allclose(found, coefficients(TABLE[COLUMNS], TABLE["y"]), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["merge", "sort", "index"])
+def test_the_local_scheduler_forgets_a_shuffle_so_columns_persisted_apart_draw_a_warning(name):
+    with dask.config.set({"dataframe.shuffle.method": "tasks"}):
+        table = SHUFFLES[name]()
+        table = table.reset_index(drop=True) if name == "sort" else table
+        X, y = table[COLUMNS], table["y"]
+        pairs = [
+            (X.persist(), y.persist()),
+            (X.persist().to_dask_array(lengths=True), y.persist().values),
+            (X.to_dask_array().persist(), y.to_dask_array().persist()),
+        ]
+        whole = table.persist()
+    for pair in pairs:
+        with pytest.warns(UserWarning, match="X and y were persisted apart"):
+            coefficients(*pair)
+    coefficients(whole[COLUMNS].to_dask_array(lengths=True), whole["y"].values)
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_is_persisted_apart_with_no_shuffle_draws_no_warning(tmp_path):
+    FRAME[[*COLUMNS, "y"]].to_parquet(tmp_path / "0.parquet", index=False)
+    files, changed = dd.read_parquet(tmp_path), TABLE.assign(a=TABLE["a"] * 1).fillna(0)
+    expected = coefficients(TABLE[COLUMNS], TABLE["y"])
+    for X, y in [
+        (files[COLUMNS], files["y"]),
+        (changed[COLUMNS], changed["y"]),
+        (da.from_array(PROBLEM.X, 100) + 0, da.from_array(PROBLEM.s, 100) + 0),
+        (TABLE[COLUMNS], TABLE["y"]),
+    ]:
+        np.testing.assert_allclose(coefficients(X.persist(), y.persist()), expected, atol=1e-6)

@@ -110,6 +110,58 @@ def test_what_reaches_the_client_does_not_grow_with_the_rows(client, monkeypatch
     assert 0 < received[1] < 1.25 * received[0] < 400_000
 
 
+KEYS = dd.from_pandas(pd.DataFrame({"key": range(7), "other": 1}), 2)
+SHUFFLES = {
+    "merge": lambda table: table.merge(KEYS, broadcast=False),
+    "reset": lambda table: table.sort_values("key").reset_index(drop=True),
+    "repeated": lambda table: table.set_index("key"),
+}
+
+
+@pytest.fixture
+def table(client):
+    problem = logistic_problem(400)
+    frame = pd.DataFrame(problem.X, columns=list("abcd")).assign(y=problem.s)
+    with dask.config.set(scheduler=client), client.as_current():
+        yield dd.from_pandas(frame.assign(key=frame.index % 7), 2)
+
+
+def coefficients(X, y, **keywords):
+    return pufast.dask.fit(pufast.UPUClassifier(prior=0.4, tol=0.01), X, y, **keywords).coef_
+
+
+@pytest.mark.parametrize(
+    ("name", "method"), [("merge", "p2p"), ("reset", "tasks"), ("repeated", "p2p")]
+)
+def test_columns_that_were_persisted_apart_after_a_shuffle_are_refused(name, method, table):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        shuffled = SHUFFLES[name](table)
+        X, y = shuffled[["a", "b"]], shuffled["y"]
+        kept = X.persist(), y.persist()
+        for pair in [
+            kept,
+            (kept[0].to_dask_array(), kept[1].values),
+            (X.to_dask_array().persist(), y.to_dask_array().persist()),
+        ]:
+            with pytest.raises(
+                ValueError, match=r"X and y were persisted apart.* before you select"
+            ):
+                coefficients(*pair)
+    with pytest.raises(ValueError, match=r"persisted apart|same index in different orders"):
+        coefficients(kept[0], table["y"])
+
+
+def test_what_is_soundly_persisted_is_taken(table):
+    whole, by_id = SHUFFLES["merge"](table).persist(), table.set_index("d")
+    plain = table.reset_index(drop=True)
+    expected = pufast.UPUClassifier(prior=0.4, tol=0.01)
+    expected.fit(table[["a", "b"]].compute(), table["y"].compute())
+    for each in whole, by_id, plain:
+        X, y = each[["a", "b"]].persist(), each["y"].persist()
+        found = coefficients(X, y, sample_weight=da.ones(400))
+        np.testing.assert_allclose(found, expected.coef_, atol=1e-6)
+
+
 def test_a_worker_is_killed_during_the_fit(client, lopsided, assert_same_fit, monkeypatch):
     here, there, prior = lopsided
     gather, passes, killed = client.gather, [], []
