@@ -27,6 +27,7 @@ def fetched(monkeypatch):
     bounds = {"LABELED_ROWS": 1000, "UNLABELED_ROWS": 5000}
     for name, value in (bounds | {"PILOT_LABELED": 300, "PILOT_UNLABELED": 1000}).items():
         monkeypatch.setattr(f"pufast.dask._sample._{name}", value)
+    monkeypatch.setattr("pufast.dask._reading._BATCH_ROWS", 2000)
     at, samples = Input.at, []
     monkeypatch.setattr(Input, "at", lambda self, rows: samples.append(rows) or at(self, rows))
     return samples

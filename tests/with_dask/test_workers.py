@@ -127,7 +127,7 @@ def table(client):
 
 
 def coefficients(X, y, **keywords):
-    return pufast.dask.fit(pufast.UPUClassifier(prior=0.4, tol=0.01), X, y, **keywords).coef_
+    return pufast.dask.fit(pufast.UPUClassifier(prior=0.4, loss="squared"), X, y, **keywords).coef_
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_columns_that_were_persisted_apart_after_a_shuffle_are_refused(name, met
 def test_what_is_soundly_persisted_is_taken(table):
     whole, by_id = SHUFFLES["merge"](table).persist(), table.set_index("d")
     plain = table.reset_index(drop=True)
-    expected = pufast.UPUClassifier(prior=0.4, tol=0.01)
+    expected = pufast.UPUClassifier(prior=0.4, loss="squared")
     expected.fit(table[["a", "b"]].compute(), table["y"].compute())
     for each in whole, by_id, plain:
         X, y = each[["a", "b"]].persist(), each["y"].persist()

@@ -27,6 +27,8 @@ from pufast.dask._rows import ClusterRows, RowLayout, apply
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
+_BATCH_ROWS = 50_000  # of a sample, since one worker gathers them; partitions are not split
+
 
 def is_frame(values: object) -> TypeGuard[dd.DataFrame | dd.Series]:
     return isinstance(getattr(values, "_meta", None), pd.DataFrame | pd.Series)
@@ -208,7 +210,9 @@ class Input:
 
     def at(self, rows: Positions) -> Block:
         """The rows at these rising positions, here, in the form that the user gave."""
-        found = self.given.fetch(rows)
+        firsts = np.searchsorted(rows, self._partitions.starts)
+        cuts = firsts[1:][np.diff(firsts // _BATCH_ROWS) > 0]
+        found = stack([self.given.fetch(batch) for batch in np.split(rows, cuts) if len(batch)])
         if not isinstance(found, pd.DataFrame):
             return found
         # Partitions whose categories differ are joined as plain values.
