@@ -1,7 +1,10 @@
 """Fits on a Dask cluster whose workers cannot hold the table."""
 
+import os
 import pickle
+import signal
 import tempfile
+import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +16,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from sklearn.metrics import average_precision_score
 
 import pufast
 from harness import Row, Suite, Table, footprint, format_figure, within
@@ -29,6 +33,7 @@ FILES = -(-3 * WORKERS * WORKER_BYTES // (FILE_ROWS * ROW_BYTES))
 NAMES = [f"x{at:02}" for at in range(COLUMNS)]
 SLOPES = np.linspace(-0.7, 0.7, COLUMNS, dtype=np.float32)
 PRIOR = 0.5  # the scores are symmetric about 0
+CURVED_COLUMNS = 40
 
 
 def write_file(number, folder):
@@ -54,15 +59,12 @@ def worker_state(dask_worker):
 
 
 @contextmanager
-def cluster_with(files):
-    """A client, and the columns and the labels of a new folder of Parquet files."""
-    import dask.dataframe as dd
+def small_cluster():
     from distributed import Client, LocalCluster
 
     import pufast.dask  # noqa: F401
 
     with (
-        tempfile.TemporaryDirectory() as folder,
         LocalCluster(
             n_workers=WORKERS,
             threads_per_worker=1,
@@ -73,6 +75,15 @@ def cluster_with(files):
         ) as cluster,
         Client(cluster) as client,
     ):
+        yield client
+
+
+@contextmanager
+def cluster_with(files):
+    """A client, and the columns and the labels of a new folder of Parquet files."""
+    import dask.dataframe as dd
+
+    with tempfile.TemporaryDirectory() as folder, small_cluster() as client:
         for number in range(files):
             write_file(number, folder)
         table = dd.read_parquet(folder)
@@ -151,6 +162,142 @@ def larger_than_memory():
     yield Table([*header, "Client's added memory", "Answer"], lines, "On the whole folder:")
 
 
+def curved_rows(number):
+    """One partition's columns, truth and labels. About 4% are positive, inside a bent ellipsoid."""
+    rng = np.random.default_rng(number)
+    X = rng.standard_normal((FILE_ROWS, CURVED_COLUMNS), np.float32)
+    a, b, c, d, e = X[:, :5].T
+    score = 3 - 4 * (a - 1) ** 2 - 4 * (b - a * c) ** 2 - 2 * (d > 0.5) + 1.5 * e - c**2
+    truth = rng.random(FILE_ROWS) < expit(2 * score - 4)
+    return X, truth, truth & (rng.random(FILE_ROWS) < LABELED_SHARE)
+
+
+def curved_columns(block_id):
+    return counted(curved_rows(block_id[0])[0])
+
+
+@contextmanager
+def killing_a_worker(client, reads):
+    """Sends SIGKILL to a worker once the workers have read so many more partitions."""
+    killed, done = [], threading.Event()
+
+    def states():
+        return client.run(worker_state, on_error="ignore")
+
+    def watch(before):
+        while not done.wait(0.25):
+            now = states()
+            if sum(state[0] for state in now.values()) >= before + reads:
+                killed.append(client.run(os.getpid)[min(now)])
+                return os.kill(killed[0], signal.SIGKILL)
+
+    client.wait_for_workers(WORKERS)
+    thread = threading.Thread(target=watch, args=[sum(state[0] for state in states().values())])
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+    if not killed:
+        raise RuntimeError("The job ended before a worker was killed.")
+
+
+@suite.case
+def ten_million_rows(parts=100):
+    """Ten million rows of 40 float32 columns, 1.6 GB, in 100 partitions that are generated each
+    time that they are read. The workers are two processes with one thread and 600 MB each. The
+    class is curved and depends on five columns. `pufast.dask` fits the default ensemble, with no
+    prior, and scores every row. It then fits it again and scores a fifth of the rows, and a worker
+    is killed in the middle of each. On one machine, `pufast.rank` has the whole table. Average
+    precision is among the unlabeled rows. Times are by the clock."""
+    import dask.array as da
+
+    from pufast.dask._reading import Input
+
+    truth, y = map(np.concatenate, zip(*(curved_rows(at)[1:] for at in range(parts)), strict=True))
+    meta = np.empty((0, CURVED_COLUMNS), np.float32)
+    chunks = (FILE_ROWS,) * parts, (CURVED_COLUMNS,)
+    X = da.map_blocks(curved_columns, chunks=chunks, dtype=meta.dtype, meta=meta)
+    model, seconds = pufast.AutoPUClassifier(model="ensemble", random_state=0), {}
+
+    def fit():
+        pufast.dask.fit(model, X, y)
+
+    def score(rows=X):
+        return pufast.dask.predict(model, rows, method="hidden_positive_proba").compute()
+
+    @contextmanager
+    def timed(name):
+        start = time.perf_counter()
+        yield
+        seconds[name] = time.perf_counter() - start
+
+    with small_cluster() as client:
+        with timed("cluster"):
+            with patch.object(Input, "at", autospec=True, side_effect=Input.at) as fetch:
+                fitting = watched(client, parts, fit)
+            scoring = watched(client, parts, score)
+        prior, scores = model.prior_, scoring.result
+        with killing_a_worker(client, 2.5 * parts):
+            fit()
+        with killing_a_worker(client, parts / 10):
+            again = score(X[: len(y) // 5])
+    table = np.empty(X.shape, X.dtype)
+    for number, rows in enumerate(np.split(table, parts)):
+        rows[:] = curved_rows(number)[0]
+    with timed("one"):
+        found = pufast.rank(table, y, random_state=0)
+
+    ours, theirs = (
+        100 * average_precision_score(truth[~y], each[~y]) for each in (scores, found.probability)
+    )
+    changed = int((scores[: len(again)] != again).sum())
+    yield Row(
+        f"Workers' memory limits together, to rank {len(y):,} rows",
+        WORKERS * WORKER_BYTES,
+        "the table",
+        table.nbytes,
+        within(1),
+        f"average precision {ours:.1f}; killing workers changes {changed} of {len(again):,} scores",
+        f"{theirs:.1f} on one machine",
+        sound=bool(ours > theirs - 1 and not changed),
+        unit="B",
+    )
+    lines = [
+        [name, f"{value:.2f}", f"{share:.2%}", f"{count:,.0f}", format_figure(seconds[key])]
+        for name, key, value, share, count in [
+            ("On the cluster", "cluster", ours, prior, scores[~y].sum()),
+            ("On one machine", "one", theirs, found.model.prior_, found.probability[~y].sum()),
+        ]
+    ]
+    header = ["Ranking", "Average precision", "Prior", "Sum of the hidden probabilities", "Time"]
+    hidden = truth & ~y
+    yield Table(
+        header, lines, f"The true prior is {truth.mean():.2%}, with {hidden.sum():,} hidden:"
+    )
+    lines = [
+        [name, f"{cost.reads:.1f}", *(format_figure(n, "B") for n in (cost.added, cost.peak))]
+        for name, cost in (("Fitting", fitting), ("Scoring", scoring))
+    ]
+    header = ["Job", "Reads of X", "Client's added memory", "A worker's peak memory"]
+    yield Table(header, lines, "On the cluster:")
+    sample = np.zeros(len(y), bool)
+    sample[fetch.call_args.args[1]] = True
+    tops = [np.zeros(len(y), bool) for _ in range(2)]
+    for top, values in zip(tops, (scores, found.probability), strict=True):
+        top[np.argsort(-values * ~y)[: hidden.sum()]] = True
+    lines = [
+        [name, f"{rows.sum():,}", *(f"{top[rows].mean():.1%}" for top in tops)]
+        for name, rows in (("In the sample", hidden & sample), ("Outside it", hidden & ~sample))
+    ]
+    yield Table(
+        ["Hidden positives", "Rows", "On the cluster", "On one machine, out of fold"],
+        lines,
+        f"The share of the hidden positives that rank in the top {hidden.sum():,}:",
+    )
+
+
 @suite.case
 def reads_of_each_method():
     """Four of the same files, with none of X kept in memory. The prior is given, except where it
@@ -158,6 +305,8 @@ def reads_of_each_method():
     count. A pass that is no read of X works on labels or scores."""
     models = {name: classifier(name, prior=PRIOR) for name in METHODS}
     models["uPU, prior estimated"] = classifier("uPU")
+    few = {"n_estimators": 64}
+    models["nnPU, ensemble"] = classifier("nnPU", prior=PRIOR, model="ensemble", model_params=few)
     models["AutoPU"] = pufast.AutoPUClassifier(prior=PRIOR, random_state=0)
     models |= {"KMM": KMM(random_state=0), "uLSIF": ULSIF(random_state=0)}
     lines = []
