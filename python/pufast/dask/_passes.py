@@ -2,14 +2,16 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from itertools import chain, islice
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from pufast._backend.cpu import CpuKernels, CpuMatrix
-from pufast._backend.matrix import Pass, Sums, alone
+from pufast._backend.matrix import Pass, RiskPass, Sums
 from pufast._backend.objectives import RowObjective
+from pufast._data.glimpse import glimpsed_rows, spaced_rows
 from pufast._utils.typing import Array, Floats, Table
 from pufast.dask._recipes import Here
 from pufast.dask._rows import ClusterRows, apply, on_cluster, reduce
@@ -22,8 +24,31 @@ def _pass(table: Table, here: Here, centre: Floats | None, name: str, *arguments
     return getattr(CpuMatrix(table, centre, here.threads), name)(*arguments)
 
 
-def _add_each(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-    return first[0] + second[0], first[1] + second[1]
+def _together(
+    table: Table,
+    here: Here,
+    centre: Floats | None,
+    native_precision: bool,
+    kinds: list[type[Pass]],
+    *fields: Any,
+) -> list[Sums]:
+    """The passes come as their fields, all in a row, since each may be a recipe."""
+    given = iter(fields)
+    passes = [kind(*islice(given, len(kind._fields))) for kind in kinds]
+    return CpuMatrix(table, centre, here.threads).together(passes, native_precision)
+
+
+def _add_each(first: list[Sums], second: list[Sums]) -> list[Sums]:
+    return [Sums(*map(np.add, *pair)) for pair in zip(first, second, strict=True)]
+
+
+def _lines(table: Table, here: Here, centre: Floats | None, coef: Floats) -> Floats:
+    """With a column for each line of ``coef``."""
+    return np.column_stack(CpuMatrix(table, centre, here.threads).scores_of_each(coef))
+
+
+def _column(table: Floats, at: int) -> Floats:
+    return np.ascontiguousarray(table[:, at])
 
 
 def _curvature(
@@ -53,10 +78,23 @@ class ClusterMatrix:
         return apply(_pass, *self._on, "scores", coef, meta=_VECTOR).held().array
 
     def scores_of_each(self, coef: Floats) -> Sequence[Array]:
-        return [self.scores(line) for line in coef]
+        scores = apply(_lines, *self._on, coef, meta=np.empty((0, len(coef)))).held()
+        return [apply(_column, scores, at).array for at in range(len(coef))]
+
+    def _without_curvature(self, work: Pass, native_precision: bool) -> Pass:
+        """It becomes a recipe, and is not stored: a pass that needs it has the rows at hand."""
+        if not isinstance(work, RiskPass):
+            return work
+        if on_cluster(curvature := work.curvature):
+            given = *self._on, *work[:4], native_precision
+            # In place, since a Gram pass of the same read may be made from it already.
+            curvature.node.follow(apply(_curvature, *given, meta=curvature.meta).node)
+        return work._replace(curvature=None)
 
     def together(self, passes: Sequence[Pass], native_precision: bool = False) -> list[Sums]:
-        return [alone(self, work, native_precision) for work in passes]
+        sent = [self._without_curvature(work, native_precision) for work in passes]
+        kinds = [type(work) for work in sent]
+        return reduce(_together, _add_each, *self._on, native_precision, kinds, *chain(*sent))
 
     def evaluate(
         self,
@@ -67,11 +105,9 @@ class ClusterMatrix:
         curvature: Array | None = None,
         native_precision: bool = False,
     ) -> tuple[Floats, Floats]:
-        given = objective, coef, label, weight
-        if on_cluster(curvature):  # not stored: a pass that needs it has the rows at hand anyway
-            meta = curvature.meta
-            curvature.node = apply(_curvature, *self._on, *given, native_precision, meta=meta).node
-        return reduce(_pass, _add_each, *self._on, "evaluate", *given, None, native_precision)
+        work = RiskPass(objective, coef, label, weight, curvature)
+        sums = self.together([work], native_precision)[0]
+        return sums.parts, sums.values
 
     def hessian_product(self, curvature: Array, vector: Floats) -> Floats:
         return reduce(_pass, operator.add, *self._on, "hessian_product", curvature, vector)
@@ -80,7 +116,10 @@ class ClusterMatrix:
         return reduce(_pass, operator.add, *self._on, "gram", weight)
 
     def column_moments(self, weight: Array | None = None) -> Floats:
-        return reduce(_pass, operator.add, *self._on, "column_moments", weight)
+        """This read also brings the evenly spaced rows that a fit goes on to look at."""
+        table = cast(ClusterRows, self._on[0])
+        rows = np.union1d(np.r_[glimpsed_rows(self.shape)], spaced_rows(self.shape[0]))
+        return table.sum_and_keep(rows, _pass, *self._on[1:], "column_moments", weight)
 
     def in_single(self) -> None:
         return None

@@ -21,6 +21,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
+from pufast._data.frames import rows_of
 from pufast._utils.typing import Array, Positions, Table
 from pufast.dask._blocks import Block, stack
 from pufast.dask._cluster import Partitions
@@ -140,7 +141,23 @@ def _assigned(values: Array, key: Array | int, new: Array | float) -> Array:
 
 def _wanted(values: Table, span: range, positions: Positions) -> list[Table]:
     low, high = np.searchsorted(positions, [span.start, span.stop])
-    return [values[positions[low:high] - span.start]] if high > low else []
+    return [rows_of(values, positions[low:high] - span.start)] if high > low else []
+
+
+def _sum_and_wanted(
+    values: Table,
+    span: range,
+    positions: Positions,
+    function: Callable[..., Array],
+    *others: object,
+) -> tuple[Array, list[Table]]:
+    return function(values, *others), _wanted(values, span, positions)
+
+
+def _add_both(
+    first: tuple[Array, list[Table]], second: tuple[Array, list[Table]]
+) -> tuple[Array, list[Table]]:
+    return first[0] + second[0], first[1] + second[1]
 
 
 def _joined(*tables: Array) -> Array:
@@ -159,7 +176,7 @@ class ClusterRows(NDArrayOperatorsMixin):
         A table says how large a row is, and is kept only as far as memory allows.
         """
         if self.layout.mask is None:
-            size = row_bytes or self.dtype.itemsize
+            size = row_bytes or self.dtype.itemsize * int(np.prod(self.meta.shape[1:]))
             self.layout.partitions.hold(self.node, size, spill=row_bytes is None)
         return self
 
@@ -278,18 +295,27 @@ class ClusterRows(NDArrayOperatorsMixin):
             return ClusterRows(layout or RowLayout(self.layout.partitions, mask), node)
         if self._stacked or key is None or isinstance(key, tuple):
             return apply(operator.getitem, self, key)
-        return (
-            self._fetch(np.array([key]))[0] if np.isscalar(key) else self._fetch(cast(Array, key))
-        )
+        return self.fetch(np.array([key]))[0] if np.isscalar(key) else self.fetch(cast(Array, key))
 
     def __setitem__(self, key: object, values: object) -> None:
         mask = self._mask(key)
         self.node = apply(_assigned, self, key if mask is None else mask, values).node
 
-    def _fetch(self, positions: Positions) -> Table:
+    def sum_and_keep(
+        self, positions: Positions, function: Callable[..., Array], *others: object
+    ) -> Array:
+        """The sum of ``function`` over the blocks. These rising rows will then take no pass."""
+        given = self, self.layout.span, positions, function, *others
+        total, rows = reduce(_sum_and_wanted, _add_both, *given)
+        self.node.kept = positions, stack(rows)
+        return total
+
+    def fetch(self, positions: Positions) -> Table:
         """The rows at these positions, here. Only their partitions are read."""
         if not len(positions):
             return self.meta
+        if (kept := self.node.kept) is not None and np.isin(positions, kept[0]).all():
+            return kept[1][np.searchsorted(kept[0], positions)]
         rising, order = np.unique(positions, return_inverse=True)
         only = np.unique(np.searchsorted(np.cumsum(self.layout.sizes), rising, side="right"))
         rows = stack(reduce(_wanted, operator.add, self, self.layout.span, rising, only=only))
