@@ -158,7 +158,10 @@ def yeast_precisions(X, truth, is_test, seed):
         found[name] = [five_folds(peer, X, y) for y in Y.T], new
     return {
         name: [
-            [average_precision_score(t[~y], z[~y]) for t, y, z in zip(truth.T, Y.T, own, strict=True)],
+            [
+                average_precision_score(t[~y], z[~y])
+                for t, y, z in zip(truth.T, Y.T, own, strict=True)
+            ],
             [average_precision_score(t[is_test], z) for t, z in zip(truth.T, new, strict=True)],
         ]
         for name, (own, new) in found.items()
@@ -197,7 +200,9 @@ def more_labels():
             measure(lambda k=k, e=estimator: fitted(X, Y[:, :k], estimator=e) and None).seconds / k
             for k in (10, 100, 1000)
         ]
-        lines.append([name, *(f"{1000 * t:.1f}" for t in each), verdict(max(each) <= 1.1 * each[0])])
+        lines.append(
+            [name, *(f"{1000 * t:.1f}" for t in each), verdict(max(each) <= 1.1 * each[0])]
+        )
     header = ["Estimator", "10 labels", "100 labels", "1,000 labels", "Met"]
     yield Table(header, lines, "Milliseconds for each label:")
 

@@ -184,3 +184,16 @@ def test_a_class_in_one_column_is_not_swapped_with_a_labeling_in_another(seed):
     model = AutoPUClassifier(model="forest", model_params=few, random_state=0).fit(X, s)
     assert 0 not in model.propensity_columns_
     assert np.corrcoef(model.decision_function(X), X[:, 0])[0, 1] > 0.5
+
+
+@pytest.mark.filterwarnings("ignore:.*assumes that positives were labeled at random")
+def test_the_far_edge_of_a_band_is_not_taken_for_a_bias():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100_000, 40), np.float32)
+    a, b, c, d, e = X[:, :5].T
+    score = 3 - 4 * (a - 1) ** 2 - 4 * (b - a * c) ** 2 - 2 * (d > 0.5) + 1.5 * e - c**2
+    truth = rng.random(len(X)) < expit(2 * score - 4)
+    labels = truth & (rng.random(len(X)) < 0.3)
+    coarse = {"model": "ensemble", "model_params": {"n_estimators": 64}, "random_state": 0}
+    model = AutoPUClassifier(**coarse).fit(X, labels)
+    assert model.prior_ == pytest.approx(truth.mean(), abs=0.015)

@@ -31,6 +31,9 @@ from pufast._utils.typing import Floats, Table
 _NEEDED = 5.0
 _SCORES = 2  # z, and the linear member's
 _TRIED = 3  # columns are screened, and so many are fitted; the labeling gets at most as many
+# Of a labeled row's propensity, and of the positives. Under real biases by a column, at most a
+# twentieth of the positives that were found had so low a propensity.
+_HARDLY, _MOST_UNSEEN = 1 / 30, 0.25
 _SLOPE_PENALTY = 0.04  # on the slopes of the two scores, which are already near 1 or 0
 
 
@@ -201,7 +204,8 @@ class SecondStage:
                 if (gains[feature] < needed / 4 and not self.exceeds) or not gains[feature]:
                     break
                 trial = self._fit((*found.features, feature))
-                if trial.log_likelihood > found.log_likelihood + best[0]:
+                gains_enough = trial.log_likelihood > found.log_likelihood + best[0]
+                if gains_enough and (self.known or not self._invents_positives(trial)):
                     likeliest = max(likeliest, trial, key=lambda each: each.log_likelihood)
                     rival = self._fit(trial.features, self.exceeds and not count, seen=count)
                     gain = trial.log_likelihood - max(rival.log_likelihood, found.log_likelihood)
@@ -214,6 +218,16 @@ class SecondStage:
         if found.features and not self.exceeds:
             found = self._damped(found, (needed / gained) ** 2)
         return found, likeliest
+
+    def _invents_positives(self, labeling: Labeling) -> bool:
+        """Whether many of its positives lie where hardly any row is labeled.
+
+        Such an e is another edge of the class, which the first stage was too coarse to draw. Only a
+        prior could vouch for the positives beyond it.
+        """
+        f, e = map(expit, labeling.log_odds(self._table(labeling.features)))
+        unseen = e < _HARDLY * np.median(e[self.judges.label > 0])
+        return bool(np.average(unseen, weights=self.judges.weight * f + 1e-300) > _MOST_UNSEEN)
 
     def _is_mirrored(self, found: Labeling) -> bool:
         """Whether f needs no more features than e has. Only a prior could then tell the two apart.
