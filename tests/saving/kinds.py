@@ -80,6 +80,16 @@ def _ratio(cls, form, **arguments):
     return cls(random_state=0, **arguments).fit(X, X[y == 1])
 
 
+def many_labels(form, names=("first", "rare", "other"), **arguments):
+    """The second label has too few rows to be fitted."""
+    (X, y), rows = training(form), np.arange(240)
+    Y = np.column_stack([y, rows < 2, (np.array(table(240, 0)["c"]) > 0.5) & (rows % 2 > 0)])
+    model = pufast.MultiLabelPUClassifier(random_state=0, **arguments)
+    with patch("pufast._models.ensemble.model.TREES", 8), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return model.fit(X, Y if names is None else pd.DataFrame(Y, columns=list(names)))
+
+
 def _kind(build, cls, form, **options):
     return form, partial(build, cls, form, **options)
 
@@ -156,6 +166,17 @@ KINDS = {
     "weighted-logistic": classifier(classic.WeightedLogisticClassifier, "frame", prior="auto"),
     "centroid": classifier(classic.CentroidClassifier, "array"),
     "two-step": classifier(classic.TwoStepClassifier, "named", prior="auto"),
+    "multi-label-named": (
+        "frame",
+        partial(
+            many_labels,
+            "frame",
+            estimator=pufast.UPUClassifier(loss="squared"),
+            background="unlabeled",
+            prior={"first": 0.5, "other": 0.3},
+        ),
+    ),
+    "multi-label-positions": ("array", partial(many_labels, "array", None, prior=[0.5, 0.1, 0.3])),
     "ulsif": ratio(ULSIF, "named", **_FEW),
     "kliep": ratio(KLIEP, "sparse", **_FEW),
     "kmm": ratio(KMM, "array", **_FEW),
@@ -177,7 +198,9 @@ def answers(model, X):
         calls.clear()
     if getattr(model, "calibrated_", False) and not model._propensity_given:
         calls |= {"hidden_positive_proba": (X,), "predict_propensity": (X,)}
-    if hasattr(model, "classes_"):
+    if isinstance(model, pufast.MultiLabelPUClassifier):
+        calls["hidden_positive_proba"] = (X,)
+    elif hasattr(model, "classes_"):
         calls["score"] = X, model.classes_[np.arange(X.shape[0]) % 2]
     found = {name: getattr(model, name)(*calls[name]) for name in calls if hasattr(model, name)}
     shown = "feature_importances_", "coef_", "intercept_", "weights_", "classes_", "prior_"

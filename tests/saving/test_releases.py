@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 import pufast
 from pufast._data.stored import Record
 from pufast._saving import foreign, migrations
-from pufast._saving.registry import MODELS, REGISTRY
+from pufast._saving.registry import MODELS, REGISTRY, SETTINGS
 from pufast.active import ActiveLearner
 from saving.kinds import (
     CURRENT,
@@ -96,7 +96,7 @@ def test_the_registry_has_every_fitted_attribute(kind):
 
 def test_the_fixtures_hold_every_tag_of_ours():
     found = {record.tag for kind in KINDS for record in records_in(record_of(kind))}
-    assert REGISTRY.keys() - foreign.ARGUMENTS.keys() - found == set(), ADD
+    assert REGISTRY.keys() - foreign.ARGUMENTS.keys() - SETTINGS.keys() - found == set(), ADD
 
 
 def test_every_public_estimator_can_be_saved():

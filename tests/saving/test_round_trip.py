@@ -15,10 +15,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import pufast
-from pufast import _saving
+from pufast import _methods, _saving
 from pufast.active import ActiveLearner
 from pufast.density_ratio import KMM
-from saving.kinds import KINDS, answers, as_form, fitted, same, table, training
+from saving.kinds import KINDS, answers, as_form, fitted, many_labels, same, table, training
 
 
 @pytest.fixture
@@ -198,6 +198,48 @@ def test_json_can_be_kept_beside_the_model(path):
     assert _saving.read(path)[1] is None
 
 
+@pytest.mark.parametrize("background", ["all", "unlabeled", "labeled"])
+@pytest.mark.parametrize("kind", _methods.MODELS)
+def test_many_labels_are_kept_with_every_model_and_background(kind, background, path):
+    form = "text" if kind == "ensemble" else "frame"
+    small = {"rbf": {"n_components": 6}, "trees": {"max_iter": 4}}.get(kind, {})
+    estimator = pufast.NNPUClassifier(model=kind, **small)
+    model = many_labels(form, estimator=estimator, background=background, prior=0.4)
+    loaded, X = reloaded(model, path), as_form(table(20, 2), form)
+    assert same(loaded, model)
+    assert loaded.skipped_ == ("rare",)
+    assert same(answers(loaded, X), answers(model, X))
+
+
+@pytest.mark.parametrize("method", _methods.METHODS, ids=lambda method: method.name)
+def test_many_labels_are_kept_with_every_method_and_its_settings(method, path):
+    estimator = _methods.load(method.home)(random_state=7, cv=splitters.KFold(3))
+    model = many_labels("array", estimator=estimator)
+    assert same(reloaded(model, path), model)
+
+
+@pytest.mark.parametrize(
+    ("prior", "kept"),
+    [
+        (np.array([0.5, 0.1, 0.3]), None),
+        ((0.5, "auto", fitted("wpu-linear")._prior_estimate), None),
+        ({2: 0.3, 0: fitted("wpu-linear")._prior_estimate}, None),
+        (pd.Series({"other": 0.3, "first": 0.5}), {"other": 0.3, "first": 0.5}),
+    ],
+    ids=["array", "tuple", "dict", "series"],
+)
+def test_each_labels_prior_is_kept(prior, kept, path):
+    model = deepcopy(fitted("multi-label-named")).set_params(prior=prior)
+    assert same(reloaded(model, path).prior, kept or prior)
+
+
+def test_an_argument_that_many_labels_lose_is_named_once(path):
+    estimator = pufast.UPUClassifier(cv=splitters.RepeatedKFold(n_splits=2, n_repeats=1))
+    with pytest.warns(UserWarning, match="cv=5 is saved instead") as caught:
+        loaded = reloaded(many_labels("array", estimator=estimator, prior=0.4), path)
+    assert (len(caught), loaded.estimator.cv) == (1, 5)
+
+
 class Subclass(pufast.UPUClassifier):
     pass
 
@@ -206,6 +248,7 @@ def test_what_cannot_be_saved_is_refused_with_the_cure_and_the_old_file_stays(pa
     X, y = training("array")
     broken = deepcopy(fitted("wpu-linear"))
     broken.prior_ = np.nan
+    outside = pufast.WPUClassifier(estimator=LogisticRegression())
     path.write_bytes(b"old")
     for model, error, message in [
         (pufast.UPUClassifier(), NotFittedError, "Call fit first"),
@@ -217,6 +260,13 @@ def test_what_cannot_be_saved_is_refused_with_the_cure_and_the_old_file_stays(pa
         ),
         (Subclass(prior=0.5).fit(X, y), ValueError, "subclass.*pickle or joblib"),
         (make_pipeline(fitted("wpu-linear")), ValueError, "Pipeline.*pickle or joblib"),
+        (pufast.MultiLabelPUClassifier(), NotFittedError, "Call fit first"),
+        (
+            many_labels("array", estimator=outside, prior=0.4),
+            ValueError,
+            "outside estimator.*pickle or joblib",
+        ),
+        (many_labels("array", estimator=Subclass(), prior=0.4), ValueError, "subclass.*pickle"),
         (ActiveLearner(), ValueError, "Save its estimator_"),
         (broken, ValueError, "prior_ is nan"),
         (str(path), TypeError, "model comes first"),

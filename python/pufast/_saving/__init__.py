@@ -25,6 +25,7 @@ def _name(path: object) -> str:
 
 
 def _refuse_unsaveable(model: object) -> None:
+    from pufast._multilabel.classifier import MultiLabelPUClassifier
     from pufast._saving.registry import MODELS  # it imports every estimator, so only on demand
 
     name = type(model).__name__
@@ -49,6 +50,9 @@ def _refuse_unsaveable(model: object) -> None:
             f"This {name} was fitted with an outside estimator, which a model file cannot hold. "
             f"{_PICKLE} Or fit it with model='trees' instead."
         )
+    for member in model.estimators_ if isinstance(model, MultiLabelPUClassifier) else ():
+        if member is not None:
+            _refuse_unsaveable(member)
 
 
 def write(model: BaseEstimator, path: PathLike, extra: Mapping[str, object] | None = None) -> None:

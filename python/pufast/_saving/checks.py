@@ -1,6 +1,7 @@
 """What must hold among an object's fields, beyond the rule of each."""
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from pufast._backend import use_backend
 from pufast._classifiers.answers import FittedState
@@ -106,14 +107,14 @@ def smooth(found: SmoothFunction, sizes: Sizes) -> None:
     require(not found.kernel or found.kernel.centres.shape[1] == width, "its centres do not fit")
 
 
-def _placement(model: PUClassifier | RatioEstimator) -> None:
+def placement(model: BaseEstimator) -> None:
     named = isinstance(model.device, str) and model.device in ("auto", "cpu", "cuda")
     require(named, "its device is unknown")
     resolve_threads(model.n_jobs)
 
 
 def ratio(model: RatioEstimator, sizes: Sizes) -> None:
-    _placement(model)
+    placement(model)
     require(sizes.get("width", sizes["columns"]) == sizes["columns"], "its centres do not fit X")
 
 
@@ -134,7 +135,7 @@ def _width(decision: DecisionFunction, sizes: Sizes) -> int:
 
 
 def classifier(model: PUClassifier, sizes: Sizes) -> None:
-    _placement(model)
+    placement(model)
     state = FittedState.of(model)
     width = sizes["columns"] if state.encoder is None else len(state.encoder.origin)
     require(sizes.setdefault("width", width) == width, "its coefficients do not fit its columns")

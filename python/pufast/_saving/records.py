@@ -1,11 +1,13 @@
 """Objects as records, and records as checked objects, by the registry."""
 
 import inspect
+from collections.abc import Mapping
 
 import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator
 
+from pufast._data.frames import is_pandas
 from pufast._data.lazy import is_lazy
 from pufast._data.stored import (
     SHARED_SIZES,
@@ -19,6 +21,7 @@ from pufast._data.stored import (
     brief,
 )
 from pufast._saving.entries import Entry
+from pufast._saving.many_labels import BY_LABEL
 from pufast._saving.registry import MODELS, REGISTRY
 from pufast._saving.values import Writer
 
@@ -75,7 +78,9 @@ def _kept(value: object, rule: Rule, lost: list[str]) -> object:
 
 
 def _argument(owner: type, name: str, value: object, rule: Rule, lost: list[str]) -> object:
-    if isinstance(value, set | frozenset):
+    if BY_LABEL in rule.tags and (isinstance(value, Mapping) or is_pandas(value)):
+        value = dict(value.items())
+    elif isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
     elif hasattr(value, "to_list"):  # an index or a series
         value = value.to_list()
@@ -132,4 +137,4 @@ def pack_model(model: BaseEstimator) -> tuple[object, list[str]]:
             raise Invalid(f"its labels are no plain numbers or text, but {brief(label)}") from None
     record = _pack(model, _MODEL, lost)
     build_model(record)
-    return record, lost
+    return record, list(dict.fromkeys(lost))

@@ -56,7 +56,7 @@ from pufast._models.nystrom import Nystrom
 from pufast._models.ratio_fit import RatioFunction
 from pufast._models.tree_sums import Forest, GapFunction, TreeFunction
 from pufast._prior import PriorEstimate
-from pufast._saving import checks, foreign
+from pufast._saving import checks, foreign, many_labels
 from pufast._saving.entries import Entry, estimator
 
 _MECHANISM = Choice(MECHANISMS)
@@ -130,7 +130,12 @@ def _ratio(cls: type, **own: Rule) -> Entry:
     return estimator(cls, _ARGUMENT, _COLUMNS | fitted | own, checks.ratio)
 
 
-MODELS = {method.name: _classifier(_methods.load(method.home)) for method in _methods.METHODS} | {
+_CLASSES = {method.name: _methods.load(method.home) for method in _methods.METHODS}
+SETTINGS = {f"{name}-settings": estimator(cls, _ARGUMENT, {}) for name, cls in _CLASSES.items()}
+"""An unfitted classifier, as an argument."""
+
+MODELS = {name: _classifier(cls) for name, cls in _CLASSES.items()} | {
+    "multi-label": many_labels.entry(_ARGUMENT, _COLUMNS, [*_CLASSES], [*SETTINGS]),
     "ulsif": _ratio(ratios.ULSIF, alpha_=SIZE),
     "kliep": _ratio(ratios.KLIEP, n_iter_=WholeNumber()),
     "kmm": _ratio(
@@ -233,6 +238,7 @@ _PARTS = {
         {"centres": Table("centres features"), "coef": _scores("centres"), "gamma": POSITIVE},
     ),
     "kmm-settings": estimator(ratios.KMM, Plain(tuple(foreign.ARGUMENTS)), {}),
+    many_labels.BY_LABEL: many_labels.PRIORS,
     "nystrom": Entry(
         Nystrom,
         {
@@ -310,4 +316,4 @@ _PARTS = {
     ),
 }
 
-REGISTRY = MODELS | _PARTS | foreign.ARGUMENTS | {"csr": foreign.CSR}
+REGISTRY = MODELS | SETTINGS | _PARTS | foreign.ARGUMENTS | {"csr": foreign.CSR}
