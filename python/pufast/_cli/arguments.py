@@ -20,13 +20,16 @@ _EXAMPLES = {
   pufast rank data.xlsx --label status --positive confirmed --id case --out ranked.xlsx
   pufast rank data.csv --label fraud --id case --checked ranked.csv --out round2.csv
   pufast rank genes.csv --known ids.txt --id gene --out ranked.csv
-  pufast rank known.csv --unlabeled others.csv --out ranked.csv --report report.html""",
+  pufast rank known.csv --unlabeled others.csv --out ranked.csv --report report.html
+  pufast rank genes.csv --labels repair transport growth --id gene --top 100 --out ranked.csv
+  pufast rank records.csv --by species --unlabeled sites.csv --background labeled --out r.csv""",
     "audit": """
   pufast audit data.csv --label fraud --id case --size 300 --out audit.csv
   pufast audit data.csv --label fraud --id case --checked ranked.csv --margin 20% --out a.csv""",
     "fit": """
   pufast fit data.csv --label fraud --out model.pufast --report report.html
-  pufast fit data.csv --label fraud --prior 0.04 --model ensemble --out model.pufast""",
+  pufast fit data.csv --label fraud --prior 0.04 --model ensemble --out model.pufast
+  pufast fit records.csv --by species --unlabeled sites.csv --out model.pufast""",
     "predict": """
   pufast predict model.pufast new.csv --out scored.csv
   pufast predict model.pufast new.parquet | head""",
@@ -44,6 +47,13 @@ _PURPOSES = {
     "predict": "score new rows with a saved model",
     "prior": "estimate how many positives are hidden",
     "compare": "set the methods side by side",
+}
+_MANY_LABELS = ("--labels", "--by", "--background")
+_ALONE = "Run one label at a time, with --label or with its records in a file of their own"
+_ONE_LABEL_ONLY = {
+    "--scenario": "Give --background, which settles the scenario",
+    "--batch": "Leave it out. To shorten each label's list, give --top",
+    **dict.fromkeys(("--report", "--checked", "--target-recall", "--confidence"), _ALONE),
 }
 
 
@@ -136,6 +146,18 @@ def _add_training(parser: _Parser, command: str) -> None:
     add("--group", "COLUMN", "rows that share it, such as one patient's, stay in one fold")
     add("--keep-totals", None, "keep rows that are the sum of other rows", action="store_true")
 
+    if command in ("rank", "fit"):
+        add = parser.section("many labels")
+        add("--labels", "COLUMN", "in place of --label: a column for each label", **several)
+        add("--by", "COLUMN", "with --unlabeled: the column that names each record's label")
+        background = (
+            "the rows that a label is set against: all others (default for one file), those with "
+            "no label (default for two), or those with another label"
+        )
+        add("--background", None, background, choices=("all", "unlabeled", "labeled"))
+    else:
+        parser.set_defaults(labels=[], by=None, background=None)
+
     add = parser.section("model")
     if command != "prior":
         methods, choice = ", ".join(METHODS), {"choices": list(METHODS), "type": str.lower}
@@ -195,6 +217,7 @@ def _add_command(parser: _Parser, command: str) -> None:
     elif command in ("rank", "audit", "predict"):
         add("--out", "FILE", "a .csv, .tsv, .parquet or .xlsx file (default: CSV on stdout)")
     if command == "rank":
+        add("--top", "N", "write only the first N rows of each list (default: all)", type=_rows)
         add("--save", "FILE", "where to save the model, for pufast predict")
     if command in ("fit", "rank"):
         add("--report", "FILE", "where to write a report, as one HTML page")
@@ -221,6 +244,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     parsers = {}
     for name, purpose in _PURPOSES.items():
         labels = "--label COLUMN | --known FILE --id COLUMN | --unlabeled FILE"
+        labels += " | --labels COLUMN ..." * (name in ("rank", "fit"))
         needs = "MODEL FILE" if name == "predict" else f"FILE ({labels})"
         parsers[name] = commands.add_parser(
             name,
@@ -243,6 +267,37 @@ def _with_negative_values(arguments: Sequence[str]) -> Iterator[str]:
         yield f" {word}" if value else word
 
 
+def _check_many_labels(options: argparse.Namespace, words: Sequence[str]) -> None:
+    """The words tell a flag that was given from one that has its default."""
+    given = {word.split("=")[0] for word in words}
+    if not (options.labels or options.by is not None):
+        if options.background is not None:
+            raise UsageError(
+                "--background needs many labels. Give --labels or --by; or, for one, --scenario."
+            )
+        return
+    flag = "--labels" if options.labels else "--by"
+    for other, cure in _ONE_LABEL_ONLY.items():
+        if other in given:
+            raise UsageError(f"{other} works with one label, and so not with {flag}. {cure}.")
+    if options.labels and (others := given & {"--label", "--known", "--unlabeled", "--by"}):
+        raise UsageError(
+            f"--labels reads every label from the columns of one table, so leave out {min(others)}."
+            " For a file of records and a second file, give --by and --unlabeled in its place."
+        )
+    if not options.labels and (others := given & {"--label", "--known", "--positive"}):
+        raise UsageError(
+            f"With --by, every record is a known positive of the label that it names, so leave "
+            f"out {min(others)}. Remove any other rows from the file of records."
+        )
+    if not options.labels and options.unlabeled is None:
+        raise UsageError(
+            "--by needs --unlabeled, a second file with the rows to rank. For one table with a "
+            "column for each label, give --labels."
+        )
+    options.background = options.background or ("all" if options.labels else "unlabeled")
+
+
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace | None:
     """The command's options, or None if help or the version was all that was asked for."""
     top, parsers = _parsers()
@@ -255,6 +310,10 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace | None:
         top.error(f"give a command: {', '.join(parsers)}")
     parser = parsers[options.command]
     if flags := [word.split("=")[0] for word in unknown if word.startswith("-")]:
+        if flags[0] in _MANY_LABELS:
+            saved = "Leave it out: a saved model knows its labels"
+            cure = saved if options.command == "predict" else _ALONE
+            raise UsageError(f"{flags[0]} is for pufast rank and pufast fit only. {cure}.")
         near = suggestion(flags[0], parser.flags) or f" See {parser.prog} --help."
         raise UsageError(f"{parser.prog} has no flag {flags[0]}.{near}")
     if unknown:
@@ -262,8 +321,10 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace | None:
         second *= options.command != "predict"
         parser.error(f"{quoted(unknown[0])} was not expected. Quote a name with spaces{second}")
     if options.file is None:  # a list of columns takes in the file that follows it
-        lists = [options.drop, options.categorical, options.text, options.missing]
+        lists = [options.drop, options.categorical, options.text, options.missing, options.labels]
         lists = [each for each in lists if each and os.path.exists(each[-1])]
         options.file = lists[0].pop() if lists else parser.error("give the table's file")
+    if options.command != "predict":
+        _check_many_labels(options, words)
     options.decimal = {"point": ".", "comma": ","}.get(options.decimal)
     return options

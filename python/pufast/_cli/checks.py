@@ -180,7 +180,7 @@ def keep_answers(path: str) -> None:
         )
 
 
-def _warn_of_unread_answers(source: TableSource) -> None:
+def warn_of_unread_answers(source: TableSource) -> None:
     if _has_answers(source):
         notify(
             f"{source.path} has answers in {CHECKED}, which are not used. To use them, rank the "
@@ -211,7 +211,7 @@ def check_ids(problem: TableProblem) -> None:
 def read_checks(problem: TableProblem) -> Checks:
     options, source = problem.options, problem.reader.source
     if options.file not in options.checked:
-        _warn_of_unread_answers(source)
+        warn_of_unread_answers(source)
     if not options.checked:
         return Checks()
     identifier = str(problem.schema.identifier)

@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 
 from pufast._classifiers.base import PUClassifier
-from pufast._cli import summary
+from pufast._cli import many_labels, summary
 from pufast._cli.console import Console, Result
 from pufast._cli.outputs import origin_of, settle_outputs, shown
 from pufast._cli.problem import given_conventions
-from pufast._cli.saved import as_fitted, load_with_schema
+from pufast._cli.saved import as_fitted, classifiers_of, load_with_schema
 from pufast._cli.tables.features import FeatureReader
 from pufast._cli.tables.reading import open_table
 from pufast._cli.tables.writing import added_names, write_table
@@ -32,10 +32,11 @@ def _scores(model: PUClassifier, frame: pd.DataFrame) -> dict[str, np.ndarray]:
 def run(options: Namespace, console: Console) -> Result:
     aside = settle_outputs(options, table=True)
     model, schema = load_with_schema(options.saved)
-    model.set_params(device=options.device, verbose=False)
+    for each in classifiers_of(model):
+        each.set_params(device=options.device, verbose=False)
     positive = 0
 
-    def scored(reader: FeatureReader) -> Iterator[pa.Table]:
+    def scored(model: PUClassifier, reader: FeatureReader) -> Iterator[pa.Table]:
         nonlocal positive
         source = reader.source
         for chunk in source.chunks():
@@ -50,6 +51,8 @@ def run(options: Namespace, console: Console) -> Result:
     hints = options.sheet, options.encoding, options.header
     with open_table(options.file, schema.kinds, *hints) as source:
         reader = FeatureReader(source, schema, given_conventions(options))
-        write_table(options.out, origin_of(reader), scored(reader))
+        if not isinstance(model, PUClassifier):
+            return many_labels.predict(model, reader, options.out, console, aside)
+        write_table(options.out, origin_of(reader), scored(model, reader))
     written = summary.of_outputs(out=shown(options.out))
     return summary.joined(summary.of_scores(reader.rows, positive), written, aside=aside)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -20,9 +20,10 @@ from pufast._cli.tables.conventions import DATE, NUMBER
 from pufast._cli.tables.features import FeatureReader, Schema, infer_kinds
 from pufast._cli.tables.kinds import CATEGORY, TEXT
 from pufast._cli.tables.known import read_known, refuse_id_list
-from pufast._cli.tables.labels import read_groups, read_labels
+from pufast._cli.tables.labels import read_groups, read_label_table, read_labels
 from pufast._cli.tables.messages import UsageError, listed, notify, quoted
 from pufast._cli.tables.reading import open_table
+from pufast._cli.tables.records import Records
 from pufast._cli.tables.source import TableSource
 from pufast._cli.tables.totals import drop_totals
 from pufast._data.added import is_added
@@ -58,9 +59,13 @@ class TableProblem:
     schema: Schema
     reader: FeatureReader
     positives: TableSource | None
+    Y: pd.DataFrame | None = None
+    """If there are many labels, a column for each. ``y`` then marks the rows that have any."""
 
     @property
     def scenario(self) -> str:
+        if self.Y is not None:
+            return "censoring" if self.options.background == "all" else "case-control"
         return self.options.scenario or ("case-control" if self.positives else "censoring")
 
     @property
@@ -107,14 +112,14 @@ def input_paths(options: Namespace) -> list[str]:
 
 
 def _check_flags(options: Namespace) -> None:
-    if [options.label, options.known, options.unlabeled].count(None) != 2:
+    if [options.labels or options.label, options.known, options.unlabeled].count(None) != 2:
         raise UsageError(
             "Give either --label, the column that marks the known positives; or --known, a list "
             "of their ids; or --unlabeled, a second file with the unlabeled rows."
         )
     if options.known is not None and options.id is None:
         raise UsageError("--known needs --id, the table's column that holds the listed ids.")
-    if options.positive and options.label is None:
+    if options.positive and options.label is None and not options.labels:
         raise UsageError("--positive needs --label. Without it, a whole file lists the positives.")
 
 
@@ -181,22 +186,34 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
     dropped = _named(sources, options.drop, "--drop")
     categorical = _named(sources, options.categorical, "--categorical")
     text, missing = _named(sources, options.text, "--text"), [*map(str.strip, options.missing)]
-    if taken := {*text} & {*categorical, *dropped, label, identifier, group}:
+    labels = [*dict.fromkeys(_named([main], options.labels, "--labels"))]
+    if options.labels and not labels:
+        raise UsageError("--labels names no column. Give it one for each label.")
+    records = None if options.by is None else Records(sources[-1], options.by)
+    targets = {*labels, *filter(None, [label])}
+    if records is not None:
+        targets |= {records.by, *filter(None, [main.match(records.by)])}
+    if taken := {*text} & {*categorical, *dropped, *targets, identifier, group}:
         raise UsageError(
             f"{quoted(min(map(str, taken)))} is given to --text and to another flag. Choose one."
         )
-    if label in (identifier or "", group or ""):
-        raise UsageError(f"{quoted(label)} is the label, so it cannot be --id or --group too.")
-    unused = {*dropped, *filter(None, (label, identifier, group))}
+    for name in targets & {identifier, group}:
+        raise UsageError(f"{quoted(name)} is the label, so it cannot be --id or --group too.")
+    unused = {*dropped, *targets, *filter(None, (identifier, group))}
     unused |= {name for source in sources for name in source.names if is_added(name)}
     names = [name for name in main.names if name not in unused]
     if positives is not None:
         refuse_id_list(main, positives, identifier)
     for source in [] if options.keep_totals else sources:
-        drop_totals(source, [name for name in (identifier, group) if name])
-    table, groups = main.load(), None
+        drop_totals(source, [name for name in (identifier, group, records and records.by) if name])
+    if records is not None:
+        records.drop_unnamed()
+    table, groups, Y = main.load(), None, None
     if options.known is not None:
         y = read_known(options.known, main, str(identifier), options.encoding)
+    elif labels:
+        Y = read_label_table(table.select(labels), options.positive)
+        y = Y.to_numpy().max(axis=1)
     elif positives is None:
         y = read_labels(str(label), table[label], options.positive)
     else:
@@ -208,7 +225,8 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
         groups = read_groups(group, [each.load()[each.find(group, "--group")] for each in sources])
 
     # Without a header, a later file may lack the label only if no column moves up.
-    widths = [len(main.names)] + [len(main.names) - 1] * (label == main.names[-1])
+    width = len(main.names) - len(targets)
+    widths = [len(main.names)] + [width] * bool(targets and targets == {*main.names[width:]})
     finds_text = not text and model_named(options.model).finds_text
     kinds = infer_kinds(main, names, categorical, None if finds_text else text, missing)
     schema = Schema(
@@ -224,6 +242,7 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
         X = _stacked(
             X, _features(FeatureReader(positives, reader.completed(), reader.given)), schema
         )
+    if positives is not None and records is None:
         if identifier is not None:
             _warn_of_overlap(main, positives, identifier)
         if options.scenario is None:
@@ -232,15 +251,25 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
                 "positives were collected apart (--scenario case-control). If they were taken "
                 "out of one table, and it is the rest, give --scenario censoring."
             )
-    warn_of_leaks(X, PULabels(y, None, censoring=True), X.columns)
-    return TableProblem(options, X, y, groups, reader.completed(), reader, positives)
+    if Y is None:
+        warn_of_leaks(X, PULabels(y, None, censoring=True), X.columns)
+    problem = TableProblem(options, X, y, groups, reader.completed(), reader, positives, Y)
+    return problem if records is None else _by_place(problem, records)
+
+
+def _by_place(problem: TableProblem, records: Records) -> TableProblem:
+    """With one row for all the records of a place."""
+    rows, Y = records.merged(problem.X, problem.reader.source, problem.schema.identifier)
+    X, y = problem.X.iloc[rows].reset_index(drop=True), Y.to_numpy().max(axis=1)
+    groups = None if problem.groups is None else problem.groups[rows]
+    return replace(problem, X=X, y=y, Y=Y, groups=groups)
 
 
 @contextmanager
 def read_problem(options: Namespace, console: Console) -> Iterator[TableProblem]:
     _check_flags(options)
-    wanted = [name for name in (options.label, options.id, options.group) if name is not None]
-    wanted += options.drop + options.categorical + options.text
+    wanted = [name for name in (options.label, options.by, options.id, options.group) if name]
+    wanted += options.labels + options.drop + options.categorical + options.text
     console.progress("Reading the table")
     with ExitStack() as stack:
 

@@ -1,5 +1,7 @@
 """A model's file, which also says how its columns are read."""
 
+from typing import TypeAlias
+
 import pandas as pd
 
 from pufast._classifiers.answers import FittedState
@@ -10,8 +12,10 @@ from pufast._cli.tables.kinds import CATEGORY, TEXT
 from pufast._cli.tables.messages import UsageError, quoted
 from pufast._data import cells
 from pufast._data.reading import check_missing
+from pufast._multilabel.classifier import MultiLabelPUClassifier
 from pufast._saving import read, write
 
+Saved: TypeAlias = PUClassifier | MultiLabelPUClassifier
 _KINDS = {
     cells.NUMBERS: NUMBER,
     cells.DATES: DATE,
@@ -22,7 +26,14 @@ _KINDS = {
 }
 
 
-def save_with_schema(model: PUClassifier, schema: Schema, path: str) -> None:
+def classifiers_of(model: Saved) -> list[PUClassifier]:
+    """The model itself, or those of its fitted labels, which all read a table alike."""
+    if isinstance(model, PUClassifier):
+        return [model]
+    return [each for each in model.estimators_ if each is not None]
+
+
+def save_with_schema(model: Saved, schema: Schema, path: str) -> None:
     write(model, path, {"columns": schema.as_json()})
 
 
@@ -48,15 +59,17 @@ def _schema_of(model: PUClassifier) -> Schema:
     return schema
 
 
-def load_with_schema(path: str) -> tuple[PUClassifier, Schema]:
+def load_with_schema(path: str) -> tuple[Saved, Schema]:
     try:
         model, extra = read(path)
     except ValueError as error:  # its words are fit for anyone, and hold the file's name
         raise UsageError(str(error)) from None
-    if not isinstance(model, PUClassifier):
+    if not isinstance(model, PUClassifier | MultiLabelPUClassifier):
         raise UsageError(f"{path} holds a {type(model).__name__}, which is not a classifier.")
     stored = extra.get("columns") if isinstance(extra, dict) else None
-    return model, _schema_of(model) if stored is None else Schema.from_json(stored)
+    if stored is None:
+        return model, _schema_of(classifiers_of(model)[0])
+    return model, Schema.from_json(stored)
 
 
 def as_fitted(model: PUClassifier, frame: pd.DataFrame) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from pufast._review.review import Review
 _TOP_COLUMNS = 5
 
 
-def _line(name: str, text: str) -> str:
+def entry(name: str, text: str) -> str:
     return f"{name + ':':<19}{text}"
 
 
@@ -37,9 +37,9 @@ def of_table(problem: TableProblem) -> Result:
     return Result(
         facts | {"columns": kinds, "scenario": problem.scenario, "model": problem.options.model},
         [
-            _line("Rows", f"{size:,}: {known} and {size - labeled:,} unlabeled"),
-            _line("Columns used", f"{len(kinds):,}"),
-            _line("Scenario", problem.scenario),
+            entry("Rows", f"{size:,}: {known} and {size - labeled:,} unlabeled"),
+            entry("Columns used", f"{len(kinds):,}"),
+            entry("Scenario", problem.scenario),
         ],
     )
 
@@ -69,8 +69,8 @@ def of_count(
         "basis": count.basis,
         "caveats": count.caveats,
     }
-    lines = [_line("Hidden positives", count.headline), _line("Prior", share)]
-    return Result(facts, lines + [_line("Caution", caveat) for caveat in count.caveats])
+    lines = [entry("Hidden positives", count.headline), entry("Prior", share)]
+    return Result(facts, lines + [entry("Caution", caveat) for caveat in count.caveats])
 
 
 def of_prior(
@@ -90,11 +90,11 @@ def _of_method(problem: TableProblem, model: PUClassifier) -> Result:
         "importances": importances.to_dict(),
     }
     top = ", ".join(f"{name} {share:.0%}" for name, share in importances[:_TOP_COLUMNS].items())
-    lines = [_line("Method", f"{problem.options.method}, {problem.options.model}")]
+    lines = [entry("Method", f"{problem.options.method}, {problem.options.model}")]
     # Without a given prior, finding no bias is no evidence, and the count's caveat says the rest.
     if explanation and (is_biased(model) or problem.options.prior != "auto"):
-        lines.append(_line("Labeling", explanation))
-    return Result(facts, [*lines, _line("Main columns", top)])
+        lines.append(entry("Labeling", explanation))
+    return Result(facts, [*lines, entry("Main columns", top)])
 
 
 def of_model(problem: TableProblem, model: PUClassifier) -> Result:
@@ -110,7 +110,7 @@ def _of_batch(review: Review, batch: int) -> Result:
     if review.count.basis == "bound":
         text = f"up to {high:,.0f} positives"
     facts = {"batch": batch, "expected_hits": hits.estimate, "expected_hits_interval": (low, high)}
-    return Result(facts, [_line(f"In the top {batch:,}", text)] * (batch > 0))
+    return Result(facts, [entry(f"In the top {batch:,}", text)] * (batch > 0))
 
 
 def _of_recall(review: Review, target: float | None, confidence: float) -> Result:
@@ -120,11 +120,11 @@ def _of_recall(review: Review, target: float | None, confidence: float) -> Resul
         text = (
             f"at least {math.floor(1000 * recall) / 10:g}%, with {_percent(confidence)} confidence"
         )
-        lines.append(_line("Recall", text))
+        lines.append(entry("Recall", text))
     if target is not None:
         verdicts = {None: "cannot be judged without an audit", True: "is reached"}
         verdict = verdicts.get(reached, "is not shown to be reached")
-        lines.append(_line("Target", f"a recall of {_percent(target)} {verdict}"))
+        lines.append(entry("Target", f"a recall of {_percent(target)} {verdict}"))
     return Result({"recall_at_least": recall, "target_reached": reached}, lines)
 
 
@@ -132,7 +132,7 @@ def of_review(problem: TableProblem, review: Review) -> Result:
     options, checked = problem.options, len(review.checked)
     progress = Result(
         {"n_checked": checked, "n_found": review.n_found},
-        [_line("Found so far", f"{review.n_found:,} in {counted(checked, 'checked row')}")]
+        [entry("Found so far", f"{review.n_found:,} in {counted(checked, 'checked row')}")]
         * (checked > 0),
     )
     return joined(
@@ -150,8 +150,8 @@ def of_audit(size: int, listed: int, margin: float, if_larger: float) -> Result:
     return Result(
         {"audit_size": size, "expected_margin": margin},
         [
-            _line("Audit", f"{size:,} of the {listed:,} unchecked rows"),
-            _line("Likely margin", f"± {margin:,.0f} positives{larger}"),
+            entry("Audit", f"{size:,} of the {listed:,} unchecked rows"),
+            entry("Likely margin", f"± {margin:,.0f} positives{larger}"),
         ],
     )
 
@@ -166,19 +166,19 @@ def of_next_step(step: str, options: Namespace) -> Result:
     }.get(step, "")
     if options.command not in ("rank", "audit"):
         how = "pufast rank writes that list."
-    return Result({"next_step": step}, [_line("Next", f"{step} {how}".rstrip())])
+    return Result({"next_step": step}, [entry("Next", f"{step} {how}".rstrip())])
 
 
 def of_better_model(problem: TableProblem) -> Result:
     advice = "--model ensemble usually ranks new rows better than this linear model."
-    return Result({}, [_line("Tip", advice)] * (problem.options.model == "linear"))
+    return Result({}, [entry("Tip", advice)] * (problem.options.model == "linear"))
 
 
 def of_outputs(**paths: str | None) -> Result:
     written = ", ".join(path for path in paths.values() if path)
-    return Result(paths, [_line("Wrote", written)] if written else [])
+    return Result(paths, [entry("Wrote", written)] if written else [])
 
 
 def of_scores(rows: int, positive: int) -> Result:
-    lines = [_line("Rows", f"{rows:,}, of which {positive:,} are predicted positive")]
+    lines = [entry("Rows", f"{rows:,}, of which {positive:,} are predicted positive")]
     return Result({"n_rows": rows, "n_predicted_positive": positive}, lines)

@@ -11,6 +11,8 @@ _PHRASES = {
     r"Add more, or avoid those scores.*": "Add more.",
     r"Drop it, name it in text if .* numbers or dates": "Give it to --id, --drop or --text",
     r"missing=\[\.\.\.\]": "--missing",
+    r"another background\b": "another --background",
+    r", and every row gets one score for it": "",
     r"missing=None": "--missing NA",
     r"Correct them or write NaN": "Correct or empty those cells",
     r"leave method and model at their defaults": "leave --model out",
@@ -38,6 +40,9 @@ def reword(message: str) -> str:
     message = " ".join(message.split())
     for pattern, replacement in _PHRASES.items():
         message = re.sub(pattern, replacement, message)
+    if message.startswith("For label"):  # with many labels, the background settles the scenario
+        message = re.sub("--scenario (censoring|case-control)", "another --background", message)
+        message = message.replace("--scenario", "--background")
     first, *cures = re.split(r"(?<=\.) (?=[A-Z])", message)
     usable = [cure for cure in cures if not _PYTHON_ONLY.search(cure)]
     return " ".join([first, *(usable or ["Try another --method or --model."] * bool(cures))])

@@ -10,7 +10,7 @@ from pufast._utils.typing import Given
 if TYPE_CHECKING:
     from narwhals.stable.v2.typing import IntoDataFrame
 
-CHECKED = "pu_checked"
+CHECKED, LABEL = "pu_checked", "pu_label"
 AUDIT = ("pu_stratum", "pu_stratum_size", "pu_stratum_drawn", "pu_audit_rows", "pu_audit_found")
 _SCORES = ("pu_rank", "pu_score", "pu_hidden_probability", "pu_probability", "pu_predicted")
 
@@ -21,7 +21,7 @@ def base_name(name: object) -> str:
 
 
 def is_added(name: object) -> bool:
-    return base_name(name) in (*_SCORES, "pu_reasons", CHECKED, *AUDIT)
+    return base_name(name) in (*_SCORES, "pu_reasons", CHECKED, LABEL, *AUDIT)
 
 
 def added_columns(X: Given) -> list[str]:

@@ -23,8 +23,19 @@ def meanings_of(cells: TextCells) -> np.ndarray:
     return text.to_numpy(object)
 
 
-def read_labels(name: str, column: ArrowColumn, positive: Sequence[str]) -> np.ndarray:
-    """1 for each known positive and 0 for every other row."""
+def _matching(value: str, cells: TextCells, meanings: np.ndarray) -> np.ndarray:
+    """Which of the cells' values --positive names."""
+    asked = TextCells(pa.array([value]))
+    found = cells.among((asked.lower[0].as_py(),))
+    if (meaning := meanings_of(asked)[0]) not in ("", "0") or not found.any():
+        found |= (meanings == meaning) & (meanings != "")
+    return found
+
+
+def read_labels(
+    name: str, column: ArrowColumn, positive: Sequence[str], *, alone: bool = True
+) -> np.ndarray:
+    """1 for each known positive and 0 for every other row. A column ``alone`` must have both."""
     cells, where = TextCells(column), f"The label column {quoted(name)}"
     meanings = meanings_of(cells)
 
@@ -34,11 +45,8 @@ def read_labels(name: str, column: ArrowColumn, positive: Sequence[str]) -> np.n
 
     filled, marked = meanings != "", np.zeros(len(meanings), bool)
     for value in positive:
-        asked = TextCells(pa.array([value]))
-        found = cells.among((asked.lower[0].as_py(),))
-        if (meaning := meanings_of(asked)[0]) not in ("", "0") or not found.any():
-            found |= (meanings == meaning) & filled
-        if not found.any():
+        found = _matching(value, cells, meanings)
+        if alone and not found.any():
             there = values(~cells.among(("",)))
             raise UsageError(
                 f"--positive: {quoted(value)} is not in the label column {quoted(name)}, which "
@@ -53,18 +61,18 @@ def read_labels(name: str, column: ArrowColumn, positive: Sequence[str]) -> np.n
                 f"{where} holds {listed(values(filled))}. Say which value marks the known "
                 "positives with --positive."
             )
-        if not others:
+        if alone and not others:
             held = listed(values(filled))
             raise UsageError(
                 f"{where} marks no known positive: it holds {'only ' + held if held else 'nothing'}"
                 ". Mark them with 1 or yes, or name their value with --positive."
             )
-        if not others & {"1", "x", "positive"} and not marked.all():
+        if others and not others & {"1", "x", "positive"} and not marked.all():
             notify(
                 f"{where}: {listed(values(marked))} is taken to mark the known positives. "
                 "Give --positive to say so."
             )
-    if marked.all():
+    if alone and marked.all():
         raise UsageError(
             f"{where} marks every row as a known positive. Add the rows whose class is unknown, "
             "with a blank there; or give them as a second file with --unlabeled, and no --label."
@@ -72,6 +80,20 @@ def read_labels(name: str, column: ArrowColumn, positive: Sequence[str]) -> np.n
     if len(set(meanings[~marked])) > 1:
         notify(f"{where} also holds {listed(values(~marked))}. All those rows count as unlabeled.")
     return marked[cells.codes].astype(np.int8)
+
+
+def read_label_table(table: pa.Table, positive: Sequence[str]) -> pd.DataFrame:
+    """Each column as `read_labels` reads it. A ``positive`` value need only be in one of them."""
+    for value in positive:
+        cells = TextCells.stacked(table.columns)
+        if not _matching(value, cells, meanings_of(cells)).any():
+            there = cells.values.filter(~cells.among(("",))).to_pylist()
+            raise UsageError(
+                f"--positive: {quoted(value)} is in none of the label columns, which hold "
+                f"{listed(there) or 'nothing'}.{suggestion(value, there[:1000])}"
+            )
+    names = table.column_names
+    return pd.DataFrame({n: read_labels(n, table[n], positive, alone=False) for n in names})
 
 
 def read_groups(name: str, columns: Sequence[ArrowColumn]) -> np.ndarray:

@@ -36,9 +36,11 @@ def output_format(path: str) -> str:
     return found
 
 
-def check_rows(path: str, count: int) -> None:
+def check_rows(path: str, count: int, other_cure: str = "") -> None:
     if count > _SHEET_ROWS and output_format(path) == "xlsx":
-        raise UsageError(f"--out: a sheet holds {_SHEET_ROWS:,} rows. Write .csv or .parquet.")
+        raise UsageError(
+            f"--out: a sheet holds {_SHEET_ROWS:,} rows. Write .csv or .parquet.{other_cure}"
+        )
 
 
 def _within_limit(path: str, chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -91,7 +93,7 @@ def _write_text(
     separator: str,
 ) -> None:
     file.write(_lines([pa.array([name]) for name in header], separator))
-    for chunk in chunks:
+    for chunk in filter(len, chunks):
         file.write(b"\n")
         file.write(_lines(chunk.columns, separator))
     file.write(b"\n")
