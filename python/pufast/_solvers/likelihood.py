@@ -15,6 +15,7 @@ from pufast._utils.typing import Floats
 
 # Under case-control the labels fix e only up to a factor, but that factor decides how soon the
 # logistic curve levels off. These mean propensities are tried, and the likeliest is kept.
+# A constant e has no curve, and one is enough.
 _MEAN_PROPENSITIES = (0.5, 0.2, 0.05)
 # When e sees every feature, this much more penalty falls on what is not a multiple of z. With
 # less, e takes over the classifier's work wherever the classes are nearly separable.
@@ -69,7 +70,8 @@ def maximize_likelihood(
         return minimize(problem, theta, options, report)
 
     solves = []
-    for frequency in _MEAN_PROPENSITIES:
+    constant = free is not None and not (free[1, :-1].any() or np.any(slopes))
+    for frequency in _MEAN_PROPENSITIES[1:2] if constant else _MEAN_PROPENSITIES:
         objective = labels.likelihood(1 / labels.total, prior, frequency)
         at_frequency = replace(problem, objective=objective)
         theta[1, -1] = _logit(frequency)
