@@ -197,3 +197,11 @@ def test_the_far_edge_of_a_band_is_not_taken_for_a_bias():
     coarse = {"model": "ensemble", "model_params": {"n_estimators": 64}, "random_state": 0}
     model = AutoPUClassifier(**coarse).fit(X, labels)
     assert model.prior_ == pytest.approx(truth.mean(), abs=0.015)
+
+
+@pytest.mark.parametrize("seed", [11, 12])
+def test_a_strong_penalty_does_not_swap_the_classifier_with_a_rising_propensity(seed):
+    propensity = PROPENSITIES["clearest"][0]
+    model = fit(logistic_problem(12_000, seed, "censoring", propensity))
+    error = np.abs(model.predict_propensity(NEW) - propensity(NEW))
+    assert np.average(error, weights=posterior(NEW)) < 0.05

@@ -10,6 +10,7 @@ import pufast
 from problems import SIX, logistic_problem
 from pufast import UPUClassifier, estimate_prior
 from pufast._prior import METHODS, km2
+from pufast._solvers.design import Design
 from pufast.datasets import label_positives
 from real_data import load
 
@@ -265,3 +266,16 @@ def test_tice_splits_nodes_with_few_labeled_rows():
     s = y & (np.cumsum(y) <= 11)
     result = estimate_prior(X, s, method="tice", random_state=0)
     assert result.interval[0] < y.mean() < result.prior < y.mean() + 0.15
+
+
+def test_a_very_wide_table_is_judged_on_its_commonest_columns(monkeypatch):
+    rng, widths = np.random.default_rng(0), []
+    truth = rng.random(4000) < 0.3
+    common = rng.random((4000, 40)) < np.where(truth[:, None] == (np.arange(40) < 20), 0.4, 0.1)
+    rare = scipy.sparse.csr_matrix((np.ones(4000), (np.arange(4000), np.arange(4000) * 20)))
+    X = scipy.sparse.hstack([rare, scipy.sparse.csr_matrix(1.0 * common)], "csr")
+    take = Design.take_columns
+    monkeypatch.setattr(Design, "take_columns", lambda *a: widths.append(len(a[1])) or take(*a))
+    found = estimate_prior(X, truth & (rng.random(4000) < 0.3), random_state=0)
+    assert widths == [2**15]
+    assert found.prior == pytest.approx(0.3, abs=0.03)

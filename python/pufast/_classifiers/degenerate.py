@@ -20,7 +20,7 @@ def only_class_of_fit(context: FitContext, fit: Fit, cut: float) -> str | None:
     """`only_class`, without scoring all of a long table where a few rows settle it."""
     labels, size = context.labels, len(context.labels.label)
     if size > _LONG:
-        rows = context.backend.to_device(spaced_rows(size))
+        rows = spaced_rows(size, context.backend.xp)
         rows = rows if labels.weight is None else rows[labels.weight[rows] > 0]
         scores = fit.some_scores(rows) if len(rows) else None
         if scores is not None and 0 < int((scores > cut).sum()) < len(rows):

@@ -39,7 +39,7 @@ def _start(context: FitContext, prior: float, alpha: float) -> CoefficientFit:
 
 def _departs(context: FitContext, fit: CoefficientFit, start: CoefficientFit, prior: float) -> bool:
     """Whether the two put so many rows in different classes that one of them is badly wrong."""
-    rows = context.backend.to_device(spaced_rows(len(context.labels.label)))
+    rows = spaced_rows(len(context.labels.label), context.backend.xp)
     design, weight = fit.feature_map.design.take(rows), context.row_weights[rows]
     differs = (design.scores(fit.theta) > 0) != (design.scores(start.theta) > 0)
     return float((weight * differs).sum()) > min(_DOUBTFUL, prior / 2) * float(weight.sum())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pufast._backend import Backend
-from pufast._utils.typing import Array, Floats, Positions, Table
+from pufast._utils.typing import Array, ArrayModule, Floats, Positions, Table
 
 _CELLS, _FEWEST_ROWS, _SCORED_ROWS = 2**15, 256, 2000
 _MOST_SPARSE, _LEAST_FILLED = 1024, 0.01
@@ -21,9 +21,9 @@ def glimpsed_rows(shape: tuple[int, int], rows: int = _FEWEST_ROWS) -> slice:
     return slice(0, shape[0], max(1, shape[0] // max(rows, _CELLS // shape[1])))
 
 
-def spaced_rows(size: int) -> Positions:
+def spaced_rows(size: int, xp: ArrayModule = np) -> Array:
     """Enough rows to show what a score does on the table."""
-    return np.arange(0, size, 1 + size // _SCORED_ROWS)
+    return xp.arange(0, size, 1 + size // _SCORED_ROWS)
 
 
 def glimpse(backend: Backend, table: Table, columns: Positions, rows: int = _FEWEST_ROWS) -> Array:

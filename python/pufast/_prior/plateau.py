@@ -108,4 +108,4 @@ def find(context: FitContext) -> Share:
     if context.model.is_linear:
         return combine(candidate_scores(context))
     scores, labeled, unlabeled = map(context.backend.to_host, held_out(context))
-    return combine([(scores, labeled, unlabeled)])
+    return combine([(scores.round(9), labeled, unlabeled)])  # or rounding errors would break ties

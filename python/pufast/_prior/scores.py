@@ -24,7 +24,7 @@ _WIDEST_FOR_KERNEL = 2000
 _LINEAR_VARIANCE, _KERNEL_VARIANCE = 2.0, 4.0
 
 # Of a very wide table the commonest columns are used: so many, or those with this share of entries.
-_COMMON_COLUMNS, _COMMON_SHARE = 2**15, 0.8
+_COMMON_COLUMNS, _COMMON_SHARE = 2**15, 0.9
 
 
 def unit_penalty(context: FitContext) -> tuple[FeatureMap, Floats]:

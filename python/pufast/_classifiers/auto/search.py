@@ -175,8 +175,9 @@ class Search:
         for factor, needed, most in () if self.fixed_alpha else _STEPS:
             for _ in range(most):
                 trial = self._judge(best.shape, best.alpha * factor, best.theta, best.by_fold)
-                if factor < 1 and trial.total >= best.total + needed:
+                if trial.total >= best.total + needed and (factor < 1 or trial.shape.gap):
                     # Under a weak penalty, a loose fold remembers the rows that it started with.
+                    # Under a strong one it may be on its way to swapping f with e.
                     trial = self.settle(trial)
                 if trial.total < best.total + needed:
                     break
@@ -199,7 +200,7 @@ class Search:
         points = [point for point in points if point.theta[0, G] < _FALLING]
         return min(points, key=lambda point: point.value).theta if points else None
 
-    def _gaps(self, random: Candidate, alpha: float, usual: Floats) -> list[Candidate]:
+    def _gaps(self, random: Candidate, usual: Floats, alpha: float) -> list[Candidate]:
         """The optimum nearest to random labeling, and another if the propensity may fall."""
         near = self._judge(_GAP, random.alpha, random.theta, random.by_fold)
         if (start := self._falling(alpha, usual)) is None:
@@ -225,9 +226,11 @@ class Search:
         random = self._tune(first)
         if columns is None:
             return [random]
-        others = self._gaps(random, alpha, usual)
-        if columns:  # under a strong penalty, any extra parameter gains by undoing it
-            base, places = random if random.alpha < alpha else first, [T] * len(columns)
+        # Under a strong penalty, any extra parameter gains by undoing it.
+        base = random if random.alpha < alpha else first
+        others = self._gaps(base, usual, alpha)
+        if columns:
+            places = [T] * len(columns)
             start = np.insert(base.theta, places, 0.0, axis=1)
             near = np.insert(base.by_fold, places, 0.0, axis=2)
             others.insert(0, self._judge(Shape(columns=columns), base.alpha, start, near))

@@ -155,7 +155,10 @@ class SecondStage:
             assert problem.free is not None
             problem.free[0, T] = 1.0
             problem = replace(problem, soft=None)
-        point = minimize(problem, np.insert(start, [T] * count, 0.0, axis=1), likelihood.solver)
+        solver = likelihood.solver
+        if count:  # where e starts near 1 its slopes hardly matter, and the first steps gain little
+            solver = replace(solver, least_gain=solver.least_gain / 10)
+        point = minimize(problem, np.insert(start, [T] * count, 0.0, axis=1), solver)
         lines = likelihood.design.coefficients(problem.both(point.theta))
         return Labeling(features, gap, -point.value * likelihood.rows, point.theta, lines)
 
