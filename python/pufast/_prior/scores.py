@@ -76,8 +76,11 @@ def _linear(
     label, weight = on_device(few.label), on_device(few.weight)
     problem, start = likelihood_problem(design, label, weight, penalty[kept] / _LINEAR_VARIANCE)
     folds = [replace(problem, weight=weight) for weight in weights]
+    found = run(minimizing_alike(folds, start, _loose(few)))[:, 0]
+    if len(few.at) == len(rows.at):
+        return [*map(backend.to_host, design.scores_of_each(found))]
     thetas = np.zeros((len(folds), len(penalty)))
-    thetas[:, kept] = run(minimizing_alike(folds, start, _loose(few)))[:, 0]
+    thetas[:, kept] = found
     if 2 * len(rows.at) < whole.shape[0]:
         return [*map(backend.to_host, whole.take(on_device(rows.at)).scores_of_each(thetas))]
     return [values_at(backend, line, rows.at) for line in whole.scores_of_each(thetas)]
