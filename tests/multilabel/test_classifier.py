@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,7 +14,7 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import get_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -132,6 +133,7 @@ def test_a_shared_bias_cancels_among_the_labeled_rows():
         scipy.sparse.coo_matrix,
         scipy.sparse.csr_array,
         pd.DataFrame,
+        lambda Y: pa.table(dict(zip(NAMES, Y.T, strict=True))),
         lambda Y: pd.DataFrame(Y).astype("Int64").replace(0, pd.NA),
         lambda Y: pd.DataFrame(Y).astype(pd.SparseDtype(int, 0)),
         lambda Y: pl.DataFrame(Y, orient="row"),
@@ -195,7 +197,8 @@ def test_a_warning_is_given_once_with_its_labels():
     [
         ({}, Y[:, 0], "a column for each label"),
         ({}, Y[1:], "900 rows, but Y has 899"),
-        ({}, 2 * Y, "Y holds 2"),
+        ({}, [[0, 1], [2]] * 450, "MultiLabelBinarizer"),
+        ({}, Y * [1, 2, 1], "Column 1 of Y holds 2"),
         ({}, Y - np.eye(900, 3, dtype=int) * (1 - Y), r"Y holds (0|-1)"),
         ({}, np.where(Y, "yes", "no"), "Y holds '(yes|no)'"),
         ({}, 0 * Y, "No label can be fitted"),
@@ -254,3 +257,27 @@ def test_it_works_with_scikit_learn():
     search = GridSearchCV(clone(pipeline), grid, cv=3, error_score="raise").fit(X, Y)
     assert search.predict(X).shape == Y.shape
     assert search.best_score_ > 0.8
+
+
+def test_scikit_learn_scores_one_label_the_right_way_up():
+    model = linear(prior=0.3).fit(X, Y[:, :1])
+    assert get_scorer("roc_auc")(model, X, Y[:, :1]) == pytest.approx(model.score(X, Y[:, :1]))
+
+
+def test_numbered_labels_in_another_order_are_not_scored_by_position():
+    frame = pd.DataFrame(Y, columns=[2, 0, 1])
+    with pytest.raises(ValueError, match="but the model has labels 2, 0 and 1"):
+        linear().fit(X, frame).score(X, frame.sort_index(axis=1))
+
+
+@pytest.mark.parametrize("background", BACKGROUNDS)
+def test_a_label_that_lies_in_one_split_does_not_stop_the_others(background):
+    first = np.arange(len(X)) < 450
+    clustered = np.column_stack([Y[:, :2], Y[:, 2] * first])
+    model = linear(background=background, prior="auto", random_state=0)
+    model.set_params(estimator__cv=[(first, ~first), (~first, first)])
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030
+        model.fit(X, clustered)
+    assert str(caught[0].message).startswith("A split of cv has no known positive")
+    assert model.skipped_ == (2,)
+    assert roc_auc_score(TRUTH[:, :2], model.decision_function(X)[:, :2]) > 0.8

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from problems import logistic_problem
-from pufast import NNPUClassifier
+from pufast import AutoPUClassifier, NNPUClassifier
 from pufast._backend.cpu import CpuBackend, CpuMatrix
 from pufast._backend.objectives import RowObjective
 from pufast._models.ensemble import model as ensemble
@@ -82,3 +82,10 @@ def test_a_sweep_grows_one_forest_for_all_its_other_priors(monkeypatch):
     found = sweep_prior(NNPUClassifier(prior=DATA.prior, model="forest"), DATA.X, DATA.s)
     assert len(grown) == 2
     assert (np.diff(found.share_positive) >= 0).all()
+
+
+@pytest.mark.parametrize("model", ["rbf", "forest", "ensemble"])
+def test_the_fits_of_a_sweep_differ_by_their_priors_alone(model):
+    estimator = AutoPUClassifier(prior=DATA.prior, model=model, random_state=0)
+    found = sweep_prior(estimator, DATA.X, DATA.s, [DATA.prior + 1e-6])
+    assert (found.highest_probability - found.lowest_probability).max() < 1e-3

@@ -71,7 +71,7 @@ def test_labels_in_memory_are_not_matched_with_rows_that_dask_has_sorted():
 
 
 @pytest.mark.parametrize("name", ["merge", "sort", "index"])
-def test_the_local_scheduler_forgets_a_shuffle_so_columns_persisted_apart_draw_a_warning(name):
+def test_the_local_scheduler_forgets_a_shuffle_so_columns_persisted_apart_are_refused(name):
     with dask.config.set({"dataframe.shuffle.method": "tasks"}):
         table = SHUFFLES[name]()
         table = table.reset_index(drop=True) if name == "sort" else table
@@ -79,17 +79,18 @@ def test_the_local_scheduler_forgets_a_shuffle_so_columns_persisted_apart_draw_a
         pairs = [
             (X.persist(), y.persist()),
             (X.persist().to_dask_array(lengths=True), y.persist().values),
+            (X.persist(), y.to_dask_array(lengths=True).rechunk(50).persist()),
             (X.to_dask_array().persist(), y.to_dask_array().persist()),
         ]
         whole = table.persist()
     for pair in pairs:
-        with pytest.warns(UserWarning, match="X and y were persisted apart"):
+        with pytest.raises(ValueError, match="X and y were persisted apart"):
             coefficients(*pair)
     coefficients(whole[COLUMNS].to_dask_array(lengths=True), whole["y"].values)
 
 
 @pytest.mark.filterwarnings("error")
-def test_what_is_persisted_apart_with_no_shuffle_draws_no_warning(tmp_path):
+def test_what_is_persisted_apart_with_no_shuffle_is_taken(tmp_path):
     FRAME[[*COLUMNS, "y"]].to_parquet(tmp_path / "0.parquet", index=False)
     files, changed = dd.read_parquet(tmp_path), TABLE.assign(a=TABLE["a"] * 1).fillna(0)
     expected = coefficients(TABLE[COLUMNS], TABLE["y"])

@@ -35,16 +35,20 @@ def _marked(cells: Array, pos_label: object, name: str) -> Array:
             others[:1] if pos_label is None and first not in (0, -1) else others[others != first]
         )
         if len(stray):
+            found = repr(stray[:1].tolist()[0]) + (
+                "" if stray[0] == first else f" beside {first!r}"
+            )
+            mark, rest = (1, "0") if pos_label is None else (pos_label, "one other value")
             raise ValueError(
-                f"{name} holds {stray[:1].tolist()[0]!r}. Give 1 where a row is known to have a "
-                "label, and 0 everywhere else."
+                f"{name} holds {found}. Give {mark!r} where a row is known to have a label, and "
+                f"{rest} everywhere else."
             )
     return marked
 
 
 def label_names(Y: Given, count: int) -> list[Hashable]:
     """A frame's column names, or else the positions."""
-    names = list(getattr(Y, "columns", range(count)))
+    names = list(getattr(Y, "column_names", getattr(Y, "columns", range(count))))
     if len(set(names)) < count:
         repeated = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"Y has more than one column named {repeated!r}. Rename or drop one.")
@@ -64,9 +68,15 @@ def labeled_positions(backend: Backend, Y: Given, size: int, pos_label: object) 
         stored.data = _marked(stored.data, pos_label, "Y")
         stored.eliminate_zeros()
         return np.split(stored.indices.astype(np.intp), stored.indptr[1:-1])
-    cells = np.ma.filled(Y, 0) if isinstance(Y, np.ma.MaskedArray) else np.asarray(Y)
+    try:
+        cells = np.ma.filled(Y, 0) if isinstance(Y, np.ma.MaskedArray) else np.asarray(Y)
+    except ValueError:  # a list of each row's labels
+        cells = np.empty(size)
     _check_shape(cells.shape, size, "Y")
-    return [np.flatnonzero(_marked(column, pos_label, "Y")) for column in cells.T]
+    return [
+        np.flatnonzero(_marked(column, pos_label, f"Column {name!r} of Y"))
+        for name, column in zip(label_names(Y, cells.shape[1]), cells.T, strict=True)
+    ]
 
 
 def label_lines(backend: Backend, cells: Array, size: int) -> Sequence[Array]:

@@ -27,7 +27,7 @@ from pufast._fit.options import FitOptions
 from pufast._fit.typing import Seed
 from pufast._models.contributions import as_dense
 from pufast._multilabel.notices import Notices, named
-from pufast._multilabel.problems import BACKGROUNDS, FEWEST, Problems
+from pufast._multilabel.problems import BACKGROUNDS, Problems
 from pufast._multilabel.ranking import LabelRanking, rank_label
 from pufast._prior import Prior
 from pufast._solvers.steps import Steps
@@ -58,7 +58,7 @@ class MultiLabelPUClassifier(ClassifierMixin, BaseEstimator):
         The share of positives among all rows or, under case-control, in the background.
     device, n_jobs, random_state, verbose
         As for any classifier. These and ``prior`` replace the estimator's own, unless they are left
-        at their defaults.
+        at their defaults. A label whose prior is "auto" or is not given gets the estimator's.
 
     Attributes
     ----------
@@ -72,7 +72,8 @@ class MultiLabelPUClassifier(ClassifierMixin, BaseEstimator):
     prior_ : array of shape (n_labels,)
         The prior that was used. Where none was, it is the share of labeled rows.
     classes_ : array of shape (n_labels,)
-        The labels' positions, as in scikit-learn's multi-label classifiers.
+        The labels' positions, as in scikit-learn's multi-label classifiers. With one label it is
+        [0, 1], which is what its scorers expect.
 
     Examples
     --------
@@ -178,7 +179,7 @@ class MultiLabelPUClassifier(ClassifierMixin, BaseEstimator):
 
     def _keep(self, problems: Problems, models: list[PUClassifier | None]) -> None:
         self.n_features_in_, shares = problems.raw.shape[1], problems.shares()
-        self.estimators_, self.classes_ = models, np.arange(len(models))
+        self.estimators_, self.classes_ = models, np.arange(max(len(models), 2))
         self.labels_ = np.fromiter(problems.names, object, len(models))
         used = [getattr(model, "prior_", None) for model in models]
         self.prior_ = np.array([prior or share for prior, share in zip(used, shares, strict=True)])
@@ -276,7 +277,10 @@ class MultiLabelPUClassifier(ClassifierMixin, BaseEstimator):
         size, count = scores.shape
         labeled = labeled_positions(HOST, Y, size, getattr(self.estimator, "pos_label", None))
         names, known = label_names(Y, len(labeled)), self.labels_.tolist()
-        if len(names) != count or (names != known and list(range(count)) not in (names, known)):
+        by_position = not hasattr(Y, "columns") or (
+            known == list(range(count)) and set(names) != set(known)
+        )
+        if len(names) != count or (names != known and not by_position):
             raise ValueError(f"Y has {named(names)}, but the model has {named(known)}. Use those.")
         weight = as_weights(HOST, 1.0 if sample_weight is None else sample_weight, size)
         assert weight is not None
@@ -298,10 +302,9 @@ def fit_problems(model: MultiLabelPUClassifier, opener: Opener) -> None:
 def _skipped(problems: Problems) -> dict[int, str]:
     """The labels that cannot be fitted, with a warning. If that is all of them, an error."""
     skipped, sentences = dict(problems.shortages()), []
-    for lacking in dict.fromkeys(skipped.values()):
-        names = [problems.names[at] for at, each in skipped.items() if each == lacking]
-        cure = "Add more" if "known" in lacking else "Add more, or choose another background"
-        sentences.append(f"There are under {FEWEST} {lacking} for {named(names)}. {cure}.")
+    for cause in dict.fromkeys(skipped.values()):
+        names = [problems.names[at] for at, each in skipped.items() if each == cause]
+        sentences.append(cause.format(named(names)))
     if len(skipped) == len(problems.names):
         raise ValueError(" ".join(["No label can be fitted.", *sentences]))
     for sentence in sentences:

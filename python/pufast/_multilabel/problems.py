@@ -21,13 +21,17 @@ from pufast._data.table import InputTable, RawTable
 from pufast._data.training import TrainingData
 from pufast._fit.context import FitContext
 from pufast._fit.options import FitOptions
-from pufast._fit.typing import Folds
+from pufast._fit.typing import Folds, Splitter
 from pufast._models.base import Model
 from pufast._utils.typing import Array, Floats, Given, Positions
 
 BACKGROUNDS = ("all", "unlabeled", "labeled")
 FEWEST = 3
 """On each side of a problem. A fold's fit may itself hold a row out."""
+_UNSPLIT = (
+    "A split of cv has no known positive, or no unlabeled row, for {}. Use a splitter that "
+    "stratifies, or give cv a number of folds."
+)
 _CLASSES = Classes(np.array([0, 1]), 1)
 
 
@@ -99,15 +103,19 @@ class Problems:
         kept = self._has_any if self.background == "labeled" else ~self._has_any | self.mask(at)
         return None if kept.all() else np.flatnonzero(kept)
 
-    def has_enough(self, at: int) -> tuple[bool, bool]:
-        """Known positives, and unlabeled rows."""
+    def _sides(self, at: int) -> tuple[Array, Array]:
+        """Masks of the known positives, and of the unlabeled rows, that its fit learns from."""
         rows, mask = self.rows(at), self.mask(at)
         kept = np.ones(len(mask), bool) if self.weight is None else self.weight > 0
         if rows is not None:
             kept &= np.bincount(rows, minlength=len(mask)) > 0
+        return kept & mask, kept & ~mask
+
+    def has_enough(self, at: int) -> tuple[bool, bool]:
+        """Known positives, and unlabeled rows."""
         first, second = (
             np.count_nonzero(side if self.groups is None else np.bincount(self.groups, side))
-            for side in (kept & mask, kept & ~mask)
+            for side in self._sides(at)
         )
         return bool(first >= FEWEST), bool(second >= FEWEST)
 
@@ -147,16 +155,25 @@ class Problems:
         data = replace(whole, table=whole.table.part(rows, labels), labels=labels, groups=None)
         return FitContext.of(data, self.options).model
 
+    def _splits(self, at: int) -> Iterator[tuple[Array, Array]]:
+        """A splitter's masks. It is asked about the whole table, as it would be for one label."""
+        size = self.raw.shape[0]
+        X = self.raw.given if is_pandas(self.raw.given) else np.empty((size, 0))
+        for given in self._splitter.split(X, self.mask(at).astype(int), self.groups):
+            train, test = np.zeros((2, size), bool)
+            train[np.asarray(given[0])] = test[np.asarray(given[1])] = True
+            yield train, test
+
+    @cached_property
+    def _splitter(self) -> Splitter:
+        return check_cv(self.options.cv)
+
     def cv(self, at: int) -> Folds:
-        """The user's. A splitter is asked about the whole table, as it would be for one label."""
-        cv, rows = self.options.cv, self.rows(at)
-        if rows is None or isinstance(cv, Integral):
-            return cv
-        X = self.raw.given if is_pandas(self.raw.given) else np.empty((self.raw.shape[0], 0))
-        splits = check_cv(cv).split(X, self.mask(at).astype(int), self.groups)
-        return [
-            (np.flatnonzero(np.isin(rows, a)), np.flatnonzero(np.isin(rows, b))) for a, b in splits
-        ]
+        """The user's, for the label's own rows."""
+        if isinstance(self.options.cv, Integral):
+            return self.options.cv
+        rows = slice(None) if (own := self.rows(at)) is None else own
+        return [(np.flatnonzero(a[rows]), np.flatnonzero(b[rows])) for a, b in self._splits(at)]
 
     def data(self, at: int) -> tuple[TrainingData, Model, Positions | None]:
         """A label's data, the model whose features it shares, and which of that one's rows."""
@@ -169,9 +186,19 @@ class Problems:
         return data, shared, rows
 
     def shortages(self) -> Iterator[tuple[int, str]]:
-        """Each label that cannot be fitted, with what it lacks."""
+        """Each label that cannot be fitted, with the cause and the cure. It goes in at ``{}``."""
+        units = "" if self.groups is None else "groups with "
         for at in range(len(self.names)):
             labeled, unlabeled = self.has_enough(at)
-            if not (labeled and unlabeled):
-                lacking = "unlabeled rows" if labeled else "known positives"
-                yield at, lacking if self.groups is None else f"groups with {lacking}"
+            if not labeled:
+                yield at, f"There are under {FEWEST} {units}known positives for {{}}. Add more."
+            elif not unlabeled:
+                cure = "Add more, or choose another background."
+                yield at, f"There are under {FEWEST} {units}unlabeled rows for {{}}. {cure}"
+            elif not isinstance(self.options.cv, Integral) and not self._suits_splits(at):
+                yield at, _UNSPLIT
+
+    def _suits_splits(self, at: int) -> bool:
+        trains, tests = zip(*self._splits(at), strict=True)
+        parts = *trains, np.any(tests, axis=0)
+        return all((part & side).any() for side in self._sides(at) for part in parts)

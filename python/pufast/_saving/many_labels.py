@@ -61,7 +61,10 @@ def _check(model: MultiLabelPUClassifier, sizes: Sizes) -> None:
     count = len(model.labels_)
     require(model.labels_.dtype == object, "its labels are not an array of objects")
     require(len(set(model.labels_)) == count, "a label is repeated")
-    require((model.classes_ == np.arange(count)).all(), "its classes are not its labels' positions")
+    require(
+        np.array_equal(model.classes_, np.arange(max(count, 2))),
+        "its classes are not its labels' positions",
+    )
     names = list(getattr(model, "feature_names_in_", ()))
     for member, prior in zip(model.estimators_, model.prior_, strict=True):
         if member is None:
@@ -80,7 +83,7 @@ def entry(argument: Plain, columns: Fields, methods: list[str], settings: list[s
         "estimator": OrAbsent(OrNone(Is(tuple(settings)))),
         "prior": OrAbsent(replace(argument, tags=(*argument.tags, BY_LABEL))),
         "labels_": _Names("labels", object),
-        "classes_": Array("labels", "int32 int64", 0),
+        "classes_": Array("classes", "int32 int64", 0),
         "prior_": Array("labels", low=SHARE.low, high=SHARE.high),
         "estimators_": _Members(tuple(methods)),
     }

@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 from dask.typing import Key
 
-from pufast._utils.warn import warn
 from pufast.dask._graphs import Collection, Graph
 
 if TYPE_CHECKING:
@@ -83,7 +82,6 @@ def _shuffles_behind(keys: list[Key], dask_scheduler: Scheduler) -> set[str]:
 
 def _is_from_frame(key: Key, value: object) -> bool:
     """Whether a graph's entry is a partition of a frame, which was computed and kept."""
-    value = getattr(value, "value", value) if type(value).__name__ == "DataNode" else value
     as_array = isinstance(value, np.ndarray) and _FRAME_AS_ARRAY.search(_name(key))
     return bool(as_array or isinstance(value, pd.DataFrame | pd.Series))
 
@@ -133,11 +131,24 @@ class Provenance:
         return set(futures[0].client.run_on_scheduler(_shuffles_behind, keys))
 
     @cached_property
+    def _entries(self) -> dict[Key, object]:
+        graph = {} if self.collection is None else dict(self.collection.__dask_graph__())
+        return {
+            key: value.value if type(value).__name__ == "DataNode" else value
+            for key, value in graph.items()
+        }
+
+    @property
     def without_history(self) -> set[str]:
         """The names of its frames that the local scheduler persisted, which forgets their past."""
-        graph = {} if self.collection is None else dict(self.collection.__dask_graph__())
-        names = {_name(key) for key, value in graph.items() if _is_from_frame(key, value)}
+        names = {_name(key) for key, value in self._entries.items() if _is_from_frame(key, value)}
         return {name for name in names if not _READER.match(name)}
+
+    @property
+    def is_kept_array(self) -> bool:
+        """Whether it is an array that the local scheduler persisted, and so may be of any past."""
+        kept = (key for key, value in self._entries.items() if isinstance(value, np.ndarray))
+        return any(not _name(key).startswith(("array-", "original-")) for key in kept)
 
 
 def check_alignment(X: Provenance, other: Provenance) -> None:
@@ -157,9 +168,11 @@ def check_alignment(X: Provenance, other: Provenance) -> None:
             f"drop_duplicates, and no index shows that their rows have the same order. {_CURE}"
         )
     first, second = X.without_history, other.without_history
-    if first and second and first.isdisjoint(second):
-        warn(
+    in_doubt = (first and (second or other.is_kept_array)) or (second and X.is_kept_array)
+    if in_doubt and first.isdisjoint(second):
+        raise ValueError(
             f"{both} were persisted apart, and no index shows that their rows have the same "
-            "order. After a merge, a sort, set_index or drop_duplicates they may not, and the "
-            "fit is then wrong. Persist the whole frame before you select its columns."
+            "order. After a merge, a sort, set_index or drop_duplicates they may not. Persist the "
+            "whole frame before you select its columns. If you know that they match, compute "
+            f"{other.name} and give it as an array."
         )

@@ -222,14 +222,19 @@ def sweep_prior(
     def likeliest(key: Floats) -> Array:
         return np.argsort(-key[rows], kind="stable")[:top]
 
-    leaders, stable, table = likeliest(central[2]), np.ones(size, bool), []
-    lowest = highest = central[1]
+    # Fits that share a table draw other random numbers than one alone, so a reference that was
+    # given is fitted again beside them.
+    again = model is last and (not isinstance(last.prior, str) or last.label_frequency is not None)
     with inner_fits(), warnings.catch_warnings():
         # The result shows that, and it is no fault at either end.
         warnings.filterwarnings("ignore", ".*predicts one class only")
-        refits = iter(_refits(model, grid[grid != reference], X, y, keywords))
+        wanted = grid if again else grid[grid != reference]
+        refits = dict(zip(wanted, _refits(model, wanted, X, y, keywords), strict=True))
+    central = answers(refits[reference]) if again else central
+    leaders, stable, table = likeliest(central[2]), np.ones(size, bool), []
+    lowest = highest = central[1]
     for prior in grid:
-        score, probability, key = central if prior == reference else answers(next(refits))
+        score, probability, key = central if prior == reference else answers(refits[prior])
         same = (score > 0) == (central[0] > 0)
         lowest, highest = np.minimum(lowest, probability), np.maximum(highest, probability)
         stable &= same

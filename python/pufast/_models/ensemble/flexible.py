@@ -48,7 +48,7 @@ class FlexibleModel(Model):
     @cached_property
     def host_rows(self) -> HostRows:
         if self._twin is not None:
-            return self._twin.host_rows
+            return self._twin.host_rows.with_rng(self.data.rng)
         own = HostRows.of(self.data, self.options.solver.announce)
         if self._whole is None or (prepared := self._whole[0].prepared) is None:
             return own

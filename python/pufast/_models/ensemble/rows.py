@@ -1,7 +1,7 @@
 """The rows that an ensemble learns from, on the host."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 
@@ -121,6 +121,12 @@ class HostRows:
             features, table = self.prepared.features, self.prepared.smooth[at[order]]
         table = self.backend.pack_if_sparse(table)
         return SmoothSample(at[order], weight, 2 * labeled, features, table)
+
+    def with_rng(self, rng: np.random.Generator) -> "HostRows":
+        """The same folds and sample, for a fit that is to make its own further draws."""
+        twin = replace(self, rng=rng)
+        vars(twin).update(units=self.units, holdout=self.holdout, smooth_sample=self.smooth_sample)
+        return twin
 
     def smooth_at(self, rows: Positions) -> Table:
         """The smooth features of some rows."""
