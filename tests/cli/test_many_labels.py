@@ -110,6 +110,20 @@ def test_a_row_where_a_label_was_recorded_is_not_its_candidate(pufast, wide):
     assert long.equals(listed(pufast(f"rank {WIDE}")).drop(columns=LABELS))
 
 
+def test_a_record_with_a_rows_id_is_that_row_though_it_was_rounded(pufast, wide):
+    wide.drop(columns=LABELS).to_csv("sites.csv", index=False)
+    exact = listed(pufast(f"rank {LONG} --id site"))
+    pd.read_csv("records.csv").round(2).to_csv("records.csv", index=False)
+    assert listed(pufast(f"rank {LONG} --id site")).equals(exact)
+
+
+def test_records_of_ids_alone_are_not_sent_to_a_flag_that_would_merge_their_labels(pufast):
+    pd.read_csv("records.csv")[["site", "species"]].to_csv("records.csv", index=False)
+    run = pufast(f"rank {LONG} --id site")
+    assert run.status == 2
+    assert "name them in --labels" in run.err
+
+
 def test_features_that_name_no_place_merge_records_only_by_id(pufast, wide):
     for path in ("records.csv", "sites.csv"):
         table = pd.read_csv(path)
@@ -123,12 +137,17 @@ def test_features_that_name_no_place_merge_records_only_by_id(pufast, wide):
 
 def test_doubtful_records_are_named(pufast, wide):
     records = pd.read_csv("records.csv")
-    records.loc[[0, 1, 2], "species"] = None, "Oak", " oak "
+    records.loc[[0, 1, 2, len(records) - 1], "species"] = None, "Oak", " oak ", "rare|pine"
     records.loc[5, "site"] = "s250"
     records.to_csv("records.csv", index=False)
     facts = pufast(f"fit {LONG} --id site --out m.pufast --json").json
     assert facts["labels"][0]["n_labeled"] == wide.oak.sum() - 2
-    for words in ("blank in 1 record, first in data row 1", "'Oak', 'oak'", "other features"):
+    for words in (
+        "blank or NA in 1 record, first in data row 1",
+        "'Oak', 'oak'",
+        "join several labels: 'rare|pine'",
+        "--drop: 'heat'",
+    ):
         assert any(words in text for text in facts["warnings"])
 
 

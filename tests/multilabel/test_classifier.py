@@ -281,3 +281,17 @@ def test_a_label_that_lies_in_one_split_does_not_stop_the_others(background):
     assert str(caught[0].message).startswith("A split of cv has no known positive")
     assert model.skipped_ == (2,)
     assert roc_auc_score(TRUTH[:, :2], model.decision_function(X)[:, :2]) > 0.8
+
+
+def test_a_column_that_only_parts_the_labels_from_each_other_is_no_leak():
+    truth = np.column_stack([X[:, 0] > 0.8, X[:, 0] < -0.8])
+    seen = truth & (np.arange(len(X)) % 3 == 0)[:, None]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        found = linear(prior=0.05, background="labeled").fit_rank(X, seen)
+        honest = len(caught)
+        linear(prior=0.05, background="labeled").fit(np.column_stack([X, seen[:, 0]]), seen)
+    leaks = ["gives the label away" in str(each.message) for each in caught]
+    assert not any(leaks[:honest])
+    assert any(leaks[honest:])
+    assert "rows with another label only" in repr(found[0])

@@ -202,7 +202,9 @@ def _build(options: Namespace, main: TableSource, positives: TableSource | None)
     unused = {*dropped, *targets, *filter(None, (identifier, group))}
     unused |= {name for source in sources for name in source.names if is_added(name)}
     names = [name for name in main.names if name not in unused]
-    if positives is not None:
+    if records is not None:
+        records.refuse_without_features(main, names)
+    elif positives is not None:
         refuse_id_list(main, positives, identifier)
     for source in [] if options.keep_totals else sources:
         drop_totals(source, [name for name in (identifier, group, records and records.by) if name])

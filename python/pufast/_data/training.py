@@ -1,6 +1,6 @@
 """The checked rows that one fit learns from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
@@ -31,6 +31,8 @@ class TrainingData:
     rng: np.random.Generator
     origin: "TrainingData | None" = field(default=None, kw_only=True)
     """The same rows in the user's own columns, which say what rows are copies."""
+    leaks_in: "Callable[[], TrainingData] | None" = field(default=None, kw_only=True)
+    """The rows in which to look for a leak, if these are too select to show one."""
 
     @cached_property
     def _copies(self) -> Copies | None:
@@ -56,7 +58,9 @@ class TrainingData:
         table = self.table
         if self.backend.name != "cpu" or self.backend.is_spread(self.labels.label):
             return
-        if table.raw.mixed is not None:
+        if self.leaks_in is not None:
+            self.leaks_in().warn_of_leaks()
+        elif table.raw.mixed is not None:
             if not warn_of_leaks(table.raw.mixed, self.labels, table.names) and table.words:
                 assert table.encoder is not None
                 names = np.array(table.encoder.names, object)[table.encoder.is_word(coded=False)]

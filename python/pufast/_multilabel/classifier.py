@@ -281,7 +281,9 @@ class MultiLabelPUClassifier(ClassifierMixin, BaseEstimator):
             known == list(range(count)) and set(names) != set(known)
         )
         if len(names) != count or (names != known and not by_position):
-            raise ValueError(f"Y has {named(names)}, but the model has {named(known)}. Use those.")
+            raise ValueError(
+                f"Y has {named(names)}, but the model has {named(known)}. Use those, in that order."
+            )
         weight = as_weights(HOST, 1.0 if sample_weight is None else sample_weight, size)
         assert weight is not None
         areas = []

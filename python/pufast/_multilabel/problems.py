@@ -177,13 +177,18 @@ class Problems:
 
     def data(self, at: int) -> tuple[TrainingData, Model, Positions | None]:
         """A label's data, the model whose features it shares, and which of that one's rows."""
-        rows, shared = self.rows(at), self.whole.model
+
+        def whole() -> TrainingData:
+            """Against other labels alone, an honest column may well tell a label apart."""
+            return replace(self.whole.model.data, labels=self._labels(self.mask(at), None))
+
+        rows, shared, leaks_in = self.rows(at), self.whole.model, None
         labels, groups = self._labels(self.mask(at), rows), self._groups_at(rows)
         if rows is not None and self.background == "labeled":
-            shared, rows = self._among_labeled, None
+            shared, rows, leaks_in = self._among_labeled, None, whole
         table = shared.data.table if rows is None else shared.data.table.part(rows, labels)
         data = replace(shared.data, table=table, labels=labels, groups=groups, cv=self.cv(at))
-        return data, shared, rows
+        return replace(data, leaks_in=leaks_in), shared, rows
 
     def shortages(self) -> Iterator[tuple[int, str]]:
         """Each label that cannot be fitted, with the cause and the cure. It goes in at ``{}``."""
@@ -193,7 +198,7 @@ class Problems:
             if not labeled:
                 yield at, f"There are under {FEWEST} {units}known positives for {{}}. Add more."
             elif not unlabeled:
-                cure = "Add more, or choose another background."
+                cure = "Add more rows or labels, or choose another background."
                 yield at, f"There are under {FEWEST} {units}unlabeled rows for {{}}. {cure}"
             elif not isinstance(self.options.cv, Integral) and not self._suits_splits(at):
                 yield at, _UNSPLIT

@@ -11,6 +11,7 @@ from pufast._data.leaks import inner_fits
 from pufast._data.pu_labels import PULabels
 from pufast._models.base import Fit
 from pufast._multilabel.problems import Problems
+from pufast._review.count import OF_BACKGROUND, Count
 from pufast._review.out_of_fold import held_out_by_fit, holds_out_all, out_of_fold, warn_of_luck
 from pufast._review.review import SUREST, Review
 from pufast._review.rows import as_indexable
@@ -18,7 +19,7 @@ from pufast._utils.typing import Floats, Positions
 from pufast._utils.warn import kept_back
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LabelRanking:
     """What `MultiLabelPUClassifier.fit_rank` gives for each label, and describes."""
 
@@ -29,6 +30,12 @@ class LabelRanking:
     interval: tuple[float, float]
     basis: str
     caveats: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        first = ", ".join(map(str, self.order[:5])) + ", ..." * (len(self.order) > 5)
+        count = Count(self.n_hidden, self.interval, self.basis, self.caveats, "")
+        lines = [f"Hidden positives in its background: {count.headline}.", *self.caveats]
+        return "\n".join([f"Ranking of {len(self.order):,} rows: {first}", *lines])
 
 
 def rank_label(
@@ -59,8 +66,10 @@ def rank_label(
             score[outside] = HOST.to_host(model.decision_function(others))
             if held.hidden is not None:
                 hidden[outside] = HOST.to_host(model.hidden_positive_proba(others))
+    partial = problems.background == "labeled" and len(outside) > 0
+    caveats = (OF_BACKGROUND,) * partial + count.caveats
     order = replace(held, labeled=mask, score=score, hidden=hidden).order()
     probability = None if held.hidden is None else np.where(mask, 1.0, np.minimum(hidden, SUREST))
     return LabelRanking(
-        order, score, probability, count.n_hidden, count.interval, count.basis, count.caveats
+        order, score, probability, count.n_hidden, count.interval, count.basis, caveats
     )

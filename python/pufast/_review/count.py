@@ -21,6 +21,7 @@ NEARLY_ALL = (
     "kind of positive was nearly always labeled and others hardly ever."
 )
 FEW = "There are very few known positives, and a count from so few is often far off."
+OF_BACKGROUND = "The count is of the rows with another label only. The list may hold many more."
 GIVEN = "The count follows from the share that was given, and is exactly as right as that."
 FROM_THE_TOP = "The checked rows were not drawn at random, so they cannot show what lies far below."
 REFUTED = "More positives have been found than the given share allows, so it was set aside."

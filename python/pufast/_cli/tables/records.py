@@ -1,5 +1,7 @@
 """A long file of records, each of which names its label, as a table with a column for each."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,21 @@ from pufast._cli.tables.ids import ids_of
 from pufast._cli.tables.messages import UsageError, counted, listed, notify, quoted
 from pufast._cli.tables.source import MAX_COLUMNS, TableSource, key
 from pufast._utils.typing import Positions
+
+_TAGS = re.compile(r"\s*[|;,]\s*")
+_ROUNDING = 0.01  # of a column's spread
+
+
+def _differing(X: pd.DataFrame, first: Positions, second: Positions) -> pd.DataFrame:
+    """For each pair of rows, whether each column differs by more than rounding."""
+    found = {}
+    for name, column in X.items():
+        numbers = pd.factorize(column)[0]
+        found[name] = numbers[first] != numbers[second]
+        if column.dtype.kind == "f":
+            gap = np.abs(column.to_numpy()[first] - column.to_numpy()[second])
+            found[name] &= ~(gap <= _ROUNDING * column.std())
+    return pd.DataFrame(found)
 
 
 def _numbered(frame: pd.DataFrame) -> Positions:
@@ -28,6 +45,14 @@ class Records:
         labels = cells.categories().to_pandas().array.take(cells.codes)
         return labels.reorder_categories(sorted(labels.categories))
 
+    def refuse_without_features(self, others: TableSource, features: list[str]) -> None:
+        if not any(map(self.source.match, features)):
+            raise UsageError(
+                f"{self.source.path} has none of the columns to learn from in {others.path}. Give "
+                "each record those columns; or add a column for each label to that table, and "
+                "name them in --labels."
+            )
+
     def drop_unnamed(self) -> None:
         """Leaves the source without the records that name no label."""
         labels, where = self._labels(), f"--by: column {quoted(self.by)} of {self.source.path}"
@@ -40,10 +65,16 @@ class Records:
             )
         if blank.any():
             notify(
-                f"{where} is blank in {counted(int(blank.sum()), 'record')}, first in data row "
+                f"{where} is blank or NA in {counted(int(blank.sum()), 'record')}, first in data row "
                 f"{int(blank.argmax()) + 1:,}. Such records are left out."
             )
             self.source.whole = self.source.load().filter(~blank)
+        joined = [name for name in names if (tag := _TAGS.split(name)[0]) != name and tag in names]
+        if joined:
+            notify(
+                f"{where} has names that seem to join several labels: {listed(joined, 3)}. "
+                "Each is a label of its own. To count its parts, give each part a record."
+            )
         if len(alike := names[names.map(key).duplicated(keep=False)]):
             notify(
                 f"{where} has names that differ only in case or spaces: "
@@ -74,12 +105,19 @@ class Records:
             notify(f"{equal}records count as one place only if they also share their --id.")
             return _numbered(pd.DataFrame({"place": places, "id": np.where(ids < 0, alone, ids)}))
         if ids is not None:
-            twice = (ids[:size] >= 0) & np.isin(ids[:size], ids[size:])
-            if count := int((twice & ~np.isin(places[:size], places[size:])).sum()):
+            named, rows = np.unique(ids[:size], return_index=True)
+            twice = size + np.flatnonzero((ids[size:] >= 0) & np.isin(ids[size:], named))
+            twice = twice[~np.isin(places[twice], places[:size])]
+            rows = rows[np.searchsorted(named, ids[twice])]
+            differs = _differing(X, twice, rows)
+            apart = differs.any(axis=1).to_numpy()
+            places[twice[~apart]] = places[rows[~apart]]
+            if count := len(set(rows[apart])):
                 notify(
                     f"By {quoted(identifier)}, {count:,} of the rows of {others.path} are also in "
                     f"{self.source.path}, but with other features, so they count as other places. "
-                    "If they are the same, give the columns that differ to --drop."
+                    "If they are the same, give the columns that differ to --drop: "
+                    f"{listed(list(X.columns[differs.any()]))}."
                 )
         return places
 
@@ -100,12 +138,12 @@ class Records:
         if (count := len(np.unique(places[size:]))) < len(labels):
             notify(
                 f"The {len(labels):,} records of {self.source.path} are of "
-                f"{counted(count, 'place')}. Records whose features are equal are merged into one "
-                "row, which has all their labels."
+                f"{counted(count, 'place')}. The records of a place are merged into one row, which "
+                "has all their labels."
             )
         if count := int(Y[:size].any(axis=1).sum()):
             notify(
-                f"{count:,} of the rows of {others.path} equal a record in every feature. Such a "
+                f"{count:,} of the rows of {others.path} are the place of a record. Such a "
                 "row has that record's label, and is not in that label's list."
             )
         return rows, pd.DataFrame(Y, columns=list(labels.categories))
