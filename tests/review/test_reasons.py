@@ -1,6 +1,7 @@
 """Reasons name what raised a row, in the user's words, and nothing that is no evidence."""
 
 import datetime as dt
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import scipy.sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+import pufast
 from pufast import WPUClassifier
 from pufast._review.reasons import Reason, affordable_rows, reasons
 
@@ -147,3 +149,15 @@ def test_fewer_rows_are_affordable_in_a_wide_table_and_none_with_an_estimator():
     assert huge == 100
     assert affordable_rows(model, scipy.sparse.eye(10**5)) > wide
     assert affordable_rows(fit(X, estimator=LogisticRegression()), X) == 0
+
+
+def test_the_reasons_of_a_ranking_do_not_repeat_its_warnings():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    y = (X[:, 0] > 0.5) & (rng.random(400) < 0.5)
+    X[::20, 1] = -9999
+    with pytest.warns(UserWarning, match="9,?999"):
+        found = pufast.rank(X, y, prior=0.3, model="linear", random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert len(found.reasons([0, 20])) == 2

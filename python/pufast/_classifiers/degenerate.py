@@ -1,6 +1,6 @@
 """The signs that a fit is of no use, though its solver converged."""
 
-from pufast._data.glimpse import spaced_rows
+from pufast._data.glimpse import scored_rows
 from pufast._data.pu_labels import PULabels
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit
@@ -20,7 +20,7 @@ def only_class_of_fit(context: FitContext, fit: Fit, cut: float) -> str | None:
     """`only_class`, without scoring all of a long table where a few rows settle it."""
     labels, size = context.labels, len(context.labels.label)
     if size > _LONG:
-        rows = spaced_rows(size, context.backend.xp)
+        rows = scored_rows(size, context.backend.xp)
         rows = rows if labels.weight is None else rows[labels.weight[rows] > 0]
         scores = fit.some_scores(rows) if len(rows) else None
         if scores is not None and 0 < int((scores > cut).sum()) < len(rows):

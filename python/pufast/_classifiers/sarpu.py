@@ -13,7 +13,7 @@ from pufast._classifiers.free_fit import explains_labels
 from pufast._classifiers.risk import effective_rows
 from pufast._data import stored
 from pufast._data.arrays import as_vector_or_constant, check_propensity
-from pufast._data.glimpse import spaced_rows
+from pufast._data.glimpse import scored_rows
 from pufast._data.params import check_number
 from pufast._fit.context import FitContext
 from pufast._models.base import Fit, Risk
@@ -39,7 +39,7 @@ def _start(context: FitContext, prior: float, alpha: float) -> CoefficientFit:
 
 def _departs(context: FitContext, fit: CoefficientFit, start: CoefficientFit, prior: float) -> bool:
     """Whether the two put so many rows in different classes that one of them is badly wrong."""
-    rows = spaced_rows(len(context.labels.label), context.backend.xp)
+    rows = scored_rows(len(context.labels.label), context.backend.xp)
     design, weight = fit.feature_map.design.take(rows), context.row_weights[rows]
     differs = (design.scores(fit.theta) > 0) != (design.scores(start.theta) > 0)
     return float((weight * differs).sum()) > min(_DOUBTFUL, prior / 2) * float(weight.sum())

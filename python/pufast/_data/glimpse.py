@@ -21,7 +21,7 @@ def glimpsed_rows(shape: tuple[int, int], rows: int = _FEWEST_ROWS) -> slice:
     return slice(0, shape[0], max(1, shape[0] // max(rows, _CELLS // shape[1])))
 
 
-def spaced_rows(size: int, xp: ArrayModule = np) -> Array:
+def scored_rows(size: int, xp: ArrayModule = np) -> Array:
     """Enough rows to show what a score does on the table."""
     return xp.arange(0, size, 1 + size // _SCORED_ROWS)
 

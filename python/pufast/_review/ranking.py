@@ -13,6 +13,7 @@ from pufast._review.review import Review, read_checks, review_of
 from pufast._review.rows import as_indexable
 from pufast._utils.progress import shown_if_slow
 from pufast._utils.typing import Floats, Given, Positions
+from pufast._utils.warn import kept_back
 
 
 class Ranking:
@@ -45,7 +46,8 @@ class Ranking:
 
         Each has ``column``, ``value`` and ``contribution``, and prints as "amount 6,564: high".
         """
-        return reasons(self.model, self._review.X, rows, n)
+        with kept_back([]):  # the fit has warned of what is in these rows
+            return reasons(self.model, self._review.X, rows, n)
 
     def draw_audit(self, size: int, *, random_state: Seed = None) -> Audit:
         """A stratified random sample of ``order``. Check every one of its ``rows``.

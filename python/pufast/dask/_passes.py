@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from pufast._backend.cpu import CpuKernels, CpuMatrix
 from pufast._backend.matrix import Pass, RiskPass, Sums
 from pufast._backend.objectives import RowObjective
-from pufast._data.glimpse import glimpsed_rows, spaced_rows
+from pufast._data.glimpse import glimpsed_rows, scored_rows
 from pufast._utils.typing import Array, Floats, Table
 from pufast.dask._recipes import Here
 from pufast.dask._rows import ClusterRows, apply, on_cluster, reduce
@@ -118,7 +118,7 @@ class ClusterMatrix:
     def column_moments(self, weight: Array | None = None) -> Floats:
         """This read also brings the evenly spaced rows that a fit goes on to look at."""
         table = cast(ClusterRows, self._on[0])
-        rows = np.union1d(np.r_[glimpsed_rows(self.shape)], spaced_rows(self.shape[0]))
+        rows = np.union1d(np.r_[glimpsed_rows(self.shape)], scored_rows(self.shape[0]))
         return table.sum_and_keep(rows, _pass, *self._on[1:], "column_moments", weight)
 
     def in_single(self) -> None:

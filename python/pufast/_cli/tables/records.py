@@ -65,8 +65,8 @@ class Records:
             )
         if blank.any():
             notify(
-                f"{where} is blank or NA in {counted(int(blank.sum()), 'record')}, first in data row "
-                f"{int(blank.argmax()) + 1:,}. Such records are left out."
+                f"{where} is blank or NA in {counted(int(blank.sum()), 'record')}, first in "
+                f"data row {int(blank.argmax()) + 1:,}. Such records are left out."
             )
             self.source.whole = self.source.load().filter(~blank)
         joined = [name for name in names if (tag := _TAGS.split(name)[0]) != name and tag in names]

@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 from pufast._backend import Backend
 from pufast._data.counts import are_counts
 from pufast._data.glimpse import quantiles
+from pufast._models.contributions import as_dense
 from pufast._utils.typing import Array, Floats, Positions, Table
 
 CENTRE, SCALE, LOW, HIGH, FACTOR, FILL = range(6)
@@ -19,10 +20,6 @@ _TAIL = 0.002  # the share of values at each end that may be stray
 _STRAIGHT = 100.0  # at this scale, asinh is a straight line over the weights of words
 _WORDS_VARIANCE = 4.0  # of all the words together, for each of the user's columns
 _CURVE_ROWS = 8000
-
-
-def _dense(table: Table) -> Floats:
-    return np.asarray(table if isinstance(table, np.ndarray) else table.toarray(), float)
 
 
 def _curves(values: Floats) -> Floats:
@@ -103,10 +100,10 @@ class SmoothFeatures:
         if counts := are_counts(rare):
             curves = _word_curves(columns, values, rows, width)
         else:
-            curves = _curves(np.ascontiguousarray(_dense(table[:: 1 + rows // _CURVE_ROWS]).T))
+            curves = _curves(np.ascontiguousarray(as_dense(table[:: 1 + rows // _CURVE_ROWS]).T))
         curves[FACTOR, list(categorical)] = 0.0
         marked = np.union1d(gaps, categorical).astype(np.intp)
-        codes = np.nan_to_num(_dense(table[:, marked]), nan=-1).max(axis=0, initial=-1) + 1
+        codes = np.nan_to_num(as_dense(table[:, marked]), nan=-1).max(axis=0, initial=-1) + 1
         levels = np.where(np.isin(marked, categorical), codes, 0).astype(np.intp)
         return cls(curves, marked, levels, counts)
 
@@ -130,7 +127,7 @@ class SmoothFeatures:
         return (self._bent(values, columns) - self._at_zero[columns]) * self.curves[FACTOR, columns]
 
     def _indicators(self, table: Table) -> Table:
-        codes, starts = _dense(table[:, self.marked]), np.append(0, np.cumsum(self.levels + 1))
+        codes, starts = as_dense(table[:, self.marked]), np.append(0, np.cumsum(self.levels + 1))
         gap = np.isnan(codes)
         row, column = np.nonzero(gap | ((codes >= 0) & (codes < self.levels)))
         places = starts[column] + np.where(gap, self.levels, codes)[row, column].astype(int)
@@ -148,7 +145,7 @@ class SmoothFeatures:
         if len(self.marked):
             marks = self._indicators(table)
             if isinstance(features, np.ndarray) and marks.shape[1] <= 8 * features.shape[1]:
-                features = np.hstack([features, _dense(marks)])
+                features = np.hstack([features, as_dense(marks)])
             else:
                 features = scipy.sparse.hstack([scipy.sparse.csr_matrix(features), marks], "csr")
         return normalize(features, copy=False) if self.unit_length else features
