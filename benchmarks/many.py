@@ -189,17 +189,20 @@ def yeast():
 @suite.case
 def more_labels():
     """2,000 generated rows of 20 columns, and labels that each follow a direction of their own.
-    The target is a time for each label no longer than with 10 labels, to within a tenth for
-    noise."""
+    Fits of 10 and of 100 labels are repeated until they have covered 300. The target is a time for
+    each label no longer than with 10 labels, to within a tenth for noise."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 20))
     Y = rng.random((2000, 1000)) < 0.3 * expit(X @ rng.normal(size=(20, 1000)) - 4)
+
+    def seconds_for_each(estimator, count):
+        starts = range(0, max(count, 300), count)
+        fits = (partial(fitted, X, Y[:, at : at + count], estimator=estimator) for at in starts)
+        return np.mean([measure(fit, budget=0, pause=0).seconds for fit in fits]) / count
+
     lines = []
     for name, estimator in {"The default": None, "`UPUClassifier()`": UPUClassifier()}.items():
-        each = [
-            measure(lambda k=k, e=estimator: fitted(X, Y[:, :k], estimator=e) and None).seconds / k
-            for k in (10, 100, 1000)
-        ]
+        each = [seconds_for_each(estimator, count) for count in (10, 100, 1000)]
         lines.append(
             [name, *(f"{1000 * t:.1f}" for t in each), verdict(max(each) <= 1.1 * each[0])]
         )

@@ -142,7 +142,7 @@ def candidate_scores(
     check_sides(sides)
     groups = None if context.dependent is None else context.dependent[rows.at]
 
-    models = [(_linear, max(3000, 30 * width)), (_kernel, 1000)]
+    models = [(_linear, max(3000, 30 * width)), (_kernel, 2000)]
     found, context = [], _tamed(context)
     for model, size in models[: 1 + (kernel and width <= _WIDEST_FOR_KERNEL)]:
         few, scores = rows.draw(context, size, 3 * size), np.zeros(len(rows.at))
