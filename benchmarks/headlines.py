@@ -83,10 +83,21 @@ def accuracy(items):
 
 
 def cluster(items):
-    (peak,) = rows(items, "B")
+    precision = column(items, "Average precision")
     return (
-        f"On {column(items, 'Answer')['A plain read']}, a Dask worker needs at most "
-        f"{format_figure(peak.ours, 'B')}."
+        "Workers with less memory than the table rank ten million rows with an average precision "
+        f"of {precision['On the cluster']}. One machine gets {precision['On one machine']}."
+    )
+
+
+def many(items):
+    means = column(items, "Among unlabeled rows")
+    ours = means.pop("pufast")
+    shared = [row for row in rows(items) if row.work.startswith("32 problems")]
+    return (
+        f"One pass for 32 problems is {ratios(shared)} than 32 passes. On yeast genes, mean "
+        f"average precision is {ours}, and the best other method's is "
+        f"{max(means.values(), key=number)}."
     )
 
 
@@ -223,6 +234,7 @@ HEADLINES = {
     "accuracy": accuracy,
     "files": growth,
     "cluster": cluster,
+    "many": many,
     "ranking": ranking,
     "ranking_speed": against("scikit-learn and LightGBM"),
     "counting": counting,
