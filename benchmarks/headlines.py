@@ -2,7 +2,6 @@
 
 import sys
 
-from figures import format_figure
 from layout import cost, cost_in_words
 from records import Row, Table
 

@@ -58,7 +58,7 @@ def one_pass():
         error = np.abs(ours.result[1].T - apart.result).max() / np.abs(apart.result).max()
         yield Row(
             f"32 problems, labels of type {np.dtype(kind)}",
-            *(ours.seconds, "32 calls", apart.seconds, times_faster(4)),
+            *(ours.seconds, "a call for each", apart.seconds, times_faster(4)),
             f"gradients differ by {error:.0e}",
             sound=bool(error < 1e-4),
         )
