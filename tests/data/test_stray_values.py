@@ -209,3 +209,13 @@ def test_a_typo_leaves_the_default_prior_alone_and_other_methods_name_it():
     assert typo == pytest.approx(clean, abs=0.02)
     with pytest.warns(UserWarning, match="variance of column 0 of X"):
         pufast.estimate_prior(WILD["typo"], S, method="bbe")
+
+
+def test_a_wide_table_is_checked_to_its_last_column():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 4200)), np.arange(200) < 60
+    X[::10, 4199], X[::50, 4198], X[:, 4197] = -9999, 1e6, y
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030
+        pufast.UPUClassifier(prior=0.5).fit(X, y)
+    for column, words in [(4199, "missing"), (4198, "extreme"), (4197, "gives the label away")]:
+        assert any(str(column) in (text := str(each.message)) and words in text for each in caught)

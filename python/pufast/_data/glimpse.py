@@ -6,6 +6,7 @@ from pufast._backend import Backend
 from pufast._utils.typing import Array, ArrayModule, Floats, Positions, Table
 
 _CELLS, _FEWEST_ROWS, _SCORED_ROWS = 2**15, 256, 2000
+_AT_A_TIME = 2048
 _MOST_SPARSE, _LEAST_FILLED = 1024, 0.01
 
 
@@ -24,6 +25,11 @@ def glimpsed_rows(shape: tuple[int, int], rows: int = _FEWEST_ROWS) -> slice:
 def scored_rows(size: int, xp: ArrayModule = np) -> Array:
     """Enough rows to show what a score does on the table."""
     return xp.arange(0, size, 1 + size // _SCORED_ROWS)
+
+
+def in_groups(columns: Positions) -> list[Positions]:
+    """So few at a time that what is made of a wide table's rows stays small beside it."""
+    return [columns[start : start + _AT_A_TIME] for start in range(0, len(columns), _AT_A_TIME)]
 
 
 def glimpse(backend: Backend, table: Table, columns: Positions, rows: int = _FEWEST_ROWS) -> Array:

@@ -15,6 +15,7 @@ from scipy.special import betaln
 
 from pufast._data.cells import CATEGORIES, read_cells
 from pufast._data.frames import Column, Frame, columns_of, is_pandas, rows_of
+from pufast._data.glimpse import in_groups
 from pufast._data.pu_labels import PULabels
 from pufast._utils.typing import Array, Floats, Names, Positions, Table
 from pufast._utils.warn import warn
@@ -137,7 +138,9 @@ def _leaking(X: "Frame | Table", labels: PULabels) -> Iterator[int]:
     among = None
     for drawn in map(draw, _SCREENS):
         values, among = _read(X, drawn, among, fewest=1)
-        among = among[_suspects(values, len(drawn[0]), odds)]
+        groups = in_groups(np.arange(len(among)))
+        suspects = (at[_suspects(values[:, at], len(drawn[0]), odds)] for at in groups)
+        among = among[np.concatenate([np.zeros(0, np.intp), *suspects])]
         if not len(among):
             return
     drawn = draw(_JUDGED)

@@ -13,7 +13,7 @@ import numpy as np
 
 from pufast._backend import Backend
 from pufast._data.form import TableForm
-from pufast._data.glimpse import glimpse, numeric_columns
+from pufast._data.glimpse import glimpse, in_groups, numeric_columns
 from pufast._data.reading import Value
 from pufast._data.stored import LARGEST
 from pufast._utils.typing import Array, Floats, Positions, Table
@@ -156,11 +156,10 @@ class NoData:
         """
         first, second, gaps, other = moments
         origin, plain = form.quantities, form.quantities >= 0
-        seen = numeric_columns(backend, table, other / total * plain)
         with np.errstate(all="ignore"):
             reaches = np.tile(np.where(other > 0, np.sqrt(second), 1.0), (2, 1))
             suspect = plain & ~(reaches[0] < -_BELOW)
-            if len(seen):
+            for seen in in_groups(numeric_columns(backend, table, other / total * plain)):
                 least, most, variance = _summary(backend, glimpse(backend, table, seen))
                 mean, square = np.array([first, second])[:, seen] / (total - gaps)[seen]
                 suspect[seen] &= _is_code(least) | _is_code(most)

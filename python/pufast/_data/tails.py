@@ -6,7 +6,7 @@ import numpy as np
 
 from pufast._backend import Backend
 from pufast._data.columns import Columns
-from pufast._data.glimpse import glimpse, numeric_columns, quantiles
+from pufast._data.glimpse import glimpse, in_groups, numeric_columns, quantiles
 from pufast._utils.typing import Array, ArrayModule, Floats, Positions, Table
 
 # The most that the standard deviation may be, over the distances from the median that half of the
@@ -39,10 +39,15 @@ def _moments(xp: ArrayModule, lines: Array, among: Array) -> tuple[Array, Array]
 
 def stretched(backend: Backend, table: Table, columns: Columns) -> Positions:
     """Those columns of a table with gaps, from a glimpse and from their ``columns``."""
-    seen, xp = numeric_columns(backend, table, columns.filled), backend.xp
-    if not len(seen):
-        return seen
-    lines, spread = glimpse(backend, table, seen), np.sqrt(columns.variance[seen])
+    seen = numeric_columns(backend, table, columns.filled)
+    found = (
+        _stretched(backend, glimpse(backend, table, at), at, columns) for at in in_groups(seen)
+    )
+    return np.concatenate([seen[:0], *found])
+
+
+def _stretched(backend: Backend, lines: Array, seen: Positions, columns: Columns) -> Positions:
+    xp, spread = backend.xp, np.sqrt(columns.variance[seen])
     gap = xp.isnan(lines)
     mean, variance = _moments(xp, lines, ~gap)
     deviation = _moments(xp, xp.abs(lines - mean[:, None]), ~gap)[0]
