@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pufast import _core
 from pufast._backend.cpu import CpuBackend
-from pufast._backend.matrix import GramPass, ProductPass, RiskPass, alone
+from pufast._backend.matrix import GramPass, ProductPass, RiskPass
 from pufast._backend.objectives import KINDS, RowObjective
-from pufast._backend.reference.passes import ReferenceMatrix, label_lines
+from pufast._backend.reference.passes import ReferenceMatrix, alone, label_lines
 from strategies import LAYOUTS, lay_out, rngs, tables, threads
 
 pytestmark = pytest.mark.usefixtures("isa")

@@ -89,14 +89,6 @@ class Matrix(Protocol):
         """The same passes in float32 arithmetic, or None unless that is much faster."""
 
 
-def alone(matrix: Matrix, work: Pass, native_precision: bool = False) -> Sums:
-    """What `Matrix.together` is to give for this pass."""
-    if isinstance(work, RiskPass):
-        parts, gradient = matrix.evaluate(*work, native_precision)
-        return Sums(gradient, parts)
-    return Sums(matrix.gram(*work) if isinstance(work, GramPass) else matrix.hessian_product(*work))
-
-
 @dataclass(frozen=True)
 class AdamSteps:
     """Minibatch steps for a GPU to take without the host. The arrays are on the GPU.

@@ -17,8 +17,8 @@ from pufast._cli.tables.features import FeatureReader
 from pufast._cli.tables.messages import listed, notify
 from pufast._cli.tables.writing import check_rows, write_table
 from pufast._data.added import LABEL
+from pufast._data.folds import FEWEST
 from pufast._multilabel.classifier import MultiLabelPUClassifier
-from pufast._multilabel.problems import FEWEST
 from pufast._utils.warn import Notice, kept_back, warn
 
 

@@ -5,7 +5,7 @@ from numbers import Integral
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import BaseCrossValidator, check_cv
 
 from pufast._backend import Backend
 from pufast._data.frames import is_pandas
@@ -14,6 +14,8 @@ from pufast._data.params import check_count
 from pufast._data.pu_labels import PULabels
 from pufast._utils.typing import Array, Given, Positions
 
+FEWEST = 3
+"""On each side, for every row to get a held-out score. A fold's fit may itself hold a row out."""
 DEALT_ROWS = 200_000
 """Up to this many rows are dealt like cards, which takes a shuffle on the host."""
 
@@ -113,6 +115,17 @@ def _draw_folds(
     return fold
 
 
+def masks_of(
+    splitter: BaseCrossValidator, X: Given, labeled: Array, groups: Array | None
+) -> Iterator[tuple[Array, Array]]:
+    """A splitter's training rows and held-out rows, as masks on the host."""
+    X = X if is_pandas(X) else np.empty((len(labeled), 0))
+    for rows in splitter.split(X, labeled.astype(int), groups):
+        train, test = np.zeros((2, len(labeled)), bool)
+        train[rows[0]] = test[rows[1]] = True
+        yield train, test
+
+
 def split(
     backend: Backend,
     labels: PULabels,
@@ -133,10 +146,7 @@ def split(
             yield fold != number, fold == number
         return
     labeled, unlabeled = map(backend.to_host, sides)
-    X = X if is_pandas(X) and len(X) == len(labeled) else np.empty((len(labeled), 0))
-    for number, rows in enumerate(check_cv(cv).split(X, labeled.astype(int), groups)):
-        train, test = np.zeros((2, len(labeled)), bool)
-        train[rows[0]] = test[rows[1]] = True
+    for number, (train, test) in enumerate(masks_of(check_cv(cv), X, labeled, groups)):
         if not ((train & labeled).any() and (train & unlabeled).any()):
             raise ValueError(
                 f"Split {number} of cv has no labeled row, or no unlabeled row, to train on. Use a "

@@ -11,8 +11,8 @@ from sklearn.model_selection import check_cv
 
 from pufast._backend import Backend
 from pufast._data.arrays import as_weights
-from pufast._data.folds import check_groups, group_numbers
-from pufast._data.frames import is_pandas, refuse_repeated_names
+from pufast._data.folds import FEWEST, check_groups, group_numbers, masks_of
+from pufast._data.frames import refuse_repeated_names
 from pufast._data.label_table import label_names, labeled_positions
 from pufast._data.labels import Classes
 from pufast._data.params import check_rng
@@ -26,8 +26,6 @@ from pufast._models.base import Model
 from pufast._utils.typing import Array, Floats, Given, Positions
 
 BACKGROUNDS = ("all", "unlabeled", "labeled")
-FEWEST = 3
-"""On each side of a problem. A fold's fit may itself hold a row out."""
 _UNSPLIT = (
     "A split of cv has no known positive, or no unlabeled row, for {}. Use a splitter that "
     "stratifies, or give cv a number of folds."
@@ -157,12 +155,7 @@ class Problems:
 
     def _splits(self, at: int) -> Iterator[tuple[Array, Array]]:
         """A splitter's masks. It is asked about the whole table, as it would be for one label."""
-        size = self.raw.shape[0]
-        X = self.raw.given if is_pandas(self.raw.given) else np.empty((size, 0))
-        for given in self._splitter.split(X, self.mask(at).astype(int), self.groups):
-            train, test = np.zeros((2, size), bool)
-            train[np.asarray(given[0])] = test[np.asarray(given[1])] = True
-            yield train, test
+        return masks_of(self._splitter, self.raw.given, self.mask(at), self.groups)
 
     @cached_property
     def _splitter(self) -> Splitter:

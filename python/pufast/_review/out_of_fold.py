@@ -13,7 +13,7 @@ from pufast._backend import HOST
 from pufast._classifiers.answers import FittedState
 from pufast._classifiers.base import PUClassifier, fit_opened, hidden_of_scores, opener_of
 from pufast._data.copies import units_of
-from pufast._data.folds import group_numbers, split
+from pufast._data.folds import FEWEST, group_numbers, split
 from pufast._data.frames import rows_of
 from pufast._data.leaks import inner_fits
 from pufast._data.params import check_rng
@@ -28,7 +28,6 @@ from pufast._utils.typing import Array, Floats, Given
 from pufast._utils.warn import warn
 from pufast.metrics._scorers import positive_scores
 
-_FEWEST = 3  # a fold's fit may itself hold a labeled row out
 _SCALE_ROWS = 10_000
 _SHARED = ("scenario", "model", "gamma", "n_components", "standardize", "cv", "device", "n_jobs")
 _READING = ("model_params", "text", "missing")
@@ -91,10 +90,10 @@ def _settle_prior(
 def _check_enough(labels: PULabels, groups: Array | None) -> None:
     for present, name in zip(labels.present(), ("labeled", "unlabeled"), strict=True):
         count = present.sum() if groups is None else len(set(group_numbers(groups)[present]))
-        if count < _FEWEST:
+        if count < FEWEST:
             units = f"{name} rows" if groups is None else f"groups with {name} rows"
             raise ValueError(
-                f"Scoring each row by a model that has not seen it needs at least {_FEWEST} "
+                f"Scoring each row by a model that has not seen it needs at least {FEWEST} "
                 f"{units}, and the table has {count}. Add more."
             )
 

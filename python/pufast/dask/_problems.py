@@ -8,11 +8,11 @@ from typing import cast
 
 import numpy as np
 
-from pufast._data.folds import group_numbers
+from pufast._data.folds import FEWEST, group_numbers
 from pufast._data.pu_labels import PULabels
 from pufast._data.training import TrainingData
 from pufast._models.base import Model
-from pufast._multilabel.problems import FEWEST, Problems
+from pufast._multilabel.problems import Problems
 from pufast._utils.typing import Array, Floats, Positions
 from pufast.dask._context import ClusterContext, Spread
 from pufast.dask._groups import count_up_to, for_splits

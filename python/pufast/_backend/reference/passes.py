@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp
 
-from pufast._backend.matrix import Pass, Sums, alone
+from pufast._backend.matrix import GramPass, Matrix, Pass, RiskPass, Sums
 from pufast._backend.objectives import RowObjective
 from pufast._utils.typing import Array, Floats, Table
 
@@ -74,6 +74,14 @@ def row_terms(objective: RowObjective, z: Floats, s: Floats) -> tuple[Floats, Fl
         ]
     scale = objective.mix[0]
     return np.array([value, slope, 0 * s]), scale * np.array(gradient), scale * np.array(curvature)
+
+
+def alone(matrix: Matrix, work: Pass, native_precision: bool = False) -> Sums:
+    """What `Matrix.together` is to give for this pass."""
+    if isinstance(work, RiskPass):
+        parts, gradient = matrix.evaluate(*work, native_precision)
+        return Sums(gradient, parts)
+    return Sums(matrix.gram(*work) if isinstance(work, GramPass) else matrix.hessian_product(*work))
 
 
 class ReferenceMatrix:
