@@ -25,7 +25,7 @@ def make_claims(n_rows=2000, seed=0):
     unknown = rng.random(n_rows) < 0.05
     table = {
         "claim": pd.Series(np.arange(1, n_rows + 1)).astype(str).str.zfill(7),
-        "filed": np.datetime64("2024-01-01") + rng.integers(0, 700, n_rows),
+        "filed": np.datetime64("2024-01-01") + rng.integers(0, 700, n_rows).astype("m8[D]"),
         "amount": amount.round(2),
         "months_insured": months,
         "age": pd.Series(rng.integers(18, 85, n_rows), dtype="Int64").mask(unknown),

@@ -32,7 +32,7 @@ def table(size, seed):
     rng = np.random.default_rng(seed)
     numbers = (rng.normal(size=(3, size)) * (rng.random((3, size)) < 0.8)).round(3)
     town = rng.choice(["Århus", "Bern", "007", None], size, p=[0.4, 0.3, 0.2, 0.1])
-    day = np.datetime64("2020-01-01") + rng.integers(900, size=size)
+    day = np.datetime64("2020-01-01") + rng.integers(900, size=size).astype("timedelta64[D]")
     columns = *numbers.tolist(), town.tolist(), day.astype(str).tolist()
     return dict(zip(("a", "b", "c", "town", "day"), columns, strict=True))
 
