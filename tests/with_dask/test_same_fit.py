@@ -117,6 +117,15 @@ def test_with_text_categories_and_dates(weighted, assert_same_fit):
     assert {"town=(other)", "late=yes", "late=(missing)", "grade=3"} < set(model.named_coef_.index)
 
 
+@pytest.mark.parametrize("others", [{}, {"pu_checked": "yes", "town": "Oslo"}], ids=len)
+def test_the_columns_that_we_add_are_not_learned_from(others, assert_same_fit):
+    here, problem = weighted_problem()
+    frame = pd.DataFrame(problem.X, columns=[*"abcd"]).assign(pu_score=here["y"] * 1.0, **others)
+    here = {"X": frame, "y": pd.Series(here["y"])}
+    there = {name: dd.from_pandas(values, 2) for name, values in here.items()}
+    assert assert_same_fit(UPUClassifier(prior=0.4), here, there).named_coef_["pu_score"] == 0
+
+
 @pytest.mark.parametrize("lazy", ["X", "y"])
 @pytest.mark.parametrize("ratio", [KMM(B=2, eps=0.01), ULSIF(gamma=0.3, relative=0.2)], ids=str)
 def test_a_ratio_with_one_sample_in_memory(ratio, lazy, assert_same_fit):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, cast
 from narwhals.stable.v2 import from_native
 
 from pufast._utils.typing import Given
+from pufast._utils.warn import warn
 
 if TYPE_CHECKING:
     from narwhals.stable.v2.typing import IntoDataFrame
@@ -22,6 +23,13 @@ def base_name(name: object) -> str:
 
 def is_added(name: object) -> bool:
     return base_name(name) in (*_SCORES, "pu_reasons", CHECKED, LABEL, *AUDIT)
+
+
+def passes_over(name: object, label: str) -> bool:
+    """`is_added`, with a warning if so."""
+    if added := is_added(name):
+        warn(f"Column {label} of X was written by pufast, so it is ignored. Drop it.")
+    return added
 
 
 def added_columns(X: Given) -> list[str]:

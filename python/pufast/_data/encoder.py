@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pufast._compat import OldAttributes
 from pufast._data import cells as kinds
-from pufast._data.added import is_added
+from pufast._data.added import passes_over
 from pufast._data.cells import CATEGORIES, NOTHING, NUMBERS, TEXT, Cells, kind_of, read_cells
 from pufast._data.frames import Column, Frame, columns_of
 from pufast._data.levels import Levels
@@ -79,8 +79,7 @@ class Feature(OldAttributes):
         cls, name: str, label: str, cells: Cells, repeats: Floats | None, text: bool | None
     ) -> tuple[Feature, Cells]:
         """And the cells as it reads them. ``text`` is None if prose is to be recognised."""
-        if is_added(name):
-            warn(f"Column {label} of X was written by pufast, so it is ignored. Drop it.")
+        if passes_over(name, label):
             return cls(name, label, NOTHING), cells
         kind = settle(kinds_in(cells), label)
         if text and kind not in (CATEGORIES, NOTHING):

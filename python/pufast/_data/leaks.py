@@ -8,11 +8,13 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import filterfalse
 
 import numpy as np
 import scipy.sparse
 from scipy.special import betaln
 
+from pufast._data.added import is_added
 from pufast._data.cells import CATEGORIES, read_cells
 from pufast._data.frames import Column, Frame, columns_of, is_pandas, rows_of
 from pufast._data.glimpse import in_groups
@@ -153,11 +155,11 @@ def _leaking(X: "Frame | Table", labels: PULabels) -> Iterator[int]:
 def warn_of_leaks(X: "Frame | Table", labels: PULabels, names: Names | None) -> bool:
     """And say if it did. X is on the host: a frame, an array of floats or objects, or CSR."""
     leaking = [] if _inner.get() else list(_leaking(X, labels))
-    for at in leaking:
-        name = at if names is None else str(names[at])
+    named = [at if names is None else str(names[at]) for at in leaking]
+    for name in (used := [*filterfalse(is_added, named)]):
         warn(
             f"Column {name!r} gives the label away: by itself it tells known "
             "positives from all other rows, so it will keep hidden positives hidden. Drop it if it "
             "was filled in because a row was labeled."
         )
-    return bool(leaking)
+    return bool(used)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from pufast._data.added import passes_over
 from pufast._data.cells import CATEGORIES, NOTHING, Cells, read_cells
 from pufast._data.encoder import Encoder, Feature, kinds_in, naming, reading, settle
 from pufast._data.frames import columns_of
@@ -83,7 +84,10 @@ def learn_encoder(table: Input, repeats: Array | None, missing: Missing) -> Enco
     """As `Encoder.learn`, in a pass for the columns' kinds and one for their levels."""
     names = [naming(table.header.columns, at) for at in range(table.shape[1])]
     found = reduce(_kinds, _all_kinds, table.given, repeats, missing)
-    kinds = [settle(each, label) for each, (_, label) in zip(found, names, strict=True)]
+    kinds = [
+        NOTHING if passes_over(name, label) else settle(each, label)
+        for each, (name, label) in zip(found, names, strict=True)
+    ]
     columns = [at for at, kind in enumerate(kinds) if kind == CATEGORIES]
     counts = reduce(_counts, _all_counts, table.given, repeats, missing, columns) if columns else []
     levels = {at: _levels(each, names[at][1]) for at, each in zip(columns, counts, strict=True)}

@@ -12,6 +12,7 @@ import pandas as pd
 import scipy.sparse
 
 from pufast._backend import HOST
+from pufast._data.added import added_columns
 from pufast._data.arrays import as_table, as_vector
 from pufast._data.frames import is_mixed_frame, is_pandas, refuse_repeated_names
 from pufast._data.lazy import is_lazy
@@ -167,7 +168,7 @@ class Input:
     def __init__(self, cluster: Cluster, X: Given, name: str) -> None:
         self.cluster, self.name, self.collection = cluster, name, whole_rows(X, name)
         self.header = header(self.collection)
-        self.mixed = is_mixed_frame(self.header)
+        self.mixed = is_mixed_frame(self.header) or bool(added_columns(self.header))
 
     @cached_property
     def _census(self) -> Census[None]:
