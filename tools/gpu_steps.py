@@ -23,7 +23,9 @@ SITE = BUILD / "site"
 DEVICE_TESTS = ROOT / "tests" / "backend" / "cuda" / "device"
 CORES = len(os.sched_getaffinity(0))
 LIMIT = 600  # seconds for one step, after which it is taken to hang
-PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
+# The Python in use may have any plugins, and a warning from one would stop the tests.
+PYTEST = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest"]
+PYTEST += ["-q", "--tb=short", "-p", "no:cacheprovider", "-p", "xdist", "-p", "hypothesispytest"]
 # Between them these launch every kernel.
 SANITIZED = {
     "test_matrix_passes.py": (

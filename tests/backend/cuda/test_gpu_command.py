@@ -49,6 +49,21 @@ def test_a_step_that_fails_or_hangs_does_not_stop_the_next(tmp_path, monkeypatch
     assert [outcome["passed"] for outcome in outcomes.values()] == [True, False, False, True]
 
 
+def test_the_tests_load_no_plugin_that_the_python_happens_to_have(tmp_path):
+    """pytest-benchmark 5.2 warns as this one does when it meets xdist, and warnings are errors."""
+    (record := tmp_path / "noisy-1.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: noisy\nVersion: 1\n")
+    (record / "entry_points.txt").write_text("[pytest11]\nnoisy = noisy\n")
+    (tmp_path / "noisy.py").write_text(
+        "import warnings\ndef pytest_configure(): warnings.warn('disabled by xdist')\n"
+    )
+    paths = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    [[command]] = steps["tests"](tmp_path)
+    step = {"tests": lambda _: [[[*command, "--collect-only", __file__]]]}
+    failed = steps["run_steps"](step, tmp_path, os.environ | {"PYTHONPATH": paths})
+    assert failed == [], (tmp_path / "tests.log").read_text()
+
+
 def test_the_benchmark_runs_its_cpu_half_but_that_makes_no_page(tmp_path, monkeypatch):
     monkeypatch.setitem(benchmark.PARTS, "passes", ["risk and gradient"])
     assert benchmark.run("passes", [200], tmp_path / "passes.jsonl", gpu=False) == []
