@@ -161,6 +161,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=BUILD / "results", metavar="FOLDER")
     parser.add_argument("--emulate", action="store_true", help="rehearse without a GPU")
     options = parser.parse_args()
+    # A step has a session of its own, so only `run_stages` can end it.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Without PUFAST_NEEDS_GPU, tests that were all skipped would pass.
     environment = os.environ | {"PYTHONPATH": str(SITE), "PUFAST_NEEDS_GPU": "1"}
     steps, environment = rehearsal() if options.emulate else (STEPS, environment)

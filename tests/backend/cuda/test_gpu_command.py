@@ -3,8 +3,10 @@
 import json
 import os
 import runpy
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -47,6 +49,24 @@ def test_a_step_that_fails_or_hangs_does_not_stop_the_next(tmp_path, monkeypatch
     assert steps["run_steps"]({"fails": plan["passes"]}, tmp_path, dict(os.environ)) == []
     outcomes = json.loads((tmp_path / "steps.json").read_text())
     assert [outcome["passed"] for outcome in outcomes.values()] == [True, False, False, True]
+
+
+def test_a_step_ends_with_the_command(tmp_path):
+    """Or it would go on using the GPU during the next run's timings."""
+    work = "import os, time; print(os.getpid(), flush=True); time.sleep(60)"
+    source = f"""if True:
+        import runpy, sys
+        steps = runpy.run_path({str(ROOT / "tools" / "gpu_steps.py")!r})
+        steps["STEPS"]["build"] = lambda _: [[{python(work)!r}]]
+        steps["main"]()
+    """
+    log = tmp_path / "build.log"
+    with subprocess.Popen([*python(source), "build", "--out", tmp_path]) as command:
+        while command.poll() is None and not (log.exists() and log.read_text().count("\n") == 2):
+            time.sleep(0.05)
+        command.terminate()
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(log.read_text().split()[-1]), signal.SIGKILL)
 
 
 def test_the_tests_load_no_plugin_that_the_python_happens_to_have(tmp_path):
