@@ -24,8 +24,9 @@ DEVICE_TESTS = ROOT / "tests" / "backend" / "cuda" / "device"
 CORES = len(os.sched_getaffinity(0))
 LIMIT = 600  # seconds for one step, after which it is taken to hang
 # The Python in use may have any plugins, and a warning from one would stop the tests.
-PYTEST = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest"]
-PYTEST += ["-q", "--tb=short", "-p", "no:cacheprovider", "-p", "xdist", "-p", "hypothesispytest"]
+NO_PLUGINS = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"]
+PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
+PYTEST += ["-p", "xdist", "-p", "hypothesispytest"]
 # Between them these launch every kernel.
 SANITIZED = {
     "test_matrix_passes.py": (
@@ -35,7 +36,12 @@ SANITIZED = {
     "test_kernel_primitives.py": "test_rbf or test_matvec or test_project",
     "test_draws_and_steps.py": "test_uniform or test_minibatch",
 }
-SANITIZERS = ("memcheck", "racecheck", "synccheck")
+SANITIZERS = {
+    # CuPy asks for every attribute that it knows of, and passes over those that CUDA refuses.
+    "memcheck": ["--report-api-errors", "no"],
+    "racecheck": [],
+    "synccheck": [],
+}
 
 Command = list[str | Path]
 Stages = list[list[Command]]
@@ -60,25 +66,17 @@ def build(folder: Path) -> Stages:
 
 def tests(folder: Path) -> Stages:
     """In several processes, since most of the time goes to CuPy's compiling its own kernels."""
-    return [[[*PYTEST, "-n", str(min(CORES, 12)), DEVICE_TESTS]]]
+    return [[[*NO_PLUGINS, *PYTEST, "-n", str(min(CORES, 12)), DEVICE_TESTS]]]
 
 
 def sanitizer(folder: Path) -> Stages:
     # Only pufast's kernels are checked: the libraries' take long, and are not ours to mend.
     options = ["--error-exitcode", "1", "--kernel-name", "kns=pufast"]
+    command = [*NO_PLUGINS, "PUFAST_WITHOUT_POOL=1", "compute-sanitizer", *options]
     return [
         [
-            [
-                "compute-sanitizer",
-                "--tool",
-                tool,
-                *options,
-                *PYTEST,
-                DEVICE_TESTS / name,
-                "-k",
-                some,
-            ]
-            for tool in SANITIZERS
+            [*command, "--tool", tool, *own, *PYTEST, DEVICE_TESTS / name, "-k", some]
+            for tool, own in SANITIZERS.items()
             for name, some in SANITIZED.items()
         ]
     ]

@@ -33,6 +33,9 @@ def pytest_pycollect_makemodule(module_path, parent):
 def gpu():
     """The back end, on a stream of its own: work queued on any other would race with it."""
     with use_backend("cuda", 1) as backend, backend.xp.cuda.Stream(non_blocking=True):
+        # To compute-sanitizer a block of the pool is one array, so it would see no overrun in it.
+        if os.environ.get("PUFAST_WITHOUT_POOL"):
+            backend.xp.cuda.set_allocator(None)
         yield backend
 
 

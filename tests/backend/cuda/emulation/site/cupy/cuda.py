@@ -94,6 +94,10 @@ def get_default_memory_pool():
     return _pool
 
 
+def set_allocator(allocator=None):
+    """Each array here has memory of its own, whatever the allocator."""
+
+
 def reserve(size):
     if 0 < _pool.get_limit() < size:
         raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes.")
