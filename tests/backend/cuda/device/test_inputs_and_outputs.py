@@ -140,8 +140,9 @@ def test_a_corrupt_sparse_matrix_is_refused_before_it_is_converted(gpu):
 
 
 def test_running_out_of_gpu_memory_is_explained(gpu, fitted):
-    pool = gpu.xp.get_default_memory_pool()
-    pool.free_all_blocks()
+    """In a new pool: a limit does not bind the spare parts of blocks that earlier tests split."""
+    pool = gpu.xp.cuda.MemoryPool()
+    pool.set_limit(size=2**20)
     rows = np.tile(X, (1000, 1))
     ratio, table = ULSIF(gamma=0.1, alpha=0.1).fit(X, X), gpu.to_device(rows)
     calls = [
@@ -150,15 +151,12 @@ def test_running_out_of_gpu_memory_is_explained(gpu, fitted):
         lambda: ratio.predict(table),
         lambda: ops.rbf_kernel(table, X, gamma=1.0),
     ]
-    pool.set_limit(size=pool.total_bytes() + 2**20)
-    try:
+    with gpu.xp.cuda.using_allocator(pool.malloc):
         for call in calls:
             with pytest.raises(
                 MemoryError, match=r"GPU \d is out of memory.*float32.*device='cpu'"
             ):
                 call()
-    finally:
-        pool.set_limit(size=0)
 
 
 def test_work_follows_the_current_stream(cupy, fitted):

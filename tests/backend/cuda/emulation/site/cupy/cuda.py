@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import os
+from contextlib import contextmanager
 from types import MappingProxyType, SimpleNamespace
 
 _kernels = ctypes.CDLL(os.environ["PUFAST_EMULATED_MODULE"])
@@ -63,7 +64,7 @@ class OutOfMemoryError(MemoryError):
     pass
 
 
-class _Pool:
+class MemoryPool:
     """It counts nothing: a limit refuses any one array that is larger."""
 
     _limit = 0
@@ -77,17 +78,16 @@ class _Pool:
     def used_bytes(self):
         return 0
 
-    def total_bytes(self):
-        return 0
-
     def free_bytes(self):
         return 0
 
-    def free_all_blocks(self):
-        pass
+    def malloc(self, size):
+        if 0 < self._limit < size:
+            raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes.")
 
 
-_pool = _Pool()
+_pool = MemoryPool()
+_allocators = [_pool.malloc]
 
 
 def get_default_memory_pool():
@@ -98,9 +98,17 @@ def set_allocator(allocator=None):
     """Each array here has memory of its own, whatever the allocator."""
 
 
+@contextmanager
+def using_allocator(allocator):
+    _allocators.append(allocator)
+    try:
+        yield
+    finally:
+        _allocators.pop()
+
+
 def reserve(size):
-    if 0 < _pool.get_limit() < size:
-        raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes.")
+    _allocators[-1](size)
 
 
 memory = SimpleNamespace(OutOfMemoryError=OutOfMemoryError)
