@@ -65,6 +65,8 @@ def _check_arguments(name, given):
         raise ValueError("cupy.ndarray cannot be specified as `repeats` argument.")
     if name == "searchsorted" and not isinstance(given["v"], ndarray):
         raise NotImplementedError("Only ndarray is supported for v")
+    if name in ("partition", "argpartition") and isinstance(given["kth"], np.integer):
+        raise TypeError("CuPy takes any kth but a Python int for a sequence.")
     if name in _JOINERS and not all(isinstance(part, ndarray) for part in given["tup"]):
         raise TypeError("Only cupy arrays can be concatenated")
     for parameter in _OPERANDS.intersection(given):
