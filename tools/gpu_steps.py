@@ -35,6 +35,7 @@ SANITIZED = {
     ),
     "test_kernel_primitives.py": "test_rbf or test_matvec or test_project",
     "test_draws_and_steps.py": "test_uniform or test_minibatch",
+    "test_inputs_and_outputs.py": "test_ops_give",  # for rbf_matvec in float32
 }
 SANITIZERS = {
     # CuPy asks for every attribute that it knows of, and passes over those that CUDA refuses.
