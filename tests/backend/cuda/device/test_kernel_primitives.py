@@ -66,6 +66,25 @@ def test_matvec_when_either_table_is_long(gpu, n, m):
     assert_allclose(actual, reference.matvec(*arrays, 0.5, np.float64), rtol=1e-13)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "layout", "density"),
+    [(np.float32, "C", 1), (np.float64, "F", 1), (np.float64, "csr", 0.01)],
+)
+def test_pairs_that_fill_the_gpu(gpu, cupy, place, dtype, layout, density):
+    """There are more tiles than an H100 runs blocks at once."""
+    rng = np.random.default_rng(0)
+    n, m = (130, 70) if cupy.__version__ == "stand-in" else (2100, 1300)
+    x, y = (
+        lay_out(rng.standard_normal((rows, 70), dtype) * (rng.random((rows, 70)) < density), layout)
+        for rows in (n, m)
+    )
+    expected, weights = reference.rbf(x, y, 0.01, np.float64), rng.random(m) / m
+    stored = gpu.kernels.rbf(place(x), place(y), 0.01, dtype)
+    summed = gpu.kernels.matvec(place(x), place(y), gpu.to_device(weights), 0.01, dtype)
+    assert_allclose(stored.get(), expected, rtol=0, atol=tolerance(dtype))
+    assert_allclose(summed.get(), expected @ weights, rtol=0, atol=tolerance(dtype))
+
+
 def test_a_sparse_table_is_never_made_dense(gpu):
     columns = np.array([0, 2**22 - 1, 5, 2**22 - 1])
     x = scipy.sparse.csr_matrix(([1.0, 2, 3, 4], columns, [0, 2, 2, 4]), shape=(3, 2**22))
@@ -127,6 +146,18 @@ def test_project_takes_the_nearest_end_of_a_flat_stretch(gpu, values, upper, low
     values, ones = gpu.to_device(np.array(values, float)), gpu.xp.ones(3)
     _, found = gpu.kernels.project(values, ones, ones, upper, low, high)
     assert found.item() == pytest.approx(shift, rel=1e-12)
+
+
+def test_a_projection_that_fills_the_gpu(gpu, cupy):
+    """More blocks than a warp has lanes exchange their sums, and a stale one would show."""
+    rng = np.random.default_rng(0)
+    n, repeats = (5000, 2) if cupy.__version__ == "stand-in" else (300_001, 100)
+    arrays = rng.normal(size=n), np.exp(rng.normal(size=n)), rng.random(n)
+    bounds, placed = (3.0, 0.9 * n, n), [gpu.to_device(array) for array in arrays]
+    first = gpu.kernels.project(*placed, *bounds)[0].get()
+    assert_allclose(first, reference.project(*arrays, *bounds)[0], rtol=0, atol=1e-9)
+    for _ in range(repeats):
+        assert_array_equal(gpu.kernels.project(*placed, *bounds)[0].get(), first)
 
 
 def test_project_ends_on_nan(gpu):

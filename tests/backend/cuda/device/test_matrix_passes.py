@@ -314,6 +314,37 @@ def test_sums_repeat_bit_for_bit(cupy, gpu, place, layout):
     assert len({batch.tobytes() for batch in batches}) == 1
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype", "layout"),
+    [
+        ((300_001, 15), np.float32, "C"),
+        ((100_001, 108), np.float32, "C"),
+        ((100_001, 40), np.float64, "F"),
+        ((12_001, 1100), np.float32, "C"),
+        ((400_001, 15), np.float64, "csr"),
+    ],
+)
+def test_passes_that_fill_the_gpu(cupy, pair, shape, dtype, layout):
+    """An H100 runs 660 blocks of a dense pass at once. Here each takes more than one tile."""
+    rng = np.random.default_rng(0)
+    n, d = shape[0] // (400 if cupy.__version__ == "stand-in" else 1), shape[1]
+    values = rng.standard_normal((n, d), dtype) * (rng.random((n, d), dtype) < 0.3)
+    matrix, reference = pair(lay_out(values, layout), rng)
+    rounded = 2e-5 if dtype == np.float32 else 1e-10
+    weight, coef = rng.random(n), rng.normal(size=(2, d + 1)) / np.sqrt(d)
+    passes = [
+        RiskPass(RowObjective("logistic", (1, -1, 1)), coef[:1], rng.random(n), weight),
+        RiskPass(RowObjective("capped-likelihood", (1, 0, 0)), coef, rng.random(n)),
+        ProductPass(weight[None], coef[1:]),
+    ]
+    for batch in (passes[:1], passes[1:2], passes):
+        assert_same_batch(cupy, matrix, reference, batch, 1e-10)
+        assert_same_batch(cupy, matrix, reference, batch, rounded, native=True)
+    assert_close(matrix.scores(coef[0]).get(), reference.scores(coef[0]))
+    assert_close(matrix.column_moments(), reference.column_moments(), 1e-10)
+    assert_close(matrix.gram(cupy.asarray(weight)), reference.gram(weight), rounded)
+
+
 def test_offsets_beyond_32_bits(gpu, cupy):
     """A corner of a matrix of 9 GB, of which the emulation touches only a few pages."""
     shape = 33, 2**26 + 1
