@@ -94,7 +94,8 @@ def _far_codes(limits: Floats, backend: Backend, table: Table) -> Array | None:
     values = _values(backend, table)
     if not values.size:
         return None
-    none_low, none_high = float(values.min()) >= _BELOW, float(values.max()) <= _ABOVE
+    lines = values.T if values.flags.f_contiguous else values  # or CuPy would reduce a copy
+    none_low, none_high = float(lines.min()) >= _BELOW, float(lines.max()) <= _ABOVE
     if none_low and none_high:
         return None
     low, high = backend.to_device(limits)
