@@ -191,7 +191,7 @@ class Encoder(OldAttributes):
     def is_word(self, coded: bool) -> NDArray[np.bool_]:
         """A mask of the one-hot or the `coded` columns that are words of free text."""
         mask = np.array([each.words is not None for each in self.features])[self.origin]
-        return np.repeat([False, True], [len(self.features), mask.sum()]) if coded else mask
+        return np.append(np.zeros(len(self.features), bool), mask[mask]) if coded else mask
 
     @property
     def words(self) -> tuple[str, ...]:

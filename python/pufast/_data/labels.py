@@ -69,8 +69,8 @@ def distinct(backend: Backend, column: Array) -> Array:
     """The sorted values, unless one is missing or they cannot be sorted."""
     try:
         values = _sorted_values(backend, column)
-        sound = np.isfinite(values).all() if values.dtype.kind == "f" else (values == values).all()
-        sound = sound and values[0] is not None
+        present = np.isfinite(values) if values.dtype.kind == "f" else values == values
+        sound = bool(present.all()) and values[0] is not None
     except TypeError:
         sound = False
     if not sound:

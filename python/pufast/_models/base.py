@@ -98,7 +98,7 @@ class Fit(ABC):
 
 def loss_parts(z: Floats, labels: PULabels, loss: str) -> Floats:
     """`Fit.parts`, of scores and labels on the host."""
-    parts = [RowObjective(loss, tuple(mix)) for mix in np.eye(3)]
+    parts = [RowObjective(loss, mix) for mix in ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))]
     return np.array([row_terms(part, z, labels.label, labels.weight)[0].sum() for part in parts])
 
 

@@ -190,7 +190,7 @@ class OutsideLearner:
                     f"class in every training split. Give at least 4 labeled and 4 unlabeled "
                     f"{unit}, or an estimator that has probabilities."
                 )
-            folds = deal(y == 1, y == 0, groups, min(3, np.bincount(y).min()), self._rng)
+            folds = deal(y == 1, y == 0, groups, min(3, int(np.bincount(y).min())), self._rng)
             estimator = CalibratedClassifierCV(estimator, cv=PredefinedSplit(folds), ensemble=False)
         X = rows_of(self._X, rows)
         with config_context(enable_metadata_routing=False):  # the keyword names its own route

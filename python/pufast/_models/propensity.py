@@ -33,7 +33,7 @@ def select_columns(selection: object, n_columns: int, names: Names | None) -> Po
     positions = []
     for item in items:
         if isinstance(item, int | np.integer) and -n_columns <= item < n_columns:
-            positions.append(everything[item])
+            positions.append(int(everything[item]))
         elif isinstance(item, str) and item in known:
             positions.append(known[item])
         else:

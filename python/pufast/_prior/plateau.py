@@ -79,7 +79,7 @@ def _posterior(labeled: Floats, unlabeled: Floats) -> tuple[Share, float]:
         likely = np.flatnonzero(curves.log_density > curves.log_density.max() - 8)
         if len(likely) >= _GRID // 2:
             break
-        first, last = max(likely[0] - 1, 0), min(likely[-1] + 1, _GRID - 1)
+        first, last = max(int(likely[0]) - 1, 0), min(int(likely[-1]) + 1, _GRID - 1)
         finer = np.linspace(grid[first], grid[last], _GRID)
         start = curves.theta[np.abs(finer[:, None] - grid + 1e-9).argmin(axis=1)]
         grid, curves = finer, _fit_curves(labeled, unlabeled, finer, start)

@@ -263,7 +263,7 @@ class ClusterRows(NDArrayOperatorsMixin):
         return bool(reduce(np.any, operator.or_, self))
 
     def all(self) -> bool:
-        return not np.logical_not(self).any()
+        return not apply(np.logical_not, self).any()
 
     def _first_at(self, value: float) -> int:
         return int(self.layout.positions()[self == value].min())

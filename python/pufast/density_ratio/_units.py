@@ -42,7 +42,9 @@ def warn_of_swamped_columns(
     if source.shape[1] < 2 or min(source.shape[0], target.shape[0]) < _FEWEST_ROWS:
         return
     rng, tables = np.random.default_rng(0), (source, target)
-    drawn = [np.sort(rng.choice(t.shape[0], min(t.shape[0], _ROWS), replace=False)) for t in tables]
+    drawn: list[Positions] = [
+        np.sort(rng.choice(t.shape[0], min(t.shape[0], _ROWS), replace=False)) for t in tables
+    ]
     pairs = zip(tables, drawn, strict=True)
     values, columns = _dense(stack_rows(*(backend.to_host(take_rows(backend, *p)) for p in pairs)))
     values -= values[0].copy()

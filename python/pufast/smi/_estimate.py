@@ -78,5 +78,5 @@ def estimate_smi(
         prior = choice.settle(context)
         alpha = context.model.chosen_alpha(context.labels.labeled)
         factors = _FACTORS if context.options.model.alpha is None else (1.0,)
-        best = _held_out_objectives(context, [alpha * factor for factor in factors]).max()
-    return float(np.clip(as_smi(best, prior), 0.0, 0.5))
+        objectives = _held_out_objectives(context, [alpha * factor for factor in factors])
+    return float(np.clip(as_smi(objectives, prior).max(), 0.0, 0.5))
