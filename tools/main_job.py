@@ -46,9 +46,10 @@ def check_library(folder: Path) -> None:
     X, truth = make_two_gaussians(2000, separation=4, random_state=0)
     y = label_positives(truth, 0.3, random_state=0)
     for name in [name for name in pufast.__all__ if name.endswith("Classifier")]:
-        model = getattr(pufast, name)(prior=0.5, random_state=0).fit(X, y)
+        labels = y[:, None] if name == "MultiLabelPUClassifier" else y
+        model = getattr(pufast, name)(prior=0.5, random_state=0).fit(X, labels)
         pufast.save(model, folder / "model.pufast")
-        accuracy = np.mean(pufast.load(folder / "model.pufast").predict(X) == truth)
+        accuracy = np.mean(pufast.load(folder / "model.pufast").predict(X).ravel() == truth)
         print(f"{name}: {accuracy:.1%} right")
         assert accuracy > 0.9  # taking unlabeled rows as negative gives about 0.5
     weights = KMM(random_state=0).fit(X, X[truth == 1]).weights_
