@@ -57,7 +57,9 @@ def load(release, name):
             warnings.simplefilter("ignore", InconsistentVersionWarning)
             value = _load(FIXTURES / release / record["file"])
         if "sklearn" in record["libraries"]:
-            value.get_params()  # scikit-learn loads any state, and only here finds it incomplete
+            # scikit-learn loads any state, and only here finds it incomplete.
+            value.get_params()
+            value.get_metadata_routing()
     except Exception as error:
         others = _other_versions(release, record["libraries"])
         if others and not _involves_pufast(error):
