@@ -49,6 +49,7 @@ def _other_versions(release, libraries):
 
 def load(release, name):
     """Skips if a library is absent, or if another version of it cannot read its own objects."""
+    pytest.importorskip("numpy._core", reason="this NumPy cannot read the arrays of NumPy 2")
     record = read(release, "pickles")[name]
     for library in (*record["needs"], *record["libraries"]):
         pytest.importorskip(library)

@@ -34,6 +34,7 @@ def split_pipeline(model: object, X: Given) -> tuple[Predictor, Given]:
                 f"model is, or ends in, {found}. Give a fitted pufast classifier, or a pipeline "
                 "or a search that ends in one."
             )
+    model._check_fitted()  # noqa: SLF001 (an unfitted step may fail with any error)
     for step in steps:
         X = step.transform(X)
     return model, X

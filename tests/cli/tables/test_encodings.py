@@ -1,6 +1,7 @@
 import gzip
 import io
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
@@ -61,6 +62,7 @@ def test_a_character_may_straddle_the_end_of_the_sample(read, encoding):
         assert read(table(cells).encode(encoding))["x"] == cells * 2
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="the csv module refuses any NUL")
 def test_a_stray_nul_does_not_make_a_file_utf_16(read):
     assert read(table(["ab", "c"]) + "\0d,1\n")["x"] == ["ab", "c", "ab", "c", "d"]
 
