@@ -190,11 +190,20 @@ def test_a_warm_start_goes_on_and_a_failed_fit_loses_nothing():
     assert error(model) == errors[2]
 
 
+def test_a_network_that_ends_up_ranking_backwards_is_reported():
+    network = nn.Linear(4, 1)
+    with torch.no_grad():
+        network.weight[:] = torch.tensor(P.X[P.s == 0].mean(axis=0) - P.X[P.s == 1].mean(axis=0))
+    with pytest.warns(ConvergenceWarning, match="known positives below the other rows"):
+        quick(network=network, learning_rate=1e-6).fit(P.X, P.s)
+    assert quick(network=network, learning_rate=0.1).fit(P.X, P.s).score(P.X, P.s) > 0.6
+
+
 def test_images_with_the_users_network_which_is_left_alone():
     rng = np.random.default_rng(0)
     y = rng.random(400) < 0.4
-    images = rng.integers(100, size=(400, 1, 6, 6), dtype=np.uint8)
-    images[y, :, 2:4] += 100
+    images = rng.integers(4, size=(400, 1, 6, 6), dtype=np.uint8)  # the frozen norm scales nothing
+    images[y, :, 2:4] += 4
     s = y & (rng.random(400) < 0.5)
     torch.manual_seed(0)
     layers = nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(0.1), nn.Flatten()

@@ -1,7 +1,10 @@
 """Weighted statistics of ranked scores, with ties handled exactly."""
 
+import numpy as np
+
 from pufast._backend import Backend
-from pufast._utils.typing import Array, ArrayModule
+from pufast._data.pu_labels import PULabels
+from pufast._utils.typing import Array, ArrayModule, Floats
 
 
 def weights_at_or_above(xp: ArrayModule, scores: Array, *weights: Array) -> tuple[Array, ...]:
@@ -45,3 +48,10 @@ def roc_auc(xp: ArrayModule, scores: Array, positive: Array, negative: Array) ->
     _, true, false = weights_at_or_above(xp, scores, positive, negative)
     area = true[0] * false[0] + ((true[1:] + true[:-1]) * (false[1:] - false[:-1])).sum()
     return float(area / (2 * true[-1] * false[-1]))
+
+
+def lead_over_luck(scores: Floats, labels: PULabels) -> float:
+    """By how many standard errors the known positives outrank the other rows."""
+    sides = labels.weighted(labels.label), labels.weighted(1 - labels.label)
+    variance = (1 / labels.labeled + 1 / labels.unlabeled) / (12 * labels.rows_per_weight)
+    return float((roc_auc(np, scores, *sides) - 0.5) / variance**0.5)

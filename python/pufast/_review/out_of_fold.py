@@ -18,7 +18,7 @@ from pufast._data.frames import rows_of
 from pufast._data.leaks import inner_fits
 from pufast._data.params import check_rng
 from pufast._data.pu_labels import PULabels
-from pufast._data.ranking import roc_auc
+from pufast._data.ranking import lead_over_luck
 from pufast._fit.options import model_named
 from pufast._models.base import Fit
 from pufast._prior import PriorChoice, PriorEstimate, estimate_prior
@@ -53,9 +53,7 @@ class OutOfFold:
 
     def beats_luck(self, labels: PULabels) -> bool:
         """Whether known positives outrank the other rows by more than luck would have them."""
-        sides = labels.weighted(labels.label), labels.weighted(1 - labels.label)
-        variance = (1 / labels.labeled + 1 / labels.unlabeled) / (12 * labels.rows_per_weight)
-        return bool(roc_auc(np, self.score, *sides) > 0.5 + 2 * variance**0.5)
+        return lead_over_luck(self.score, labels) > 2
 
     def order(self) -> Array:
         """The positions of the unlabeled rows, likeliest hidden positive first."""

@@ -24,7 +24,7 @@ from pufast._data.params import (
     check_rng,
 )
 from pufast._data.pu_labels import SCENARIOS
-from pufast._data.ranking import cut_at_share
+from pufast._data.ranking import cut_at_share, lead_over_luck
 from pufast._fit.typing import Folds, Seed
 from pufast._prior import Prior, PriorChoice, warn_of_assumed_randomness
 from pufast._utils.rollback import restored_on_failure
@@ -311,4 +311,10 @@ class NeuralPUClassifier(Predicting):
             shift = shift_to_mean(z, labels.population_weight, self.prior_)
         if only := only_class(labels, z + shift > 0):
             warn_of_one_class("NeuralPUClassifier", only)
+        if lead_over_luck(z, labels) < -3:
+            warn(
+                "Training failed: the network scores the known positives below the other rows. "
+                "Set standardize=True, keep early_stopping on, or try another learning_rate.",
+                ConvergenceWarning,
+            )
         return shift
