@@ -42,7 +42,11 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert examples
-    exec("\n".join(examples), {})
+    code = "\n".join(examples)
+    for module, library in EXTRAS.items():
+        if module in code:
+            pytest.importorskip(library)
+    exec(code, {})
 
 
 @pytest.mark.parametrize(
