@@ -115,7 +115,9 @@ def mnist_overfitting():
     """Kiryo et al.'s experiment on even against odd digits, made smaller: 1,000 positives and
     10,000 of the 60,000 images as unlabeled rows (case-control), one hidden layer of 100 units
     with batch normalisation, the sigmoid loss, and 50 epochs of Adam without early stopping.
-    Figures are the mean and standard deviation over three seeds. The published accuracy is nnPU's
+    Figures are the mean and standard deviation over three seeds, and every seed must meet the
+    target. nnPU's accuracy moves by about 0.6 points between epochs, so rounding can decide that:
+    its worst seed loses 2.1 points on two threads and 1.7 on one. The published accuracy is nnPU's
     in Han, Chen and Xu's poster on active PU learning, which does not give its network or sample
     sizes. The picture is in [PyTorch](torch.md#why-the-correction-step)."""
     data = dict(np.load(data_folder("mnist") / "mnist.npz"))
